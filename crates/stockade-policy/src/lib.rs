@@ -1,0 +1,1 @@
+//! Stockade's grants, guarantees, results and refusals, as plain data.
