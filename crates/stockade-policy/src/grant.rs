@@ -1,0 +1,199 @@
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::normalise;
+
+/// Everything that a command may do beyond the default view.
+///
+/// Relative paths are taken from the caller's current directory. Where grants overlap, the most
+/// specific path wins.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct GrantSet {
+    /// The tree that the command works in, copy-on-write unless `read_only` is set.
+    pub workspace: Option<PathBuf>,
+    /// Whether the workspace refuses writes.
+    pub read_only: bool,
+    /// What becomes of writes to the workspace.
+    pub keep: Keep,
+    /// Paths that are also readable.
+    pub read: Vec<PathBuf>,
+    /// Paths that are writable in place.
+    pub write: Vec<PathBuf>,
+    /// Paths or globs that are hidden.
+    pub hide: Vec<PathBuf>,
+    /// Programs that may be started. Their children may run whatever they can see.
+    pub execute: Vec<OsString>,
+    /// Destinations that may be reached, as `HOST[:PORT]`.
+    pub network: Vec<String>,
+    /// Variables to set, or with no value to pass on from the caller.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    /// Explicit ceilings.
+    pub limits: Limits,
+}
+
+/// What becomes of a run's writes to the workspace.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Keep {
+    /// They are counted and thrown away.
+    #[default]
+    Nothing,
+    /// They become an unnamed draft.
+    Unnamed,
+    /// The run starts from this draft and adds to it.
+    Named(String),
+}
+
+/// Ceilings on the whole process tree. One that is set is enforced, or the run is refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes of memory.
+    pub memory: Option<u64>,
+    /// Processor time, in cores.
+    pub cpus: Option<f64>,
+    /// Processes and threads alive at once.
+    pub pids: Option<u64>,
+}
+
+/// What a checker needs to run `program` over `workspace`, and no more: the default view, that
+/// workspace with throwaway writes, and leave to start that program.
+pub fn workspace_grant(workspace: impl AsRef<Path>, program: impl AsRef<OsStr>) -> GrantSet {
+    GrantSet::new().workspace(workspace).execute(program)
+}
+
+impl GrantSet {
+    /// The default view alone, with no workspace and leave to start nothing.
+    pub fn new() -> Self {
+        GrantSet::default()
+    }
+
+    /// Sets the workspace.
+    #[must_use]
+    pub fn workspace(mut self, directory: impl AsRef<Path>) -> Self {
+        self.workspace = Some(directory.as_ref().into());
+        self
+    }
+
+    /// Makes the workspace read-only instead of copy-on-write.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Says what becomes of writes to the workspace.
+    #[must_use]
+    pub fn keep(mut self, keep: Keep) -> Self {
+        self.keep = keep;
+        self
+    }
+
+    /// Makes a path readable.
+    #[must_use]
+    pub fn read(mut self, path: impl AsRef<Path>) -> Self {
+        self.read.push(path.as_ref().into());
+        self
+    }
+
+    /// Makes a path writable in place.
+    #[must_use]
+    pub fn write(mut self, path: impl AsRef<Path>) -> Self {
+        self.write.push(path.as_ref().into());
+        self
+    }
+
+    /// Hides a path, or whatever matches a glob when the run starts.
+    #[must_use]
+    pub fn hide(mut self, pattern: impl AsRef<Path>) -> Self {
+        self.hide.push(pattern.as_ref().into());
+        self
+    }
+
+    /// Gives leave to start a program, named as the command names it.
+    #[must_use]
+    pub fn execute(mut self, program: impl AsRef<OsStr>) -> Self {
+        self.execute.push(program.as_ref().into());
+        self
+    }
+
+    /// Asks for a network destination.
+    #[must_use]
+    pub fn network(mut self, destination: impl Into<String>) -> Self {
+        self.network.push(destination.into());
+        self
+    }
+
+    /// Sets a variable.
+    #[must_use]
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.env
+            .push((name.as_ref().into(), Some(value.as_ref().into())));
+        self
+    }
+
+    /// Passes on the caller's variable. One that is unset stays unset.
+    #[must_use]
+    pub fn pass_env(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.as_ref().into(), None));
+        self
+    }
+
+    /// Limits memory, in bytes.
+    #[must_use]
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.limits.memory = Some(bytes);
+        self
+    }
+
+    /// Limits processor time, in cores.
+    #[must_use]
+    pub fn cpus(mut self, cores: f64) -> Self {
+        self.limits.cpus = Some(cores);
+        self
+    }
+
+    /// Limits the processes and threads alive at once.
+    #[must_use]
+    pub fn pids(mut self, count: u64) -> Self {
+        self.limits.pids = Some(count);
+        self
+    }
+
+    /// Whether `program` may be started. Names are compared as written, never looked up.
+    pub fn may_execute(&self, program: impl AsRef<OsStr>) -> bool {
+        let program = program.as_ref();
+        // `normalise` is lossy on names that are not Unicode, so those must match exactly.
+        let same = |granted: &OsStr| match (granted.to_str(), program.to_str()) {
+            (Some(granted), Some(program)) => normalise(granted) == normalise(program),
+            _ => granted == program,
+        };
+        self.execute.iter().any(|granted| same(granted))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspace_grant_holds_the_tree_the_program_and_nothing_else() {
+        let expected = GrantSet {
+            workspace: Some("/src".into()),
+            execute: vec!["cc".into()],
+            keep: Keep::Nothing,
+            ..GrantSet::default()
+        };
+        assert_eq!(workspace_grant("/src", "cc"), expected);
+    }
+
+    #[test]
+    fn only_the_granted_spelling_of_a_program_may_start() {
+        let grant = workspace_grant("/src", "cc").execute("/usr//bin/make");
+        assert!(grant.may_execute("cc") && grant.may_execute("/usr/bin/make"));
+        for other in ["./cc", "/tmp/cc", "make", "c", ""] {
+            assert!(!grant.may_execute(other), "{other}");
+        }
+    }
+}
