@@ -1,0 +1,1 @@
+//! What a run wrote: `diff`, `apply`, `discard` and `drafts`.

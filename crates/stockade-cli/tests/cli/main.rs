@@ -1,0 +1,11 @@
+//! Black-box tests: each drives the real `stockade` binary in a scratch world of its own.
+//!
+//! `docs/testing.md` says how to run them and how to add one.
+
+#![cfg(target_os = "linux")]
+
+#[macro_use]
+mod support;
+
+mod drafts;
+mod harness;

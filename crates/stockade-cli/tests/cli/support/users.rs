@@ -1,0 +1,127 @@
+//! Runs a test as root and as an unprivileged user.
+//!
+//! Started by root, each test starts the test program again in a private mount namespace, and the
+//! unprivileged half then drops to a numeric user that has no account. The whole body runs there,
+//! so its files, servers and signals are that user's. Started by anyone else, the unprivileged
+//! half runs in place and the root half is skipped.
+
+use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{World, reachable, skip};
+
+/// Declares `name::root` and `name::unprivileged`, which both call `fn name(&World)`.
+macro_rules! for_each_user {
+    ($name:ident) => {
+        declare_tests!($name: root Root, unprivileged Unprivileged);
+    };
+}
+
+/// Declares `name::root` alone. The body may mount things: its mount namespace is private.
+macro_rules! as_root {
+    ($name:ident) => {
+        declare_tests!($name: root Root);
+    };
+}
+
+/// Declares `name::unprivileged` alone.
+macro_rules! as_unprivileged {
+    ($name:ident) => {
+        declare_tests!($name: unprivileged Unprivileged);
+    };
+}
+
+macro_rules! declare_tests {
+    ($name:ident: $($test:ident $user:ident),+) => {
+        mod $name {
+            use $crate::support::users::{User, run_as};
+            $(#[test]
+            fn $test() {
+                let path = concat!(module_path!(), "::", stringify!($test));
+                run_as(User::$user, path, super::$name);
+            })+
+        }
+    };
+}
+
+const USER_ID: &str = "61234";
+const GROUP_ID: &str = "61235";
+const SECONDARY_GROUP_ID: &str = "61236";
+
+/// Set in the test program's second start, and in its third.
+const RESTARTED: &str = "STOCKADE_TEST_RESTARTED";
+
+#[derive(Clone, Copy)]
+pub enum User {
+    Root,
+    Unprivileged,
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// A group of this user's other than the primary one. The user that root drops to has one.
+pub fn secondary_group() -> Option<u32> {
+    let primary = rustix::process::getegid();
+    let groups = rustix::process::getgroups().unwrap();
+    let other = groups.into_iter().find(|group| *group != primary);
+    other.map(|group| group.as_raw())
+}
+
+pub fn run_as(user: User, path: &str, body: fn(&World)) {
+    let (_crate, name) = path.split_once("::").unwrap();
+    let restarted = std::env::var_os(RESTARTED).is_some();
+    match (user, is_root(), restarted) {
+        (_, true, false) => restart_in_mount_namespace(name),
+        (User::Unprivileged, true, true) => restart_unprivileged(name),
+        (User::Root, true, true) | (User::Unprivileged, false, _) => body(&World::new()),
+        (User::Root, false, _) => skip_root_half(),
+    }
+}
+
+fn skip_root_half() {
+    static SAID: AtomicBool = AtomicBool::new(false);
+    if skip::forbidden() || !SAID.swap(true, Ordering::Relaxed) {
+        skip::skip("every `::root` test needs the suite to be started by root");
+    }
+}
+
+fn this_test(launcher: &str, options: &[&str], name: &str) -> Command {
+    let mut command = Command::new(launcher);
+    command.args(options).arg(std::env::current_exe().unwrap());
+    command.args(["--exact", name, "--nocapture"]);
+    command.env(RESTARTED, "1");
+    command
+}
+
+fn restart_in_mount_namespace(name: &str) {
+    // A file, because a process that a failing test leaks would hold a pipe open.
+    let mut log = tempfile::tempfile().unwrap();
+    let status = this_test("unshare", &["--mount", "--propagation=private"], name)
+        .stdin(Stdio::null())
+        .stdout(log.try_clone().unwrap())
+        .stderr(log.try_clone().unwrap())
+        .status()
+        .expect("unshare, from util-linux, starts");
+    let mut bytes = Vec::new();
+    log.rewind().unwrap();
+    log.read_to_end(&mut bytes).unwrap();
+    let said = String::from_utf8_lossy(&bytes);
+    // A name that matches no test would succeed too.
+    assert!(status.success() && said.contains(" 1 passed"), "{said}");
+    skip::repeat_from(&said);
+}
+
+fn restart_unprivileged(name: &str) {
+    reachable::open_the_way();
+    let identity = [
+        ["--reuid", USER_ID],
+        ["--regid", GROUP_ID],
+        ["--groups", SECONDARY_GROUP_ID],
+    ];
+    let error = this_test("setpriv", identity.as_flattened(), name).exec();
+    panic!("setpriv, from util-linux, did not start: {error}");
+}
