@@ -1,0 +1,167 @@
+//! What `stockade run` costs: its start against bubblewrap's, its start in a large tree, and its
+//! own memory while output passes through.
+
+mod support;
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use support::{Report, Scratch, medians, time};
+
+const ROUNDS: usize = 400;
+const LARGE_TREE: usize = 200_000;
+const GIB: u64 = 1 << 30;
+const TRUE: [&str; 3] = ["run", "--", "/bin/true"];
+
+fn main() -> ExitCode {
+    let mut report = Report::new();
+    start_up(&mut report);
+    output(&mut report);
+    report.finish()
+}
+
+fn start_up(report: &mut Report) {
+    let (empty, large, equipped) = (Scratch::new(), Scratch::new(), Scratch::new());
+    large.fill(LARGE_TREE);
+    equip(&equipped);
+    let [bare, bubblewrap, ours, in_large, with_toolchains] = medians(
+        ROUNDS,
+        [
+            &mut || time(&mut empty.program("/bin/true")),
+            &mut || time(&mut bubblewrap(&empty)),
+            &mut || time(&mut empty.stockade(&TRUE)),
+            &mut || time(&mut large.stockade(&TRUE)),
+            &mut || time(&mut equipped.stockade(&TRUE)),
+        ],
+    );
+    report.section(&format!("/bin/true, median of {ROUNDS} runs in turn"));
+    report.target("axes not held", axes_not_held(&empty), "", 0.0);
+    report.time("unconfined", bare);
+    report.time("bubblewrap", bubblewrap);
+    report.time("stockade run", ours);
+    report.time(&format!("stockade run, {LARGE_TREE} files"), in_large);
+    report.time("stockade run, four toolchains in the home", with_toolchains);
+    report.ratio("stockade to bubblewrap", ours, bubblewrap, 1.25);
+    report.ratio("large tree to empty tree", in_large, ours, 1.1);
+    let equipped_ratio = with_toolchains.div_duration_f64(bubblewrap);
+    report.figure("four toolchains to bubblewrap", equipped_ratio, "x");
+}
+
+/// A developer's home costs more than an empty one: each toolchain in it gets a copy.
+fn equip(scratch: &Scratch) {
+    for dir in [
+        ".cargo/bin",
+        ".cargo/registry",
+        ".rustup/toolchains",
+        ".pyenv/versions",
+        ".npm/_cacache",
+    ] {
+        fs::create_dir_all(scratch.home.join(dir)).unwrap();
+    }
+    symlink("/bin/true", scratch.home.join(".cargo/bin/cargo")).unwrap();
+    fs::write(scratch.home.join(".gitconfig"), "[user]\nname = A\n").unwrap();
+}
+
+fn axes_not_held(scratch: &Scratch) -> f64 {
+    let output = scratch.stockade(&["run", "--json", "/bin/true"]).output();
+    let result: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let axes = result["guarantees"].as_object().expect("a result").values();
+    axes.filter(|axis| axis["held"] != true).count() as f64
+}
+
+fn bubblewrap(scratch: &Scratch) -> Command {
+    let mut command = scratch.program("/usr/bin/bwrap");
+    command.args(["--unshare-all", "--die-with-parent"]);
+    for dir in ["/usr", "/etc", "/bin", "/lib", "/lib64"] {
+        match fs::read_link(dir) {
+            Ok(target) => command.arg("--symlink").arg(target).arg(dir),
+            Err(_) if Path::new(dir).exists() => command.args(["--ro-bind", dir, dir]),
+            Err(_) => continue,
+        };
+    }
+    command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
+    command.arg("--bind").args([&scratch.workspace; 2]);
+    command.arg("/bin/true");
+    command
+}
+
+fn output(report: &mut Report) {
+    let scratch = Scratch::new();
+    report.section("1 GiB of output");
+    for (how, options) in [("streamed", "--quiet"), ("captured", "--json")] {
+        let peak = peak_memory(&scratch, options) as f64 / f64::from(1 << 20);
+        report.target(&format!("Stockade's own memory, {how}"), peak, "MiB", 20.0);
+    }
+    let head = ["head", "-c", &GIB.to_string(), "/dev/zero"];
+    let [bare, ours] = medians(
+        5,
+        [
+            &mut || drain(scratch.program(head[0]).args(&head[1..])),
+            &mut || drain(scratch.stockade(&["run", "--"]).args(head)),
+        ],
+    );
+    report.time("into a pipe, unconfined", bare);
+    report.time("into a pipe, stockade run", ours);
+}
+
+fn drain(command: &mut Command) -> Duration {
+    let start = Instant::now();
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(count(child.stdout.take().unwrap()), GIB);
+    assert!(child.wait().unwrap().success());
+    start.elapsed()
+}
+
+fn count(mut stream: impl Read) -> u64 {
+    let (mut chunk, mut total) = (vec![0; 1 << 16], 0);
+    while let length @ 1.. = stream.read(&mut chunk).unwrap() {
+        total += length as u64;
+    }
+    total
+}
+
+/// The sum of the peak resident sizes of Stockade's processes, read once the output has passed
+/// and while the command still waits for its input to end.
+fn peak_memory(scratch: &Scratch, option: &str) -> u64 {
+    let line = format!("head -c {GIB} /dev/zero; exec cat");
+    let mut command = scratch.stockade(&["run", option, "--", "sh", "-c", &line]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let stdout = child.stdout.take().unwrap();
+    let reader = std::thread::spawn(|| count(stdout));
+    let is_cat = |pid: &u32| status_field(*pid, "Name") == "cat";
+    let own = loop {
+        assert!(child.try_wait().unwrap().is_none(), "{command:?} ended");
+        let (command, own): (Vec<_>, Vec<_>) = tree(child.id()).into_iter().partition(is_cat);
+        if !command.is_empty() {
+            break own;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    };
+    let kib = |pid| status_field(pid, "VmHWM").replace(" kB", "").parse::<u64>();
+    let peak = own.into_iter().filter_map(|pid| kib(pid).ok()).sum::<u64>();
+    assert!(child.wait().unwrap().success() && peak > 0);
+    reader.join().unwrap();
+    peak << 10
+}
+
+/// `pid` and its descendants.
+fn tree(pid: u32) -> Vec<u32> {
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let children = all.filter(|&other| status_field(other, "PPid") == pid.to_string());
+    children.flat_map(tree).chain([pid]).collect()
+}
+
+/// Empty if the process has gone.
+fn status_field(pid: u32, name: &str) -> String {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let mut fields = status.lines().filter_map(|line| line.split_once(':'));
+    let field = fields.find(|(field, _)| *field == name);
+    field.map_or("", |(_, value)| value.trim()).to_owned()
+}
