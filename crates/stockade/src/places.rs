@@ -1,0 +1,159 @@
+//! Where the user's home is, and where Stockade keeps its own files.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use stockade_policy::SandboxError;
+
+/// Absolute paths, resolved through links as far as they exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Places {
+    pub home: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Places {
+    /// Reads the environment. Creates nothing.
+    pub fn locate() -> Result<Places, SandboxError> {
+        Places::from_variables(|name| match name {
+            // This falls back on the account database.
+            "HOME" => std::env::home_dir().map(OsString::from),
+            _ => std::env::var_os(name),
+        })
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Places, SandboxError> {
+        // The XDG specification says to ignore a relative path.
+        let absolute = |name| {
+            variable(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
+        let home = absolute("HOME").ok_or_else(|| {
+            SandboxError::setup(
+                "find the home directory",
+                "HOME is not an absolute path",
+                "set HOME to your home directory",
+            )
+        })?;
+        let own = |name, default| {
+            let base = absolute(name).unwrap_or_else(|| home.join(default));
+            resolve(&base.join("stockade"))
+        };
+        Ok(Places {
+            state: own("XDG_STATE_HOME", ".local/state"),
+            cache: own("XDG_CACHE_HOME", ".cache"),
+            home: resolve(&home),
+        })
+    }
+
+    /// Makes sure that the state directory exists, is writable and is private to this user.
+    pub fn ensure_state(&self) -> Result<(), SandboxError> {
+        make_private(&self.state).map_err(|error| self.unusable_state(&error))
+    }
+
+    pub fn unusable_state(&self, error: &io::Error) -> SandboxError {
+        SandboxError::setup(
+            format!("use the state directory {}", self.state.display()),
+            error.to_string(),
+            "set XDG_STATE_HOME to a writable directory of your own that has free space",
+        )
+    }
+}
+
+fn make_private(directory: &Path) -> io::Result<()> {
+    let metadata = fs::metadata(directory).or_else(|_| {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(directory)?;
+        fs::metadata(directory)
+    })?;
+    if !metadata.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    if metadata.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other(format!(
+            "it belongs to user {}",
+            metadata.uid()
+        )));
+    }
+    access(
+        directory,
+        Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK,
+    )?;
+    if metadata.mode() & 0o077 != 0 {
+        fs::set_permissions(directory, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}
+
+/// An absolute path with links resolved in the part of it that exists.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let existing = |ancestor| {
+        Some((
+            fs::canonicalize(ancestor).ok()?,
+            path.strip_prefix(ancestor).ok()?,
+        ))
+    };
+    let Some((mut resolved, rest)) = path.ancestors().find_map(existing) else {
+        return path.to_owned();
+    };
+    for component in rest.components() {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            name => resolved.push(name),
+        }
+    }
+    resolved
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn locate(variables: &[(&str, &Path)]) -> Result<Places, SandboxError> {
+        Places::from_variables(|name| {
+            let found = variables.iter().find(|(known, _)| *known == name);
+            found.map(|(_, value)| value.into())
+        })
+    }
+
+    #[test]
+    fn resolves_links_and_ignores_relative_settings() {
+        let scratch = tempfile::tempdir().unwrap();
+        let real = scratch.path().canonicalize().unwrap().join("real");
+        let link = scratch.path().join("link");
+        fs::create_dir(&real).unwrap();
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        let places = locate(&[
+            ("HOME", &link),
+            ("XDG_STATE_HOME", Path::new("relative")),
+            ("XDG_CACHE_HOME", &link.join("missing/../c")),
+        ])
+        .unwrap();
+        assert_eq!(places.state, real.join(".local/state/stockade"));
+        assert_eq!(places.cache, real.join("c/stockade"));
+        assert_eq!(fs::read_dir(places.home).unwrap().count(), 0);
+        assert_eq!(locate(&[]).unwrap_err().code(), "E_SETUP");
+    }
+
+    #[test]
+    fn the_state_directory_is_private_or_refused() {
+        let scratch = tempfile::tempdir().unwrap();
+        let places = locate(&[("HOME", scratch.path())]).unwrap();
+        fs::create_dir_all(&places.state).unwrap();
+        places.ensure_state().unwrap();
+        assert_eq!(fs::metadata(&places.state).unwrap().mode() & 0o777, 0o700);
+
+        fs::remove_dir(&places.state).unwrap();
+        fs::write(&places.state, "").unwrap();
+        let error = places.ensure_state().unwrap_err();
+        assert!(error.refusal().recovery.contains("XDG_STATE_HOME"));
+    }
+}

@@ -1,0 +1,105 @@
+//! Files that the host runs or trusts without being asked to.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::places::resolve;
+use crate::workspace::files::Tree;
+
+/// Names that are sensitive at any depth, with everything beneath them.
+#[rustfmt::skip]
+const NAMES: &[&str] = &[
+    // Stockade's own policy.
+    "stockade.toml",
+    // Git, and the programs that install its hooks.
+    ".gitconfig", ".gitmodules", ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml",
+    ".lefthook.yml", "lefthook-local.yml",
+    // Run on entering a directory or starting a shell.
+    ".envrc", ".direnv", ".mise.toml", "mise.toml", "mise.local.toml", ".bashrc", ".bash_profile",
+    ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile", ".ssh", ".gdbinit", ".lldbinit",
+    // Editors.
+    ".vscode", ".idea", ".zed", ".helix", ".devcontainer", ".devcontainer.json", ".exrc", ".vimrc",
+    ".nvimrc", ".nvim.lua", ".dir-locals.el",
+    // Agents.
+    ".mcp.json", ".agents", ".claude", ".codex", ".continue", ".cursor", ".gemini", ".opencode",
+    ".windsurf", ".aider.conf.yml", ".clinerules", ".cursorrules", ".windsurfrules",
+    "opencode.json", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md",
+    "copilot-instructions.md",
+];
+
+const SUFFIXES: &[&str] = &[".code-workspace"];
+
+/// What makes git run a program or look elsewhere, within a git directory.
+pub const GIT_SETTINGS: &[&str] = &[
+    "config",
+    "config.worktree",
+    "hooks",
+    "info/attributes",
+    "commondir",
+    "gitdir",
+    "objects/info/alternates",
+];
+
+const LONGEST_CONFIG: u64 = 1 << 20;
+
+/// Case is ignored, as it is by the file systems of macOS and Windows.
+pub fn is_sensitive_name(name: &OsStr) -> bool {
+    let name = name.as_bytes();
+    let ends_with = |suffix: &&str| {
+        let start = name.len().saturating_sub(suffix.len());
+        name[start..].eq_ignore_ascii_case(suffix.as_bytes())
+    };
+    NAMES
+        .iter()
+        .any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
+        || SUFFIXES.iter().any(ends_with)
+}
+
+/// Paths in the real tree that are sensitive under an ordinary name, because a link or git's
+/// configuration leads to them. They are relative to `root`, and need not exist.
+pub fn reached_indirectly(root: &Path) -> Vec<PathBuf> {
+    let git = common_git_directory(root);
+    let children = |directory: &Path| fs::read_dir(directory).into_iter().flatten().flatten();
+    let hooks = children(&git.join("hooks")).map(|entry| entry.path());
+    let names = NAMES.iter().map(|name| root.join(name));
+    let settings = GIT_SETTINGS.iter().map(|name| git.join(name));
+    let links = names.chain(settings).chain(hooks).filter_map(|path| {
+        let target = fs::read_link(&path).ok()?;
+        Some(path.parent()?.join(target))
+    });
+    let config = read_small(&git, "config");
+    let configured = config.lines().filter_map(|line| {
+        let (key, value) = line.split_once('=')?;
+        let value = value.trim().trim_matches('"');
+        match key.trim().to_ascii_lowercase().as_str() {
+            "hookspath" | "fsmonitor" => Some(root.join(value)),
+            "path" => Some(git.join(value)),
+            _ => None,
+        }
+    });
+    let within = |path: PathBuf| Some(resolve(&path).strip_prefix(root).ok()?.to_owned());
+    let paths = links.chain(configured).filter_map(within);
+    paths.filter(|path| !path.as_os_str().is_empty()).collect()
+}
+
+/// The git directory of the work tree at `root`, which a linked work tree names in a file.
+pub fn git_directory(root: &Path) -> PathBuf {
+    match read_small(root, ".git").strip_prefix("gitdir: ") {
+        Some(named) => root.join(named.trim_end()),
+        None => root.join(".git"),
+    }
+}
+
+/// The git directory that all work trees of the repository share.
+pub fn common_git_directory(root: &Path) -> PathBuf {
+    let own = git_directory(root);
+    resolve(&own.join(read_small(&own, "commondir").trim_end()))
+}
+
+/// Empty unless it is a regular file.
+pub fn read_small(directory: &Path, name: &str) -> String {
+    let bytes = Tree::open(directory).and_then(|tree| tree.read(Path::new(name), LONGEST_CONFIG));
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+}

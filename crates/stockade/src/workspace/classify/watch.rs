@@ -1,0 +1,105 @@
+//! Sensitive files in a workspace that a command writes to in place.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::sensitive::{GIT_SETTINGS, is_sensitive_name, reached_indirectly};
+use crate::workspace::summary::some_of;
+
+/// The search goes level by level, and opens no more directories once it has seen this many names.
+const MOST_NAMES: usize = 20_000;
+
+/// Other people's packages, which installers replace wholesale and nobody opens as a project.
+const PASSED_OVER: &[&str] = &["node_modules", "site-packages", "__pycache__"];
+
+/// The existing files and directories that must stay read-only. None of them is a link.
+pub fn sensitive_paths(workspace: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = Vec::new();
+    for path in survey(workspace).into_keys() {
+        let is_covered = paths.last().is_some_and(|last| path.starts_with(last));
+        if !is_covered && fs::canonicalize(&path).is_ok_and(|resolved| resolved == path) {
+            paths.push(path);
+        }
+    }
+    paths
+}
+
+/// Remembers the sensitive files from before a run.
+pub struct Watch {
+    workspace: PathBuf,
+    before: BTreeMap<PathBuf, Identity>,
+}
+
+/// An inode number, which may be reused at once, and so also where a link leads.
+type Identity = (u64, Option<PathBuf>);
+
+impl Watch {
+    pub fn begin(workspace: &Path) -> Watch {
+        Watch {
+            workspace: workspace.to_owned(),
+            before: survey(workspace),
+        }
+    }
+
+    /// A sentence about those that have appeared or been replaced since, if any have.
+    pub fn report(self) -> Option<String> {
+        let mut after = survey(&self.workspace);
+        after.retain(|path, identity| self.before.get(path) != Some(identity));
+        let paths = after
+            .keys()
+            .filter_map(|path| path.strip_prefix(&self.workspace).ok());
+        let list = some_of(paths.map(Path::display));
+        (!after.is_empty()).then(|| {
+            format!("the run created files that the host may run or trust, so review them: {list}")
+        })
+    }
+}
+
+fn survey(workspace: &Path) -> BTreeMap<PathBuf, Identity> {
+    let mut found: Vec<_> = reached_indirectly(workspace)
+        .iter()
+        .map(|path| workspace.join(path))
+        .collect();
+    let (mut pending, mut seen) = (VecDeque::from([workspace.to_owned()]), 0);
+    while let Some(directory) = pending.pop_front().filter(|_| seen < MOST_NAMES) {
+        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+            seen += 1;
+            let name = entry.file_name();
+            let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            match name.eq_ignore_ascii_case(".git") {
+                true if is_directory => add_git_settings(entry.path(), &mut found),
+                true => found.push(entry.path()),
+                false if is_sensitive_name(&name) => found.push(entry.path()),
+                false if is_directory && !PASSED_OVER.iter().any(|known| name == *known) => {
+                    pending.push_back(entry.path())
+                }
+                false => {}
+            }
+        }
+    }
+    let identify = |path: PathBuf| {
+        let inode = fs::symlink_metadata(&path).ok()?.ino();
+        let target = fs::read_link(&path).ok();
+        Some((path, (inode, target)))
+    };
+    found.into_iter().filter_map(identify).collect()
+}
+
+/// Covers the git directories of its linked work trees and submodules too.
+fn add_git_settings(git: PathBuf, found: &mut Vec<PathBuf>) {
+    let (mut pending, mut seen) = (vec![(git, true)], 0);
+    while let Some((directory, is_top)) = pending.pop().filter(|_| seen < MOST_NAMES) {
+        seen += 1;
+        if is_top || directory.join("HEAD").exists() {
+            found.extend(GIT_SETTINGS.iter().map(|name| directory.join(name)));
+            pending.extend(["modules", "worktrees"].map(|name| (directory.join(name), false)));
+        } else {
+            let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+            let directories =
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            pending.extend(directories.map(|entry| (entry.path(), false)));
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! File operations that stay safe on trees that a hostile command wrote.
+
+mod durable;
+mod lock;
+mod node;
+mod remove;
+mod tree;
+
+pub use durable::{flush_changed, flush_file_system, read_json, write_json};
+pub use lock::Lock;
+pub use node::{Kind, Nanos, Node, now};
+pub use remove::remove_all;
+pub use tree::{Tree, make_directory, names_in, open_directory, permissions, set_directory_mode};

@@ -1,0 +1,43 @@
+//! Whether a copy says anything that the real entry does not.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::Layer;
+use crate::workspace::files::{Kind, Node};
+
+const CHUNK: u64 = 128 << 10;
+
+impl Layer {
+    /// Compares type, mode and contents. What cannot be read counts as different.
+    pub(super) fn is_identical(&self, path: &Path, old: Node, new: Node) -> bool {
+        // Gaining a setuid bit is no change, since it would not be carried over. Losing one is.
+        let same_mode = old.safe_mode() == new.safe_mode() && old.mode & !new.mode == 0;
+        let same_contents = match new.kind {
+            _ if old.kind != new.kind => Ok(false),
+            Kind::Symlink => self.same_target(path),
+            Kind::File if same_mode && old.size == new.size => self.same_bytes(path),
+            Kind::File => Ok(false),
+            _ => Ok(same_mode),
+        };
+        same_contents.unwrap_or(false)
+    }
+
+    fn same_target(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.real.link_target(path)? == self.upper.link_target(path)?)
+    }
+
+    fn same_bytes(&self, path: &Path) -> io::Result<bool> {
+        let files = [self.real.file(path)?, self.upper.file(path)?];
+        let mut chunks = [(); 2].map(|()| Vec::with_capacity(CHUNK as usize));
+        loop {
+            for (file, chunk) in files.iter().zip(&mut chunks) {
+                chunk.clear();
+                file.take(CHUNK).read_to_end(chunk)?;
+            }
+            if chunks[0] != chunks[1] || chunks[0].is_empty() {
+                return Ok(chunks[0] == chunks[1]);
+            }
+        }
+    }
+}

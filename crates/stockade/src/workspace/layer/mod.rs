@@ -1,0 +1,119 @@
+//! One copy-on-write root: a real tree, and an upper directory of what a command wrote over it.
+//!
+//! The upper directory follows overlayfs: a device stands for a deletion, and a directory marked
+//! opaque replaces the real one instead of merging with it.
+
+mod compare;
+mod ledger;
+mod scan;
+mod settle;
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, fgetxattr, stat};
+use stockade_policy::ChangeKind;
+
+pub use ledger::{Base, Ledger, Stamp};
+pub use scan::Depth;
+pub use settle::Settling;
+
+use super::files::{Node, Tree, set_directory_mode};
+
+pub const UPPER: &str = "upper";
+pub const WORK: &str = "work";
+
+#[derive(Debug)]
+pub struct Layer {
+    pub root: PathBuf,
+    pub real: Tree,
+    pub upper: Tree,
+    pub ledger: Ledger,
+    /// Copies that Stockade itself put in the upper directory, as it left them.
+    pub seeded: HashMap<PathBuf, Node>,
+    hidden: HashSet<PathBuf>,
+}
+
+/// One path that the upper directory has something to say about. A list of entries is sorted, with
+/// the root first and each directory before its contents.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// The position of its directory in the list.
+    pub parent: usize,
+    /// What is in the real tree now.
+    pub old: Option<Node>,
+    /// What the command sees there.
+    pub new: Option<Node>,
+    pub differs: bool,
+    /// Nothing real shows through its directory, so its copy matters even when it is identical.
+    pub covered: bool,
+    /// Something beneath it differs.
+    pub holds_changes: bool,
+    /// The real directory holds something that the command could not see.
+    pub holds_hidden: bool,
+    /// Its contents could not be listed, so what changed in it is unknown.
+    pub unexplored: bool,
+}
+
+impl Entry {
+    pub fn was_directory(&self) -> bool {
+        self.old.is_some_and(|node| node.is_directory())
+    }
+
+    pub fn is_directory(&self) -> bool {
+        self.new.is_some_and(|node| node.is_directory())
+    }
+
+    /// How it is listed. A directory that comes or goes with its contents is implied by them.
+    pub fn listed_as(&self) -> Option<ChangeKind> {
+        match (self.old, self.new) {
+            _ if !self.differs => None,
+            (Some(_), Some(_)) => Some(ChangeKind::Modified),
+            _ if self.holds_changes => None,
+            (None, _) => Some(ChangeKind::Added),
+            (_, None) => Some(ChangeKind::Deleted),
+        }
+    }
+}
+
+impl Layer {
+    /// `directory` holds the upper directory, and `hidden` lists absolute paths.
+    pub fn open(
+        root: &Path,
+        directory: &Path,
+        hidden: &[PathBuf],
+        mut ledger: Ledger,
+    ) -> io::Result<Layer> {
+        let upper = directory.join(UPPER);
+        let mode = Node::from(stat(&upper)?).mode;
+        if mode & 0o700 != 0o700 {
+            ledger.modes.insert(PathBuf::new(), mode);
+            set_directory_mode(CWD, upper.as_os_str(), mode | 0o700)?;
+        }
+        let beneath = |path: &PathBuf| Some(path.strip_prefix(root).ok()?.to_owned());
+        Ok(Layer {
+            root: root.to_owned(),
+            real: Tree::open(root)?,
+            upper: Tree::open(&upper)?,
+            ledger,
+            seeded: HashMap::new(),
+            hidden: hidden.iter().filter_map(beneath).collect(),
+        })
+    }
+
+    pub fn is_hidden(&self, path: &Path) -> bool {
+        !self.hidden.is_empty() && path.ancestors().any(|path| self.hidden.contains(path))
+    }
+
+    pub fn is_opaque(&self, directory: &Path) -> io::Result<bool> {
+        let mut value = [0; 1];
+        let read = fgetxattr(
+            self.upper.directory(directory)?,
+            "user.overlay.opaque",
+            &mut value[..],
+        );
+        Ok(read.is_ok() && value == *b"y")
+    }
+}

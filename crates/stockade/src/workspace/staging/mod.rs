@@ -1,0 +1,198 @@
+//! The directories that one run writes to, from before it starts until its changes are counted.
+
+mod disk;
+mod finish;
+mod named;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, chmod, stat};
+use stockade_policy::{Keep, SandboxError};
+
+use super::classify::Watch;
+use super::files::{Node, make_directory, now, permissions, remove_all};
+use super::layer::{UPPER, WORK};
+use super::store::{
+    FORMAT, Record, RunDirectory, Shelf, StoredDraft, key_of, sweep, tree_directory,
+};
+use crate::places::Places;
+use disk::Reserve;
+
+#[derive(Clone, Debug, Default)]
+pub struct StagingRequest {
+    /// A canonical path.
+    pub workspace: Option<PathBuf>,
+    pub keep: Keep,
+    pub command: Vec<String>,
+    /// Absolute paths that the command cannot see.
+    pub hidden: Vec<PathBuf>,
+    /// Whether the command writes straight to the real workspace.
+    pub in_place: bool,
+}
+
+pub struct Staging {
+    places: Places,
+    run: RunDirectory,
+    swept: Vec<String>,
+    reserve: Reserve,
+    record: Record,
+    destination: Destination,
+    trees: Vec<TreeLayer>,
+    caches: Vec<PathBuf>,
+    watch: Option<Watch>,
+    notes: Vec<String>,
+}
+
+enum Destination {
+    Nowhere,
+    Unnamed(Shelf),
+    Named {
+        draft: Box<StoredDraft>,
+        is_new: bool,
+    },
+}
+
+struct TreeLayer {
+    root: PathBuf,
+    /// What was in the upper directory before the command began, its top included.
+    seeded: HashMap<PathBuf, Node>,
+}
+
+impl Staging {
+    pub fn begin(places: &Places, request: &StagingRequest) -> Result<Staging, SandboxError> {
+        let shelf = request
+            .workspace
+            .as_ref()
+            .map(|workspace| Shelf::of(&places.state, workspace));
+        if let (Keep::Named(name), true) = (&request.keep, shelf.is_none() || request.in_place) {
+            return Err(SandboxError::invalid_args(
+                format!("keep draft {name}"),
+                "this run has no copy of a workspace to write to",
+                "drop --draft, or the --write that covers the workspace",
+            ));
+        }
+        places.ensure_state()?;
+        let swept = sweep(&places.state);
+        let notes = Vec::new();
+        let run =
+            RunDirectory::create(&places.state).map_err(|error| places.unusable_state(&error))?;
+        let began = now();
+        let record = Record {
+            version: FORMAT,
+            named: matches!(request.keep, Keep::Named(_)),
+            workspace: request.workspace.clone().unwrap_or_default(),
+            roots: Vec::new(),
+            hidden: request.hidden.clone(),
+            command: request.command.clone(),
+            began,
+            finished: began,
+        };
+        let watched = request.workspace.as_deref().filter(|_| request.in_place);
+        let mut staging = Staging {
+            places: places.clone(),
+            reserve: Reserve::on(&run),
+            watch: watched.map(Watch::begin),
+            destination: Destination::Nowhere,
+            trees: Vec::new(),
+            caches: Vec::new(),
+            run,
+            swept,
+            record,
+            notes,
+        };
+        match (&request.keep, shelf) {
+            (Keep::Unnamed, Some(shelf)) => staging.destination = Destination::Unnamed(shelf),
+            (Keep::Named(name), Some(shelf)) => staging.start_from(&shelf, name)?,
+            _ => {}
+        }
+        Ok(staging)
+    }
+
+    fn start_from(&mut self, shelf: &Shelf, name: &str) -> Result<(), SandboxError> {
+        let (mut draft, is_new) = named::hold_or_create(shelf, name, &self.run, &self.record)?;
+        let notes = named::resume(&mut draft, &self.record);
+        self.notes
+            .extend(notes.map_err(|error| draft.unreadable(&error))?);
+        self.destination = Destination::Named {
+            draft: Box::new(draft),
+            is_new,
+        };
+        Ok(())
+    }
+
+    /// Lower-case letters and digits, unique among runs.
+    pub fn id(&self) -> &str {
+        &self.run.id
+    }
+
+    /// The ids of the dead runs whose leftovers `begin` removed.
+    pub fn swept(&self) -> &[String] {
+        &self.swept
+    }
+
+    /// A directory with `upper` and `work`, for a root whose changes count.
+    pub fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
+        let directory = self.base().join(tree_directory(root));
+        let prepared = prepare(&directory, root).and_then(|top| {
+            if let Destination::Named { draft, .. } = &mut self.destination {
+                named::add_root(draft, root)?;
+            }
+            Ok(top.map(|top| (PathBuf::new(), top)).into_iter().collect())
+        });
+        let seeded = prepared.map_err(|error| self.places.unusable_state(&error))?;
+        self.trees.push(TreeLayer {
+            root: root.to_owned(),
+            seeded,
+        });
+        Ok(directory)
+    }
+
+    /// The same for a toolchain's cache, which is never applied and lasts only in a named draft.
+    pub fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
+        let directory = self.base().join(format!("cache-{}", key_of(root)));
+        prepare(&directory, root).map_err(|error| self.places.unusable_state(&error))?;
+        self.caches.push(directory.clone());
+        Ok(directory)
+    }
+
+    /// The home directory that a named draft keeps from run to run.
+    pub fn kept_home(&self) -> Result<Option<PathBuf>, SandboxError> {
+        let Destination::Named { draft, .. } = &self.destination else {
+            return Ok(None);
+        };
+        let home = draft.directory.join("home");
+        make_directory(CWD, &home).map_err(|error| self.places.unusable_state(&error))?;
+        Ok(Some(home))
+    }
+
+    pub fn disk_is_filling(&self) -> bool {
+        self.reserve.is_breached(&self.run)
+    }
+
+    fn base(&self) -> &Path {
+        match &self.destination {
+            Destination::Named { draft, .. } => &draft.directory,
+            _ => &self.run.path,
+        }
+    }
+}
+
+/// Makes a layer's directories ready to mount, and returns the upper one if it is new.
+fn prepare(directory: &Path, root: &Path) -> io::Result<Option<Node>> {
+    let (upper, work) = (directory.join(UPPER), directory.join(WORK));
+    if !make_directory(CWD, directory)? {
+        // A volatile mount leaves a mark there that forbids the next mount.
+        remove_all(CWD, &work)?;
+    }
+    make_directory(CWD, &work)?;
+    if !make_directory(CWD, &upper)? {
+        return Ok(None);
+    }
+    chmod(&upper, permissions(Node::from(stat(root)?).mode))?;
+    Ok(Some(stat(&upper)?.into()))
+}
+
+#[cfg(test)]
+mod tests;
