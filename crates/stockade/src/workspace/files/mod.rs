@@ -1,11 +1,13 @@
 //! File operations that stay safe on trees that a hostile command wrote.
 
+mod copy;
 mod durable;
 mod lock;
 mod node;
 mod remove;
 mod tree;
 
+pub use copy::{copy_bytes, set_modified};
 pub use durable::{flush_changed, flush_file_system, read_json, write_json};
 pub use lock::Lock;
 pub use node::{Kind, Nanos, Node, now};

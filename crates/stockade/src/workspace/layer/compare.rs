@@ -3,14 +3,15 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::Layer;
-use crate::workspace::files::{Kind, Node};
+use super::{Entry, Layer};
+use crate::workspace::files::{Kind, Node, Tree};
+use crate::workspace::git_index::Index;
 
 const CHUNK: u64 = 128 << 10;
 
 impl Layer {
     /// Compares type, mode and contents. What cannot be read counts as different.
-    pub(super) fn is_identical(&self, path: &Path, old: Node, new: Node) -> bool {
+    pub fn is_identical(&self, path: &Path, old: Node, new: Node) -> bool {
         // Gaining a setuid bit is no change, since it would not be carried over. Losing one is.
         let same_mode = old.safe_mode() == new.safe_mode() && old.mode & !new.mode == 0;
         let same_contents = match new.kind {
@@ -21,6 +22,23 @@ impl Layer {
             _ => Ok(same_mode),
         };
         same_contents.unwrap_or(false)
+    }
+
+    /// A fingerprint of what an entry stages, on one side, if it is a git directory's index.
+    pub(super) fn staged_in(&self, side: &Tree, entry: &Entry) -> Option<Box<str>> {
+        let is_index = entry.old.is_some()
+            && entry.new.is_some()
+            && entry.path.ends_with("index")
+            && matches!(
+                self.real.node(&entry.path.with_file_name("HEAD")),
+                Ok(Some(_))
+            );
+        Some(
+            is_index
+                .then(|| Index::read(side, &entry.path))??
+                .fingerprint()
+                .into(),
+        )
     }
 
     fn same_target(&self, path: &Path) -> io::Result<bool> {

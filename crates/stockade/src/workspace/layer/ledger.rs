@@ -19,7 +19,7 @@ pub struct Ledger {
     pub modes: BTreeMap<PathBuf, u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Base {
     /// The draft changes this version.
@@ -31,14 +31,16 @@ pub enum Base {
 }
 
 /// Enough to tell that an entry has changed. A directory's contents speak for themselves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
-    pub kind: Kind,
+    kind: Kind,
     mode: u32,
     inode: u64,
     size: u64,
     modified: Nanos,
     changed: Nanos,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    staged: Option<Box<str>>,
 }
 
 impl Stamp {
@@ -51,6 +53,19 @@ impl Stamp {
             size: if counts { node.size } else { 0 },
             modified: if counts { node.modified } else { 0 },
             changed: if counts { node.changed } else { 0 },
+            staged: None,
+        }
+    }
+
+    /// A git index is known by what it stages alone.
+    pub fn staging(self, staged: Box<str>) -> Stamp {
+        Stamp {
+            inode: 0,
+            size: 0,
+            modified: 0,
+            changed: 0,
+            staged: Some(staged),
+            ..self
         }
     }
 
@@ -79,7 +94,7 @@ impl Ledger {
                 None => entry.old.is_some(),
                 Some(Base::Unknown) => true,
                 Some(Base::Changed(base) | Base::Copied(base)) => {
-                    entry.old.map(Stamp::of) != Some(*base)
+                    entry.stamp().as_ref() != Some(base)
                 }
             }
     }

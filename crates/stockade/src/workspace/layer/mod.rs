@@ -16,7 +16,7 @@ use rustix::fs::{CWD, fgetxattr, stat};
 use stockade_policy::ChangeKind;
 
 pub use ledger::{Base, Ledger, Stamp};
-pub use scan::Depth;
+pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
 use super::files::{Node, Tree, set_directory_mode};
@@ -32,6 +32,8 @@ pub struct Layer {
     pub ledger: Ledger,
     /// Copies that Stockade itself put in the upper directory, as it left them.
     pub seeded: HashMap<PathBuf, Node>,
+    /// Hidden paths at which the last scan found something that the command wrote.
+    pub written_hidden: Vec<PathBuf>,
     hidden: HashSet<PathBuf>,
 }
 
@@ -46,6 +48,8 @@ pub struct Entry {
     pub old: Option<Node>,
     /// What the command sees there.
     pub new: Option<Node>,
+    /// For a git index, a fingerprint of what the real one stages.
+    pub staged: Option<Box<str>>,
     pub differs: bool,
     /// Nothing real shows through its directory, so its copy matters even when it is identical.
     pub covered: bool,
@@ -58,6 +62,16 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The version of the real entry.
+    pub fn stamp(&self) -> Option<Stamp> {
+        let stamp = Stamp::of(self.old?);
+        Some(
+            self.staged
+                .clone()
+                .map_or(stamp.clone(), |staged| stamp.staging(staged)),
+        )
+    }
+
     pub fn was_directory(&self) -> bool {
         self.old.is_some_and(|node| node.is_directory())
     }
@@ -99,12 +113,29 @@ impl Layer {
             upper: Tree::open(&upper)?,
             ledger,
             seeded: HashMap::new(),
+            written_hidden: Vec::new(),
             hidden: hidden.iter().filter_map(beneath).collect(),
         })
     }
 
     pub fn is_hidden(&self, path: &Path) -> bool {
         !self.hidden.is_empty() && path.ancestors().any(|path| self.hidden.contains(path))
+    }
+
+    /// Whether the upper directory has anything in place of the real entry, or of one above it.
+    pub fn shadows(&self, path: &Path) -> io::Result<bool> {
+        for above in path
+            .ancestors()
+            .filter(|above| !above.as_os_str().is_empty())
+        {
+            match self.upper.node(above)? {
+                Some(node) if above == path || !node.is_directory() || self.is_opaque(above)? => {
+                    return Ok(true);
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     pub fn is_opaque(&self, directory: &Path) -> io::Result<bool> {

@@ -8,7 +8,7 @@ use super::{Base, Entry, Layer};
 use crate::workspace::files::{Kind, Node, names_in};
 
 /// No ordinary program can name a longer path, so the scan does not descend past it.
-const LONGEST_PATH: usize = 4096;
+pub const LONGEST_PATH: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -27,12 +27,14 @@ struct Links {
 impl Layer {
     /// Nothing may be writing to the upper directory.
     pub fn scan(&mut self, depth: Depth) -> io::Result<Vec<Entry>> {
+        self.written_hidden.clear();
         let mut links = Links::default();
         let root = PathBuf::new();
         let (old, new) = (self.real.node(&root)?, self.copy_at(&root, &mut links)?);
         let mut pending = vec![unjudged(root, 0, old, new, false)];
         let mut entries = Vec::new();
         while let Some(mut entry) = pending.pop() {
+            entry.staged = self.staged_in(&self.real, &entry);
             entry.differs = self.differs(&entry, &mut links);
             if entry.was_directory() || (entry.is_directory() && depth == Depth::Everything) {
                 let children = self.children(&mut entry, entries.len(), &mut links)?;
@@ -92,6 +94,14 @@ impl Layer {
                 || old.is_some_and(|old| old.is_directory()) && self.is_mount_point(&path);
             if self.hidden.contains(&path) || (!is_copied && is_mounted()) {
                 directory.holds_hidden |= old.is_some();
+                if is_copied
+                    && self
+                        .upper
+                        .node(&path)?
+                        .is_some_and(|node| node.kind != Kind::Special)
+                {
+                    self.written_hidden.push(path);
+                }
                 continue;
             }
             let new = if is_copied {
@@ -139,6 +149,10 @@ impl Layer {
         let (Some(old), Some(new)) = (entry.old, entry.new) else {
             return entry.old.is_some() || entry.new.is_some();
         };
+        // Even `git status` rewrites the index, to refresh the times that it caches.
+        if entry.staged.is_some() && entry.staged == self.staged_in(&self.upper, entry) {
+            return false;
+        }
         // Two files that the command made into one are a change, whatever they hold.
         !self.is_identical(&entry.path, old, new)
             || (new.has_other_names
@@ -199,6 +213,7 @@ fn unjudged(
         old,
         new,
         covered,
+        staged: None,
         differs: false,
         holds_changes: false,
         holds_hidden: false,

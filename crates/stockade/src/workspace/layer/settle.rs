@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::RangeInclusive;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
 
 use rustix::fs::fgetxattr;
 
-use super::{Base, Depth, Entry, Layer, Stamp};
+use super::{Base, Depth, Entry, Layer};
 use crate::workspace::files::{Kind, Nanos, Node, now};
 
 /// How far ahead of this machine's clock a file server's may be.
@@ -37,8 +39,8 @@ impl Layer {
         };
         let mut bases = BTreeMap::new();
         for (entry, disturbed) in entries.iter().zip(disturbed).rev() {
-            let earlier = self.ledger.bases.get(&entry.path).copied();
-            let stamp = entry.old.map(Stamp::of);
+            let earlier = self.ledger.bases.get(&entry.path).cloned();
+            let stamp = entry.stamp();
             let base = match earlier {
                 _ if !entry.differs && self.drop_copy(entry, settling) => None,
                 _ if !entry.differs && entry.covered => stamp.map(Base::Changed),
@@ -70,21 +72,21 @@ impl Layer {
         Ok(())
     }
 
-    fn keep_unvisited(&self, entries: &[Entry], bases: &mut BTreeMap<std::path::PathBuf, Base>) {
+    fn keep_unvisited(&self, entries: &[Entry], bases: &mut BTreeMap<PathBuf, Base>) {
         for skipped in entries
             .iter()
             .filter(|entry| entry.is_directory() && !entry.was_directory())
         {
             let onward = self.ledger.bases.range(skipped.path.clone()..);
             let beneath = onward.take_while(|(path, _)| path.starts_with(&skipped.path));
-            bases.extend(beneath.map(|(path, base)| (path.clone(), *base)));
+            bases.extend(beneath.map(|(path, base)| (path.clone(), base.clone())));
         }
     }
 
     /// Removes an upper entry that changes nothing, if it can go, and says whether it went.
     fn drop_copy(&mut self, entry: &Entry, settling: Settling) -> bool {
         let is_stale = match self.ledger.bases.get(&entry.path) {
-            Some(Base::Copied(base)) => entry.old.map(Stamp::of) != Some(*base),
+            Some(Base::Copied(base)) => entry.stamp().as_ref() != Some(base),
             _ => self.is_mere_copy(entry),
         };
         let kind = match (entry.old, entry.new) {
@@ -136,9 +138,8 @@ impl Layer {
 
     /// Whether overlayfs made this entry from a real one.
     fn was_copied_up(&self, entry: &Entry) -> bool {
-        let has_origin = |handle: &dyn std::os::fd::AsFd| {
-            fgetxattr(handle, "user.overlay.origin", &mut [0; 0][..]).is_ok()
-        };
+        let has_origin =
+            |handle: &dyn AsFd| fgetxattr(handle, "user.overlay.origin", &mut [0; 0][..]).is_ok();
         self.seeded.contains_key(&entry.path)
             || match entry.new.map(|new| new.kind) {
                 Some(Kind::File) => self

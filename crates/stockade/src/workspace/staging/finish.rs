@@ -1,14 +1,14 @@
 //! Counting what a run changed, and keeping it or not.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, fstat};
 use stockade_policy::{Changes, SandboxError};
 
 use super::{Destination, Staging, TreeLayer};
 use crate::workspace::files::{Node, flush_changed, names_in, now, open_directory, remove_all};
-use crate::workspace::layer::{Depth, Entry, Layer, Ledger, Settling, UPPER, WORK};
+use crate::workspace::layer::{Depth, Layer, Ledger, Settling, UPPER, WORK};
 use crate::workspace::store::{Shelf, StoredDraft, UNNAMED_DRAFTS_KEPT, tree_directory};
 use crate::workspace::summary::{Tally, some_of};
 
@@ -67,7 +67,7 @@ impl Staging {
             tally.add(&layer, &entries);
             ledgers.push((tree.root, layer.ledger));
         }
-        let mut changes = tally.into_changes();
+        let mut changes = tally.into_changes(shelf.is_some());
         if let Some(shelf) = shelf.filter(|_| changes.total() > 0) {
             for (root, ledger) in ledgers {
                 remove_all(CWD, self.run.path.join(tree_directory(&root)).join(WORK))?;
@@ -106,7 +106,7 @@ impl Staging {
             if let Some(tree) = self.trees.iter_mut().find(|tree| tree.root == *root) {
                 layer.seeded = std::mem::take(&mut tree.seeded);
             }
-            let entries: Vec<Entry> = layer.settle(Settling {
+            let entries = layer.settle(Settling {
                 run_began: Some(self.record.began),
                 keep_times: true,
                 depth: Depth::Everything,
@@ -124,16 +124,12 @@ impl Staging {
         } else {
             stored?;
         }
-        let mut changes = tally.into_changes();
+        let mut changes = tally.into_changes(true);
         changes.draft = Some(draft.name.clone());
         Ok(changes)
     }
 
-    fn store(
-        &self,
-        draft: &mut StoredDraft,
-        ledgers: &[(std::path::PathBuf, Ledger)],
-    ) -> io::Result<()> {
+    fn store(&self, draft: &mut StoredDraft, ledgers: &[(PathBuf, Ledger)]) -> io::Result<()> {
         let trees = ledgers
             .iter()
             .map(|(root, _)| draft.directory.join(tree_directory(root)));

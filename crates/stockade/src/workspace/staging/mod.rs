@@ -3,6 +3,8 @@
 mod disk;
 mod finish;
 mod named;
+mod seed;
+mod unmapped;
 
 use std::collections::HashMap;
 use std::io;
@@ -11,9 +13,10 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, chmod, stat};
 use stockade_policy::{Keep, SandboxError};
 
+use super::apply::recover;
 use super::classify::Watch;
 use super::files::{Node, make_directory, now, permissions, remove_all};
-use super::layer::{UPPER, WORK};
+use super::layer::{Layer, Ledger, UPPER, WORK};
 use super::store::{
     FORMAT, Record, RunDirectory, Shelf, StoredDraft, key_of, sweep, tree_directory,
 };
@@ -42,6 +45,7 @@ pub struct Staging {
     trees: Vec<TreeLayer>,
     caches: Vec<PathBuf>,
     watch: Option<Watch>,
+    renewals: Vec<unmapped::Renewal>,
     notes: Vec<String>,
 }
 
@@ -75,7 +79,8 @@ impl Staging {
         }
         places.ensure_state()?;
         let swept = sweep(&places.state);
-        let notes = Vec::new();
+        let recovered = shelf.as_ref().map(recover).transpose()?.flatten();
+        let notes = recovered.iter().map(ToString::to_string).collect();
         let run =
             RunDirectory::create(&places.state).map_err(|error| places.unusable_state(&error))?;
         let began = now();
@@ -97,6 +102,7 @@ impl Staging {
             destination: Destination::Nowhere,
             trees: Vec::new(),
             caches: Vec::new(),
+            renewals: Vec::new(),
             run,
             swept,
             record,
@@ -139,7 +145,9 @@ impl Staging {
             if let Destination::Named { draft, .. } = &mut self.destination {
                 named::add_root(draft, root)?;
             }
-            Ok(top.map(|top| (PathBuf::new(), top)).into_iter().collect())
+            let mut seeded = self.seed(root, &directory)?;
+            seeded.extend(top.map(|top| (PathBuf::new(), top)));
+            Ok(seeded)
         });
         let seeded = prepared.map_err(|error| self.places.unusable_state(&error))?;
         self.trees.push(TreeLayer {
@@ -147,6 +155,29 @@ impl Staging {
             seeded,
         });
         Ok(directory)
+    }
+
+    fn seed(&mut self, root: &Path, directory: &Path) -> io::Result<HashMap<PathBuf, Node>> {
+        if rustix::process::geteuid().is_root() {
+            return Ok(HashMap::new());
+        }
+        let (paths, renewal) = unmapped::find(root, &self.places.cache);
+        self.renewals.extend(renewal);
+        if paths.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let layer = Layer::open(root, directory, &self.record.hidden, Ledger::default())?;
+        let (seeded, is_whole) = seed::seed(&layer, &paths);
+        if let Some(mode) = layer.ledger.modes.get(Path::new("")) {
+            chmod(directory.join(UPPER), permissions(*mode))?;
+        }
+        if !is_whole {
+            self.notes.push(format!(
+                "too much in {} has another owner or group than yours, so writing to some of it fails with \"Value too large\"; chgrp it to your primary group, or use --write",
+                root.display()
+            ));
+        }
+        Ok(seeded)
     }
 
     /// The same for a toolchain's cache, which is never applied and lasts only in a named draft.

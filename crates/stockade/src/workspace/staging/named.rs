@@ -47,15 +47,25 @@ pub fn resume(draft: &mut StoredDraft, run: &Record) -> io::Result<Vec<String>> 
     }
     let before = draft.record.clone();
     draft.record.named = true;
-    for root in &draft.record.roots {
+    draft.remove_unlisted_trees(&before.roots)?;
+    let mut hidden = run.hidden.clone();
+    for root in &before.roots {
         let mut layer = draft.layer(root)?;
         draft.settle(&mut layer, None, Depth::Shared)?;
         refuse_hidden_copies(&layer, &run.hidden, &before.hidden)?;
+        // What an earlier run replaced without being able to see it stays out of bounds.
+        for path in &before.hidden {
+            if path
+                .strip_prefix(root)
+                .map_or(Ok(false), |beneath| layer.shadows(beneath))?
+            {
+                hidden.push(path.clone());
+            }
+        }
     }
-    // What an earlier run could not see stays out of bounds: it may have replaced the directory.
-    draft.record.hidden.extend_from_slice(&run.hidden);
-    draft.record.hidden.sort();
-    draft.record.hidden.dedup();
+    hidden.sort();
+    hidden.dedup();
+    draft.record.hidden = hidden;
     if draft.record != before {
         draft.record.write(&draft.directory)?;
     }

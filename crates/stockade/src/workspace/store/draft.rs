@@ -8,7 +8,7 @@ use rustix::fs::CWD;
 use serde::{Deserialize, Serialize};
 use stockade_policy::SandboxError;
 
-use super::{Shelf, stored_path, tree_directory};
+use super::{Shelf, TREE_PREFIX, stored_path, tree_directory};
 use crate::workspace::files::{Lock, Nanos, read_json, remove_all, write_json};
 use crate::workspace::layer::{Depth, Entry, Layer, Ledger, Settling};
 
@@ -134,7 +134,8 @@ impl StoredDraft {
     pub fn layer(&self, root: &Path) -> io::Result<Layer> {
         let directory = self.directory.join(tree_directory(root));
         let ledger = read_json(&directory.join(LEDGER))?.unwrap_or_default();
-        Layer::open(root, &directory, &self.record.hidden, ledger)
+        let opened = Layer::open(root, &directory, &self.record.hidden, ledger);
+        opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))
     }
 
     pub fn write_ledger(draft: &Path, root: &Path, ledger: &Ledger) -> io::Result<()> {
@@ -185,6 +186,29 @@ impl StoredDraft {
 
     pub fn remove(&self) -> io::Result<()> {
         self.shelf.remove(&self.name, &self.lock)
+    }
+
+    /// Forgets every change, and keeps the caches and the home directory.
+    pub fn remove_trees(&self) -> io::Result<()> {
+        let record = Record {
+            roots: Vec::new(),
+            hidden: Vec::new(),
+            ..self.record.clone()
+        };
+        record.write(&self.directory)?;
+        self.remove_unlisted_trees(&[])
+    }
+
+    /// A kill can leave a tree's directory behind after the record has stopped listing it.
+    pub fn remove_unlisted_trees(&self, roots: &[PathBuf]) -> io::Result<()> {
+        let listed: Vec<_> = roots.iter().map(|root| tree_directory(root)).collect();
+        for entry in fs::read_dir(&self.directory)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name.starts_with(TREE_PREFIX) && !listed.contains(&name) {
+                remove_all(CWD, self.directory.join(name))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn unreadable(&self, error: &io::Error) -> SandboxError {

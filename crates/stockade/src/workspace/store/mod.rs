@@ -5,6 +5,7 @@ mod runs;
 mod shelf;
 pub mod stored_path;
 
+use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -12,6 +13,8 @@ use std::path::Path;
 pub use draft::{FORMAT, Record, StoredDraft};
 pub use runs::{RunDirectory, sweep};
 pub use shelf::{Shelf, UNNAMED_DRAFTS_KEPT};
+
+const TREE_PREFIX: &str = "tree-";
 
 /// Forty random bits, in letters and digits that are hard to misread.
 pub fn new_id() -> String {
@@ -21,20 +24,40 @@ pub fn new_id() -> String {
     (0..8).map(symbol).collect()
 }
 
-/// A directory name that stands for a path: its 128-bit FNV-1a hash, which never changes.
+/// A 128-bit FNV-1a hash, which unlike the standard library's never changes.
+pub struct Fingerprint(u128);
+
+impl Default for Fingerprint {
+    fn default() -> Self {
+        Fingerprint(0x6c62272e07bb014262b821756295c58d)
+    }
+}
+
+impl Fingerprint {
+    pub fn add(&mut self, bytes: &[u8]) {
+        const PRIME: u128 = 0x0000000001000000000000000000013b;
+        for byte in bytes {
+            self.0 = (self.0 ^ u128::from(*byte)).wrapping_mul(PRIME);
+        }
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+/// A file name that stands for a path.
 pub fn key_of(path: &Path) -> String {
-    const OFFSET: u128 = 0x6c62272e07bb014262b821756295c58d;
-    const PRIME: u128 = 0x0000000001000000000000000000013b;
-    let step = |hash: u128, byte: &u8| (hash ^ u128::from(*byte)).wrapping_mul(PRIME);
-    format!(
-        "{:032x}",
-        path.as_os_str().as_bytes().iter().fold(OFFSET, step)
-    )
+    let mut fingerprint = Fingerprint::default();
+    fingerprint.add(path.as_os_str().as_bytes());
+    fingerprint.to_string()
 }
 
 /// The directory, within a draft or a run, of a root whose changes count.
 pub fn tree_directory(root: &Path) -> String {
-    format!("tree-{}", key_of(root))
+    format!("{TREE_PREFIX}{}", key_of(root))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use stockade_policy::SandboxError;
 
@@ -14,7 +15,14 @@ use crate::workspace::files::Lock;
 /// How many unnamed drafts a workspace keeps. A run that makes one more removes the oldest.
 pub const UNNAMED_DRAFTS_KEPT: usize = 5;
 
+const DRAFTS: &str = "drafts";
 const LONGEST_NAME: usize = 64;
+
+/// How long unnamed drafts outlast a workspace that has gone, in case it is only unmounted.
+const ORPHANS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// A draft's name, and its record if that can be read.
+pub type Listed = (String, Result<Record, SandboxError>);
 
 #[derive(Clone, Debug)]
 pub struct Shelf {
@@ -28,7 +36,7 @@ impl Shelf {
         Shelf {
             state: state.to_owned(),
             workspace: workspace.to_owned(),
-            directory: state.join("drafts").join(key_of(workspace)),
+            directory: state.join(DRAFTS).join(key_of(workspace)),
         }
     }
 
@@ -46,12 +54,25 @@ impl Shelf {
         }
     }
 
+    /// Waits for any other apply to this workspace.
+    pub fn lock(&self) -> Result<Lock, SandboxError> {
+        Lock::wait_for(&self.directory).map_err(|error| self.unreadable(&error))
+    }
+
+    fn unreadable(&self, error: &io::Error) -> SandboxError {
+        SandboxError::setup(
+            format!("read the drafts in {}", self.directory.display()),
+            error.to_string(),
+            "set XDG_STATE_HOME to the directory that your runs used",
+        )
+    }
+
     /// Every draft by name, newest first, with those that cannot be read last.
-    pub fn records(&self) -> Vec<(String, Result<Record, SandboxError>)> {
-        let entries = fs::read_dir(&self.directory)
-            .into_iter()
-            .flatten()
-            .flatten();
+    pub fn records(&self) -> Result<Vec<Listed>, SandboxError> {
+        let entries = match fs::read_dir(&self.directory) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            opened => opened.map_err(|error| self.unreadable(&error))?.flatten(),
+        };
         let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
         let read = |name: String| {
             let record = Record::read(&self.directory.join(&name), &name).transpose()?;
@@ -63,11 +84,14 @@ impl Shelf {
             .collect();
         records
             .sort_by_key(|(_, record)| Reverse(record.as_ref().ok().map(|record| record.finished)));
-        records
+        Ok(records)
     }
 
     /// Moves a finished draft on to the shelf. It fails if the name is taken.
     pub fn put(&self, draft: &Path, name: &str) -> io::Result<()> {
+        if !self.directory.exists() {
+            self.remove_orphans();
+        }
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -88,21 +112,42 @@ impl Shelf {
 
     /// Removes the unnamed drafts past the newest few, and returns their names.
     pub fn trim(&self) -> Vec<String> {
-        let is_unnamed =
-            |record: &Result<Record, _>| record.as_ref().is_ok_and(|record| !record.named);
-        let unnamed = self
-            .records()
-            .into_iter()
-            .filter(|(_, record)| is_unnamed(record));
-        let remove = |name: String| {
-            let draft = StoredDraft::hold(self, &name).ok()??;
-            (!draft.record.named).then(|| draft.remove().ok())??;
-            Some(name)
+        let records = self.records().unwrap_or_default().into_iter();
+        let unnamed =
+            records.filter(|(_, record)| record.as_ref().is_ok_and(|record| !record.named));
+        let names = unnamed.skip(UNNAMED_DRAFTS_KEPT).map(|(name, _)| name);
+        names.filter(|name| self.remove_unnamed(name)).collect()
+    }
+
+    /// Spares a draft that is in use.
+    fn remove_unnamed(&self, name: &str) -> bool {
+        let draft = StoredDraft::hold(self, name).ok().flatten();
+        draft.is_some_and(|draft| !draft.record.named && draft.remove().is_ok())
+    }
+
+    /// Short-lived workspaces would otherwise leave drafts for ever.
+    fn remove_orphans(&self) {
+        let is_old = |entry: &fs::DirEntry| {
+            let modified = entry.metadata().and_then(|shelf| shelf.modified());
+            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ORPHANS_KEPT))
         };
-        unnamed
-            .skip(UNNAMED_DRAFTS_KEPT)
-            .filter_map(|(name, _)| remove(name))
-            .collect()
+        let shelves = fs::read_dir(self.state.join(DRAFTS))
+            .into_iter()
+            .flatten()
+            .flatten();
+        for entry in shelves.filter(is_old) {
+            let other = Shelf {
+                directory: entry.path(),
+                ..self.clone()
+            };
+            for (name, record) in other.records().unwrap_or_default() {
+                if record.is_ok_and(|record| matches!(record.workspace.try_exists(), Ok(false))) {
+                    other.remove_unnamed(&name);
+                }
+            }
+            // It goes only if it is empty.
+            let _ = fs::remove_dir(&other.directory);
+        }
     }
 }
 

@@ -1,0 +1,112 @@
+//! The record that lets an interrupted apply be finished or undone.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::workspace::files::{read_json, write_json};
+use crate::workspace::layer::Stamp;
+use crate::workspace::store::{FORMAT, Shelf, stored_path};
+
+/// The journal's name says how far it got. No draft's name starts with a dot.
+const PREPARING: &str = ".preparing.json";
+const COMMITTED: &str = ".committed.json";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// New entries are being written under temporary names. Recovery removes them.
+    Preparing,
+    /// All of them are on disk. Recovery takes the remaining steps.
+    Committed,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Journal {
+    pub version: u64,
+    pub draft: String,
+    /// Makes the temporary names unique, and unknown to the command that wrote the draft.
+    pub token: String,
+    /// Whether nothing worth keeping is left in the draft afterwards.
+    pub exhausts_draft: bool,
+    pub trees: Vec<TreeSteps>,
+}
+
+/// What to do to one real tree, in the order of the fields.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct TreeSteps {
+    #[serde(with = "stored_path")]
+    pub root: PathBuf,
+    /// Read-only directories that are made writable meanwhile, with their modes.
+    pub opened: Vec<DirectoryMode>,
+    /// Deepest first.
+    pub remove: Vec<Replacement>,
+    /// Each is prepared under a temporary name in the same directory, with all beneath it.
+    pub put: Vec<Replacement>,
+    /// Deepest first.
+    pub modes: Vec<DirectoryMode>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Replacement {
+    #[serde(with = "stored_path")]
+    pub path: PathBuf,
+    /// What may be destroyed there. Anything else is someone's later work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old: Option<Stamp>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DirectoryMode {
+    #[serde(with = "stored_path")]
+    pub path: PathBuf,
+    pub mode: u32,
+}
+
+impl Phase {
+    fn file(self, shelf: &Shelf) -> PathBuf {
+        shelf.directory.join(match self {
+            Phase::Preparing => PREPARING,
+            Phase::Committed => COMMITTED,
+        })
+    }
+
+    /// Looks in the order that an apply goes in, so that one under way is not missed.
+    pub fn of(shelf: &Shelf) -> Option<Phase> {
+        [Phase::Preparing, Phase::Committed]
+            .into_iter()
+            .find(|phase| phase.file(shelf).exists())
+    }
+}
+
+impl Journal {
+    pub fn read(shelf: &Shelf, phase: Phase) -> io::Result<Journal> {
+        let json: serde_json::Value = read_json(&phase.file(shelf))?.unwrap_or_default();
+        if json["version"] != FORMAT {
+            return Err(io::Error::other(
+                "its journal is in the format of another version of Stockade",
+            ));
+        }
+        Ok(serde_json::from_value(json)?)
+    }
+
+    pub fn begin(&self, shelf: &Shelf) -> io::Result<()> {
+        write_json(&Phase::Preparing.file(shelf), self)
+    }
+
+    pub fn commit(shelf: &Shelf) -> io::Result<()> {
+        fs::rename(Phase::Preparing.file(shelf), Phase::Committed.file(shelf))?;
+        File::open(&shelf.directory)?.sync_all()
+    }
+
+    pub fn end(shelf: &Shelf, phase: Phase) -> io::Result<()> {
+        fs::remove_file(phase.file(shelf))?;
+        File::open(&shelf.directory)?.sync_all()
+    }
+
+    /// Where the entry that is `number`th in a `put` list is prepared.
+    pub fn temporary(&self, number: usize, path: &Path) -> PathBuf {
+        path.with_file_name(format!(".stockade-{}-{number}", self.token))
+    }
+}

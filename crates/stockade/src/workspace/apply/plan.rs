@@ -1,0 +1,171 @@
+//! Decides which entries to apply, and turns them into steps. It writes nothing.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+
+use rustix::fs::{Access, AtFlags, accessat};
+use rustix::io::Errno;
+
+use super::journal::{DirectoryMode, Replacement, TreeSteps};
+use super::report::{ApplyOptions, Reason};
+use crate::workspace::layer::{Entry, Stamp};
+use crate::workspace::review::{Choice, Part};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Unchanged,
+    Apply,
+    /// Not worth keeping a draft for.
+    Drop,
+    Leave(Reason),
+}
+
+/// One verdict for each entry.
+pub fn decide(part: &Part, options: &ApplyOptions) -> Vec<Verdict> {
+    let entries = &part.entries;
+    let mut verdicts: Vec<Verdict> = Vec::with_capacity(entries.len());
+    for (position, entry) in entries.iter().enumerate() {
+        let parent = &entries[entry.parent];
+        let own = on_its_own(part, position, options);
+        // Nothing can go into a directory that may not take a file's place.
+        let displaces_file = parent.old.is_some() && !parent.was_directory();
+        verdicts.push(match verdicts.get(entry.parent) {
+            Some(Verdict::Leave(reason))
+                if displaces_file && own == Verdict::Apply && *reason != Reason::NotNamed =>
+            {
+                Verdict::Leave(*reason)
+            }
+            _ => own,
+        });
+    }
+    let mut holds_applied = vec![false; entries.len()];
+    let mut holds_left = vec![None; entries.len()];
+    for (position, entry) in entries.iter().enumerate().rev() {
+        verdicts[position] = match (verdicts[position], holds_left[position]) {
+            (Verdict::Unchanged, _) => Verdict::Unchanged,
+            // A directory comes with the first thing in it, and goes with the last.
+            _ if !entry.was_directory() && holds_applied[position] => Verdict::Apply,
+            (Verdict::Leave(Reason::NotNamed | Reason::Ignored), None)
+                if entry.new.is_none() && holds_applied[position] =>
+            {
+                Verdict::Apply
+            }
+            (Verdict::Apply, Some(reason)) if !entry.is_directory() || entry.old.is_none() => {
+                Verdict::Leave(reason)
+            }
+            (verdict, _) => verdict,
+        };
+        holds_applied[entry.parent] |= verdicts[position] == Verdict::Apply;
+        if let Verdict::Leave(reason) = verdicts[position] {
+            holds_left[entry.parent] = Some(reason);
+        }
+    }
+    verdicts
+}
+
+fn on_its_own(part: &Part, position: usize, options: &ApplyOptions) -> Verdict {
+    let (entry, class, choice) = (
+        &part.entries[position],
+        part.classes[position],
+        part.choices[position],
+    );
+    let is_asked_for = options.include_ignored || choice >= Choice::Named;
+    let is_folded = class.ignored_from.is_some() && !is_asked_for;
+    match choice {
+        _ if !entry.differs => Verdict::Unchanged,
+        Choice::Unchosen => Verdict::Leave(Reason::NotNamed),
+        _ if class.sensitive && !options.include_sensitive && !part.is_buried(position) => {
+            Verdict::Leave(Reason::Sensitive)
+        }
+        _ if is_folded => Verdict::Leave(Reason::Ignored),
+        _ if class.sensitive && !options.include_sensitive => Verdict::Leave(Reason::Sensitive),
+        _ if class.disposable && !options.include_sensitive => Verdict::Drop,
+        _ if entry.unexplored => Verdict::Leave(Reason::Unreadable),
+        _ if entry.holds_hidden && !entry.is_directory() => Verdict::Leave(Reason::HoldsHidden),
+        _ => Verdict::Apply,
+    }
+}
+
+/// The steps, and for each of the `put` list the position of its entry.
+pub fn steps(part: &Part, verdicts: &[Verdict]) -> io::Result<(TreeSteps, Vec<usize>)> {
+    let mut steps = TreeSteps {
+        root: part.layer.root.clone(),
+        ..TreeSteps::default()
+    };
+    let (mut put_positions, mut written_to) = (Vec::new(), BTreeSet::new());
+    for (position, entry) in applied(part, verdicts) {
+        let keeps_directory = entry.was_directory() && entry.is_directory();
+        if let Some(new) = entry
+            .new
+            .filter(|new| new.is_directory() && (keeps_directory || new.mode & 0o700 != 0o700))
+        {
+            steps.modes.push(DirectoryMode {
+                path: entry.path.clone(),
+                mode: new.safe_mode(),
+            });
+        }
+        if keeps_directory || !part.entries[entry.parent].was_directory() {
+            continue;
+        }
+        written_to.insert(entry.parent);
+        let replacement = Replacement {
+            path: entry.path.clone(),
+            old: entry.old.map(Stamp::of),
+        };
+        if entry.new.is_some() {
+            steps.put.push(replacement);
+            put_positions.push(position);
+        } else {
+            steps.remove.push(replacement);
+        }
+    }
+    for position in written_to {
+        let Some(opened) = must_be_opened(part, position)? else {
+            continue;
+        };
+        if verdicts[position] != Verdict::Apply {
+            steps.modes.push(DirectoryMode {
+                path: opened.path.clone(),
+                mode: opened.mode,
+            });
+        }
+        steps.opened.push(opened);
+    }
+    steps.remove.reverse();
+    steps.modes.sort_by(|a, b| b.path.cmp(&a.path));
+    Ok((steps, put_positions))
+}
+
+pub fn applied<'a>(
+    part: &'a Part,
+    verdicts: &'a [Verdict],
+) -> impl Iterator<Item = (usize, &'a Entry)> {
+    part.entries
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| verdicts[*position] == Verdict::Apply)
+}
+
+/// A read-only directory of the user's own, which the command must have opened up too.
+fn must_be_opened(part: &Part, position: usize) -> io::Result<Option<DirectoryMode>> {
+    let Entry { path, old, .. } = &part.entries[position];
+    let directory = part.layer.real.directory(path)?;
+    let is_own = |owner| owner == rustix::process::geteuid().as_raw();
+    match (
+        accessat(
+            &directory,
+            Path::new("."),
+            Access::WRITE_OK,
+            AtFlags::empty(),
+        ),
+        old,
+    ) {
+        (Ok(()), _) => Ok(None),
+        (Err(Errno::ACCESS), Some(old)) if is_own(old.owner) => Ok(Some(DirectoryMode {
+            path: path.clone(),
+            mode: old.mode,
+        })),
+        (Err(error), _) => Err(super::at(&part.shown(position), error.into())),
+    }
+}

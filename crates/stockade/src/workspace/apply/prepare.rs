@@ -1,0 +1,185 @@
+//! Writes new entries into the real tree under temporary names, and flushes them.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Uid, XattrFlags};
+
+use super::journal::{Journal, TreeSteps};
+use super::plan::{Verdict, applied};
+use super::{at, flush};
+use crate::workspace::files::{Kind, Node, copy_bytes, open_directory, permissions, set_modified};
+use crate::workspace::layer::Entry;
+use crate::workspace::review::Part;
+
+/// Told of each finished entry, and now and then during a long one. An error stops the work.
+pub type Pulse<'a> = &'a mut dyn FnMut(u64) -> io::Result<()>;
+
+pub fn prepare(
+    part: &Part,
+    verdicts: &[Verdict],
+    journal: &Journal,
+    steps: &TreeSteps,
+    put_positions: &[usize],
+    pulse: Pulse,
+) -> io::Result<()> {
+    let real = &part.layer.real;
+    for opened in &steps.opened {
+        real.set_mode(&opened.path, Kind::Directory, opened.mode | 0o700)?;
+    }
+    let mut writer = Writer {
+        part,
+        first_names: unchanged_names(part),
+        is_root: rustix::process::geteuid().is_root(),
+    };
+    let mut directories: HashMap<usize, PathBuf> = HashMap::new();
+    let mut written = Vec::new();
+    for (position, entry) in applied(part, verdicts) {
+        let name = entry.path.file_name().unwrap_or_default();
+        let place = match put_positions.binary_search(&position) {
+            Ok(number) => Some(journal.temporary(number, &entry.path)),
+            Err(_) => directories
+                .get(&entry.parent)
+                .map(|directory| directory.join(name)),
+        };
+        if let (Some(place), Some(new)) = (place, entry.new) {
+            writer
+                .write(position, new, &place, pulse)
+                .map_err(|error| at(&part.shown(position), error))?;
+            if new.is_directory() {
+                directories.insert(position, place.clone());
+            }
+            written.push(place);
+        }
+        pulse(1)?;
+    }
+    flush(real, written.iter().map(PathBuf::as_path))
+}
+
+/// Real files to which the command gave another name, by their inode in the draft.
+fn unchanged_names(part: &Part) -> HashMap<u64, PathBuf> {
+    let anchor = |entry: &Entry| {
+        let (old, new) = (entry.old?, entry.new?);
+        let holds =
+            new.has_other_names && !entry.differs && part.layer.is_identical(&entry.path, old, new);
+        holds.then(|| (new.inode, entry.path.clone()))
+    };
+    part.entries.iter().filter_map(anchor).collect()
+}
+
+struct Writer<'a> {
+    part: &'a Part,
+    /// Where a file with several names already is in the real tree, by its inode in the draft.
+    first_names: HashMap<u64, PathBuf>,
+    is_root: bool,
+}
+
+impl Writer<'_> {
+    fn write(&mut self, position: usize, new: Node, place: &Path, pulse: Pulse) -> io::Result<()> {
+        let (layer, entry) = (&self.part.layer, &self.part.entries[position]);
+        let (parent, name) = layer.real.locate(place)?;
+        if let Some(first) = self.first_names.get(&new.inode) {
+            let (first_parent, first_name) = layer.real.locate(first)?;
+            // A file system without hard links gets a copy.
+            if fs::linkat(first_parent, first_name, &parent, name, AtFlags::empty()).is_ok() {
+                return Ok(());
+            }
+        } else if new.has_other_names {
+            self.first_names.insert(new.inode, place.to_owned());
+        }
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        match new.kind {
+            Kind::File => {
+                let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+                let file = File::from(fs::openat(&parent, name, flags, Mode::RUSR | Mode::WUSR)?);
+                self.fill(position, new, &file, pulse)?;
+                self.finish(entry, new, file, new.safe_mode())
+            }
+            Kind::Directory => {
+                fs::mkdirat(&parent, name, Mode::RWXU)?;
+                self.finish(
+                    entry,
+                    new,
+                    open_directory(&parent, name)?,
+                    new.safe_mode() | 0o700,
+                )
+            }
+            Kind::Fifo => {
+                fs::mknodat(&parent, name, FileType::Fifo, Mode::RUSR, 0)?;
+                self.finish(
+                    entry,
+                    new,
+                    fs::openat(&parent, name, flags, Mode::empty())?,
+                    new.safe_mode(),
+                )
+            }
+            Kind::Symlink => {
+                fs::symlinkat(layer.upper.link_target(&entry.path)?, &parent, name)?;
+                if let Some((owner, group)) = self.ownership(entry, new) {
+                    let _ = fs::chownat(&parent, name, owner, group, AtFlags::SYMLINK_NOFOLLOW);
+                }
+                Ok(())
+            }
+            Kind::Special => Err(io::Error::other("a device or socket is never applied")),
+        }
+    }
+
+    fn fill(&self, position: usize, new: Node, file: &File, pulse: Pulse) -> io::Result<()> {
+        let (layer, entry) = (&self.part.layer, &self.part.entries[position]);
+        copy_bytes(&layer.upper.file(&entry.path)?, file, new.size, &mut || {
+            pulse(0)
+        })?;
+        if let Some(Ok(replaced)) = entry
+            .old
+            .filter(|old| old.kind == Kind::File)
+            .map(|_| layer.real.file(&entry.path))
+        {
+            copy_attributes(&replaced, file);
+        }
+        // An edited source must look newer than whatever the host has built since. Other files keep
+        // their times, so that a build made in the draft stays as fresh or as stale as it was.
+        match entry.old.is_some() && self.part.classes[position].ignored_from.is_none() {
+            true => Ok(()),
+            false => set_modified(file, new.modified),
+        }
+    }
+
+    fn finish(&self, entry: &Entry, new: Node, handle: impl AsFd, mode: u32) -> io::Result<()> {
+        if let Some((owner, group)) = self.ownership(entry, new) {
+            // Only root, or a member of the group, is allowed to.
+            let _ = fs::fchown(&handle, owner, group);
+        }
+        Ok(fs::fchmod(handle, permissions(mode))?)
+    }
+
+    /// A replaced entry keeps its owner and group. A new one is the user's, or under root belongs
+    /// to whoever the command wrote as.
+    fn ownership(&self, entry: &Entry, new: Node) -> Option<(Option<Uid>, Option<Gid>)> {
+        let model = entry
+            .old
+            .or((self.is_root && new.owner != 0).then_some(new))?;
+        let owner = self.is_root.then(|| Uid::from_raw(model.owner));
+        Some((owner, Some(Gid::from_raw(model.group))))
+    }
+}
+
+/// Keeps a replaced file's access list and labels, as writing to it would have. The draft's own
+/// attributes are never copied.
+fn copy_attributes(from: &File, to: &File) {
+    let mut names = [0; 4096];
+    let length = fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0) {
+        if name.starts_with(b"user.")
+            || name == b"system.posix_acl_access"
+            || name == b"security.selinux"
+        {
+            let mut value = vec![0; 64 << 10];
+            if let Ok(length) = fs::fgetxattr(from, name, &mut value[..]) {
+                let _ = fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Completes a committed apply, and puts right one that was interrupted.
+
+use std::fmt;
+use std::io;
+
+use stockade_policy::SandboxError;
+
+use super::journal::{Journal, Phase};
+use super::{Applied, replay};
+use crate::workspace::layer::Depth;
+use crate::workspace::store::{Shelf, StoredDraft};
+use crate::workspace::summary::some_of;
+
+/// What was done about an interrupted apply. It displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recovered {
+    /// The draft that was being applied.
+    pub draft: String,
+    /// Whether the apply was finished. Otherwise it was undone.
+    pub finished: bool,
+}
+
+impl Recovered {
+    pub(crate) fn as_applied(&self) -> Applied {
+        let mut applied = Applied::of(&self.draft);
+        applied.resumed = true;
+        applied
+    }
+}
+
+impl fmt::Display for Recovered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.finished { "finished" } else { "undid" };
+        write!(f, "{verb} the interrupted apply of draft {}", self.draft)
+    }
+}
+
+/// Waits for an apply that is under way, and finishes or undoes one that died.
+pub fn recover(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> {
+    if Phase::of(shelf).is_none() {
+        return Ok(None);
+    }
+    let _lock = shelf.lock()?;
+    recover_locked(shelf)
+}
+
+pub fn recover_locked(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> {
+    let Some(phase) = Phase::of(shelf) else {
+        return Ok(None);
+    };
+    let journal = Journal::read(shelf, phase).map_err(|error| unfinished(shelf, &error))?;
+    match phase {
+        Phase::Preparing => replay::undo(&journal)
+            .and_then(|()| Journal::end(shelf, phase))
+            .map_err(|error| unfinished(shelf, &error))?,
+        Phase::Committed => complete(
+            shelf,
+            &journal,
+            StoredDraft::hold(shelf, &journal.draft)?.as_ref(),
+        )?,
+    }
+    Ok(Some(Recovered {
+        draft: journal.draft,
+        finished: phase == Phase::Committed,
+    }))
+}
+
+pub(super) fn complete(
+    shelf: &Shelf,
+    journal: &Journal,
+    draft: Option<&StoredDraft>,
+) -> Result<(), SandboxError> {
+    let completed = replay::finish(journal).and_then(|skipped| {
+        draft.map_or(Ok(()), |draft| {
+            tidy(draft, journal.exhausts_draft && skipped.is_empty())
+        })?;
+        Journal::end(shelf, Phase::Committed).map(|()| skipped)
+    });
+    let skipped = completed.map_err(|error| unfinished(shelf, &error))?;
+    if skipped.is_empty() {
+        return Ok(());
+    }
+    Err(SandboxError::conflict(
+        format!("apply all of draft {}", journal.draft),
+        some_of(
+            skipped
+                .iter()
+                .map(|(path, why)| format!("{} ({why})", path.display())),
+        ),
+        format!(
+            "the rest was applied, and `stockade diff {}` shows what is left",
+            journal.draft
+        ),
+    ))
+}
+
+/// Drops from a draft what the real tree now has.
+fn tidy(draft: &StoredDraft, is_exhausted: bool) -> io::Result<()> {
+    match (is_exhausted, draft.record.named) {
+        (true, false) => draft.remove(),
+        (true, true) => draft.remove_trees(),
+        (false, _) => draft
+            .record
+            .roots
+            .iter()
+            .filter(|root| root.exists())
+            .try_for_each(|root| {
+                draft
+                    .settle(&mut draft.layer(root)?, None, Depth::Shared)
+                    .map(drop)
+            }),
+    }
+}
+
+pub(super) fn unfinished(shelf: &Shelf, error: &io::Error) -> SandboxError {
+    SandboxError::setup(
+        format!("finish an apply to {}", shelf.workspace.display()),
+        error.to_string(),
+        format!(
+            "put that right and run `stockade apply` again, which goes on from the journal in {}",
+            shelf.directory.display()
+        ),
+    )
+}

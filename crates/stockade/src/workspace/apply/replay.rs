@@ -1,0 +1,151 @@
+//! Takes a journal's steps, or undoes its preparation. Both can be repeated any number of times.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::renameat;
+use rustix::io::Errno;
+
+use super::flush;
+use super::journal::{DirectoryMode, Journal, Replacement, TreeSteps};
+use crate::workspace::files::{Kind, Node, Tree, remove_all};
+
+/// A step that was given up, with the absolute path and the reason. Its change stays in the draft.
+pub type Skipped = (PathBuf, io::Error);
+
+pub fn undo(journal: &Journal) -> io::Result<()> {
+    for steps in &journal.trees {
+        let Some(tree) = open(steps)? else { continue };
+        for (number, put) in steps.put.iter().enumerate() {
+            discard(&tree, &journal.temporary(number, &put.path))?;
+        }
+        steps
+            .opened
+            .iter()
+            .rev()
+            .try_for_each(|opened| set_mode(&tree, opened))?;
+        flush(&tree, steps.put.iter().map(|put| put.path.as_path()))?;
+    }
+    Ok(())
+}
+
+/// An error means that the steps should be tried again later.
+pub fn finish(journal: &Journal) -> io::Result<Vec<Skipped>> {
+    let mut skipped = Vec::new();
+    for steps in &journal.trees {
+        let Some(tree) = open(steps)? else {
+            skipped.push((steps.root.clone(), Errno::NOENT.into()));
+            continue;
+        };
+        let mut attempt = |path: &Path, outcome: io::Result<()>| match outcome {
+            Ok(()) => Ok(true),
+            Err(error) if may_pass(&error) => Err(error),
+            Err(error) => {
+                skipped.push((steps.root.join(path), error));
+                Ok(false)
+            }
+        };
+        for removal in &steps.remove {
+            attempt(&removal.path, remove(&tree, removal))?;
+        }
+        let mut not_put = Vec::new();
+        for (number, replacement) in steps.put.iter().enumerate() {
+            let temporary = journal.temporary(number, &replacement.path);
+            if !attempt(&replacement.path, put(&tree, &temporary, replacement))? {
+                attempt(&temporary, discard(&tree, &temporary))?;
+                not_put.push(&replacement.path);
+            }
+        }
+        for mode in steps
+            .modes
+            .iter()
+            .filter(|mode| !not_put.iter().any(|path| mode.path.starts_with(path)))
+        {
+            attempt(&mode.path, set_mode(&tree, mode))?;
+        }
+        let replaced = steps
+            .remove
+            .iter()
+            .chain(&steps.put)
+            .map(|step| step.path.as_path());
+        flush(
+            &tree,
+            replaced.chain(steps.modes.iter().map(|step| step.path.as_path())),
+        )?;
+    }
+    Ok(skipped)
+}
+
+fn open(steps: &TreeSteps) -> io::Result<Option<Tree>> {
+    match Tree::open(&steps.root) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+/// Whether the trouble is the machine's and not this path's.
+fn may_pass(error: &io::Error) -> bool {
+    let passing = [
+        Errno::NOSPC,
+        Errno::DQUOT,
+        Errno::IO,
+        Errno::ROFS,
+        Errno::NOMEM,
+        Errno::MFILE,
+        Errno::NFILE,
+    ];
+    Errno::from_io_error(error).is_some_and(|errno| passing.contains(&errno))
+}
+
+/// What is at the path, provided that it is nothing or what the journal expects.
+fn expected(tree: &Tree, step: &Replacement) -> io::Result<Option<Node>> {
+    match (tree.node(&step.path)?, &step.old) {
+        (None, _) => Ok(None),
+        (Some(node), Some(old)) if old.still_describes(node) => Ok(Some(node)),
+        _ => Err(io::Error::other("it changed during the apply")),
+    }
+}
+
+fn remove(tree: &Tree, step: &Replacement) -> io::Result<()> {
+    expected(tree, step)?.map_or(Ok(()), |old| tree.remove(&step.path, old.kind))
+}
+
+fn put(tree: &Tree, temporary: &Path, step: &Replacement) -> io::Result<()> {
+    let Some(new) = tree.node(temporary)? else {
+        // It has been renamed already, unless someone cleared it away.
+        return match tree.node(&step.path)? {
+            Some(node)
+                if !step
+                    .old
+                    .as_ref()
+                    .is_some_and(|old| old.still_describes(node)) =>
+            {
+                Ok(())
+            }
+            _ => Err(io::Error::other("its prepared copy was removed")),
+        };
+    };
+    if let Some(old) = expected(tree, step)?.filter(|old| old.is_directory() || new.is_directory())
+    {
+        tree.remove(&step.path, old.kind)?;
+    }
+    let ((parent, from), (_, to)) = (tree.locate(temporary)?, tree.locate(&step.path)?);
+    Ok(renameat(&parent, from, &parent, to)?)
+}
+
+fn set_mode(tree: &Tree, step: &DirectoryMode) -> io::Result<()> {
+    match tree.node(&step.path)? {
+        Some(node) if node.is_directory() && node.mode != step.mode => {
+            tree.set_mode(&step.path, Kind::Directory, step.mode)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn discard(tree: &Tree, temporary: &Path) -> io::Result<()> {
+    if tree.node(temporary)?.is_none() {
+        return Ok(());
+    }
+    let (parent, name) = tree.locate(temporary)?;
+    remove_all(parent, name)
+}

@@ -1,0 +1,185 @@
+//! Which entries git ignores.
+//!
+//! A new file answers to the rules as the draft has them, so that a fresh virtual environment can
+//! ignore itself. An existing file answers to the real rules, so that a draft cannot hide an edit.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::rc::Rc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
+
+use super::Class;
+use super::sensitive::{common_git_directory, git_directory, read_small};
+use crate::workspace::files::Tree;
+use crate::workspace::git_index::Index;
+use crate::workspace::layer::{Entry, Layer};
+
+const GITIGNORE: &str = ".gitignore";
+const LONGEST_RULES: u64 = 256 << 10;
+
+/// One file of rules, and the weaker ones from further up.
+struct Rules {
+    own: Gitignore,
+    outer: Option<Rc<Rules>>,
+}
+
+/// Where an entry stands, and the rules for what is beneath it.
+#[derive(Clone, Default)]
+struct Standing {
+    is_ignored: bool,
+    rules: Option<Rc<Rules>>,
+}
+
+impl Standing {
+    fn with(mut self, directory: &Path, text: &[u8]) -> Standing {
+        if text.is_empty() {
+            return self;
+        }
+        let mut builder = GitignoreBuilder::new(Path::new("/").join(directory));
+        for line in String::from_utf8_lossy(text)
+            .trim_start_matches('\u{feff}')
+            .lines()
+        {
+            // Git passes over a malformed pattern too.
+            let _ = builder.add_line(None, line);
+        }
+        if let Ok(own) = builder.build() {
+            self.rules = Some(Rc::new(Rules {
+                own,
+                outer: self.rules,
+            }));
+        }
+        self
+    }
+
+    fn of_child(&self, path: &Path, is_directory: bool) -> Standing {
+        let verdict = || {
+            let path = Path::new("/").join(path);
+            let files =
+                std::iter::successors(self.rules.as_deref(), |rules| rules.outer.as_deref());
+            let mut verdicts = files.map(|rules| rules.own.matched(&path, is_directory));
+            verdicts
+                .find(|verdict| !verdict.is_none())
+                .is_some_and(|verdict| verdict.is_ignore())
+        };
+        Standing {
+            is_ignored: self.is_ignored || (self.rules.is_some() && verdict()),
+            rules: self.rules.clone(),
+        }
+    }
+
+    /// Takes in the rules of a directory, from the first tree that has the file.
+    fn entering(self, directory: &Path, trees: &[&Tree]) -> Standing {
+        if self.is_ignored {
+            return self;
+        }
+        let path = directory.join(GITIGNORE);
+        let tree = trees
+            .iter()
+            .find(|tree| matches!(tree.node(&path), Ok(Some(_))));
+        let text = tree.and_then(|tree| tree.read(&path, LONGEST_RULES).ok());
+        self.with(directory, &text.unwrap_or_default())
+    }
+}
+
+pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
+    let mut ignored = by_rules(layer, entries, classes);
+    spare_tracked(layer, entries, &mut ignored);
+    // A new directory with nothing else in it is as good as ignored.
+    let mut holds_other = vec![false; entries.len()];
+    for (position, entry) in entries.iter().enumerate().skip(1).rev() {
+        if entry.old.is_none() && entry.holds_changes {
+            ignored[position] = !holds_other[position];
+        }
+        holds_other[entry.parent] |= !ignored[position];
+    }
+    for (position, entry) in entries
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| ignored[*position])
+    {
+        classes[position].ignored_from = classes[entry.parent].ignored_from.or(Some(position));
+    }
+}
+
+fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
+    let top = Path::new("");
+    let global = gitconfig_excludes_path().and_then(|path| std::fs::read(path).ok());
+    let local = read_small(&common_git_directory(&layer.root), "info/exclude");
+    let outermost = Standing::default()
+        .with(top, &global.unwrap_or_default())
+        .with(top, local.as_bytes());
+    // For each directory above the current entry: its position, and its real and drafted standings.
+    let mut above: Vec<(usize, Standing, Standing)> = Vec::new();
+    let mut ignored = vec![false; entries.len()];
+    for (position, entry) in entries.iter().enumerate() {
+        while above
+            .pop_if(|(directory, ..)| *directory > entry.parent)
+            .is_some()
+        {}
+        let (real, drafted) = match above.last() {
+            None => (outermost.clone(), outermost.clone()),
+            Some((_, real, drafted)) => (
+                real.of_child(
+                    &entry.path,
+                    entry.was_directory() || entry.old.is_none() && entry.is_directory(),
+                ),
+                drafted.of_child(&entry.path, entry.is_directory()),
+            ),
+        };
+        if let Some(git) = classes[position].git_directory {
+            ignored[position] = git > 0 && ignored[entries[git].parent];
+            continue;
+        }
+        let is_new_rule = entry.path.ends_with(GITIGNORE) && entries[entry.parent].was_directory();
+        ignored[position] = match entry.old.is_some() || is_new_rule {
+            true => real.is_ignored,
+            false => drafted.is_ignored,
+        };
+        if entry.holds_changes {
+            let both = [&layer.upper, &layer.real];
+            let (real, drafted) = match entry.was_directory() {
+                true => (
+                    real.entering(&entry.path, &both[1..]),
+                    drafted.entering(&entry.path, &both),
+                ),
+                false => (real, drafted.entering(&entry.path, &both[..1])),
+            };
+            above.push((position, real, drafted));
+        }
+    }
+    ignored
+}
+
+/// No rule applies to a file that git tracks, in the real index or in the draft's.
+fn spare_tracked(layer: &Layer, entries: &[Entry], ignored: &mut [bool]) {
+    let drafted_index = Path::new(".git/index");
+    let is_staged_anew = entries
+        .iter()
+        .any(|entry| entry.differs && entry.path.as_os_str() == drafted_index);
+    let may_be_tracked = |(position, entry): &(usize, &Entry)| {
+        ignored[*position] && entry.differs && (entry.old.is_some() || is_staged_anew)
+    };
+    let candidates = entries.iter().enumerate().filter(may_be_tracked);
+    let positions: HashMap<_, _> = candidates
+        .map(|(position, entry)| (entry.path.as_os_str().as_bytes(), position))
+        .collect();
+    if positions.is_empty() {
+        return;
+    }
+    let real = Tree::open(&git_directory(&layer.root))
+        .ok()
+        .and_then(|git| Index::read(&git, Path::new("index")));
+    for index in real
+        .into_iter()
+        .chain(Index::read(&layer.upper, drafted_index))
+    {
+        index.for_each_path(|path| {
+            if let Some(position) = positions.get(path) {
+                ignored[*position] = false;
+            }
+        });
+    }
+}

@@ -1,0 +1,139 @@
+//! Reads git's index, versions 2 to 4, which may be hostile. Git itself is never run on a draft.
+
+use std::path::Path;
+
+use super::files::Tree;
+use super::store::Fingerprint;
+
+const LARGEST: u64 = 256 << 20;
+const LONGEST_PATH: usize = 4096;
+const OBJECT_ID_LENGTHS: [usize; 2] = [20, 32];
+
+/// Each entry begins with ten 32-bit fields from `stat`, of which only the mode is staged.
+const STAT_FIELDS: usize = 40;
+const MODE: std::ops::Range<usize> = 24..28;
+const HAS_MORE_FLAGS: u8 = 0x40;
+
+pub struct Index {
+    bytes: Vec<u8>,
+    id_length: usize,
+}
+
+impl Index {
+    /// None unless it is an index that lists every path itself, as a split index does not.
+    pub fn read(tree: &Tree, path: &Path) -> Option<Index> {
+        let bytes = tree.read(path, LARGEST).ok()?;
+        let fits = |length: &usize| walk(&bytes, *length, &mut |_, _| {}).is_some();
+        let id_length = OBJECT_ID_LENGTHS.into_iter().find(fits)?;
+        Some(Index { bytes, id_length })
+    }
+
+    pub fn for_each_path(&self, mut visit: impl FnMut(&[u8])) {
+        walk(&self.bytes, self.id_length, &mut |path, _| visit(path));
+    }
+
+    /// Stands for what is staged. It stays the same when git merely refreshes its cached times.
+    pub fn fingerprint(&self) -> String {
+        let mut fingerprint = Fingerprint::default();
+        walk(&self.bytes, self.id_length, &mut |path, fields| {
+            for part in [&fields[MODE], &fields[STAT_FIELDS..], path, &[0]] {
+                fingerprint.add(part);
+            }
+        });
+        fingerprint.to_string()
+    }
+}
+
+/// Visits each entry's path and fixed fields. None if the file is not laid out as expected.
+fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> Option<()> {
+    let mut rest = bytes.strip_prefix(b"DIRC")?;
+    let version = number(&mut rest).filter(|version| (2..=4).contains(version))?;
+    let mut path = Vec::new();
+    for _ in 0..number(&mut rest)? {
+        let flags = *rest.get(STAT_FIELDS + id_length)?;
+        let flags_length = if flags & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
+        let fields = rest.split_off(..STAT_FIELDS + id_length + flags_length)?;
+        // Version 4 writes each path as a change to the one before, and pads nothing.
+        let kept = match version {
+            4 => path.len().checked_sub(variable_number(&mut rest)?)?,
+            _ => 0,
+        };
+        let length = rest
+            .iter()
+            .take(LONGEST_PATH - kept)
+            .position(|byte| *byte == 0)?;
+        path.truncate(kept);
+        path.extend_from_slice(rest.split_off(..length)?);
+        rest.split_off(
+            ..if version == 4 {
+                1
+            } else {
+                8 - (fields.len() + length) % 8
+            },
+        )?;
+        visit(&path, fields);
+    }
+    while rest.len() != id_length {
+        rest.split_off(..4)
+            .filter(|extension| extension != b"link")?;
+        let length = number(&mut rest)?;
+        rest.split_off(..length as usize)?;
+    }
+    Some(())
+}
+
+fn number(rest: &mut &[u8]) -> Option<u32> {
+    Some(u32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?))
+}
+
+fn variable_number(rest: &mut &[u8]) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = *rest.split_off_first()?;
+        value |= usize::from(byte & 0x7f);
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(0x80)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workspace::fixture::Fixture;
+
+    fn index_of(fixture: &Fixture) -> Index {
+        let tree = Tree::open(&fixture.workspace).unwrap();
+        Index::read(&tree, Path::new(".git/index")).unwrap()
+    }
+
+    #[test]
+    fn reads_every_version_and_both_hashes() {
+        let long = format!("d/{}", "x".repeat(200));
+        for (hash, version) in [("sha1", 2), ("sha1", 4), ("sha256", 3), ("sha256", 4)] {
+            let fixture = Fixture::with(&format!(
+                "git init -q --object-format={hash}; mkdir d; touch a {long} z; git add a d; git add {} z
+                 git update-index --index-version {version}",
+ if version == 2 { "" } else { "--intent-to-add" },
+            ));
+            let (index, mut paths) = (index_of(&fixture), Vec::new());
+            index.for_each_path(|path| paths.push(String::from_utf8_lossy(path).into_owned()));
+            assert_eq!(paths, ["a", &long, "z"]);
+            for length in 0..index.bytes.len() {
+                walk(&index.bytes[..length], index.id_length, &mut |_, _| {});
+            }
+        }
+    }
+
+    #[test]
+    fn the_fingerprint_follows_what_is_staged_and_not_times() {
+        let fixture = Fixture::with("git init -q; echo 1 > a; git add a");
+        let before = index_of(&fixture);
+        fixture.shell(&fixture.workspace, "touch -d 2001-01-01 a; git status");
+        assert_ne!(index_of(&fixture).bytes, before.bytes);
+        assert_eq!(index_of(&fixture).fingerprint(), before.fingerprint());
+        fixture.shell(&fixture.workspace, "echo 2 > a; git add a");
+        assert_ne!(index_of(&fixture).fingerprint(), before.fingerprint());
+    }
+}
