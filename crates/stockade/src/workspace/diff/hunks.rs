@@ -77,3 +77,41 @@ fn range(before: usize, count: usize) -> String {
         _ => format!("{},{count}", before + 1),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(0x570c),
+            failure_persistence: None,
+            cases: 2000,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn hunks_turn_the_old_text_into_the_new(old in "([abc]\n){0,30}a?", new in "([abc]\n){0,30}a?") {
+            let old_lines: Vec<_> = old.split_inclusive('\n').map(str::as_bytes).collect();
+            let (mut patched, mut next) = (Vec::new(), 0);
+            for hunk in hunks(old.as_bytes(), new.as_bytes()) {
+                let start: usize = hunk.header[4..].split([',', ' ']).next().unwrap().parse().unwrap();
+                let start = start.saturating_sub(1);
+                patched.extend(&old_lines[next..start]);
+                next = start;
+                for (sign, line) in hunk.lines {
+                    if sign != '+' {
+                        prop_assert_eq!(line, old_lines[next]);
+                        next += 1;
+                    }
+                    patched.extend((sign != '-').then_some(line));
+                }
+            }
+            patched.extend(&old_lines[next..]);
+            prop_assert_eq!(patched.concat(), new.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! `diff`, `apply`, `discard` and `drafts`.
+
+mod apply;
+mod diff;
+mod discard;
+mod list;
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use stockade::Drafts;
+use stockade_policy::SandboxError;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Subcommand {
+    /// Show what a run wrote, as a git-style patch
+    Diff(diff::Arguments),
+    /// Move a draft's changes into the real tree
+    Apply(apply::Arguments),
+    /// Throw a draft away
+    Discard(discard::Arguments),
+    /// List the workspace's drafts
+    Drafts(list::Arguments),
+}
+
+impl Subcommand {
+    pub fn wants_json(&self) -> bool {
+        match self {
+            Subcommand::Diff(arguments) => arguments.json,
+            Subcommand::Apply(arguments) => arguments.json,
+            Subcommand::Discard(_) => false,
+            Subcommand::Drafts(arguments) => arguments.json,
+        }
+    }
+}
+
+pub fn run(subcommand: Subcommand) -> Result<(), SandboxError> {
+    match subcommand {
+        Subcommand::Diff(arguments) => diff::run(arguments),
+        Subcommand::Apply(arguments) => apply::run(arguments),
+        Subcommand::Discard(arguments) => discard::run(arguments),
+        Subcommand::Drafts(arguments) => list::run(arguments),
+    }
+}
+
+#[derive(Debug, clap::Args)]
+struct Workspace {
+    /// The tree whose drafts are meant [default: the enclosing git work tree, else the current directory]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+}
+
+impl Workspace {
+    fn drafts(&self) -> Result<Drafts, SandboxError> {
+        match &self.workspace {
+            Some(named) => Drafts::of(named),
+            None => Drafts::of(stockade::find_workspace(&current_directory()?)?),
+        }
+    }
+
+    /// The same, saying so if an interrupted apply had to be put right first.
+    fn recovered_drafts(&self) -> Result<Drafts, SandboxError> {
+        let drafts = self.drafts()?;
+        drafts.recover()?.into_iter().for_each(say);
+        Ok(drafts)
+    }
+}
+
+fn current_directory() -> Result<PathBuf, SandboxError> {
+    std::env::current_dir().map_err(|error| {
+        SandboxError::setup(
+            "find the current directory",
+            error.to_string(),
+            "change to one that exists",
+        )
+    })
+}
+
+/// Paths on the command line start from the current directory, as git's do.
+fn from_current_directory(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SandboxError> {
+    paths
+        .iter()
+        .map(|path| Ok(current_directory()?.join(path)))
+        .collect()
+}
+
+fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "stockade: {line}");
+}
+
+/// A reader that has seen enough, as `head` does, is not a failure.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), SandboxError> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(SandboxError::setup(
+            "write to standard output",
+            error.to_string(),
+            "send it somewhere writable",
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// JSON leaves some characters unescaped that a terminal would obey.
+fn print_json(value: &impl Serialize) -> Result<(), SandboxError> {
+    print(|out| {
+        for character in serde_json::to_string(value)?.chars() {
+            match character {
+                '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                    write!(out, "\\u{:04x}", u32::from(character))?
+                }
+                _ => out.write_all(character.encode_utf8(&mut [0; 4]).as_bytes())?,
+            }
+        }
+        writeln!(out)
+    })
+}
