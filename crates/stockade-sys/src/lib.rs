@@ -1,1 +1,16 @@
-//! The system calls behind Stockade, and the helper program that sets up a sandbox.
+//! The system calls that rustix lacks, and the helper program that sets up a sandbox.
+//!
+//! This crate is the home of Stockade's `unsafe` code. It serves the `stockade` crate, and is no
+//! stable interface.
+
+#![cfg(target_os = "linux")]
+#![allow(unsafe_code)]
+
+mod helper;
+pub mod landlock;
+pub mod seccomp;
+mod suspend;
+pub mod wire;
+
+pub use helper::{Channel, Helper};
+pub use suspend::suspend;

@@ -1,0 +1,96 @@
+//! The socket to the library, which is the helper's standard input.
+
+use crate::calls::{self, EINVAL, Errno, Result, call, out, raw};
+use crate::numbers::*;
+use crate::wire::{Control, FIRST_SENT, Fd, MAX_MESSAGE, MAX_SENT, Report, Wire};
+
+pub const SOCKET: Fd = 0;
+
+const MSG_NOSIGNAL: usize = 0x4000;
+const MSG_CMSG_CLOEXEC: usize = 0x4000_0000;
+const MSG_CTRUNC: usize = 8;
+
+/// `struct msghdr`, with no address.
+type Header = [usize; 7];
+
+fn header(vector: &[usize; 2], control: usize, control_length: usize) -> Header {
+    [
+        0,
+        0,
+        vector.as_ptr() as usize,
+        1,
+        control,
+        control_length,
+        0,
+    ]
+}
+
+/// Receives a memfd that holds the plan, followed by the descriptors that the plan refers to.
+pub fn receive_plan() -> Result<&'static [u8]> {
+    // The kernel gives out the lowest free numbers, so this also fixes where they arrive.
+    call!(CLOSE_RANGE, 3, u32::MAX)?;
+    let mut length = 0usize;
+    let mut control = [0usize; 3 + MAX_SENT / 2];
+    let vector = [out(&mut length), size_of::<usize>()];
+    let mut header = header(&vector, out(&mut control), size_of_val(&control));
+    let arguments = [SOCKET as usize, out(&mut header), MSG_CMSG_CLOEXEC];
+    // SAFETY: the header points at `length` and `control`, with their true sizes.
+    let received = unsafe { raw(RECVMSG, &arguments) }?;
+    if received == 0 || header[6] & MSG_CTRUNC != 0 {
+        return Err(EINVAL);
+    }
+    let words = calls::map(length, FIRST_SENT - 1)?;
+    // SAFETY: the mapping is at least `length` bytes long, and nothing else refers to it.
+    Ok(unsafe { core::slice::from_raw_parts(words.as_ptr().cast(), length) })
+}
+
+fn send(socket: Fd, report: Report, control: &[u32]) -> Result<()> {
+    let mut bytes = [0; MAX_MESSAGE];
+    let mut length = 0;
+    report.put(&mut |part| {
+        bytes[length..][..part.len()].copy_from_slice(part);
+        length += part.len();
+    });
+    let vector = [bytes.as_ptr() as usize, length];
+    let header = header(&vector, control.as_ptr() as usize, size_of_val(control));
+    call!(SENDMSG, socket, &header, MSG_NOSIGNAL).map(drop)
+}
+
+/// Sends a report. A library that has gone needs none, so a failure is ignored.
+pub fn report(report: Report) {
+    let _ = send(SOCKET, report, &[]);
+}
+
+pub fn announce() -> Result<()> {
+    send(SOCKET, Report::Ready, &[])
+}
+
+pub fn fail(step: u32, errno: Errno) -> ! {
+    fail_on(SOCKET, step, errno)
+}
+
+pub fn fail_on(socket: Fd, step: u32, errno: Errno) -> ! {
+    let _ = send(socket, Report::Failed { step, errno }, &[]);
+    calls::exit(125)
+}
+
+pub fn send_descriptor(fd: Fd) -> Result<()> {
+    const SOL_SOCKET: u32 = 1;
+    const SCM_RIGHTS: u32 = 1;
+    let message = [20, 0, SOL_SOCKET, SCM_RIGHTS, fd as u32, 0];
+    send(SOCKET, Report::Descriptor, &message)
+}
+
+/// The next message, or `None` once the library has hung up.
+pub fn receive() -> Option<Control> {
+    let mut bytes = [0; MAX_MESSAGE];
+    let length = crate::files::read(SOCKET, &mut bytes).ok()?;
+    Control::take(&mut &bytes[..length])
+}
+
+pub fn await_proceed() -> Result<()> {
+    match receive() {
+        Some(Control::Proceed) => Ok(()),
+        _ => calls::exit(1),
+    }
+}

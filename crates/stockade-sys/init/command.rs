@@ -1,0 +1,130 @@
+//! Starting the command.
+
+use core::convert::Infallible;
+use core::ffi::CStr;
+
+use crate::calls::{self, EACCES, EINVAL, ENOENT, ENOTDIR, Owned, Result, call, out, raw};
+use crate::channel::{self, SOCKET};
+use crate::files::{self, AT_FDCWD, O_CLOEXEC, O_NOCTTY, O_RDWR};
+use crate::numbers::*;
+use crate::wire::{FIRST_MADE, Fd, MAX_SENT, NONE, Wire};
+
+pub struct Command {
+    pub programs: &'static [u8],
+    pub arguments: &'static [u8],
+    pub environment: &'static [u8],
+    pub descriptors: &'static [u8],
+    pub terminal: Fd,
+}
+
+pub fn open_terminal(master_number: Fd, terminal_number: Fd) -> Result<()> {
+    const SET_LOCK: u32 = 0x4004_5431;
+    const OPEN_PEER: u32 = 0x5441;
+    const SET_CONTROLLING: u32 = 0x540e;
+    let flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    let master = files::open(AT_FDCWD, c"/dev/ptmx", flags)?;
+    call!(IOCTL, master.0, SET_LOCK, &[0i32])?;
+    let terminal = Owned::from(call!(IOCTL, master.0, OPEN_PEER, flags))?;
+    call!(IOCTL, terminal.0, SET_CONTROLLING, 0)?;
+    master.place(master_number)?;
+    terminal.place(terminal_number)
+}
+
+pub fn limit_processes(count: u64) -> Result<()> {
+    const RLIMIT_NPROC: usize = 6;
+    let mut limits = [0u64; 2];
+    // SAFETY: `limits` is a `struct rlimit64`.
+    unsafe { raw(PRLIMIT64, &[0, RLIMIT_NPROC, 0, out(&mut limits)]) }?;
+    let lowered = limits.map(|limit| limit.min(count));
+    call!(PRLIMIT64, 0, RLIMIT_NPROC, &lowered, 0).map(drop)
+}
+
+/// Forks the command, and returns its id. If it cannot start, it reports `step` as failed.
+pub fn start(command: &Command, step: u32) -> Result<i32> {
+    let socket = lift(SOCKET)?;
+    let pid = calls::fork(0)?;
+    if pid == 0 {
+        let Err(errno) = become_command(command);
+        channel::fail_on(socket.0, step, errno);
+    }
+    // The child does the same: a signal for its group must not arrive before the group exists.
+    let _ = call!(SETPGID, pid, pid);
+    Ok(pid)
+}
+
+fn become_command(command: &Command) -> Result<Infallible> {
+    take_foreground(command.terminal)?;
+    calls::block_only(0);
+    step_back();
+    forbid_core_dumps()?;
+    arrange_descriptors(command.descriptors)?;
+    let arguments = pointers(command.arguments)?;
+    let environment = pointers(command.environment)?;
+    let mut programs = command.programs;
+    let mut failure = ENOENT;
+    while let Some(program) = <&CStr>::take(&mut programs) {
+        match call!(EXECVE, program, arguments, environment) {
+            Ok(_) | Err(ENOENT | ENOTDIR) => {}
+            Err(EACCES) => failure = EACCES,
+            Err(errno) => return Err(errno),
+        }
+    }
+    Err(failure)
+}
+
+fn take_foreground(terminal: Fd) -> Result<()> {
+    const SIGTTOU: i32 = 22;
+    const SET_FOREGROUND: u32 = 0x5410;
+    call!(SETPGID, 0, 0)?;
+    if terminal != NONE {
+        calls::block_only(calls::signal_set(SIGTTOU));
+        call!(IOCTL, terminal, SET_FOREGROUND, &[call!(GETPID)? as i32])?;
+    }
+    Ok(())
+}
+
+/// Takes a priority one step below the caller's.
+fn step_back() {
+    // The kernel answers 20 minus the nice value.
+    if let Ok(inverted) = call!(GETPRIORITY, 0, 0) {
+        let _ = call!(SETPRIORITY, 0, 0, 21 - inverted as i32);
+    }
+}
+
+/// The host may pipe dumps to a program of its own. A limit of one byte is the value that the
+/// kernel honours for pipes as well as files; where the hard limit is zero, zero must do.
+fn forbid_core_dumps() -> Result<()> {
+    const RLIMIT_CORE: usize = 4;
+    let set = |bytes: u64| call!(PRLIMIT64, 0, RLIMIT_CORE, &[bytes; 2], 0);
+    set(1).or_else(|_| set(0)).map(drop)
+}
+
+/// A copy of `fd`, at a number that none of the command's will take.
+fn lift(fd: Fd) -> Result<Owned> {
+    const DUPLICATE_CLOSE_ON_EXEC: i32 = 1030;
+    Owned::from(call!(FCNTL, fd, DUPLICATE_CLOSE_ON_EXEC, FIRST_MADE))
+}
+
+fn arrange_descriptors(mut wanted: &[u8]) -> Result<()> {
+    const MARK_CLOSE_ON_EXEC: i32 = 4;
+    let mut lifted = [NONE; MAX_SENT];
+    let mut count = 0;
+    while let Some(fd) = Fd::take(&mut wanted) {
+        *lifted.get_mut(count).ok_or(EINVAL)? = lift(fd)?.leak();
+        count += 1;
+    }
+    for (number, &fd) in lifted[..count].iter().enumerate() {
+        call!(DUP3, fd, number, 0)?;
+    }
+    call!(CLOSE_RANGE, count, u32::MAX, MARK_CLOSE_ON_EXEC).map(drop)
+}
+
+/// The null-ended array that `execve` takes, for a list of NUL-ended texts.
+fn pointers(mut list: &'static [u8]) -> Result<&'static [usize]> {
+    let count = list.iter().filter(|&&byte| byte == 0).count();
+    let array = calls::map((count + 1) * size_of::<usize>(), NONE)?;
+    for pointer in array.iter_mut() {
+        *pointer = <&CStr>::take(&mut list).map_or(0, |text| text.as_ptr() as usize);
+    }
+    Ok(array)
+}

@@ -1,0 +1,71 @@
+//! User namespaces, ids and capabilities.
+
+use core::ffi::CStr;
+
+use crate::calls::{self, EINVAL, Owned, Result, SIGKILL, call};
+use crate::files::{self, AT_FDCWD, O_PATH, O_WRONLY, ShortPath};
+use crate::numbers::*;
+use crate::wire::Fd;
+
+const CLONE_NEWUSER: u64 = 0x1000_0000;
+
+fn set(process: &Owned, name: &CStr, value: &[u8]) -> Result<()> {
+    files::write(files::open(process.0, name, O_WRONLY)?.0, value)
+}
+
+/// Only a process can make a user namespace, so a child does and ends. Until it is reaped, its
+/// namespace can still be mapped and opened.
+pub fn new_namespace(uid_map: &[u8], gid_map: &[u8]) -> Result<Owned> {
+    let child = calls::fork(CLONE_NEWUSER)?;
+    if child == 0 {
+        calls::exit(0);
+    }
+    let path = ShortPath::new("/proc/").number(child as u32);
+    let namespace = files::open(AT_FDCWD, path.path(), O_PATH).and_then(|process| {
+        set(&process, c"uid_map", uid_map)?;
+        set(&process, c"gid_map", gid_map)?;
+        files::open(process.0, c"ns/user", 0)
+    });
+    calls::wait(child, 0)?;
+    namespace
+}
+
+pub fn enter(namespace: Fd) -> Result<()> {
+    call!(SETNS, namespace, 0).map(drop)
+}
+
+pub fn unshare(uid_map: &[u8], gid_map: &[u8]) -> Result<()> {
+    call!(UNSHARE, CLONE_NEWUSER)?;
+    let process = files::open(AT_FDCWD, c"/proc/self", O_PATH)?;
+    set(&process, c"setgroups", b"deny")?;
+    set(&process, c"uid_map", uid_map)?;
+    set(&process, c"gid_map", gid_map)
+}
+
+pub fn become_root() -> Result<()> {
+    call!(SETGROUPS, 0, 0)?;
+    call!(SETRESGID, 0, 0, 0)?;
+    call!(SETRESUID, 0, 0, 0).map(drop)
+}
+
+pub fn drop_privileges() -> Result<()> {
+    const SET_PARENT_DEATH_SIGNAL: i32 = 1;
+    const SET_DUMPABLE: i32 = 4;
+    const DROP_FROM_BOUNDING_SET: i32 = 24;
+    const SET_NO_NEW_PRIVILEGES: i32 = 38;
+    const CAPABILITY_VERSION: u32 = 0x2008_0522;
+
+    // With the bounding set empty, not even uid 0 gains a capability by `execve`.
+    for capability in 0.. {
+        match call!(PRCTL, DROP_FROM_BOUNDING_SET, capability) {
+            Err(EINVAL) if capability > 0 => break,
+            result => result?,
+        };
+    }
+    call!(CAPSET, &[CAPABILITY_VERSION, 0], &[0u32; 6])?;
+    call!(PRCTL, SET_NO_NEW_PRIVILEGES, 1)?;
+    // A change of ids would undo these two. The command shares init's uid, and must not be able to
+    // trace it or take its socket.
+    call!(PRCTL, SET_DUMPABLE, 0)?;
+    call!(PRCTL, SET_PARENT_DEATH_SIGNAL, SIGKILL).map(drop)
+}

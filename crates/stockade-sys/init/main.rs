@@ -1,0 +1,131 @@
+//! The helper that sets up one sandbox and watches over it.
+//!
+//! ```text
+//! caller ──socket──┬─ monitor   outside the PID namespace and the cgroups; keeps the deadline,
+//!                  │     │      kills init when the caller goes, removes the cgroups
+//!                  └─── init    PID 1; mounts, drops every privilege, reaps, forwards signals
+//!                        │
+//!                     command   holds only its streams
+//! ```
+//!
+//! It is started from a memfd with an empty environment, so none of the caller's memory comes
+//! near the sandbox. It decides nothing: the library sends a plan, and it takes the steps.
+
+#![no_std]
+#![no_main]
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+mod calls;
+mod channel;
+mod command;
+mod files;
+mod identity;
+mod monitor;
+mod mounts;
+mod numbers;
+mod relocate;
+mod rename;
+mod runtime;
+mod supervise;
+mod walls;
+#[path = "../src/wire.rs"]
+#[allow(dead_code)]
+mod wire;
+
+use calls::{EINVAL, Result};
+use wire::{Fd, NONE, Report, Step, Wire};
+
+/// What earlier steps leave for later ones.
+struct Helper {
+    plan: &'static [u8],
+    step: u32,
+    caller_umask: usize,
+    renames: Fd,
+}
+
+fn main() -> ! {
+    calls::reset_signals();
+    let _ = calls::new_session();
+    let Ok(plan) = channel::receive_plan() else {
+        calls::exit(1);
+    };
+    let mut helper = Helper {
+        plan,
+        step: 0,
+        caller_umask: calls::set_umask(0),
+        renames: NONE,
+    };
+    let mut rest = plan;
+    while !rest.is_empty() {
+        let step = Step::take(&mut rest).ok_or(EINVAL);
+        if let Err(errno) = step.and_then(|step| helper.take(step)) {
+            channel::fail(helper.step, errno);
+        }
+        helper.step += 1;
+    }
+    channel::report(Report::Ended {
+        wait_status: 0,
+        cpu_micros: 0,
+    });
+    calls::exit(0)
+}
+
+impl Helper {
+    #[rustfmt::skip]
+    fn take(&mut self, step: Step<'static>) -> Result<()> {
+        match step {
+            Step::NewUserNamespace { fd, uid_map, gid_map } => {
+                identity::new_namespace(uid_map, gid_map)?.place(fd)
+            }
+            Step::EnterNamespace { namespace } => identity::enter(namespace),
+            Step::UnshareUser { uid_map, gid_map } => identity::unshare(uid_map, gid_map),
+            Step::RemoveAfterwards { .. } => Ok(()),
+            Step::StartInit { namespaces, cgroup, timeout_ms } => {
+                monitor::start_init(namespaces, cgroup, timeout_ms, self.plan)
+            }
+            Step::JoinCgroup { tasks } => files::write(tasks, b"0"),
+            Step::BecomeRoot => identity::become_root(),
+            Step::IsolateMounts => mounts::isolate(),
+            Step::Open { fd, at, path } => files::locate(at, path)?.place(fd),
+            Step::CloneMount { fd, at, path, attributes, id_map } => {
+                mounts::clone(at, path, attributes, id_map)?.place(fd)
+            }
+            Step::NewMount { fd, kind, options, attributes } => {
+                mounts::create(kind, options, attributes)?.place(fd)
+            }
+            Step::Attach { mount, at, path } => mounts::attach(mount, at, path),
+            Step::Seal { mount } => mounts::seal(mount),
+            Step::MakeDirectory { at, path, mode } => {
+                files::make(at, path, |parent, name| files::make_directory(parent, name, mode))
+            }
+            Step::MakeFile { at, path, mode, contents } => {
+                files::make(at, path, |parent, name| files::make_file(parent, name, mode, contents))
+            }
+            Step::MakeLink { at, path, target } => {
+                files::make(at, path, |parent, name| files::make_link(parent, name, target))
+            }
+            Step::MakeWhiteout { at, path } => files::make(at, path, files::make_whiteout),
+            Step::Pivot { root } => mounts::pivot(root),
+            Step::RaiseLoopback => walls::raise_loopback(),
+            Step::OpenTerminal { master, terminal } => command::open_terminal(master, terminal),
+            Step::Send { fd } => channel::send_descriptor(fd),
+            Step::Await => channel::await_proceed(),
+            Step::DropPrivileges => identity::drop_privileges(),
+            Step::NewRuleset { fd, rights, scopes } => walls::new_ruleset(rights, scopes)?.place(fd),
+            Step::Allow { ruleset, at, path, rights } => walls::allow(ruleset, at, path, rights),
+            Step::Restrict { ruleset } => walls::restrict(ruleset),
+            Step::Filter { assisted, plain } => {
+                walls::filter(assisted, plain).map(|listener| self.renames = listener)
+            }
+            Step::LimitProcesses { count } => command::limit_processes(count),
+            Step::ChangeDirectory { path } => files::change_directory(path),
+            Step::Announce => channel::announce(),
+            Step::Run { programs, arguments, environment, descriptors, terminal } => {
+                calls::set_umask(self.caller_umask);
+                let command =
+                    command::Command { programs, arguments, environment, descriptors, terminal };
+                supervise::run(&command, self.step, self.renames)
+            }
+        }
+    }
+}

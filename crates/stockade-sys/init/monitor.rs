@@ -1,0 +1,62 @@
+//! The process that stays outside, where the command can neither see nor starve it.
+
+use crate::calls::{self, Owned, POLLIN, POLLRDHUP, Result, SIGCHLD, SIGKILL, Watch, call};
+use crate::channel::{self, SOCKET};
+use crate::files::{self, AT_FDCWD};
+use crate::numbers::*;
+use crate::wire::{Fd, NONE, Report, Step, Wire};
+
+/// Returns in init. The monitor never does.
+pub fn start_init(namespaces: u64, cgroup: Fd, timeout_ms: u64, plan: &[u8]) -> Result<()> {
+    // The socket alone would not do: a fork of the caller may hold it open.
+    let caller = call!(GETPPID).and_then(|pid| Owned::from(call!(PIDFD_OPEN, pid, 0)));
+    let init = match cgroup {
+        NONE => calls::fork(namespaces)?,
+        _ => fork_into(cgroup, namespaces)?,
+    };
+    if init == 0 {
+        return calls::new_session();
+    }
+    // A caller that is PID 1's parent, in another namespace, has no id here.
+    let caller = caller.map_or(NONE, Owned::leak);
+    calls::close_all_but(&[caller]);
+    let timed_out = watch(init, caller, timeout_ms);
+    calls::kill(init, SIGKILL);
+    // The kernel lets init be reaped only after every process in its namespace.
+    let _ = calls::wait(init, 0);
+    channel::report(Report::Gone { timed_out });
+    // The library reads the cgroups' counters before it hangs up.
+    calls::poll(&mut [Watch::new(SOCKET, 0), Watch::new(caller, POLLIN)], 0);
+    remove_directories(plan);
+    calls::exit(0)
+}
+
+fn fork_into(cgroup: Fd, namespaces: u64) -> Result<i32> {
+    const CLONE_INTO_CGROUP: u64 = 1 << 33;
+    let mut arguments = [0; 11];
+    arguments[0] = namespaces | CLONE_INTO_CGROUP;
+    arguments[4] = SIGCHLD as u64;
+    arguments[10] = cgroup as u64;
+    call!(CLONE3, &arguments, size_of_val(&arguments)).map(|pid| pid as i32)
+}
+
+/// Waits until the run should end, and returns whether that is because time ran out.
+fn watch(init: i32, caller: Fd, timeout_ms: u64) -> bool {
+    let Ok(init) = Owned::from(call!(PIDFD_OPEN, init, 0)) else {
+        return false;
+    };
+    let mut watches = [
+        Watch::new(init.0, POLLIN),
+        Watch::new(caller, POLLIN),
+        Watch::new(SOCKET, POLLRDHUP),
+    ];
+    !calls::poll(&mut watches, timeout_ms)
+}
+
+fn remove_directories(mut plan: &[u8]) {
+    while let Some(step) = Step::take(&mut plan) {
+        if let Step::RemoveAfterwards { path } = step {
+            let _ = files::remove_directory(AT_FDCWD, path);
+        }
+    }
+}

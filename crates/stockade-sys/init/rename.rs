@@ -1,0 +1,124 @@
+//! Lets the command rename a directory that comes from the real tree.
+//!
+//! An unprivileged overlay answers `EXDEV` to that. The filter holds each rename while init
+//! replaces such a directory with an equal one on the upper layer, and then the call goes on as it
+//! was made. Init has the command's own rights and decides nothing, so a race gains nothing.
+
+use core::ffi::CStr;
+
+use crate::calls::{EINVAL, EXDEV, Owned, Result, call, out, raw};
+use crate::files::{self, AT_FDCWD, O_PATH, PATH_MAX, ShortPath};
+use crate::numbers::*;
+use crate::relocate::{self, Metadata};
+use crate::wire::Fd;
+
+/// `struct seccomp_notif`.
+#[repr(C)]
+#[derive(Default)]
+struct Notification {
+    id: u64,
+    pid: u32,
+    flags: u32,
+    number: u32,
+    architecture: u32,
+    instruction: u64,
+    arguments: [usize; 6],
+}
+
+/// Asks for the caller and init to hand one processor back and forth. Old kernels decline.
+pub fn prepare(listener: Fd) {
+    const SET_FLAGS: u32 = 0x4008_2104;
+    const WAKE_SYNCHRONOUSLY: u64 = 1;
+    let _ = call!(IOCTL, listener, SET_FLAGS, WAKE_SYNCHRONOUSLY);
+}
+
+pub fn assist(listener: Fd) {
+    const RECEIVE: usize = 0xc050_2100;
+    const RESPOND: usize = 0xc018_2101;
+    const CONTINUE: u64 = 1 << 32;
+    let mut rename = Notification::default();
+    // SAFETY: `Notification` has the layout and size that this request names.
+    if unsafe { raw(IOCTL, &[listener as usize, RECEIVE, out(&mut rename)]) }.is_ok() {
+        // Whatever went wrong, the kernel's own answer is the right one.
+        let _ = make_way(&rename);
+        let _ = call!(IOCTL, listener, RESPOND, &[rename.id, 0, CONTINUE]);
+    }
+}
+
+fn make_way(rename: &Notification) -> Result<()> {
+    const X86_RENAME: u32 = 82;
+    const EXCHANGE: usize = 2;
+    let [a, b, c, d, flags, _] = rename.arguments;
+    let (old, new) = match cfg!(target_arch = "x86_64") && rename.number == X86_RENAME {
+        true => ((AT_FDCWD, a), (AT_FDCWD, b)),
+        false => ((a as Fd, b), (c as Fd, d)),
+    };
+    let exchange = rename.number as usize == RENAMEAT2 && flags & EXCHANGE != 0;
+
+    let mut buffer = [0; PATH_MAX];
+    let (old_parent, old_name) = resolve(rename.pid, old, &mut buffer)?;
+    let moved = Metadata::of(old_parent.0, old_name)?;
+    if !moved.is_directory() && !exchange {
+        return Ok(());
+    }
+    let mut buffer = [0; PATH_MAX];
+    let (new_parent, new_name) = resolve(rename.pid, new, &mut buffer)?;
+    if Metadata::of(new_parent.0, c".")?.mount() != moved.mount() || !on_overlay(old_parent.0) {
+        return Ok(());
+    }
+    bring_up(old_parent.0, old_name)?;
+    match exchange {
+        true => bring_up(new_parent.0, new_name),
+        false => Ok(()),
+    }
+}
+
+/// The parent directory and last name of a path in another process's memory.
+fn resolve(pid: u32, (at, address): (Fd, usize), buffer: &mut [u8]) -> Result<(Owned, &CStr)> {
+    let local = [out(buffer), buffer.len()];
+    let remote = [address, buffer.len()];
+    let vectors = [local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
+    let [a, b, c, d] = vectors;
+    // SAFETY: the local vector describes `buffer`. A read that meets an unmapped page is short.
+    unsafe { raw(PROCESS_VM_READV, &[pid as usize, a, b, c, d]) }?;
+    let (parent, name) = files::split(buffer)?;
+    if matches!(name.to_bytes(), b"" | b"." | b"..") {
+        return Err(EINVAL);
+    }
+    let process = ShortPath::new("/proc/").number(pid);
+    let base = match at {
+        _ if parent.to_bytes().starts_with(b"/") => ShortPath::new("/"),
+        AT_FDCWD => process.text("/cwd"),
+        _ => process.text("/fd/").number(at as u32),
+    };
+    let base = files::open(AT_FDCWD, base.path(), O_PATH)?;
+    Ok((files::open(base.0, parent, O_PATH)?, name))
+}
+
+fn on_overlay(directory: Fd) -> bool {
+    const OVERLAY_MAGIC: u64 = 0x794c_7630;
+    let mut description = [0u64; 15];
+    // SAFETY: `description` is as large as `struct statfs`.
+    let asked = unsafe { raw(FSTATFS, &[directory as usize, out(&mut description)]) };
+    asked.is_ok() && description[0] == OVERLAY_MAGIC
+}
+
+/// Leaves a directory called `name` that the overlay can rename.
+fn bring_up(parent: Fd, name: &CStr) -> Result<()> {
+    let before = Metadata::of(parent, name)?;
+    if !before.is_directory() {
+        return Ok(());
+    }
+    // Once it has been touched, a directory with a lower part reports one link. So does every
+    // directory on some file systems, and there only trying tells.
+    before.restore_times(parent, name)?;
+    if Metadata::of(parent, name)?.links() > 1 {
+        return Ok(());
+    }
+    let aside = ShortPath::new(".stockade-rename-").number(before.inode() as u32);
+    match relocate::rename(parent, name, parent, aside.path()) {
+        Err(EXDEV) => relocate::directory(parent, name, parent, aside.path(), 0)?,
+        result => result?,
+    }
+    relocate::rename(parent, aside.path(), parent, name)
+}

@@ -1,0 +1,81 @@
+//! Init's work while the command runs.
+
+use crate::calls::{self, Owned, POLLIN, Result, SIGCHLD, SIGKILL, Watch, call, out, raw};
+use crate::channel::{self, SOCKET};
+use crate::command::{self, Command};
+use crate::files::{self, O_CLOEXEC};
+use crate::numbers::*;
+use crate::rename;
+use crate::wire::{Control, Fd, Report};
+
+/// Runs the command and ends init. It returns only an error in starting.
+pub fn run(command: &Command, step: u32, renames: Fd) -> Result<()> {
+    let child_signal = calls::signal_set(SIGCHLD);
+    calls::block_only(child_signal);
+    let children = Owned::from(call!(SIGNALFD4, -1, &[child_signal], 8, O_CLOEXEC))?;
+    let pid = command::start(command, step)?;
+    // The terminal stays open, or it would hang up whenever the command closed its streams.
+    calls::close_all_but(&[children.0, renames, command.terminal]);
+    rename::prepare(renames);
+
+    let wait_status = loop {
+        let mut watches = [children.0, SOCKET, renames].map(|fd| Watch::new(fd, POLLIN));
+        calls::poll(&mut watches, 0);
+        let [child_changed, library_spoke, rename_waits] = watches.map(|watch| watch.ready());
+        if child_changed {
+            let _ = files::read(children.0, &mut [0; 128]);
+            if let Some(status) = reap(pid) {
+                break status;
+            }
+        }
+        if library_spoke {
+            match channel::receive() {
+                Some(Control::Signal { number }) => forward(pid, number),
+                Some(Control::Proceed) => {}
+                None => calls::exit(1),
+            }
+        }
+        if rename_waits {
+            rename::assist(renames);
+        }
+    };
+    end_every_process();
+    channel::report(Report::Ended {
+        wait_status,
+        cpu_micros: cpu_of_children(),
+    });
+    calls::exit(0)
+}
+
+/// Reaps what has ended, and returns the command's status if it is among them.
+fn reap(command: i32) -> Option<i32> {
+    const NO_HANG_AND_STOPPED: usize = 3;
+    while let Ok((pid @ 1.., status)) = calls::wait(-1, NO_HANG_AND_STOPPED) {
+        let stopped = status & 0xff == 0x7f;
+        match (pid == command, stopped) {
+            (true, true) => channel::report(Report::Stopped),
+            (true, false) => return Some(status),
+            (false, _) => {}
+        }
+    }
+    None
+}
+
+fn forward(command: i32, signal: i32) {
+    let leads_a_group = call!(GETPGID, command) == Ok(command as usize);
+    calls::kill(if leads_a_group { -command } else { command }, signal);
+}
+
+/// A fork cannot slip past the one signal: the kernel abandons it when a signal is pending.
+fn end_every_process() {
+    calls::kill(-1, SIGKILL);
+    while calls::wait(-1, 0).is_ok() {}
+}
+
+fn cpu_of_children() -> u64 {
+    const RUSAGE_CHILDREN: isize = -1;
+    let mut usage = [0u64; 18];
+    // SAFETY: `usage` is as large as `struct rusage`.
+    let _ = unsafe { raw(GETRUSAGE, &[RUSAGE_CHILDREN as usize, out(&mut usage)]) };
+    (usage[0] + usage[2]) * 1_000_000 + usage[1] + usage[3]
+}

@@ -1,0 +1,144 @@
+//! The library's end of the helper: starting it, and the socket between them.
+
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, OnceLock};
+
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
+};
+
+use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire};
+
+const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-init"));
+
+/// A running helper. Dropping it ends the sandbox.
+#[derive(Debug)]
+pub struct Helper {
+    monitor: Option<Child>,
+    channel: Channel,
+}
+
+/// A handle for steering a sandbox, from any thread.
+#[derive(Clone, Debug)]
+pub struct Channel(Arc<OwnedFd>);
+
+impl Helper {
+    /// Starts a helper, which waits for its plan.
+    pub fn spawn() -> io::Result<Helper> {
+        let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
+        let (ours, theirs) = net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
+        let monitor = Command::new(format!("/proc/self/fd/{}", program()?.as_raw_fd()))
+            .arg0("stockade-init")
+            .env_clear()
+            .stdin(theirs)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Helper {
+            monitor: Some(monitor),
+            channel: Channel(Arc::new(ours)),
+        })
+    }
+
+    /// The monitor's process id.
+    pub fn id(&self) -> u32 {
+        self.monitor.as_ref().map_or(0, Child::id)
+    }
+
+    /// The handle for steering this sandbox.
+    pub fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    /// Sends the encoded steps, with the descriptors that they refer to.
+    pub fn send_plan(&self, plan: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let mut file = File::from(memfd_create("stockade-plan", MemfdFlags::CLOEXEC)?);
+        file.write_all(plan)?;
+        let all = [&[file.as_fd()], descriptors].concat();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SENT + 1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if descriptors.len() > MAX_SENT || !control.push(SendAncillaryMessage::ScmRights(&all)) {
+            return Err(Errno::MFILE.into());
+        }
+        let length = plan.len().to_ne_bytes();
+        let message = [IoSlice::new(&length)];
+        retry_on_intr(|| net::sendmsg(self, &message, &mut control, SendFlags::NOSIGNAL))?;
+        Ok(())
+    }
+
+    /// Waits for the next report and any descriptor with it. `None` means that the helper died.
+    pub fn receive(&self) -> Option<(Report, Option<OwnedFd>)> {
+        let mut bytes = [0; MAX_MESSAGE];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let received = retry_on_intr(|| {
+            let message = &mut [IoSliceMut::new(&mut bytes)];
+            net::recvmsg(self, message, &mut control, RecvFlags::CMSG_CLOEXEC)
+        });
+        let report = Report::take(&mut &bytes[..received.ok()?.bytes])?;
+        let descriptor = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+            _ => None,
+        });
+        Some((report, descriptor))
+    }
+}
+
+impl AsFd for Helper {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.channel.0.as_fd()
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        let _ = net::shutdown(&*self, Shutdown::Both);
+        // Taking the namespaces down costs a millisecond or more, which no caller need wait for.
+        if let Some(mut monitor) = self.monitor.take() {
+            let reaper = std::thread::Builder::new().stack_size(64 << 10);
+            let _ = reaper.spawn(move || monitor.wait());
+        }
+    }
+}
+
+impl Channel {
+    /// Sends a message without waiting. A sandbox that has ended ignores it.
+    pub fn send(&self, control: Control) {
+        let mut bytes = Vec::new();
+        control.put(&mut |part| bytes.extend_from_slice(part));
+        let _ = net::send(&self.0, &bytes, SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
+    }
+
+    /// Has the monitor kill every process. Reports still arrive.
+    pub fn kill(&self) {
+        let _ = net::shutdown(&self.0, Shutdown::Write);
+    }
+}
+
+/// The helper program in a sealed memfd, made once for the process.
+fn program() -> io::Result<&'static File> {
+    static SEALED: OnceLock<File> = OnceLock::new();
+    if let Some(file) = SEALED.get() {
+        return Ok(file);
+    }
+    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+    let memfd = match memfd_create("stockade-init", flags | MemfdFlags::EXEC) {
+        // Before Linux 6.3 the flag is unknown, and every memfd is executable.
+        Err(Errno::INVAL) => memfd_create("stockade-init", flags),
+        result => result,
+    };
+    // Starting the helper replaces the three lowest descriptors before it opens this one.
+    let mut file = File::from(rustix::io::fcntl_dupfd_cloexec(memfd?, 3)?);
+    file.write_all(PROGRAM)?;
+    let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+    fcntl_add_seals(&file, seals)?;
+    Ok(SEALED.get_or_init(|| file))
+}

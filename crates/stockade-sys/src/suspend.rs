@@ -1,0 +1,24 @@
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+use libc::{SIG_DFL, SIG_IGN, SIGTSTP};
+
+/// Stops this process as Ctrl-Z would, whatever handler it has, and returns when it is continued.
+/// With `whole_job`, the rest of its process group stops too.
+pub fn suspend(whole_job: bool) {
+    let mut handler = MaybeUninit::<libc::sigaction>::uninit();
+    // SAFETY: the first call fills `handler`, which the last puts back. The actions set in between
+    // run no code of ours.
+    unsafe {
+        if libc::sigaction(SIGTSTP, null_mut(), handler.as_mut_ptr()) != 0 {
+            return;
+        }
+        if whole_job {
+            libc::signal(SIGTSTP, SIG_IGN);
+            libc::kill(0, SIGTSTP);
+        }
+        libc::signal(SIGTSTP, SIG_DFL);
+        libc::raise(SIGTSTP);
+        libc::sigaction(SIGTSTP, handler.as_ptr(), null_mut());
+    }
+}

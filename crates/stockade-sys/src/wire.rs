@@ -1,0 +1,225 @@
+//! What the library and the helper say to each other. Both compile this one file.
+//!
+//! A plan is a list of [`Step`]s, which the helper takes in order. A step that makes a descriptor
+//! puts it at the number that the plan names, so that later steps can refer to it.
+
+use core::ffi::CStr;
+
+/// A descriptor number in the helper.
+pub type Fd = i32;
+
+/// No descriptor. As the base of a path, it means that the path is absolute.
+pub const NONE: Fd = -1;
+
+/// Where the first descriptor sent with a plan arrives. The others follow it.
+pub const FIRST_SENT: Fd = 4;
+
+/// How many descriptors may be sent with a plan.
+pub const MAX_SENT: usize = 16;
+
+/// The lowest number that a step may name for a descriptor that it makes.
+pub const FIRST_MADE: Fd = 32;
+
+/// As the sixth argument of a rename, this keeps the filter from asking init about it. It is no
+/// secret: a command that uses it only loses help with renaming directories.
+pub const UNASSISTED: u32 = 0x570c_cade;
+
+/// A value that can cross the wire.
+pub trait Wire<'a>: Sized {
+    /// Appends the value.
+    fn put(&self, out: &mut dyn FnMut(&[u8]));
+    /// Removes one value from the front of `input`.
+    fn take(input: &mut &'a [u8]) -> Option<Self>;
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl Wire<'_> for $number {
+            fn put(&self, out: &mut dyn FnMut(&[u8])) {
+                out(&self.to_ne_bytes());
+            }
+            fn take(input: &mut &[u8]) -> Option<Self> {
+                let (bytes, rest) = input.split_first_chunk()?;
+                *input = rest;
+                Some(Self::from_ne_bytes(*bytes))
+            }
+        }
+    )*};
+}
+numbers!(u8, i32, u32, u64);
+
+impl Wire<'_> for bool {
+    fn put(&self, out: &mut dyn FnMut(&[u8])) {
+        u8::from(*self).put(out);
+    }
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(u8::take(input)? != 0)
+    }
+}
+
+impl<'a> Wire<'a> for &'a [u8] {
+    fn put(&self, out: &mut dyn FnMut(&[u8])) {
+        (self.len() as u64).put(out);
+        out(self);
+    }
+    fn take(input: &mut &'a [u8]) -> Option<Self> {
+        let length = u64::take(input)?;
+        input.split_off(..length as usize)
+    }
+}
+
+impl<'a> Wire<'a> for &'a CStr {
+    fn put(&self, out: &mut dyn FnMut(&[u8])) {
+        out(self.to_bytes_with_nul());
+    }
+    fn take(input: &mut &'a [u8]) -> Option<Self> {
+        let text = CStr::from_bytes_until_nul(input).ok()?;
+        input.split_off(..=text.count_bytes())?;
+        Some(text)
+    }
+}
+
+macro_rules! messages {
+    ($(#[$about:meta])* $name:ident $(<$life:lifetime>)? {
+        $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $kind:ty),* $(,)? })?,)*
+    }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name $(<$life>)? {
+            $($(#[$doc])* $variant $({ $($field: $kind),* })?,)*
+        }
+
+        const _: () = {
+            enum Tag { $($variant,)* }
+
+            impl<'a> Wire<'a> for $name $(<$life>)? {
+                fn put(&self, out: &mut dyn FnMut(&[u8])) {
+                    match self {
+                        $(Self::$variant $({ $($field),* })? => {
+                            (Tag::$variant as u8).put(out);
+                            $($($field.put(out);)*)?
+                        })*
+                    }
+                }
+                fn take(input: &mut &'a [u8]) -> Option<Self> {
+                    let tag = u8::take(input)?;
+                    $(if tag == Tag::$variant as u8 {
+                        return Some(Self::$variant $({ $($field: Wire::take(input)?),* })?);
+                    })*
+                    None
+                }
+            }
+        };
+    };
+}
+
+messages! {
+    /// One set-up operation. No `path` is resolved through a symbolic link, or above its `at`.
+    Step<'a> {
+        /// Makes a user namespace without entering it. This takes root.
+        NewUserNamespace { fd: Fd, uid_map: &'a [u8], gid_map: &'a [u8] },
+        /// Enters a namespace of any kind.
+        EnterNamespace { namespace: Fd },
+        /// Enters a new user namespace that maps only the caller's own ids.
+        UnshareUser { uid_map: &'a [u8], gid_map: &'a [u8] },
+        /// Has the monitor remove an empty directory once the run is over.
+        RemoveAfterwards { path: &'a CStr },
+        /// Starts init in new namespaces, and in a v2 `cgroup`. Init takes the remaining steps.
+        /// A `timeout_ms` of zero is no limit.
+        StartInit { namespaces: u64, cgroup: Fd, timeout_ms: u64 },
+        /// Joins a v1 cgroup through its `tasks` file.
+        JoinCgroup { tasks: Fd },
+        /// Becomes the user namespace's root, with no other group.
+        BecomeRoot,
+        /// Stops mounts from propagating to or from the host.
+        IsolateMounts,
+        /// Opens a path, for use as a base.
+        Open { fd: Fd, at: Fd, path: &'a CStr },
+        /// Makes a detached private copy of the mounts at a path, id-mapped if `id_map` is a user
+        /// namespace.
+        CloneMount { fd: Fd, at: Fd, path: &'a CStr, attributes: u64, id_map: Fd },
+        /// Makes a detached file system. `options` holds keys and values, each ended by a NUL; an
+        /// empty value makes a flag.
+        NewMount { fd: Fd, kind: &'a CStr, options: &'a [u8], attributes: u64 },
+        /// Attaches a detached mount.
+        Attach { mount: Fd, at: Fd, path: &'a CStr },
+        /// Makes one mount read-only.
+        Seal { mount: Fd },
+        /// Makes a directory, unless something is there.
+        MakeDirectory { at: Fd, path: &'a CStr, mode: u32 },
+        /// Makes a file, unless something is there.
+        MakeFile { at: Fd, path: &'a CStr, mode: u32, contents: &'a [u8] },
+        /// Makes a symbolic link, unless something is there.
+        MakeLink { at: Fd, path: &'a CStr, target: &'a CStr },
+        /// Makes an overlay whiteout, unless something is there.
+        MakeWhiteout { at: Fd, path: &'a CStr },
+        /// Makes a mount the root, and lets go of the host's.
+        Pivot { root: Fd },
+        /// Brings the loopback interface up.
+        RaiseLoopback,
+        /// Makes a pseudo-terminal, as init's controlling terminal.
+        OpenTerminal { master: Fd, terminal: Fd },
+        /// Sends a descriptor to the library, as [`Report::Descriptor`].
+        Send { fd: Fd },
+        /// Waits for [`Control::Proceed`].
+        Await,
+        /// Gives up every capability for good.
+        DropPrivileges,
+        /// Makes a Landlock ruleset that denies these rights wherever no rule allows them.
+        NewRuleset { fd: Fd, rights: u64, scopes: u64 },
+        /// Allows rights beneath a path.
+        Allow { ruleset: Fd, at: Fd, path: &'a CStr, rights: u64 },
+        /// Enforces a ruleset.
+        Restrict { ruleset: Fd },
+        /// Installs the seccomp filter that asks init about renames, or where a listener cannot be
+        /// had, the one that does not.
+        Filter { assisted: &'a [u8], plain: &'a [u8] },
+        /// Lowers the limit on processes.
+        LimitProcesses { count: u64 },
+        /// Sets the working directory, following links.
+        ChangeDirectory { path: &'a CStr },
+        /// Sends [`Report::Ready`].
+        Announce,
+        /// Starts the first of `programs` that exists, and supervises it to the end. The lists hold
+        /// texts, each ended by a NUL. The nth [`Fd`] in `descriptors` becomes its descriptor n.
+        Run {
+            programs: &'a [u8],
+            arguments: &'a [u8],
+            environment: &'a [u8],
+            descriptors: &'a [u8],
+            terminal: Fd,
+        },
+    }
+}
+
+messages! {
+    /// From the library to init. Closing the library's writing half ends the run.
+    Control {
+        /// Ends a [`Step::Await`].
+        Proceed,
+        /// Signals the command's process group.
+        Signal { number: i32 },
+    }
+}
+
+messages! {
+    /// From the helper to the library.
+    Report {
+        /// The step at this index failed, and the command never started.
+        Failed { step: u32, errno: i32 },
+        /// Carries the descriptor of a [`Step::Send`].
+        Descriptor,
+        /// The sandbox is set up.
+        Ready,
+        /// The command was stopped by a signal.
+        Stopped,
+        /// The command and all of its descendants have ended. A plan with no [`Step::Run`] ends
+        /// with a status of zero.
+        Ended { wait_status: i32, cpu_micros: u64 },
+        /// Init has ended, and every other process with it.
+        Gone { timed_out: bool },
+    }
+}
+
+/// Room for any [`Control`] or [`Report`].
+pub const MAX_MESSAGE: usize = 32;
