@@ -94,7 +94,6 @@ impl Helper {
                 mounts::create(kind, options, attributes)?.place(fd)
             }
             Step::Attach { mount, at, path } => mounts::attach(mount, at, path),
-            Step::Seal { mount } => mounts::seal(mount),
             Step::MakeDirectory { at, path, mode } => {
                 files::make(at, path, |parent, name| files::make_directory(parent, name, mode))
             }

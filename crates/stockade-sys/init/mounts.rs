@@ -27,18 +27,9 @@ pub fn clone(at: Fd, path: &CStr, attributes: u64, id_map: Fd) -> Result<Owned> 
         NONE => [attributes, 0, MS_PRIVATE, 0],
         _ => [attributes | ID_MAPPED, 0, MS_PRIVATE, id_map as u64],
     };
-    set_attributes(mount.0, whole, change)?;
-    Ok(mount)
-}
-
-pub fn seal(mount: Fd) -> Result<()> {
-    const READ_ONLY: u64 = 1;
-    set_attributes(mount, AT_EMPTY_PATH, [READ_ONLY, 0, 0, 0])
-}
-
-fn set_attributes(mount: Fd, flags: usize, change: [u64; 4]) -> Result<()> {
     let size = size_of_val(&change);
-    call!(MOUNT_SETATTR, mount, c"", flags, &change, size).map(drop)
+    call!(MOUNT_SETATTR, mount.0, c"", whole, &change, size)?;
+    Ok(mount)
 }
 
 pub fn create(kind: &CStr, mut options: &[u8], attributes: u64) -> Result<Owned> {

@@ -9,8 +9,8 @@
 mod helper;
 pub mod landlock;
 pub mod seccomp;
-mod suspend;
+mod signals;
 pub mod wire;
 
 pub use helper::{Channel, Helper};
-pub use suspend::suspend;
+pub use signals::{is_ignored, suspend};

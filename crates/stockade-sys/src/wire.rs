@@ -143,8 +143,6 @@ messages! {
         NewMount { fd: Fd, kind: &'a CStr, options: &'a [u8], attributes: u64 },
         /// Attaches a detached mount.
         Attach { mount: Fd, at: Fd, path: &'a CStr },
-        /// Makes one mount read-only.
-        Seal { mount: Fd },
         /// Makes a directory, unless something is there.
         MakeDirectory { at: Fd, path: &'a CStr, mode: u32 },
         /// Makes a file, unless something is there.

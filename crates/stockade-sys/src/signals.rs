@@ -22,3 +22,13 @@ pub fn suspend(whole_job: bool) {
         libc::sigaction(SIGTSTP, handler.as_ptr(), null_mut());
     }
 }
+
+/// Whether this process ignores `signal`.
+pub fn is_ignored(signal: i32) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::uninit();
+    // SAFETY: the call changes nothing, and has filled `action` if it succeeds.
+    unsafe {
+        libc::sigaction(signal, null_mut(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == SIG_IGN
+    }
+}
