@@ -1,8 +1,45 @@
 //! Run code that you did not write under an explicit grant, and learn exactly what held.
+//!
+//! ```no_run
+//! use stockade::{Command, Confined, Sandbox, workspace_grant};
+//!
+//! let grant = workspace_grant("submission", "make");
+//! let outcome = Confined::detect().run(&Command::new("make").arg("check"), &grant)?;
+//! println!("{}: {}", outcome.success(), outcome.statement());
+//! # Ok::<(), stockade::SandboxError>(())
+//! ```
+//!
+//! Any thread of any process may call it. It needs no async runtime, no installed helper and no
+//! privilege, and it installs no signal handler.
 
-#[allow(dead_code)]
+#![warn(missing_docs)]
+
+mod backends;
+mod cancellation;
+mod command;
+mod confined;
+mod environment;
+mod explanation;
 mod places;
+mod sandbox;
+mod streams;
+#[cfg(feature = "unconfined")]
+mod unconfined;
+mod view;
 #[allow(dead_code, unused_imports)]
 mod workspace;
 
+pub use cancellation::Cancellation;
+pub use command::Command;
+pub use confined::Confined;
+pub use explanation::Explanation;
+pub use sandbox::Sandbox;
+pub use stockade_policy::{
+    Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,
+    Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,
+    Refusal, SandboxError, Status, Usage, normalise, workspace_grant,
+};
+#[cfg(feature = "unconfined")]
+pub use unconfined::Unconfined;
+pub use view::find_workspace;
 pub use workspace::public::*;

@@ -1,0 +1,70 @@
+//! Version 1: a cgroup beneath the caller's own, in each controller's hierarchy.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::{Cgroup, controller, read, write};
+use crate::backends::linux_namespaces::mount_table::{HostMount, MountTable};
+use crate::workspace::Staging;
+
+/// The weight of a process one step below the usual 1024.
+const LOWER_SHARES: u32 = 820;
+
+fn hierarchies<'a>(host: &'a MountTable, name: &'a str) -> impl Iterator<Item = &'a HostMount> {
+    let has = move |mount: &&HostMount| mount.options.split(',').any(|option| option == name);
+    host.0
+        .iter()
+        .filter(|mount| mount.kind == "cgroup")
+        .filter(has)
+}
+
+pub(super) fn is_mounted(host: &MountTable) -> bool {
+    hierarchies(host, "memory").next().is_some()
+}
+
+/// The caller's own cgroup for one controller.
+fn own(host: &MountTable, memberships: &str, name: &str) -> io::Result<PathBuf> {
+    let path = memberships.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        controllers
+            .split(',')
+            .any(|known| known == name)
+            .then_some(Path::new(path))
+    });
+    let found = hierarchies(host, name)
+        .find_map(|mount| Some(mount.point.join(path?.strip_prefix(&mount.root).ok()?)));
+    found.ok_or_else(|| io::Error::other("it is not mounted"))
+}
+
+impl Cgroup {
+    pub(super) fn fill_v1(&mut self, host: &MountTable, staging: &Staging) {
+        self.is_v1 = true;
+        let ceilings = self.ceilings;
+        let memberships = read("/proc/self".as_ref(), "cgroup").unwrap_or_default();
+        let mut set = |name: &str, limit: &dyn Fn(&Path) -> io::Result<()>| {
+            let made = own(host, &memberships, name).and_then(|own| self.make_in(&own, staging));
+            controller(
+                name,
+                made.and_then(|directory| limit(&directory).map(|()| directory)),
+            )
+        };
+        let memory = set("memory", &|directory| {
+            write(directory, "memory.limit_in_bytes", ceilings.memory)?;
+            write(directory, "memory.memsw.limit_in_bytes", ceilings.memory)
+                .or_else(|_| write(directory, "memory.swappiness", 0))
+        });
+        let cpu = set("cpu", &|directory| {
+            write(directory, "cpu.shares", LOWER_SHARES)?;
+            match write(directory, "cpu.cfs_quota_us", ceilings.quota()) {
+                // The quota is in range, so this means that an ancestor has a lower one.
+                Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
+                result => result,
+            }
+        });
+        let pids = set("pids", &|directory| {
+            write(directory, "pids.max", ceilings.tasks())
+        });
+        let accounting = set("cpuacct", &|_| Ok(())).ok();
+        (self.memory, self.cpu, self.pids, self.accounting) = (memory, cpu, pids, accounting);
+    }
+}

@@ -1,0 +1,183 @@
+//! Overlays, and the whiteouts that hide paths in them.
+//!
+//! Mount options name layers by descriptor or by a number on the stage, so no character of a user's
+//! path is ever read as a separator.
+
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::{Path, PathBuf};
+
+use stockade_sys::wire::{Fd, NONE, Step};
+
+use super::identity::Identity;
+use super::layout::{Mount, Upper};
+use super::mounts::{Builder, ORDINARY, READ_ONLY, STAGE, STAGE_PATH, owner_of};
+use super::steps::{Purpose, text};
+use crate::SandboxError;
+
+impl Builder<'_> {
+    /// The part at `path` of the overlay on `root`.
+    pub fn overlay(
+        &mut self,
+        path: &Path,
+        root: &Path,
+        upper: Upper,
+        as_caller: bool,
+    ) -> Result<Fd, SandboxError> {
+        let Some(part) = path.strip_prefix(root).ok().filter(|_| path != root) else {
+            return self.new_overlay(root, upper, as_caller);
+        };
+        if !self.overlays.contains_key(root) {
+            let whole = self.new_overlay(root, upper, as_caller)?;
+            let name = self.stage(whole);
+            self.overlays.insert(root.into(), name);
+        }
+        let part = text(self.overlays[root].join(part));
+        let root = root.into();
+        self.tree.about(Purpose::Overlay {
+            root,
+            is_tree: false,
+        });
+        Ok(self.clone_built(STAGE, &part, ORDINARY))
+    }
+
+    fn new_overlay(
+        &mut self,
+        root: &Path,
+        upper: Upper,
+        as_caller: bool,
+    ) -> Result<Fd, SandboxError> {
+        let owner = as_caller.then(|| owner_of(root));
+        let mut lower = self.hiding_layers(root, upper);
+        lower.push(self.layer(root, owner, upper != Upper::None));
+        let directory = match upper {
+            Upper::Tree => self.staging.tree_layer(root)?,
+            Upper::Cache => self.staging.cache_layer(root)?,
+            Upper::None => {
+                // With no upper layer, an overlay needs two lower ones.
+                if lower.len() == 1 {
+                    lower.push(on_stage(&self.staged_directory(0o755)));
+                }
+                let options = ["lowerdir", &lower.join(":"), "userxattr", ""];
+                return Ok(self.mount_overlay(root, upper, &options, ORDINARY | READ_ONLY));
+            }
+        };
+        if let (Identity::Remapped, Some((uid, gid))) =
+            (self.identity, owner.filter(|ids| *ids != (0, 0)))
+        {
+            // Where this fails, the top of the copy is only not writable.
+            let _ = chown(directory.join("upper"), Some(uid), Some(gid));
+        }
+        let layer = self.layer(&directory, owner, true);
+        #[rustfmt::skip]
+        let options = [
+            "lowerdir", &lower.join(":"),
+            "upperdir", &format!("{layer}/upper"),
+            "workdir", &format!("{layer}/work"),
+            "userxattr", "",
+            // A draft is made durable when it is kept, and not before.
+            "volatile", "",
+        ];
+        Ok(self.mount_overlay(root, upper, &options, ORDINARY))
+    }
+
+    fn mount_overlay(
+        &mut self,
+        root: &Path,
+        upper: Upper,
+        options: &[&str],
+        attributes: u64,
+    ) -> Fd {
+        let (root, is_tree) = (root.into(), upper == Upper::Tree);
+        self.tree.about(Purpose::Overlay { root, is_tree });
+        self.kernel_mount(c"overlay", options, attributes)
+    }
+
+    /// How a mount option names a host directory.
+    fn layer(&mut self, path: &Path, owner: Option<(u32, u32)>, writable: bool) -> String {
+        if *self.identity == Identity::Remapped {
+            let mount = self.clone_host(path, ORDINARY, owner, writable);
+            return on_stage(&self.stage(mount));
+        }
+        let fd = self.new_fd();
+        let open = Step::Open {
+            fd,
+            at: NONE,
+            path: &text(path),
+        };
+        self.sources.about(Purpose::Show(path.into())).push(open);
+        format!("/proc/self/fd/{fd}")
+    }
+
+    /// The layers that go over `root`: one with the whiteouts, and above it one with the way to
+    /// each mount beneath a whiteout. Unlike a mask, a whiteout outlasts the file that it hides.
+    fn hiding_layers(&mut self, root: &Path, upper: Upper) -> Vec<String> {
+        let (view, mounts) = (self.view, &self.layout.mounts);
+        let is_ours = |found: Option<(&Path, &Mount)>| matches!(found, Some((_, Mount::Overlay { root: on, upper: kind, .. })) if on == root && *kind == upper);
+        let hidden = view
+            .hidden
+            .iter()
+            .filter(|path| is_ours(mounts.covering(path)));
+        let hidden: Vec<&PathBuf> = hidden.collect();
+        if hidden.is_empty() {
+            return Vec::new();
+        }
+        let whiteouts = self.staged_directory(mode_of(root));
+        for path in &hidden {
+            if let Some(name) = self.mirror_parents(root, path, &whiteouts) {
+                self.tree.push(Step::MakeWhiteout {
+                    at: STAGE,
+                    path: &text(name),
+                });
+            }
+        }
+        let mut layers = vec![on_stage(&whiteouts)];
+        let beneath = hidden.iter().flat_map(|path| mounts.beneath(path));
+        let shown: Vec<_> = beneath
+            .filter(|(path, _)| is_ours(mounts.above(path)))
+            .collect();
+        if !shown.is_empty() {
+            let ways = self.staged_directory(mode_of(root));
+            for (path, mount) in shown {
+                if let Some(name) = self.mirror_parents(root, path, &ways) {
+                    self.make_point(STAGE, &name, path, mount);
+                }
+            }
+            layers.insert(0, on_stage(&ways));
+        }
+        layers
+    }
+
+    /// Copies into `layer` the directories from `root` down to `path`, and returns the name there
+    /// of the first thing that is missing on the host, or else of `path`.
+    fn mirror_parents(&mut self, root: &Path, path: &Path, layer: &Path) -> Option<PathBuf> {
+        let (mut real, mut name) = (root.to_owned(), layer.to_owned());
+        for part in path.strip_prefix(root).ok()? {
+            real.push(part);
+            name.push(part);
+            match real.metadata() {
+                Ok(found) if real != path && found.is_dir() => {
+                    let (path, mode) = (&text(&name), found.mode() & 0o7777);
+                    self.tree.push(Step::MakeDirectory {
+                        at: STAGE,
+                        path,
+                        mode,
+                    });
+                }
+                // Nothing can lie beneath a file.
+                Ok(_) if real != path => return None,
+                _ => break,
+            }
+        }
+        Some(name)
+    }
+}
+
+fn on_stage(name: &Path) -> String {
+    format!("{STAGE_PATH}/{}", name.display())
+}
+
+fn mode_of(directory: &Path) -> u32 {
+    directory
+        .metadata()
+        .map_or(0o755, |found| found.mode() & 0o7777)
+}

@@ -1,0 +1,261 @@
+//! Chooses the kind of mount for each entry of a view.
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use stockade_sys::landlock;
+
+use super::failure::Concessions;
+use super::mount_table::MountTable;
+use crate::SandboxError;
+use crate::places::Places;
+use crate::view::{Entry, Table, View};
+
+const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
+const DEVICE_LINKS: &[(&str, &str)] = &[
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/dev/ptmx", "pts/ptmx"),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Mount {
+    /// The host's own files. `as_caller` gives root's command root's rights to them.
+    Bind {
+        writable: bool,
+        as_caller: bool,
+    },
+    /// A part of an overlay on `root`, through which no socket or pipe of the host's works.
+    Overlay {
+        root: PathBuf,
+        upper: Upper,
+        as_caller: bool,
+    },
+    /// What is already there, mounted on itself so that it cannot be renamed or replaced.
+    Pin {
+        writable: bool,
+    },
+    /// An empty thing over a hidden one.
+    Mask,
+    /// An empty directory in memory, with this mode.
+    Scratch(u32),
+    File(Vec<u8>),
+    Link(PathBuf),
+    /// The host's device of this name.
+    Device(&'static str),
+    Processes,
+    Terminals,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Upper {
+    None,
+    Tree,
+    Cache,
+}
+
+impl Mount {
+    pub fn is_writable(&self) -> bool {
+        match *self {
+            Mount::Bind { writable, .. } | Mount::Pin { writable } => writable,
+            Mount::Overlay { upper, .. } => upper != Upper::None,
+            Mount::Scratch(_) => true,
+            _ => false,
+        }
+    }
+
+    pub fn writes_in_place(&self) -> bool {
+        matches!(self, Mount::Bind { .. } | Mount::Pin { .. }) && self.is_writable()
+    }
+}
+
+/// A hidden path that only a mask covers. The mask goes if the host replaces the path.
+pub(super) struct Masked {
+    pub path: PathBuf,
+    /// Whether it is Stockade's own directory, which nothing replaces.
+    pub is_own: bool,
+    identity: Option<(u64, u64)>,
+}
+
+impl Masked {
+    fn identify(path: &Path) -> Option<(u64, u64)> {
+        let found = fs::symlink_metadata(path).ok()?;
+        Some((found.dev(), found.ino()))
+    }
+
+    pub fn has_lapsed(&self) -> bool {
+        self.identity.is_some() && Masked::identify(&self.path) != self.identity
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Layout {
+    pub mounts: Table<Mount>,
+    pub masks: Vec<Masked>,
+}
+
+impl Layout {
+    pub fn new(
+        view: &View,
+        places: &Places,
+        host: &MountTable,
+        concessions: &Concessions,
+        landlock_abi: u32,
+    ) -> Result<Layout, SandboxError> {
+        let chooser = Chooser {
+            view,
+            host,
+            concessions,
+            sockets_are_walled: landlock::rights(landlock_abi) & landlock::CONNECT != 0,
+        };
+        let mut layout = Layout::default();
+        for (path, entry) in view.entries.iter() {
+            layout.mounts.set(path, chooser.mount(path, entry)?);
+        }
+        layout.add_kernel_files();
+        layout.mask_hidden(view, places);
+        layout.pin_ancestors();
+        Ok(layout)
+    }
+
+    fn add_kernel_files(&mut self) {
+        self.mounts.set("/proc", Mount::Processes);
+        // It lists the keys of everyone who has the command's host uid.
+        if Path::new("/proc/keys").exists() {
+            self.mounts.set("/proc/keys", Mount::Device("null"));
+        }
+        self.mounts.set("/dev/pts", Mount::Terminals);
+        for name in DEVICES {
+            let path = Path::new("/dev").join(name);
+            if path.exists() {
+                self.mounts.set(path, Mount::Device(name));
+            }
+        }
+        for (path, target) in DEVICE_LINKS {
+            self.mounts.set(path, Mount::Link(target.into()));
+        }
+    }
+
+    /// An overlay hides with a whiteout. A bind mount has only masks.
+    fn mask_hidden(&mut self, view: &View, places: &Places) {
+        for path in &view.hidden {
+            if let Some((_, Mount::Overlay { .. })) = self.mounts.covering(path) {
+                continue;
+            }
+            let is_own = *path == places.state || *path == places.cache;
+            if is_own {
+                // Or the command could make it, and fill it.
+                let _ = DirBuilder::new().recursive(true).mode(0o700).create(path);
+            }
+            let identity = Masked::identify(path);
+            if identity.is_some() {
+                self.mounts.set(path, Mount::Mask);
+            }
+            let path = path.clone();
+            self.masks.push(Masked {
+                path,
+                is_own,
+                identity,
+            });
+        }
+    }
+
+    /// A mount moves with a directory above it, and would leave its name free for an impostor.
+    fn pin_ancestors(&mut self) {
+        let mut pinned = Vec::new();
+        for (path, _) in self
+            .mounts
+            .iter()
+            .filter(|(_, mount)| !mount.writes_in_place())
+        {
+            let mut unmounted = Vec::new();
+            for ancestor in path.ancestors().skip(1) {
+                match self.mounts.0.get(ancestor) {
+                    None => unmounted.push(ancestor.to_owned()),
+                    Some(mount) if mount.writes_in_place() => pinned.append(&mut unmounted),
+                    Some(_) => break,
+                }
+            }
+        }
+        for path in pinned {
+            self.mounts.set(path, Mount::Pin { writable: true });
+        }
+    }
+}
+
+struct Chooser<'a> {
+    view: &'a View,
+    host: &'a MountTable,
+    concessions: &'a Concessions,
+    sockets_are_walled: bool,
+}
+
+impl Chooser<'_> {
+    fn mount(&self, path: &Path, entry: &Entry) -> Result<Mount, SandboxError> {
+        let as_caller = *entry != Entry::System && !self.concessions.not_mapped.contains(path);
+        let bind = |writable| Mount::Bind {
+            writable,
+            as_caller,
+        };
+        let overlay = |root: &Path, upper| Mount::Overlay {
+            root: root.into(),
+            upper,
+            as_caller,
+        };
+        let in_place = matches!(self.view.entries.above(path), Some((_, Entry::Write)));
+        Ok(match entry {
+            Entry::Write => bind(true),
+            Entry::Copy => match self.host.inside(path) {
+                None => overlay(path, Upper::Tree),
+                Some(inner) => return Err(cannot_copy(path, inner)),
+            },
+            // An overlay costs more than a dozen binds, so the toolchains in the home share one.
+            Entry::Toolchain
+                if path.starts_with(&self.view.home) && self.can_overlay(&self.view.home) =>
+            {
+                overlay(&self.view.home, Upper::Cache)
+            }
+            Entry::Toolchain if self.can_overlay(path) => overlay(path, Upper::Cache),
+            Entry::Toolchain => bind(false),
+            Entry::Read if in_place && !self.hides_inside(path) && !self.is_in_hidden(path) => {
+                Mount::Pin { writable: false }
+            }
+            Entry::System if self.sockets_are_walled && !self.hides_inside(path) => bind(false),
+            Entry::System | Entry::Read if self.can_overlay(path) => overlay(path, Upper::None),
+            Entry::System | Entry::Read => bind(false),
+            Entry::Private(mode) => Mount::Scratch(*mode),
+            Entry::File(contents) => Mount::File(contents.clone()),
+            Entry::Link(target) => Mount::Link(target.clone()),
+        })
+    }
+
+    fn can_overlay(&self, path: &Path) -> bool {
+        let declined = self.concessions.not_overlaid.contains(path) || path.starts_with("/sys");
+        !declined && path.is_dir() && self.host.inside(path).is_none()
+    }
+
+    fn hides_inside(&self, path: &Path) -> bool {
+        self.view
+            .hidden
+            .iter()
+            .any(|hidden| hidden.starts_with(path))
+    }
+
+    fn is_in_hidden(&self, path: &Path) -> bool {
+        path.ancestors().any(|at| self.view.hidden.contains(at))
+    }
+}
+
+fn cannot_copy(tree: &Path, inner: &Path) -> SandboxError {
+    SandboxError::unenforceable(
+        format!("make a copy-on-write view of {}", tree.display()),
+        format!(
+            "another file system is mounted inside it, at {}",
+            inner.display()
+        ),
+        "unmount that, name a directory without it as --workspace, or add --read-only",
+    )
+}

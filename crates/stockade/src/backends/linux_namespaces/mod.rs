@@ -1,0 +1,159 @@
+//! Confinement by namespaces, an overlay, seccomp, Landlock and cgroups.
+//!
+//! ```text
+//! caller ──socket──┬─ monitor   the caller's uid, outside the PID namespace and the cgroups
+//!   ▲              │     │
+//!   │              └─── init    PID 1; has capabilities in its user namespace only to set up
+//!   │ pipes or a         │
+//!   └─ terminal ───── command   no capabilities, under seccomp and Landlock
+//! ```
+//!
+//! A view becomes a `layout` of mounts, the layout a `plan` of steps, and the helper takes them.
+//! When a step fails and there is a weaker way, the whole set-up is tried again with that way, and
+//! its guarantees are worked out and checked afresh.
+
+mod answers;
+mod cgroup;
+mod failure;
+mod identity;
+mod layers;
+mod layout;
+mod mount_table;
+mod mounts;
+mod plan;
+mod running;
+mod sample;
+mod steps;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Instant;
+
+use stockade_sys::wire::{Control, Report};
+use stockade_sys::{Helper, landlock};
+
+use super::Request;
+use super::program::Program;
+use crate::places::Places;
+use crate::streams::{self, Ends, Terminal, Wiring};
+use crate::view::View;
+use crate::workspace::{Staging, StagingRequest};
+use crate::{Command, Confined, SandboxError};
+use cgroup::Cgroup;
+use failure::{Concessions, Setback};
+use identity::Identity;
+use layout::Layout;
+use mount_table::MountTable;
+use plan::Plan;
+pub(crate) use running::Running;
+use running::Tree;
+pub(crate) use sample::sample;
+
+/// Sets a sandbox up and starts the command in it.
+pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
+    let mut concessions = Concessions::default();
+    loop {
+        match attempt(confined, request, &concessions) {
+            Ok(running) => return Ok(running),
+            Err(Setback::Refused(error)) => return Err(error),
+            Err(Setback::Step(purpose, errno)) => concessions.make(&purpose, errno, confined)?,
+        }
+    }
+}
+
+fn attempt(
+    confined: &Confined,
+    request: &Request<'_>,
+    concessions: &Concessions,
+) -> Result<Running, Setback> {
+    let began = Instant::now();
+    // The helper loads while the plan is made.
+    let helper = Helper::spawn().map_err(failure::no_helper)?;
+    let places = Places::locate()?;
+    let view = View::new(request.grant, &places, &request.own_files)?;
+    let on_terminal = request.command.map_or([false; 3], streams::on_terminal);
+    let program = Program::new(request, &view, on_terminal.contains(&true))?;
+    let mut staging = Staging::begin(&places, &staging_request(request, &view))?;
+
+    let host_mounts = MountTable::read().map_err(failure::no_helper)?;
+    let landlock_abi = landlock::abi();
+    let identity = Identity::choose(concessions);
+    let layout = Layout::new(&view, &places, &host_mounts, concessions, landlock_abi)?;
+    let limits = &request.grant.limits;
+    let cgroup = Cgroup::create(confined, &host_mounts, &staging, limits, helper.id())?;
+    let guarantees = answers::answer(&view, &layout, &identity, &cgroup, landlock_abi);
+    confined.check(&guarantees, view.writes_in_place())?;
+
+    let idle = Command::new("");
+    let command = request.command.unwrap_or(&idle);
+    let (wiring, ends) = Wiring::new(command, on_terminal).map_err(failure::no_streams)?;
+    identity.adopt(&ends);
+    let plan = Plan {
+        request,
+        view: &view,
+        layout: &layout,
+        program: &program,
+        identity: &identity,
+        cgroup: &cgroup,
+        ends: &ends,
+        landlock_abi,
+    };
+    let (mut tree, terminal) = launch(helper, &plan, &mut staging, on_terminal)?;
+    drop::<Ends>(ends);
+    if request.command.is_none() {
+        tree.await_end();
+    }
+    Ok(Running {
+        tree,
+        cgroup,
+        staging,
+        wiring,
+        terminal,
+        masks: layout.masks,
+        view,
+        program,
+        guarantees,
+        began,
+    })
+}
+
+fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
+    StagingRequest {
+        workspace: view.workspace.clone(),
+        keep: request.grant.keep.clone(),
+        command: request.command.map(Command::words).unwrap_or_default(),
+        hidden: view.hidden.iter().cloned().collect(),
+        in_place: view.writes_in_place(),
+    }
+}
+
+/// Sends the plan, and waits until the sandbox stands.
+fn launch(
+    helper: Helper,
+    plan: &Plan<'_>,
+    staging: &mut Staging,
+    on_terminal: [bool; 3],
+) -> Result<(Tree, Option<Arc<Terminal>>), Setback> {
+    let (steps, descriptors) = plan.steps(staging)?;
+    let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
+    (helper.send_plan(steps.bytes(), &descriptors)).map_err(failure::no_helper)?;
+    let mut tree = Tree::new(helper);
+    let mut terminal = None;
+    loop {
+        match tree.receive() {
+            Some((Report::Ready, _)) => return Ok((tree, terminal)),
+            Some((Report::Descriptor, Some(master))) => {
+                let joined = Terminal::new(master, on_terminal).map_err(failure::no_streams)?;
+                terminal = Some(Arc::new(joined));
+                tree.channel().send(Control::Proceed);
+            }
+            Some((Report::Failed { step, errno }, _)) => {
+                let errno = rustix::io::Errno::from_raw_os_error(errno);
+                return Err(Setback::Step(steps.purpose_of(step), errno));
+            }
+            _ if plan.cgroup.ran_out_of_memory() => return Err(failure::too_little_memory().into()),
+            _ => return Err(failure::no_helper(io::Error::other("it was killed")).into()),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! A sandbox from when it stands until its outcome is known.
+
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::Signal;
+use stockade_sys::wire::{Control, Report};
+use stockade_sys::{Channel, Helper};
+
+use super::cgroup::Cgroup;
+use super::failure::no_streams;
+use super::layout::Masked;
+use crate::backends::program::Program;
+use crate::backends::status_of;
+use crate::cancellation::Steerable;
+use crate::streams::{Terminal, Wiring};
+use crate::view::View;
+use crate::workspace::Staging;
+use crate::{Assurances, Backend, Command, Explanation, Outcome, SandboxError, Status};
+
+/// How often the disk, the memory ceiling and the masks are looked at.
+const WATCH_EVERY: Duration = Duration::from_millis(50);
+
+/// A sandbox's processes. Dropping it kills them and waits until they are gone.
+pub(super) struct Tree {
+    helper: Helper,
+    ended: bool,
+}
+
+impl Tree {
+    pub fn new(helper: Helper) -> Tree {
+        let ended = false;
+        Tree { helper, ended }
+    }
+
+    pub fn channel(&self) -> &Channel {
+        self.helper.channel()
+    }
+
+    pub fn receive(&mut self) -> Option<(Report, Option<OwnedFd>)> {
+        let received = self.helper.receive();
+        let report = received.as_ref().map(|(report, _)| report);
+        self.ended |= matches!(
+            report,
+            None | Some(Report::Ended { .. } | Report::Gone { .. })
+        );
+        received
+    }
+
+    pub fn await_end(&mut self) {
+        while !self.ended {
+            self.receive();
+        }
+    }
+
+    fn has_news_within(&self, limit: Duration) -> bool {
+        let limit = Timespec::try_from(limit).unwrap_or_default();
+        poll(
+            &mut [PollFd::new(&self.helper, PollFlags::IN)],
+            Some(&limit),
+        ) == Ok(1)
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if !self.ended {
+            self.channel().kill();
+            self.await_end();
+        }
+    }
+}
+
+/// What other threads may do to a run.
+struct Steering {
+    channel: Channel,
+    terminal: Option<Arc<Terminal>>,
+    /// Why Stockade killed the run, if it did.
+    verdict: OnceLock<Status>,
+    asked_to_stop: AtomicBool,
+}
+
+impl Steering {
+    fn kill(&self, status: Status) {
+        let _ = self.verdict.set(status);
+        self.channel.kill();
+    }
+
+    /// Stops along with the command, if that is how the user gets the terminal back.
+    fn follow_stop(&self) {
+        let asked = self.asked_to_stop.swap(false, Ordering::Relaxed);
+        match &self.terminal {
+            Some(terminal) if asked || terminal.is_raw() => terminal.suspend(),
+            _ if asked => stockade_sys::suspend(false),
+            _ => return,
+        }
+        self.signal(Signal::CONT.as_raw());
+    }
+}
+
+impl Steerable for Steering {
+    fn cancel(&self) {
+        self.kill(Status::Cancelled);
+    }
+
+    fn signal(&self, number: i32) {
+        if number == Signal::TSTP.as_raw() {
+            self.asked_to_stop.store(true, Ordering::Relaxed);
+        }
+        match &self.terminal {
+            Some(terminal) if number == Signal::WINCH.as_raw() => terminal.copy_size(),
+            _ => self.channel.send(Control::Signal { number }),
+        }
+    }
+}
+
+/// The fields drop in this order, so nothing is removed from under a live process.
+pub(crate) struct Running {
+    pub(super) tree: Tree,
+    pub(super) cgroup: Cgroup,
+    pub(super) staging: Staging,
+    pub(super) wiring: Wiring,
+    pub(super) terminal: Option<Arc<Terminal>>,
+    pub(super) masks: Vec<Masked>,
+    pub(super) view: View,
+    pub(super) program: Program,
+    pub(super) guarantees: Assurances,
+    pub(super) began: Instant,
+}
+
+impl Running {
+    pub fn explain(self) -> Explanation {
+        let (env, limits) = (self.program.environment.names(), self.cgroup.enforced());
+        Explanation::new(
+            Backend::LinuxNamespaces,
+            self.guarantees,
+            &self.view,
+            env,
+            limits,
+        )
+    }
+
+    /// Waits for the end, with the streams, time limit and cancellation of `command`.
+    pub fn finish(mut self, command: &Command) -> Result<Outcome, SandboxError> {
+        let steering = Arc::new(Steering {
+            channel: self.tree.channel().clone(),
+            terminal: self.terminal.clone(),
+            verdict: OnceLock::new(),
+            asked_to_stop: AtomicBool::new(false),
+        });
+        if let Some(cancellation) = &command.cancellation {
+            cancellation.attach(&steering);
+        }
+        let wiring = std::mem::take(&mut self.wiring);
+        let relays = wiring
+            .relay(command, self.terminal.as_ref())
+            .map_err(no_streams)?;
+        let (status, cpu_micros) = self.supervise(command, &steering)?;
+        let wall_ms = self.began.elapsed().as_millis() as u64;
+
+        // A ceiling that was hit decides the status, whichever process felt it.
+        let status = self.breach().unwrap_or(status);
+        let disk_full = status == Status::DiskFull;
+        let mut outcome = Outcome::new(Backend::LinuxNamespaces.name(), status, self.guarantees);
+        outcome.arm = command.arm;
+        outcome.env = self.program.environment.names();
+        outcome.usage = self.cgroup.usage(cpu_micros);
+        outcome.usage.wall_ms = Some(wall_ms);
+        outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory);
+        self.cgroup.leave_to_monitor();
+        drop(self.tree);
+        let delivered = relays.finish(&mut outcome);
+        self.terminal.iter().for_each(|terminal| terminal.release());
+        outcome.changes = self.staging.finish(disk_full)?;
+        let lapsed = self.masks.iter().filter(|mask| mask.has_lapsed());
+        outcome.changes.notes.extend(lapsed.map(|mask| {
+            let path = mask.path.display();
+            format!("the host replaced the hidden {path} during the run, which ends a run")
+        }));
+        delivered.map(|()| outcome)
+    }
+
+    /// Returns once every process has ended, with their processor time if init could add it up.
+    fn supervise(
+        &mut self,
+        command: &Command,
+        steering: &Steering,
+    ) -> Result<(Status, Option<u64>), SandboxError> {
+        let deadline = command
+            .timeout
+            .and_then(|limit| Instant::now().checked_add(limit));
+        let mut next_watch = Instant::now() + WATCH_EVERY;
+        loop {
+            let now = Instant::now();
+            let pending = deadline.filter(|_| steering.verdict.get().is_none());
+            if pending.is_some_and(|deadline| now >= deadline) {
+                steering.kill(Status::TimedOut);
+            }
+            if now >= next_watch {
+                let lapsed = self.masks.iter().any(Masked::has_lapsed);
+                if let Some(status) = self.breach().or(lapsed.then_some(Status::Cancelled)) {
+                    steering.kill(status);
+                }
+                next_watch = now + WATCH_EVERY;
+            }
+            let wake = pending.map_or(next_watch, |deadline| deadline.min(next_watch));
+            if !self
+                .tree
+                .has_news_within(wake.saturating_duration_since(now))
+            {
+                continue;
+            }
+            let received = self.tree.receive();
+            let verdict = || steering.verdict.get().cloned();
+            match received.map(|(report, _)| report) {
+                Some(Report::Ended {
+                    wait_status,
+                    cpu_micros,
+                }) => {
+                    let status = verdict().unwrap_or(status_of(wait_status));
+                    return Ok((status, Some(cpu_micros)));
+                }
+                Some(Report::Gone { timed_out: true }) => return Ok((Status::TimedOut, None)),
+                // Something killed init or the monitor, and the kernel then kills the rest.
+                Some(Report::Gone { .. }) | None => {
+                    let killed = status_of(Signal::KILL.as_raw());
+                    return Ok((verdict().unwrap_or(killed), None));
+                }
+                Some(Report::Failed { .. }) if self.cgroup.ran_out_of_memory() => {}
+                Some(Report::Failed { errno, .. }) => {
+                    let errno = Errno::from_raw_os_error(errno);
+                    return Err(self.program.cannot_start(errno, &self.view));
+                }
+                Some(Report::Stopped) => steering.follow_stop(),
+                Some(Report::Ready | Report::Descriptor) => {}
+            }
+        }
+    }
+
+    fn breach(&self) -> Option<Status> {
+        if self.cgroup.ran_out_of_memory() {
+            return Some(Status::OutOfMemory);
+        }
+        self.staging.disk_is_filling().then_some(Status::DiskFull)
+    }
+}

@@ -1,0 +1,38 @@
+//! Finds what the machine offers by setting up sandboxes that run nothing.
+
+use stockade_sys::landlock;
+
+use crate::backends::Request;
+use crate::{Assurances, Confined, GrantSet, Guarantee, Offer, Offerings};
+
+/// A small directory that every machine has, to stand in for a workspace.
+const SAMPLE_WORKSPACES: &[&str] = &["/usr/lib", "/usr/bin", "/etc"];
+
+pub(crate) fn sample(confined: &Confined) -> Offerings {
+    let mut lenient = Confined::detect().waive(Guarantee::ALL.iter().copied());
+    lenient.cgroup_parent.clone_from(&confined.cgroup_parent);
+    let rehearse = |grant: GrantSet| {
+        let running = super::start(&lenient, &Request::rehearsal(&grant));
+        let guarantees = running.map(|running| running.guarantees);
+        guarantees.map_err(|error| error.refusal().subject.clone())
+    };
+    let offer = |tried: &Result<Assurances, String>, axis| {
+        let why = tried
+            .as_ref()
+            .map_or_else(|why| Some(why), |held| held.get(axis).why.as_ref());
+        why.cloned().map_or(Offer::Present, Offer::Absent)
+    };
+    let mut workspaces = SAMPLE_WORKSPACES
+        .iter()
+        .filter(|path| std::path::Path::new(path).is_dir());
+    let with_copy = rehearse(GrantSet::new().workspace(workspaces.next().unwrap_or(&"/etc")));
+    let bare = with_copy.clone().or_else(|_| rehearse(GrantSet::new()));
+
+    let mut offerings = Offerings::default();
+    offerings.namespaces = offer(&bare, Guarantee::ProcessTree);
+    offerings.overlay = offer(&with_copy, Guarantee::Filesystem);
+    offerings.own_identity = offer(&bare, Guarantee::User);
+    offerings.cgroup = offer(&bare, Guarantee::Resources);
+    offerings.landlock_abi = landlock::abi();
+    offerings
+}

@@ -1,0 +1,82 @@
+//! A list of steps for the helper, each with what it is for.
+
+use std::ffi::{CString, OsStr};
+use std::path::PathBuf;
+
+use stockade_sys::wire::{Step, Wire};
+
+/// What to tell the user, or try next, when a step fails.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum Purpose {
+    #[default]
+    Namespaces,
+    /// Starting init, which takes namespaces and a version 2 cgroup at once.
+    NamespacesInCgroup,
+    /// Giving root's command a host uid of its own.
+    Identity,
+    /// Giving root's command root's rights to a path.
+    Map {
+        path: PathBuf,
+        writable: bool,
+    },
+    Overlay {
+        root: PathBuf,
+        is_tree: bool,
+    },
+    Show(PathBuf),
+    Cgroup,
+    Terminal,
+    Walls,
+    Directory(PathBuf),
+}
+
+#[derive(Default)]
+pub(super) struct Steps {
+    bytes: Vec<u8>,
+    count: u32,
+    /// Each purpose, with the index of its first step.
+    purposes: Vec<(u32, Purpose)>,
+}
+
+impl Steps {
+    /// Says what the steps that follow are for.
+    pub fn about(&mut self, purpose: Purpose) -> &mut Steps {
+        self.purposes.push((self.count, purpose));
+        self
+    }
+
+    pub fn push(&mut self, step: Step<'_>) {
+        step.put(&mut |part| self.bytes.extend_from_slice(part));
+        self.count += 1;
+    }
+
+    pub fn append(&mut self, later: Steps) {
+        let offset = self.count;
+        let shifted = later.purposes.into_iter();
+        (self.purposes).extend(shifted.map(|(first, purpose)| (first + offset, purpose)));
+        self.bytes.extend(later.bytes);
+        self.count += later.count;
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn purpose_of(&self, step: u32) -> Purpose {
+        let found = self.purposes.iter().rfind(|(first, _)| *first <= step);
+        found
+            .map(|(_, purpose)| purpose.clone())
+            .unwrap_or_default()
+    }
+}
+
+/// A path as a step carries it. One with a NUL in it names nothing, and nor does the empty one.
+pub(super) fn text(path: impl AsRef<OsStr>) -> CString {
+    CString::new(path.as_ref().as_encoded_bytes()).unwrap_or_default()
+}
+
+/// Texts, each ended by a NUL.
+pub(super) fn list(items: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
+    let texts = items.into_iter().map(text);
+    texts.flat_map(CString::into_bytes_with_nul).collect()
+}

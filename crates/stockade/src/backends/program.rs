@@ -1,0 +1,143 @@
+//! What starts in a view, where, and with which variables; and why it could not.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+use stockade_policy::shell_words;
+
+use super::Request;
+use crate::environment::Environment;
+use crate::view::{View, resolve};
+use crate::{Arm, Command, SandboxError};
+
+const SHELLS: &[&str] = &["bash", "sh", "/bin/bash", "/bin/sh"];
+
+pub(crate) struct Program {
+    /// The paths to try, in order. There are none when nothing is to run.
+    pub candidates: Vec<PathBuf>,
+    pub arguments: Vec<OsString>,
+    pub environment: Environment,
+    pub directory: PathBuf,
+}
+
+impl Program {
+    pub fn new(request: &Request<'_>, view: &View, terminal: bool) -> Result<Self, SandboxError> {
+        let mut environment = Environment::basic();
+        view.variables
+            .iter()
+            .for_each(|name| environment.pass(name));
+        environment.set("HOME", view.home_as_spelt());
+        environment.set("TMPDIR", view.scratch_directory());
+        if terminal {
+            environment.pass("TERM");
+        }
+        environment.declare(request.grant)?;
+        let mut program = Program {
+            candidates: Vec::new(),
+            arguments: Vec::new(),
+            environment,
+            directory: view.workspace.clone().unwrap_or_else(|| view.home.clone()),
+        };
+        if let Some(command) = request.command {
+            program.aim_at(command, view)?;
+        }
+        Ok(program)
+    }
+
+    fn aim_at(&mut self, command: &Command, view: &View) -> Result<(), SandboxError> {
+        self.directory.extend(command.get_current_dir());
+        let name = match command.arm {
+            Arm::Shell => self.find_shell(view)?.into(),
+            _ => command.program.clone(),
+        };
+        self.candidates = self.environment.candidates(&name);
+        self.arguments = [name].into_iter().chain(command.args.clone()).collect();
+        Ok(())
+    }
+
+    fn find_shell(&self, view: &View) -> Result<PathBuf, SandboxError> {
+        let mut paths = (SHELLS.iter()).flat_map(|name| self.environment.candidates(name.as_ref()));
+        let is_usable = |path: &PathBuf| {
+            let executable = rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+            let real = || path.canonicalize().ok().filter(|real| real.is_file());
+            path.is_absolute() && executable && real().is_some_and(|real| view.shows(&real))
+        };
+        paths.find(is_usable).ok_or_else(|| {
+            SandboxError::program_not_found(
+                "run a shell line",
+                "neither bash nor sh can be seen in the sandbox",
+                "install one, or start the program itself with `stockade run`",
+            )
+        })
+    }
+
+    /// Says why `execve` failed inside, from what can be seen of the program outside.
+    pub fn cannot_start(&self, errno: Errno, view: &View) -> SandboxError {
+        let name = self.arguments.first().cloned().unwrap_or_default();
+        let action = format!("run '{}'", name.display());
+        let cause = io::Error::from(errno).to_string();
+        let (subject, recovery) = match errno {
+            Errno::NOENT => {
+                let (subject, recovery) = self.why_missing(view);
+                return SandboxError::program_not_found(action, subject, recovery);
+            }
+            Errno::TOOBIG => {
+                let recovery = "pass long input in a file or on standard input";
+                return SandboxError::invalid_args(action, cause, recovery);
+            }
+            // A directory on PATH that cannot be searched gives this too.
+            Errno::ACCESS if !self.on_host().any(|path| view.shows(&path)) && !self.is_path() => {
+                let (subject, recovery) = self.why_missing(view);
+                return SandboxError::program_not_found(action, subject, recovery);
+            }
+            Errno::ACCESS | Errno::PERM | Errno::ISDIR => (
+                "it is not an executable file".into(),
+                "make it one with chmod +x, or run it through its interpreter",
+            ),
+            Errno::NOEXEC => (
+                "it is neither a program for this machine nor a script with a #! line".into(),
+                "add a #! line, or run it through its interpreter",
+            ),
+            _ => (cause, "check that it runs outside the sandbox"),
+        };
+        SandboxError::program_not_executable(action, subject, recovery)
+    }
+
+    fn is_path(&self) -> bool {
+        (self.arguments.first()).is_some_and(|name| name.as_encoded_bytes().contains(&b'/'))
+    }
+
+    /// The real paths of the candidates that exist outside.
+    fn on_host(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.candidates.iter().map(|path| self.directory.join(path));
+        let existing = paths.filter(|path| path.is_file());
+        existing.filter_map(|path| resolve(&path).ok().map(|found| found.path))
+    }
+
+    fn why_missing(&self, view: &View) -> (String, String) {
+        let is_hidden = |path: &Path| path.ancestors().any(|at| view.hidden.contains(at));
+        let found = self.on_host().find(|path| !is_hidden(path));
+        match found {
+            Some(path) if view.shows(&path) => (
+                "the interpreter or loader that it names is missing in the sandbox".into(),
+                "check its #! line, and grant the interpreter's directory with --read".into(),
+            ),
+            Some(path) => {
+                // The spelling on PATH may pass through links, which a grant brings along.
+                let mut spellings = self.candidates.iter().filter(|at| at.is_absolute());
+                let named = spellings.find(|at| at.canonicalize().is_ok_and(|real| real == path));
+                let named = named.unwrap_or(&path).to_string_lossy();
+                (
+                    format!("{} is outside the sandbox's view", path.display()),
+                    format!("add {}", shell_words(["--read", &named])),
+                )
+            }
+            None => (
+                "no such program was found".into(),
+                "check its name and PATH; for a shell line, use `stockade sh`".into(),
+            ),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::backends::{Request, linux_namespaces};
+use crate::{
+    Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
+    Sandbox, SandboxError,
+};
+
+/// The real sandbox: the strongest confinement that this machine offers.
+///
+/// A run requires `filesystem`, `paths` and `network`. The other axes are held where the machine
+/// can, and reported either way.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Confined {
+    required: BTreeSet<Guarantee>,
+    waived: BTreeSet<Guarantee>,
+    backend: Option<Backend>,
+    pub(crate) cgroup_parent: Option<PathBuf>,
+}
+
+impl Confined {
+    /// The sandbox for this machine. What the machine lacks is found by trying, in each run, and
+    /// comes back as that run's refusal or as a guarantee that did not hold.
+    pub fn detect() -> Self {
+        Confined {
+            required: BTreeSet::new(),
+            waived: BTreeSet::new(),
+            backend: None,
+            cgroup_parent: None,
+        }
+    }
+
+    /// Refuses any run in which one of these axes would not hold, even if it was waived.
+    pub fn require(mut self, axes: impl IntoIterator<Item = Guarantee>) -> Self {
+        self.required.extend(axes);
+        self
+    }
+
+    /// Allows runs in which these axes do not hold. They are still held where they can be.
+    pub fn waive(mut self, axes: impl IntoIterator<Item = Guarantee>) -> Self {
+        self.waived.extend(axes);
+        self
+    }
+
+    /// Uses this backend, or refuses.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.backend = Some(backend);
+        self
+    }
+
+    /// Makes each run's cgroup beneath this empty, delegated version 2 cgroup.
+    pub fn cgroup_parent(mut self, directory: impl AsRef<Path>) -> Self {
+        self.cgroup_parent = Some(directory.as_ref().into());
+        self
+    }
+
+    /// What this machine offers, found by setting up a sandbox that runs nothing.
+    pub fn offerings(&self) -> Offerings {
+        linux_namespaces::sample(self)
+    }
+
+    /// Sets up the sandbox for `grant`, runs nothing in it, and describes it. It is refused exactly
+    /// when a run would be.
+    pub fn explain(&self, grant: &GrantSet) -> Result<Explanation, SandboxError> {
+        let grant = grant.clone().keep(Keep::Nothing);
+        let running = self.start(&Request::rehearsal(&grant))?;
+        Ok(running.explain())
+    }
+
+    /// The one way into a backend.
+    pub(crate) fn start(
+        &self,
+        request: &Request<'_>,
+    ) -> Result<linux_namespaces::Running, SandboxError> {
+        // Most machines have namespaces, and trying them is the only true test. The backend asks
+        // again, with the reason, if they fail.
+        self.choose(None)?;
+        if let Some(destination) = request.grant.network.first() {
+            return Err(SandboxError::unenforceable(
+                format!("grant the network destination {destination}"),
+                "this version can only deny the network as a whole",
+                "fetch what the command needs beforehand, and drop the grant",
+            ));
+        }
+        linux_namespaces::start(self, request)
+    }
+
+    /// The backend for a machine whose namespaces work, or else failed for this reason.
+    pub(crate) fn choose(&self, failure: Option<String>) -> Result<Backend, SandboxError> {
+        let mut machine = Offerings::default();
+        machine.namespaces = failure.map_or(crate::Offer::Present, crate::Offer::Absent);
+        machine.choose(self.backend)
+    }
+
+    /// Refuses a run whose guarantees fall short. Writing the workspace in place is the caller's
+    /// own choice to go without `filesystem`.
+    pub(crate) fn check(&self, held: &Assurances, in_place: bool) -> Result<(), SandboxError> {
+        for (axis, answer) in held.iter().filter(|(_, answer)| !answer.held) {
+            let dropped =
+                self.waived.contains(&axis) || (in_place && axis == Guarantee::Filesystem);
+            let recovery = if self.required.contains(&axis) {
+                format!("remove the cause, or drop {axis} from --require")
+            } else if Guarantee::REQUIRED.contains(&axis) && !dropped {
+                format!("remove the cause, or accept it with --waive {axis}")
+            } else {
+                continue;
+            };
+            let why = answer.why.clone().unwrap_or_default();
+            let action = format!("guarantee {axis}");
+            return Err(SandboxError::unenforceable(action, why, recovery));
+        }
+        Ok(())
+    }
+}
+
+impl Sandbox for Confined {
+    fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
+        crate::sandbox::admit(command, grant)?;
+        self.start(&Request::new(command, grant))?.finish(command)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Assurance;
+
+    fn all_but(missing: Guarantee) -> Assurances {
+        let others = Guarantee::ALL.iter().filter(|&&axis| axis != missing);
+        others.fold(Assurances::none("test", "off"), |held, &axis| {
+            held.with(axis, Assurance::held("test"))
+        })
+    }
+
+    #[test]
+    fn an_axis_that_is_required_must_hold() {
+        for &axis in Guarantee::ALL {
+            let passes = |sandbox: Confined| sandbox.check(&all_but(axis), false).is_ok();
+            let optional = !Guarantee::REQUIRED.contains(&axis);
+            assert_eq!(passes(Confined::detect()), optional, "{axis}");
+            assert!(passes(Confined::detect().waive([axis])));
+            assert!(!passes(Confined::detect().require([axis])));
+            assert!(!passes(Confined::detect().require([axis]).waive([axis])));
+        }
+    }
+}

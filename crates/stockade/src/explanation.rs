@@ -1,0 +1,114 @@
+use std::fmt;
+
+use serde::Serialize;
+use stockade_policy::{SCHEMA, format_size, printable};
+
+use crate::view::{Entry, View};
+use crate::{Assurances, Backend, Limits};
+
+/// The sandbox that a grant would get. It displays as text for people, and serialises as JSON.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    schema: u32,
+    /// The name of the backend.
+    pub backend: String,
+    /// What would hold.
+    pub guarantees: Assurances,
+    /// The same as one sentence.
+    pub statement: String,
+    workspace: Option<String>,
+    view: Vec<Line>,
+    env: Vec<String>,
+    limits: Ceilings,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Line {
+    path: String,
+    access: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Ceilings {
+    memory_bytes: Option<u64>,
+    cpus: Option<f64>,
+    pids: Option<u64>,
+}
+
+impl Explanation {
+    pub(crate) fn new(
+        backend: Backend,
+        guarantees: Assurances,
+        view: &View,
+        env: Vec<String>,
+        enforced: Limits,
+    ) -> Self {
+        let shown = view
+            .entries
+            .iter()
+            .map(|(path, entry)| (path, access(entry)));
+        let hidden = view.hidden.iter().map(|path| (path.as_path(), "hidden"));
+        let mut lines: Vec<_> = shown.chain(hidden).collect();
+        lines.sort();
+        let line = |(path, access): (&std::path::Path, _)| Line {
+            path: path.display().to_string(),
+            access,
+        };
+        Explanation {
+            schema: SCHEMA,
+            backend: backend.name().into(),
+            statement: guarantees.statement(backend.name()),
+            guarantees,
+            workspace: (view.workspace.as_ref()).map(|path| path.display().to_string()),
+            view: lines.into_iter().map(line).collect(),
+            env,
+            limits: Ceilings {
+                memory_bytes: enforced.memory,
+                cpus: enforced.cpus,
+                pids: enforced.pids,
+            },
+        }
+    }
+}
+
+fn access(entry: &Entry) -> &'static str {
+    match entry {
+        Entry::System | Entry::Read => "read-only",
+        Entry::Write => "in-place",
+        Entry::Copy => "copy-on-write",
+        Entry::Toolchain => "throwaway-copy",
+        Entry::Private(_) => "private",
+        Entry::File(_) => "generated",
+        Entry::Link(_) => "link",
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n\nGuarantees", printable(&self.statement))?;
+        for (axis, answer) in self.guarantees.iter() {
+            let verdict = if answer.held { "held" } else { "not held" };
+            let detail = answer.by.as_deref().or(answer.why.as_deref());
+            let detail = printable(detail.unwrap_or_default());
+            writeln!(f, "  {:<15} {verdict}: {detail}", axis.name())?;
+        }
+        writeln!(f, "\nView")?;
+        for Line { path, access } in &self.view {
+            let is_workspace = self.workspace.as_ref() == Some(path);
+            let note = if is_workspace { " (workspace)" } else { "" };
+            writeln!(f, "  {access:<15} {}{note}", printable(path))?;
+        }
+        writeln!(f, "\nEnvironment\n  {}", printable(&self.env.join(" ")))?;
+        write!(f, "\nCeilings")?;
+        let limits = &self.limits;
+        for (name, value) in [
+            ("memory", limits.memory_bytes.map(format_size)),
+            ("cpus", limits.cpus.map(|cores| cores.to_string())),
+            ("pids", limits.pids.map(|count| count.to_string())),
+        ] {
+            write!(f, "\n  {name:<15} {}", value.as_deref().unwrap_or("none"))?;
+        }
+        Ok(())
+    }
+}

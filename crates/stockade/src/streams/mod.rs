@@ -1,0 +1,206 @@
+//! Relays a command's standard streams.
+//!
+//! The command never holds the caller's own descriptors. With one it could change the mode of the
+//! file behind it, reopen it for writing, or keep a terminal after the run.
+
+mod input;
+mod output;
+mod terminal;
+
+use std::io::{self, IsTerminal, PipeReader, PipeWriter};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::io::Errno;
+use rustix::stdio::{stderr, stdin, stdout};
+
+use crate::command::{Command, Input, Output};
+use crate::{Captured, Outcome, SandboxError};
+use output::Destination;
+pub(crate) use terminal::Terminal;
+
+/// The command's three streams. `None` stands for its terminal.
+pub(crate) type Ends = [Option<OwnedFd>; 3];
+
+/// Our ends of the command's pipes.
+#[derive(Default)]
+pub(crate) struct Wiring {
+    /// With a reader of our own, a write can never raise `SIGPIPE` in the caller.
+    input: Option<(PipeWriter, PipeReader)>,
+    outputs: [Option<PipeReader>; 2],
+}
+
+/// Which of the command's streams are the caller's terminal.
+pub(crate) fn on_terminal(command: &Command) -> [bool; 3] {
+    [
+        matches!(command.stdin, Input::Inherit) && stdin().is_terminal(),
+        matches!(command.stdout, Output::Inherit) && stdout().is_terminal(),
+        matches!(command.stderr, Output::Inherit) && stderr().is_terminal(),
+    ]
+}
+
+impl Wiring {
+    /// Makes a pipe for each stream that is not `on_terminal`.
+    pub fn new(command: &Command, on_terminal: [bool; 3]) -> io::Result<(Wiring, Ends)> {
+        let mut ends = Ends::default();
+        let mut wiring = Wiring::default();
+        if !on_terminal[0] {
+            let (reader, writer) = io::pipe()?;
+            ends[0] = Some(reader.try_clone()?.into());
+            wiring.input = Some((writer, reader));
+        }
+        for stream in [1, 2].into_iter().filter(|&stream| !on_terminal[stream]) {
+            ends[stream] = Some(match &ends[1] {
+                // One pipe keeps the order in which the command wrote to the two.
+                Some(first) if outputs_meet(command) => first.try_clone()?,
+                _ => {
+                    let (reader, writer) = io::pipe()?;
+                    wiring.outputs[stream - 1] = Some(reader);
+                    writer.into()
+                }
+            });
+        }
+        Ok((wiring, ends))
+    }
+
+    /// Starts moving bytes.
+    pub fn relay(self, command: &Command, terminal: Option<&Arc<Terminal>>) -> io::Result<Relays> {
+        let mut relays = Relays {
+            finish: Finish(Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?)),
+            inputs: Vec::new(),
+            outputs: [None, None, None],
+        };
+        let wanted = [(&command.stdout, stdout()), (&command.stderr, stderr())];
+        for (index, (pipe, (output, own))) in self.outputs.into_iter().zip(wanted).enumerate() {
+            if let Some(pipe) = pipe {
+                let destination = Destination::new(output, own, command.max_output);
+                let relay = move |finish: &Finish| output::relay(pipe.as_fd(), destination, finish);
+                relays.outputs[index] = Some(relays.spawn(relay)?);
+            }
+        }
+        if let Some((pipe, reader)) = self.input.filter(|_| command.get_stdin() != Some(&[])) {
+            let source = command.stdin.clone();
+            let thread = relays.spawn(move |finish| {
+                input::relay(&source, pipe, &reader, finish);
+            })?;
+            relays.inputs.push(thread);
+        }
+        if let Some(terminal) = terminal {
+            let (screen, keyboard) = (terminal.clone(), terminal.clone());
+            relays.outputs[2] = Some(relays.spawn(move |finish| screen.relay_screen(finish))?);
+            let thread = relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
+            relays.inputs.push(thread);
+        }
+        Ok(relays)
+    }
+}
+
+fn outputs_meet(command: &Command) -> bool {
+    let identity = |fd| rustix::fs::fstat(fd).map(|file| (file.st_dev, file.st_ino));
+    matches!(
+        (&command.stdout, &command.stderr),
+        (Output::Inherit, Output::Inherit)
+    ) && identity(stdout()).is_ok_and(|first| identity(stderr()) == Ok(first))
+}
+
+type Relayed = io::Result<Option<Captured>>;
+
+/// One thread for each stream, so that a slow reader holds up nothing else.
+pub(crate) struct Relays {
+    finish: Finish,
+    inputs: Vec<JoinHandle<()>>,
+    /// Standard output, standard error and the terminal.
+    outputs: [Option<JoinHandle<Relayed>>; 3],
+}
+
+impl Relays {
+    fn spawn<T: Send + 'static>(
+        &self,
+        relay: impl FnOnce(&Finish) -> T + Send + 'static,
+    ) -> io::Result<JoinHandle<T>> {
+        let finish = self.finish.clone();
+        thread::Builder::new().spawn(move || relay(&finish))
+    }
+
+    /// Delivers what is left, once the command has ended, and puts the captures in `outcome`.
+    pub fn finish(mut self, outcome: &mut Outcome) -> Result<(), SandboxError> {
+        self.finish.announce();
+        for input in self.inputs.drain(..) {
+            let _ = input.join();
+        }
+        let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|thread| {
+            let joined = thread.map_or(Ok(Ok(None)), JoinHandle::join);
+            let relayed = joined.unwrap_or_else(|_| Err(io::Error::other("the sink panicked")));
+            relayed.map_err(|error| {
+                let recovery = "the command did run; send its output somewhere that can take it";
+                SandboxError::setup("deliver the command's output", error.to_string(), recovery)
+            })
+        });
+        (outcome.stdout, outcome.stderr) = (stdout?, stderr?);
+        screen.map(drop)
+    }
+}
+
+impl Drop for Relays {
+    fn drop(&mut self) {
+        self.finish.announce();
+    }
+}
+
+/// Tells the relays that the command has ended. End-of-file alone would not: a fork of the caller
+/// may hold a pipe open.
+#[derive(Clone)]
+struct Finish(Arc<OwnedFd>);
+
+/// Why a wait ended.
+#[derive(PartialEq)]
+enum Woke {
+    Ready,
+    TimePassed,
+    Finished,
+}
+
+impl Finish {
+    fn announce(&self) {
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+    }
+
+    /// Waits for `fd`, and returns false if the command ended first.
+    fn until(&self, fd: BorrowedFd<'_>, events: PollFlags) -> bool {
+        self.wait(fd, events, None) == Woke::Ready
+    }
+
+    fn wait(&self, fd: BorrowedFd<'_>, events: PollFlags, limit: Option<Duration>) -> Woke {
+        let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
+        let mut watches = [
+            PollFd::new(&self.0, PollFlags::IN),
+            PollFd::new(&fd, events),
+        ];
+        loop {
+            return match poll(&mut watches, limit.as_ref()) {
+                Err(Errno::INTR) => continue,
+                Ok(0) => Woke::TimePassed,
+                Ok(_) if watches[0].revents().is_empty() => Woke::Ready,
+                _ => Woke::Finished,
+            };
+        }
+    }
+
+    /// Writes to a non-blocking `fd`, and returns how much went in before the command ended.
+    fn feed(&self, fd: BorrowedFd<'_>, bytes: &[u8]) -> usize {
+        let mut written = 0;
+        while written < bytes.len() {
+            match rustix::io::write(fd, &bytes[written..]) {
+                Ok(count) => written += count,
+                Err(Errno::AGAIN | Errno::INTR) if self.until(fd, PollFlags::OUT) => {}
+                Err(_) => break,
+            }
+        }
+        written
+    }
+}
+
+const CHUNK: usize = 64 << 10;

@@ -1,0 +1,192 @@
+//! Configuration files made for the run from the harmless part of the host's.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+use super::git::read_small;
+use super::{Entry, View};
+
+const MAX_INCLUDE_DEPTH: u32 = 4;
+
+/// The tables of Cargo's configuration that decide how and from what it builds.
+const CARGO_TABLES: &[&str] = &[
+    "alias",
+    "build",
+    "patch",
+    "profile",
+    "registries",
+    "resolver",
+    "source",
+    "target",
+    "term",
+    "unstable",
+];
+
+fn read_text(path: &Path) -> Option<String> {
+    let text = String::from_utf8_lossy(&read_small(path)?).into_owned();
+    Some(text.trim_start_matches('\u{feff}').into())
+}
+
+impl View {
+    /// Lets git and `whoami` know who is working.
+    pub(super) fn add_identity(&mut self) {
+        let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+        let base = base.unwrap_or_else(|| self.home.join(".config"));
+        let mut identity = String::new();
+        for file in [base.join("git/config"), self.home.join(".gitconfig")] {
+            self.collect_git_identity(&file, 0, &mut identity);
+        }
+        if !identity.is_empty() {
+            let file = Entry::File(format!("[user]\n{identity}").into());
+            self.add_default(self.home.join(".gitconfig"), file);
+        }
+        if let Some(accounts) = self.accounts_with_caller() {
+            self.add_default("/etc/passwd", Entry::File(accounts.into()));
+        }
+    }
+
+    fn collect_git_identity(&self, file: &Path, depth: u32, identity: &mut String) {
+        let Some(text) = read_text(file).filter(|_| depth < MAX_INCLUDE_DEPTH) else {
+            return;
+        };
+        let expand = |path: &str| match path.strip_prefix("~/") {
+            Some(rest) => self.home.join(rest),
+            None => file.with_file_name(path),
+        };
+        let applies = |condition: &str| {
+            let directory = condition.strip_prefix("gitdir:");
+            let directory = directory.map(|path| expand(path.trim_end_matches('*')));
+            (directory.zip(self.workspace.as_ref())).is_some_and(|(at, tree)| tree.starts_with(at))
+        };
+        for setting in git_settings(&text) {
+            if setting.is("user", "name") || setting.is("user", "email") {
+                let value = setting.text().replace('\\', r"\\").replace('"', "\\\"");
+                *identity += &format!("\t{} = \"{value}\"\n", setting.key);
+            } else if setting.is("include", "path")
+                || (setting.is("includeIf", "path") && applies(setting.condition))
+            {
+                self.collect_git_identity(&expand(&setting.text()), depth + 1, identity);
+            }
+        }
+    }
+
+    /// The account list with the caller added, where a directory service that the command cannot
+    /// reach is all that knows them.
+    fn accounts_with_caller(&self) -> Option<String> {
+        let name = env::var("USER").or_else(|_| env::var("LOGNAME")).ok()?;
+        let uid = rustix::process::geteuid().as_raw().to_string();
+        let gid = rustix::process::getegid().as_raw();
+        let path = Path::new("/etc/passwd");
+        let accounts = read_text(path).filter(|_| !path.is_symlink())?;
+        let known = (accounts.lines()).any(|line| line.split(':').nth(2) == Some(&uid));
+        let home = self.home.to_str()?;
+        let fits = |field: &str| !field.is_empty() && !field.contains([':', '\n']);
+        let added = format!("{name}:x:{uid}:{gid}::{home}:/bin/sh\n");
+        (!known && fits(&name) && fits(home))
+            .then(|| accounts.trim_end().to_owned() + "\n" + &added)
+    }
+}
+
+/// One line of a git configuration file.
+pub(super) struct GitSetting<'a> {
+    section: &'a str,
+    condition: &'a str,
+    key: &'a str,
+    raw_value: &'a str,
+}
+
+impl GitSetting<'_> {
+    pub fn is(&self, section: &str, key: &str) -> bool {
+        self.section.eq_ignore_ascii_case(section) && self.key.eq_ignore_ascii_case(key)
+    }
+
+    /// The value without its quotes, escapes and comment.
+    pub fn text(&self) -> String {
+        let (mut text, mut quoted) = (String::new(), false);
+        let mut characters = self.raw_value.chars();
+        while let Some(character) = characters.next() {
+            match character {
+                '"' => quoted = !quoted,
+                '#' | ';' if !quoted => break,
+                '\\' => text.extend(characters.next()),
+                other => text.push(other),
+            }
+        }
+        text.trim().into()
+    }
+}
+
+pub(super) fn git_settings(text: &str) -> impl Iterator<Item = GitSetting<'_>> {
+    let mut header = "";
+    text.lines().filter_map(move |line| {
+        let mut line = line.trim();
+        if let Some(parts) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            (header, line) = parts;
+        }
+        let (key, raw_value) = line.split_once('=')?;
+        let (section, condition) = header.split_once(' ').unwrap_or((header, ""));
+        Some(GitSetting {
+            section,
+            condition: condition.trim().trim_matches('"'),
+            key: key.trim(),
+            raw_value,
+        })
+    })
+}
+
+/// Cargo's configuration without credentials. Its mirrors decide which cached crates it finds.
+pub(super) fn cargo_settings(cargo_home: &Path) -> Option<Vec<u8>> {
+    let mut files = ["config", "config.toml"].into_iter();
+    let text = files.find_map(|name| read_text(&cargo_home.join(name)))?;
+    let mut settings: Table = text.parse().ok()?;
+    settings.retain(|name, _| CARGO_TABLES.contains(&name));
+    remove_credentials(&mut settings);
+    Some(settings.to_string().into())
+}
+
+fn remove_credentials(table: &mut Table) {
+    let has_password = |url: &str| {
+        let authority = url
+            .split_once("://")
+            .and_then(|(_, rest)| rest.split('/').next());
+        authority.is_some_and(|authority| authority.contains('@') && !authority.starts_with("git@"))
+    };
+    table.retain(|key, value| {
+        if let Value::Table(inner) = value {
+            remove_credentials(inner);
+        }
+        let secret = matches!(key, "token" | "secret-key" | "credential-provider");
+        !secret && !has_password(key) && !value.as_str().is_some_and(has_password)
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cargo_keeps_its_mirror_and_loses_its_credentials() {
+        let home = tempfile::tempdir().unwrap();
+        let config = r#"
+            registry.token = "SECRET"
+            env.KEY = "SECRET"
+            registries.own = { index = "sparse+https://own.invalid/", token = "SECRET" }
+            source.mirror.registry = "https://mirror.invalid/"
+            source.private.registry = "https://me:SECRET@private.invalid/"
+        "#;
+        std::fs::write(home.path().join("config.toml"), config).unwrap();
+        let kept = String::from_utf8(cargo_settings(home.path()).unwrap()).unwrap();
+        assert!(kept.contains("mirror.invalid") && kept.contains("own.invalid"));
+        assert!(!kept.contains("SECRET"), "{kept}");
+    }
+
+    #[test]
+    fn git_values_lose_their_quotes_and_comments() {
+        let text = "[core]\nname = no\n[User] Name = \"A \\\"B\\\" #1\" ; SECRET\r\n#name = x";
+        let names = git_settings(text).filter(|setting| setting.is("user", "name"));
+        let names: Vec<String> = names.map(|setting| setting.text()).collect();
+        assert_eq!(names, ["A \"B\" #1"]);
+    }
+}

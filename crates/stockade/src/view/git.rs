@@ -1,0 +1,87 @@
+//! Finding a work tree and its git directory, without running git.
+
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+
+use super::configuration::git_settings;
+use crate::SandboxError;
+use crate::places::Places;
+
+const MAX_SMALL_FILE: u64 = 1 << 20;
+
+/// The workspace for a command started in `directory`: the enclosing git work tree, or else the
+/// directory itself.
+///
+/// The search never climbs to the home directory or above, and those are refused as `directory`:
+/// they hold secrets, so a caller must name them.
+pub fn find_workspace(directory: impl AsRef<Path>) -> Result<PathBuf, SandboxError> {
+    let given = directory.as_ref();
+    let refuse = |subject: String, recovery: String| {
+        let action = format!("find a workspace from {}", given.display());
+        SandboxError::invalid_args(action, subject, recovery)
+    };
+    let directory = given.canonicalize().map_err(|error| {
+        let recovery = "change to a directory that exists, or name one with --workspace";
+        refuse(error.to_string(), recovery.into())
+    })?;
+    let home = Places::locate()?.home;
+    if home.starts_with(&directory) {
+        return Err(refuse(
+            format!("{} holds all of your files", directory.display()),
+            "change to a project's directory, or insist with `--workspace .`".into(),
+        ));
+    }
+    let mut candidates = directory.ancestors().take_while(|at| !home.starts_with(at));
+    let work_tree = candidates.find(|at| is_work_tree(at));
+    Ok(work_tree.unwrap_or(&directory).into())
+}
+
+fn is_work_tree(directory: &Path) -> bool {
+    let marker = directory.join(".git");
+    marker.is_file() || marker.join("HEAD").is_file()
+}
+
+/// The git directory of a linked work tree or a submodule, if it lies outside the workspace and
+/// points back at it. The workspace's own word is not enough: anyone can write a `.git` file.
+pub(super) fn outside_directory(workspace: &Path) -> Option<PathBuf> {
+    let marker = workspace.join(".git");
+    let pointer = read_small(&marker)?;
+    let own = follow(workspace, pointer.strip_prefix(b"gitdir: ")?)?;
+    let (common, points_back) = match read_small(&own.join("gitdir")) {
+        Some(back) => {
+            let list = own.parent().filter(|list| list.ends_with("worktrees"))?;
+            (list.parent()?, follow(&own, &back)? == marker)
+        }
+        None => {
+            let config = String::from_utf8(read_small(&own.join("config"))?).ok()?;
+            let mut settings = git_settings(&config);
+            let back = settings.find(|setting| setting.is("core", "worktree"))?;
+            let in_modules = own.ancestors().any(|at| at.ends_with(".git/modules"));
+            let points_back = follow(&own, back.text().as_bytes())? == workspace;
+            (own.as_path(), in_modules && points_back)
+        }
+    };
+    let is_repository = common.join("objects").is_dir() && common.join("HEAD").is_file();
+    let apart = !own.starts_with(workspace) && !workspace.starts_with(&own);
+    (points_back && is_repository && apart && !common.starts_with(workspace)).then(|| common.into())
+}
+
+fn follow(base: &Path, line: &[u8]) -> Option<PathBuf> {
+    let path = std::ffi::OsStr::from_bytes(line.trim_ascii_end());
+    base.join(path).canonicalize().ok()
+}
+
+/// Reads a small regular file. Whoever made it cannot make this wait.
+pub(super) fn read_small(path: &Path) -> Option<Vec<u8>> {
+    if !path.is_file() {
+        return None;
+    }
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
+    let file = std::fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let mut bytes = Vec::with_capacity(4096);
+    file.take(MAX_SMALL_FILE).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}

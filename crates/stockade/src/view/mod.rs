@@ -1,0 +1,161 @@
+//! What a command sees: the default view and the grant, as one table of real paths.
+
+mod configuration;
+mod git;
+mod grants;
+mod hide;
+mod resolve;
+mod system;
+mod toolchains;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use crate::places::Places;
+use crate::{GrantSet, SandboxError};
+pub use git::find_workspace;
+pub(crate) use resolve::resolve;
+
+/// What stands at one path, and beneath it up to the next entry.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Entry {
+    /// The host's public programs and configuration, read-only.
+    System,
+    /// Read-only, with the caller's own rights to read.
+    Read,
+    /// Writable in place.
+    Write,
+    /// Writable on a copy whose changes are counted.
+    Copy,
+    /// Writable on a copy that is never applied.
+    Toolchain,
+    /// An empty directory of the run's own, with this mode.
+    Private(u32),
+    /// A file made for the run.
+    File(Vec<u8>),
+    /// A symbolic link to this target.
+    Link(PathBuf),
+}
+
+impl Entry {
+    /// Whether the host's files show through it.
+    pub fn shows_host(&self) -> bool {
+        !matches!(self, Entry::Private(_) | Entry::File(_) | Entry::Link(_))
+    }
+}
+
+/// A table in which the most specific path wins. No key passes through a link.
+#[derive(Clone, Debug)]
+pub(crate) struct Table<T>(pub BTreeMap<PathBuf, T>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Table(BTreeMap::new())
+    }
+}
+
+impl<T> Table<T> {
+    /// The entry that decides `path`.
+    pub fn covering(&self, path: &Path) -> Option<(&Path, &T)> {
+        let found = path.ancestors().find_map(|at| self.0.get_key_value(at));
+        found.map(|(path, entry)| (path.as_path(), entry))
+    }
+
+    /// The entry that an entry at `path` stands in.
+    pub fn above(&self, path: &Path) -> Option<(&Path, &T)> {
+        self.covering(path.parent()?)
+    }
+
+    /// The entries strictly beneath `path`.
+    pub fn beneath<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, &'a T)> {
+        let after = (self.0).range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        let after = after.map(|(path, entry)| (path.as_path(), entry));
+        after.take_while(move |(other, _)| other.starts_with(path))
+    }
+
+    /// Every entry, ancestors first.
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, &T)> {
+        self.0.iter().map(|(path, entry)| (path.as_path(), entry))
+    }
+
+    pub fn set(&mut self, path: impl Into<PathBuf>, entry: T) {
+        self.0.insert(path.into(), entry);
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct View {
+    pub entries: Table<Entry>,
+    /// Paths that an entry would show but must not. None is itself an entry.
+    pub hidden: BTreeSet<PathBuf>,
+    pub workspace: Option<PathBuf>,
+    /// The real path of the home directory.
+    pub home: PathBuf,
+    /// Variables that locate something in this view.
+    pub variables: Vec<&'static str>,
+    /// The entries that were asked for by name, which no default replaces.
+    granted: BTreeSet<PathBuf>,
+    /// Links on the way to an entry, by which the command may know it.
+    links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl View {
+    /// The view for `grant`. `own_files` are read-only paths that Stockade itself needs inside.
+    pub fn new(
+        grant: &GrantSet,
+        places: &Places,
+        own_files: &[PathBuf],
+    ) -> Result<View, SandboxError> {
+        // Each stage yields to those before it, and hiding has the last word.
+        let mut view = View::default();
+        view.add_grants(grant, places)?;
+        view.add_system();
+        view.add_home(places);
+        let secrets = view.add_toolchains();
+        view.add_identity();
+        view.hide(&grant.hide, secrets, places)?;
+        for path in own_files {
+            view.entries.set(path, Entry::Read);
+        }
+        view.add_links();
+        Ok(view)
+    }
+
+    /// Whether the host's file at this real path can be seen.
+    pub fn shows(&self, path: &Path) -> bool {
+        self.entries.covering(path).is_some_and(|(root, entry)| {
+            let mut between = path.ancestors().take_while(|at| *at != root);
+            entry.shows_host() && !between.any(|at| self.hidden.contains(at))
+        })
+    }
+
+    /// Whether the workspace is written in place.
+    pub fn writes_in_place(&self) -> bool {
+        let workspace = self.workspace.as_deref();
+        workspace.and_then(|path| self.entries.0.get(path)) == Some(&Entry::Write)
+    }
+
+    /// The grant that decides `path`, if one does.
+    fn grant_over(&self, path: &Path) -> Option<&Entry> {
+        let granted = path.ancestors().find(|at| self.granted.contains(*at));
+        self.entries.0.get(granted?)
+    }
+
+    /// Adds a part of the default view, unless a grant covers it.
+    fn add_default(&mut self, path: impl AsRef<Path>, entry: Entry) {
+        if self.grant_over(path.as_ref()).is_none() {
+            self.entries.set(path.as_ref(), entry);
+        }
+    }
+
+    fn add_links(&mut self) {
+        for (path, target) in std::mem::take(&mut self.links) {
+            let covering = self.entries.covering(&path);
+            let vacant = covering.is_none_or(|(at, entry)| at != path && !entry.shows_host());
+            if vacant && self.entries.beneath(&path).next().is_none() {
+                self.entries.set(path, Entry::Link(target));
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::io::Errno;
+
+const MAX_LINKS: usize = 40;
+
+/// A real path, and how it was reached.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Resolved {
+    pub path: PathBuf,
+    /// Each link that was followed, with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Resolved {
+    /// A link inside `tree` that took this path out of it.
+    pub fn escape_from(&self, tree: &Path) -> Option<&Path> {
+        let mut links = self.links.iter().map(|(link, _)| link.as_path());
+        links.find(|link| link.starts_with(tree) && !self.path.starts_with(tree))
+    }
+}
+
+/// Follows every link in `path`. A tail that does not exist is kept as written.
+pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
+    let mut resolved = Resolved::default();
+    follow(&std::path::absolute(path)?, &mut resolved)?;
+    Ok(resolved)
+}
+
+fn follow(path: &Path, resolved: &mut Resolved) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.path.pop()),
+            Component::RootDir | Component::Prefix(_) => resolved.path.push(component),
+            Component::Normal(name) => {
+                resolved.path.push(name);
+                let Some(target) = link_target(&resolved.path)? else {
+                    continue;
+                };
+                if resolved.links.len() == MAX_LINKS {
+                    return Err(Errno::LOOP.into());
+                }
+                resolved.links.push((resolved.path.clone(), target.clone()));
+                resolved.path.pop();
+                follow(&target, resolved)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
+    match path.read_link() {
+        Ok(target) => Ok(Some(target)),
+        Err(error) => match Errno::from_io_error(&error) {
+            Some(Errno::INVAL | Errno::NOENT | Errno::NOTDIR) => Ok(None),
+            _ => Err(error),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn follows_links_as_the_kernel_does() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        std::fs::create_dir_all(root.join("a/b")).unwrap();
+        symlink("a/b", root.join("link")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+
+        let resolved = resolve(&root.join("link/../missing")).unwrap();
+        assert_eq!(resolved.path, root.join("a/missing"));
+        assert_eq!(resolved.links, [(root.join("link"), "a/b".into())]);
+        assert_eq!(resolved.escape_from(&root), None);
+        assert!(resolve(&root.join("loop")).is_err());
+    }
+}

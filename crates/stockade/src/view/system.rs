@@ -1,0 +1,92 @@
+//! The system's part of the default view, and the home directory.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Entry, View, resolve};
+use crate::places::Places;
+
+/// Programs, libraries and public configuration.
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/etc",
+    "/opt",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/nix/store",
+    "/gnu/store",
+    "/run/current-system",
+    "/home/linuxbrew/.linuxbrew",
+    // Runtimes count processors here.
+    "/sys/devices/system/cpu",
+];
+
+const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
+
+pub(super) fn is_always_own(path: &Path) -> bool {
+    ["/proc", "/dev", "/sys"].iter().any(|own| path == *own)
+}
+
+pub(super) fn is_default(path: &Path) -> bool {
+    SYSTEM.iter().chain(SCRATCH).any(|shown| path == *shown)
+}
+
+impl View {
+    pub(super) fn add_system(&mut self) {
+        let present = SYSTEM.iter().map(Path::new).filter(|path| path.is_dir());
+        for resolved in present.filter_map(|path| resolve(path).ok()) {
+            self.links.extend(resolved.links);
+            if self.entries.covering(&resolved.path).is_none() {
+                self.entries.set(resolved.path, Entry::System);
+            }
+        }
+        for path in SCRATCH {
+            self.add_default(path, Entry::Private(0o1777));
+        }
+    }
+
+    pub(super) fn add_home(&mut self, places: &Places) {
+        let home = &places.home;
+        // A service account's home may be the root, a system directory, or nowhere at all.
+        let in_system = matches!(self.entries.covering(home), Some((_, Entry::System)));
+        let is_ours = || {
+            let owner = home.metadata().map(|directory| directory.uid());
+            owner.is_ok_and(|owner| owner == rustix::process::geteuid().as_raw())
+        };
+        let is_special = home.parent().is_none() || home.ancestors().any(is_always_own);
+        if (is_special && !home.starts_with("/dev/shm"))
+            || is_default(home)
+            || (in_system && !is_ours())
+        {
+            self.home = self.scratch_directory().into();
+            return;
+        }
+        self.home = home.clone();
+        self.add_default(home, Entry::Private(0o700));
+        if let Some(Ok(given)) = std::env::var_os("HOME").map(|given| resolve(given.as_ref())) {
+            self.links.extend(given.links);
+        }
+    }
+
+    /// The home directory as the caller's `HOME` spells it.
+    pub fn home_as_spelt(&self) -> PathBuf {
+        let given = std::env::var_os("HOME").map(PathBuf::from);
+        let same = |given: &PathBuf| {
+            let plain = !given.components().any(|part| part == Component::ParentDir);
+            *given == self.home
+                || (plain && given.canonicalize().is_ok_and(|real| real == self.home))
+        };
+        given.filter(same).unwrap_or_else(|| self.home.clone())
+    }
+
+    /// The first place for temporary files that no grant has made read-only.
+    pub fn scratch_directory(&self) -> &'static Path {
+        let mut paths = SCRATCH.iter().map(Path::new);
+        let writable = paths.find(|path| self.grant_over(path) != Some(&Entry::Read));
+        writable.unwrap_or(Path::new(SCRATCH[0]))
+    }
+}
