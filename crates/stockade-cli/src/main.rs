@@ -1,1 +1,48 @@
-fn main() {}
+//! The `stockade` command: a thin front end over the library.
+
+mod arguments;
+mod options;
+mod report;
+mod run;
+mod signals;
+mod usage;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use stockade::{Command, SandboxError};
+
+use arguments::{Arguments, Subcommand};
+
+fn main() -> ExitCode {
+    let subcommand = match Arguments::try_parse() {
+        Ok(arguments) => arguments.subcommand,
+        Err(error) => return usage::report(&error).into(),
+    };
+    let wants_json = subcommand.wants_json();
+    dispatch(subcommand)
+        .unwrap_or_else(|error| report::refusal(&error, wants_json))
+        .into()
+}
+
+/// Carries out a subcommand, and returns the exit status.
+fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
+    match subcommand {
+        Subcommand::Run { options, command } => {
+            let mut words = command.into_iter();
+            let program = words.next().unwrap_or_default();
+            run::run(&options, Command::new(program).args(words))
+        }
+        Subcommand::Sh { options, line } => {
+            let shell = line.map_or_else(Command::interactive_shell, Command::shell);
+            run::run(&options, shell)
+        }
+        Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
+        Subcommand::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "stockade", &mut script);
+            report::print(|out| out.write_all(&script)).map(|()| 0)
+        }
+    }
+}

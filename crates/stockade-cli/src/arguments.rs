@@ -1,0 +1,58 @@
+//! The subcommands.
+
+use std::ffi::OsString;
+
+use clap::{Parser, ValueHint};
+
+use crate::options::Options;
+
+/// Run code that you did not write, and learn exactly what held.
+#[derive(Parser)]
+#[command(
+    name = "stockade",
+    version,
+    after_help = "Start with: stockade run -- cargo test"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub subcommand: Subcommand,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Run a program confined
+    Run {
+        #[command(flatten)]
+        options: Options,
+        /// The program and its arguments
+        #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+        #[arg(value_hint = ValueHint::CommandWithArguments)]
+        command: Vec<OsString>,
+    },
+    /// Run a shell line confined, or start an interactive shell
+    Sh {
+        #[command(flatten)]
+        options: Options,
+        /// One argument, handed to the shell unchanged
+        line: Option<OsString>,
+    },
+    /// Say what a run with these options would see and what would hold; run nothing
+    Explain {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Subcommand {
+    /// Whether a refusal goes to standard output as JSON.
+    pub fn wants_json(&self) -> bool {
+        match self {
+            Subcommand::Run { options, .. }
+            | Subcommand::Sh { options, .. }
+            | Subcommand::Explain { options } => options.json,
+            Subcommand::Completions { .. } => false,
+        }
+    }
+}

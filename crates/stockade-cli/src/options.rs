@@ -1,0 +1,144 @@
+//! The options that every kind of run shares, and the grant and sandbox that they describe.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use stockade::{Backend, Confined, GrantSet, Guarantee, Keep, SandboxError, find_workspace};
+use stockade_policy::{parse_duration, parse_size};
+
+/// One flag's worth of axes. The alias keeps clap from taking it for a repeated value.
+type Axes = Vec<Guarantee>;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Options {
+    /// The tree to work in [default: the enclosing git work tree, else this directory]
+    #[arg(long, value_name = "DIR", help_heading = "Paths")]
+    pub workspace: Option<PathBuf>,
+    /// Make the workspace read-only instead of copy-on-write
+    #[arg(long, help_heading = "Paths")]
+    pub read_only: bool,
+    /// Also let it read PATH
+    #[arg(long, value_name = "PATH", help_heading = "Paths")]
+    pub read: Vec<PathBuf>,
+    /// Let it write PATH in place
+    #[arg(long, value_name = "PATH", help_heading = "Paths")]
+    pub write: Vec<PathBuf>,
+    /// Hide PATH, or what a glob matches
+    #[arg(long, value_name = "PATH", help_heading = "Paths")]
+    pub hide: Vec<PathBuf>,
+
+    /// Start from the draft NAME and add to it
+    #[arg(long, value_name = "NAME", help_heading = "Drafts")]
+    pub draft: Option<String>,
+    /// Keep nothing that it writes
+    #[arg(long, conflicts_with = "draft", help_heading = "Drafts")]
+    pub discard: bool,
+
+    /// Pass a variable on, or set it
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Environment")]
+    pub env: Vec<OsString>,
+
+    /// End it after this long, such as 90s or 10m
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
+    pub timeout: Option<Duration>,
+    /// Limit its memory, such as 2G
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub memory: Option<u64>,
+    /// Limit its processor time, such as 1.5 cores
+    #[arg(long, value_name = "CORES", help_heading = "Limits")]
+    pub cpus: Option<f64>,
+    /// Limit its processes and threads
+    #[arg(long, value_name = "COUNT", help_heading = "Limits")]
+    pub pids: Option<u64>,
+    /// Keep this much of each captured stream [default: 1M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub max_output: Option<u64>,
+    /// Make its cgroup in this empty, delegated version 2 cgroup
+    #[arg(long, value_name = "DIR", help_heading = "Limits")]
+    pub cgroup_parent: Option<PathBuf>,
+
+    /// Refuse unless these hold: filesystem, paths, network, process_tree, user, resources or all
+    #[arg(long, value_name = "AXES", value_parser = Guarantee::parse_list, help_heading = "Guarantees")]
+    pub require: Vec<Axes>,
+    /// Run, and say nothing, even if these do not hold
+    #[arg(long, value_name = "AXES", value_parser = Guarantee::parse_list, help_heading = "Guarantees")]
+    pub waive: Vec<Axes>,
+    /// Use this backend, or refuse
+    #[arg(long, value_name = "NAME", help_heading = "Guarantees")]
+    pub backend: Option<Backend>,
+
+    /// Print the result as JSON, with the output captured in it
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Write the result as JSON to FILE
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub receipt: Option<PathBuf>,
+    /// Print no summary
+    #[arg(long, short, help_heading = "Output")]
+    pub quiet: bool,
+}
+
+impl Options {
+    pub fn grant(&self) -> Result<GrantSet, SandboxError> {
+        let mut grant = GrantSet::new();
+        grant.workspace = Some(
+            self.workspace
+                .clone()
+                .map_or_else(|| find_workspace("."), Ok)?,
+        );
+        grant.read_only = self.read_only;
+        grant.read.clone_from(&self.read);
+        grant.write.clone_from(&self.write);
+        grant.hide.clone_from(&self.hide);
+        grant.keep = match &self.draft {
+            Some(name) => Keep::Named(name.clone()),
+            None if self.discard => Keep::Nothing,
+            None => Keep::Unnamed,
+        };
+        grant.env = self.env.iter().map(|text| declaration(text)).collect();
+        grant.limits.memory = self.memory;
+        grant.limits.cpus = self.cpus;
+        grant.limits.pids = self.pids;
+        Ok(grant)
+    }
+
+    pub fn sandbox(&self) -> Result<Confined, SandboxError> {
+        // `--require all --waive user` and `--waive all --require paths` each have one meaning.
+        let named = |lists: &[Axes], axis| {
+            lists
+                .iter()
+                .any(|list| list.contains(&axis) && list != Guarantee::ALL)
+        };
+        let (required, waived) = (self.require.concat(), self.waive.concat());
+        let mut sandbox = Confined::detect().waive(waived.iter().copied());
+        for axis in required {
+            if named(&self.require, axis) == named(&self.waive, axis) && waived.contains(&axis) {
+                let (action, subject) = (
+                    format!("guarantee {axis}"),
+                    "it is both required and waived",
+                );
+                return Err(SandboxError::invalid_args(
+                    action,
+                    subject,
+                    "keep one of the two",
+                ));
+            }
+            sandbox = sandbox.require((!named(&self.waive, axis)).then_some(axis));
+        }
+        if let Some(backend) = self.backend {
+            sandbox = sandbox.backend(backend);
+        }
+        if let Some(parent) = &self.cgroup_parent {
+            sandbox = sandbox.cgroup_parent(parent);
+        }
+        Ok(sandbox)
+    }
+}
+
+fn declaration(text: &OsStr) -> (OsString, Option<OsString>) {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=');
+    let mut next = || parts.next().map(|part| OsStr::from_bytes(part).to_owned());
+    (next().unwrap_or_default(), next())
+}

@@ -1,0 +1,64 @@
+//! `run`, `sh` and `explain`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use stockade::{Command, GrantSet, Sandbox, SandboxError, Status};
+
+use crate::options::Options;
+use crate::report::{self, Receipt};
+use crate::signals::Signals;
+
+/// Runs `command` under the options, reports on it, and returns the exit status.
+pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
+    let receipt = Receipt::prepare(options.receipt.as_deref())?;
+    let signals = Signals::forward()?;
+    let result = options.grant().and_then(|grant| {
+        let grant = grant.execute(command.get_program());
+        let command = configure(command, options, &grant).cancellation(&signals.cancellation);
+        options.sandbox()?.run(&command, &grant)
+    });
+    let outcome = result.inspect_err(|error| drop(receipt.write(error)))?;
+    let recorded = receipt.write(&outcome);
+    match options.json {
+        true => report::json(&outcome)?,
+        false if options.quiet => {}
+        false => report::summary(&outcome, options),
+    }
+    recorded?;
+    // A run that was told to end did not finish, whatever its command made of the signal.
+    let unfinished = outcome.success() || outcome.status == Status::Cancelled;
+    Ok(match signals.ending() {
+        Some(signal) if unfinished => Status::Signalled { signal }.exit_status(),
+        _ => outcome.status.exit_status(),
+    })
+}
+
+fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> Command {
+    if let Some(directory) = starting_directory(grant) {
+        command = command.current_dir(directory);
+    }
+    if let Some(bytes) = options.max_output {
+        command = command.max_output(bytes.try_into().unwrap_or(usize::MAX));
+    }
+    if !options.json {
+        command = command.inherit_output();
+    }
+    command.inherit_stdin().timeout(options.timeout)
+}
+
+/// The current directory, if it is in the workspace. A run starts at the top otherwise.
+fn starting_directory(grant: &GrantSet) -> Option<PathBuf> {
+    let workspace = grant.workspace.as_ref()?.canonicalize().ok()?;
+    std::env::current_dir()
+        .ok()
+        .filter(|here| here.starts_with(workspace))
+}
+
+pub fn explain(options: &Options) -> Result<(), SandboxError> {
+    let explanation = options.sandbox()?.explain(&options.grant()?)?;
+    match options.json {
+        true => report::json(&explanation),
+        false => report::print(|out| writeln!(out, "{explanation}")),
+    }
+}
