@@ -24,7 +24,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, SandboxError> {
     duration(text.trim()).filter(usable).ok_or_else(|| {
         SandboxError::invalid_args(
             "read a duration",
-            format!("'{text}' is not one between 1ms and a year"),
+            format!("'{text}' is not a duration from 1ms to a year"),
             "write a number with ms, s, m, h or d, such as 30s or 10m",
         )
     })

@@ -91,8 +91,10 @@ impl Wiring {
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());
             relays.outputs[2] = Some(relays.spawn(move |finish| screen.relay_screen(finish))?);
-            let thread = relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
-            relays.inputs.push(thread);
+            if terminal.has_keyboard {
+                let thread = relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
+                relays.inputs.push(thread);
+            }
         }
         Ok(relays)
     }

@@ -27,7 +27,7 @@ const FOREGROUND_CHECK: Duration = Duration::from_millis(100);
 pub(crate) struct Terminal {
     master: OwnedFd,
     screen: BorrowedFd<'static>,
-    has_keyboard: bool,
+    pub(super) has_keyboard: bool,
     interactive: bool,
     original: Termios,
     /// The caller's settings, while they are replaced by raw ones.
@@ -101,7 +101,7 @@ impl Terminal {
     pub(super) fn relay_keyboard(&self, finish: &Finish) {
         let mut buffer = [0; 4096];
         let key = |index| self.original.special_codes[index];
-        while self.has_keyboard {
+        loop {
             let ours = self.claim_keyboard();
             let events = if ours {
                 PollFlags::IN

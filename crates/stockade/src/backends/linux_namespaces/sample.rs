@@ -19,7 +19,7 @@ pub(crate) fn sample(confined: &Confined) -> Offerings {
     let offer = |tried: &Result<Assurances, String>, axis| {
         let why = tried
             .as_ref()
-            .map_or_else(|why| Some(why), |held| held.get(axis).why.as_ref());
+            .map_or_else(Some, |held| held.get(axis).why.as_ref());
         why.cloned().map_or(Offer::Present, Offer::Absent)
     };
     let mut workspaces = SAMPLE_WORKSPACES
