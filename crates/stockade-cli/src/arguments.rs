@@ -36,6 +36,8 @@ pub enum Subcommand {
         /// One argument, handed to the shell unchanged
         line: Option<OsString>,
     },
+    #[command(flatten)]
+    Drafts(crate::drafts::Subcommand),
     /// Say what a run with these options would see and what would hold; run nothing
     Explain {
         #[command(flatten)]
@@ -52,6 +54,7 @@ impl Subcommand {
             Subcommand::Run { options, .. }
             | Subcommand::Sh { options, .. }
             | Subcommand::Explain { options } => options.json,
+            Subcommand::Drafts(subcommand) => subcommand.wants_json(),
             Subcommand::Completions { .. } => false,
         }
     }

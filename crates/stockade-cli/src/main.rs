@@ -1,6 +1,7 @@
 //! The `stockade` command: a thin front end over the library.
 
 mod arguments;
+mod drafts;
 mod options;
 mod report;
 mod run;
@@ -38,6 +39,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
             let shell = line.map_or_else(Command::interactive_shell, Command::shell);
             run::run(&options, shell)
         }
+        Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
         Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();

@@ -26,7 +26,6 @@ mod streams;
 #[cfg(feature = "unconfined")]
 mod unconfined;
 mod view;
-#[allow(dead_code, unused_imports)]
 mod workspace;
 
 pub use cancellation::Cancellation;

@@ -5,12 +5,13 @@ mod diff;
 mod discard;
 mod list;
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use stockade::Drafts;
-use stockade_policy::SandboxError;
+use stockade::{Drafts, SandboxError};
+
+use crate::report;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Subcommand {
@@ -85,21 +86,16 @@ fn from_current_directory(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SandboxErro
         .collect()
 }
 
-fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "stockade: {line}");
+fn say(line: impl ToString) {
+    report::say(&line.to_string());
 }
 
-/// A reader that has seen enough, as `head` does, is not a failure.
+/// A patch has many short lines, so they are not written one by one.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), SandboxError> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(SandboxError::setup(
-            "write to standard output",
-            error.to_string(),
-            "send it somewhere writable",
-        )),
-        _ => Ok(()),
-    }
+    report::print(|out| {
+        let mut out = BufWriter::new(out);
+        write(&mut out).and_then(|()| out.flush())
+    })
 }
 
 /// JSON leaves some characters unescaped that a terminal would obey.
