@@ -8,4 +8,8 @@
 mod support;
 
 mod drafts;
+mod guards;
 mod harness;
+mod interface;
+mod library;
+mod work;

@@ -2,15 +2,16 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::Ran;
 use super::transcript::Transcript;
 use super::wait::{PATIENCE, within};
+use super::{Ran, SYSTEM_PATH};
 
 /// A process that has yet to start.
 #[must_use]
@@ -53,6 +54,11 @@ impl Invocation {
         self
     }
 
+    /// Puts `dir` first on `PATH`.
+    pub fn path_first(self, dir: &str) -> Self {
+        self.env("PATH", format!("{dir}:{SYSTEM_PATH}"))
+    }
+
     /// For a test that wires up the standard streams itself.
     pub fn into_command(self) -> Command {
         self.command
@@ -78,7 +84,7 @@ impl Invocation {
         let program = self.command.get_program();
         let args: Vec<_> = self.command.get_args().collect();
         let what = format!("{program:?} {args:?}");
-        let command = self.command.stdin(Stdio::piped());
+        let command = self.command.process_group(0).stdin(Stdio::piped());
         let spawned = command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -94,7 +100,7 @@ impl Invocation {
     }
 }
 
-/// A process with its standard input still open. Dropping it kills it.
+/// A process with its standard input still open. Dropping it kills its process group.
 pub struct Running {
     child: Child,
     stdout: Transcript,
@@ -161,7 +167,10 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.child.kill();
+        // Until the child is reaped, its id cannot name another group.
+        if let Ok(None) = self.child.try_wait() {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        }
         let _ = self.child.wait();
     }
 }

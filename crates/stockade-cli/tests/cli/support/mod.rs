@@ -15,10 +15,16 @@
 #[macro_use]
 pub mod users;
 
+pub mod cgroups;
+pub mod result;
+
 mod invocation;
 mod ran;
 mod reachable;
 mod skip;
+mod sleeper;
+mod terminal;
+mod toolchains;
 mod transcript;
 mod wait;
 mod world;
@@ -26,6 +32,9 @@ mod world;
 pub use invocation::{Invocation, Running};
 pub use ran::Ran;
 pub use skip::{installed, skip};
+pub use sleeper::Sleeper;
+pub use terminal::Terminal;
+pub use toolchains::Toolchain;
 pub use users::{is_root, secondary_group};
 pub use wait::eventually;
-pub use world::{SECRET, World, binary, checkout};
+pub use world::{SECRET, SYSTEM_PATH, World, binary, checkout};

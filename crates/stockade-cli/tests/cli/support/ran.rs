@@ -69,6 +69,13 @@ impl Ran {
         self
     }
 
+    /// Stockade wrote nothing, and nor did the command, on standard error.
+    #[track_caller]
+    pub fn says_nothing(self) -> Self {
+        assert!(self.stderr.is_empty(), "wanted an empty stderr: {self}");
+        self
+    }
+
     /// Standard output, which must be one JSON value.
     #[track_caller]
     pub fn json(&self) -> Value {

@@ -6,11 +6,12 @@
 //! half runs in place and the root half is skipped.
 
 use std::io::{Read, Seek};
+use std::mem::ManuallyDrop;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{World, reachable, skip};
+use super::{SECRET, World, reachable, skip};
 
 /// Declares `name::root` and `name::unprivileged`, which both call `fn name(&World)`.
 macro_rules! for_each_user {
@@ -33,14 +34,25 @@ macro_rules! as_unprivileged {
     };
 }
 
+/// The same as `for_each_user!`, for a body that calls the library: its process has the world's
+/// environment and working directory, and [`SECRET`](super::SECRET) in `$DECOY`.
+macro_rules! for_each_user_in_process {
+    ($name:ident) => {
+        declare_tests!($name, run_in_world: root Root, unprivileged Unprivileged);
+    };
+}
+
 macro_rules! declare_tests {
     ($name:ident: $($test:ident $user:ident),+) => {
+        declare_tests!($name, run_as: $($test $user),+);
+    };
+    ($name:ident, $runner:ident: $($test:ident $user:ident),+) => {
         mod $name {
-            use $crate::support::users::{User, run_as};
+            use $crate::support::users::{User, $runner};
             $(#[test]
             fn $test() {
                 let path = concat!(module_path!(), "::", stringify!($test));
-                run_as(User::$user, path, super::$name);
+                $runner(User::$user, path, super::$name);
             })+
         }
     };
@@ -52,6 +64,9 @@ const SECONDARY_GROUP_ID: &str = "61236";
 
 /// Set in the test program's second start, and in its third.
 const RESTARTED: &str = "STOCKADE_TEST_RESTARTED";
+
+/// Names the world of a test program that was started with that world's environment.
+const WORLD: &str = "STOCKADE_TEST_WORLD";
 
 #[derive(Clone, Copy)]
 pub enum User {
@@ -71,7 +86,7 @@ pub fn secondary_group() -> Option<u32> {
     other.map(|group| group.as_raw())
 }
 
-pub fn run_as(user: User, path: &str, body: fn(&World)) {
+pub fn run_as(user: User, path: &str, body: impl FnOnce(&World)) {
     let (_crate, name) = path.split_once("::").unwrap();
     let restarted = std::env::var_os(RESTARTED).is_some();
     match (user, is_root(), restarted) {
@@ -80,6 +95,20 @@ pub fn run_as(user: User, path: &str, body: fn(&World)) {
         (User::Root, true, true) | (User::Unprivileged, false, _) => body(&World::new()),
         (User::Root, false, _) => skip_root_half(),
     }
+}
+
+pub fn run_in_world(user: User, path: &str, body: fn(&World)) {
+    if let Ok(root) = std::env::var(WORLD) {
+        // The process that made the world removes it.
+        return body(&ManuallyDrop::new(World::at(root)));
+    }
+    run_as(user, path, |world| {
+        let (_crate, name) = path.split_once("::").unwrap();
+        let program = world.program(std::env::current_exe().unwrap().to_str().unwrap());
+        let program = program.env(WORLD, &world.root).env("DECOY", SECRET);
+        let ran = program.args(["--exact", name, "--nocapture"]).run();
+        ran.succeeds().stdout_has(" 1 passed");
+    });
 }
 
 fn skip_root_half() {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{Invocation, Ran};
+use super::{Invocation, Ran, cgroups};
 
 /// What every decoy holds.
 pub const SECRET: &str = "decoy-5ecre7";
@@ -59,21 +59,24 @@ impl World {
     pub fn beneath(parent: &str) -> Self {
         let mut builder = tempfile::Builder::new();
         let root = builder.prefix("stockade-test-").tempdir_in(parent).unwrap();
-        let root = root.keep().canonicalize().unwrap().display().to_string();
-        let world = Self {
-            home: format!("{root}/home"),
-            workspace: format!("{root}/home/project"),
-            outside: format!("{root}/outside"),
-            state: format!("{root}/state"),
-            cache: format!("{root}/cache"),
-            root,
-        };
+        let world = Self::at(root.keep().canonicalize().unwrap().display().to_string());
         for dir in [&world.workspace, &world.outside, &world.state, &world.cache] {
             world.mkdir(dir);
         }
         world.chmod(&world.home, 0o700);
         world.write(&format!("{}/.gitconfig", world.home), GIT_CONFIG);
         world
+    }
+
+    pub(super) fn at(root: String) -> Self {
+        Self {
+            home: format!("{root}/home"),
+            workspace: format!("{root}/home/project"),
+            outside: format!("{root}/outside"),
+            state: format!("{root}/state"),
+            cache: format!("{root}/cache"),
+            root,
+        }
     }
 
     /// Any program, unconfined, in the workspace and with only this world's environment.
@@ -91,7 +94,13 @@ impl World {
 
     /// `stockade ARGS`, not yet started.
     pub fn stockade(&self, args: &[&str]) -> Invocation {
-        self.program(binary()).args(args)
+        let stockade = self.program(binary());
+        match (args, cgroups::parent()) {
+            ([name @ ("run" | "sh" | "explain"), rest @ ..], Some(parent)) => {
+                stockade.args([name, "--cgroup-parent", parent]).args(rest)
+            }
+            _ => stockade.args(args),
+        }
     }
 
     /// `stockade run OPTIONS -- /bin/sh -c LINE`, not yet started.
@@ -111,6 +120,21 @@ impl World {
     #[track_caller]
     pub fn sh(&self, options: &[&str], line: &str) -> Ran {
         self.shell(options, line).run()
+    }
+
+    /// Runs Python source confined, with the system's interpreter.
+    #[track_caller]
+    pub fn python3(&self, options: &[&str], source: &str) -> Ran {
+        self.run(options, &["python3", "-c", source])
+    }
+
+    /// Runs Python source unconfined. It must succeed.
+    #[track_caller]
+    pub fn host_python3(&self, source: &str) -> Ran {
+        self.program("python3")
+            .args(["-c", source])
+            .run()
+            .succeeds()
     }
 
     /// Runs a shell line confined, with `--json`, and returns the result.
@@ -133,6 +157,32 @@ impl World {
     #[track_caller]
     pub fn git_init(&self) {
         self.host("git init -q -b main; git add -A; git commit -q --allow-empty -m first");
+    }
+
+    /// The names, modes, owners, times and contents of `path` and all that is beneath it.
+    #[track_caller]
+    pub fn fingerprint(&self, path: &str) -> String {
+        let line = r#"find "$0" -printf '%p %y %m %U:%G %T@ %C@ %l\n' -type f -exec cksum {} +"#;
+        let find = self.program("sh").args(["-c", line, &self.path(path)]);
+        find.run().succeeds().stdout
+    }
+
+    /// The absolute path of `path` in the home directory.
+    pub fn in_home(&self, path: &str) -> String {
+        format!("{}/{path}", self.home)
+    }
+
+    /// The absolute path of `path` in the directory that nothing grants.
+    pub fn in_outside(&self, path: &str) -> String {
+        format!("{}/{path}", self.outside)
+    }
+
+    /// Writes an executable shell script, and returns its absolute path.
+    #[track_caller]
+    pub fn write_script(&self, path: &str, body: &str) -> String {
+        let path = self.write(path, format!("#!/bin/sh\n{body}\n"));
+        self.chmod(&path, 0o755);
+        path
     }
 
     pub fn path(&self, path: &str) -> String {

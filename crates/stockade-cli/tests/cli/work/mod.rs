@@ -1,0 +1,9 @@
+//! Ordinary work, with no flags.
+
+mod git;
+mod languages;
+mod streams;
+mod system;
+mod terminal;
+mod toolchains;
+mod workspace;

@@ -1,0 +1,154 @@
+//! Which tree becomes the workspace, and the places where one may be.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::support::{SECRET, World};
+
+/// The tree is at its real path, can be read and written, and is left as it was.
+#[track_caller]
+fn works_in(world: &World, dir: impl AsRef<Path>) {
+    let dir = Path::new(&world.workspace).join(dir);
+    std::fs::create_dir_all(&dir).unwrap();
+    std::fs::write(dir.join("file"), "old\n").unwrap();
+    let run = world.shell(&[], "echo new >> file; cat file; pwd -P");
+    let ran = run.in_dir(&dir).run().succeeds();
+    let real = dir.canonicalize().unwrap();
+    let expected = [b"old\nnew\n", real.as_os_str().as_bytes(), b"\n"].concat();
+    assert!(ran.stdout_bytes == expected, "{ran}");
+    assert_eq!(std::fs::read(dir.join("file")).unwrap(), b"old\n");
+}
+
+for_each_user!(a_workspace_may_be_under_tmp);
+fn a_workspace_may_be_under_tmp(_: &World) {
+    for parent in ["/tmp", "/dev/shm"] {
+        let world = World::beneath(parent);
+        works_in(&world, &world.workspace);
+        works_in(&world, &world.outside);
+    }
+}
+
+for_each_user!(a_workspace_may_be_behind_a_symlink);
+fn a_workspace_may_be_behind_a_symlink(world: &World) {
+    world.host(&format!("ln -s {} ~/link", world.outside));
+    let link = world.in_home("link");
+    works_in(world, &link);
+    let named = world.shell(&["--workspace", &link], "cat file");
+    named.in_dir(&link).run().prints("old\n");
+}
+
+for_each_user!(a_home_may_be_behind_a_symlink);
+fn a_home_may_be_behind_a_symlink(world: &World) {
+    let link = world.in_outside("home");
+    world.host(&format!("ln -s ~ {link}"));
+    world.decoy(&world.in_home("secret"));
+    let run = |line| world.shell(&[], line).env("HOME", &link);
+    let ordinary = run("touch ~/new; git config user.name").run();
+    ordinary.prints("Scratch User\n");
+    run("cat ~/secret ../secret")
+        .run()
+        .fails()
+        .never_shows(SECRET);
+    run("cat secret").in_dir(&world.home).run().exits(125);
+}
+
+const AWKWARD_NAMES: [&str; 10] = [
+    "two words",
+    "a,upperdir=b",
+    "a:b",
+    "a::b",
+    "café 日本",
+    "back\\slash\\",
+    "quo\"te'",
+    "new\nline",
+    "-dash",
+    "[glob]*",
+];
+
+for_each_user!(a_workspace_may_have_any_name);
+fn a_workspace_may_have_any_name(world: &World) {
+    for name in AWKWARD_NAMES {
+        works_in(world, name);
+    }
+    works_in(world, OsStr::from_bytes(b"latin-1 \xe9"));
+    works_in(world, vec!["long".repeat(50); 6].join("/"));
+}
+
+for_each_user!(the_state_directory_and_granted_paths_may_have_any_name);
+fn the_state_directory_and_granted_paths_may_have_any_name(world: &World) {
+    let dir = world.mkdir(&world.in_outside(&AWKWARD_NAMES.join(" ")));
+    let file = world.write(&format!("{dir}/read/file"), "text");
+    let options = ["run", "--read", &format!("{dir}/read"), "--"];
+    let run = world.stockade(&options).args(["cp", &file, "/dev/stdout"]);
+    run.env("XDG_STATE_HOME", &dir).run().prints("text");
+}
+
+for_each_user!(outside_git_the_workspace_is_the_current_directory);
+fn outside_git_the_workspace_is_the_current_directory(world: &World) {
+    world.decoy("above");
+    world.mkdir("sub");
+    let above = || world.shell(&[], "cat ../above").in_dir("sub").run();
+    above().fails();
+    world.git_init();
+    above().prints(SECRET);
+}
+
+for_each_user!(the_search_for_a_work_tree_stops_below_the_home);
+fn the_search_for_a_work_tree_stops_below_the_home(world: &World) {
+    world.decoy(&world.in_home("secret"));
+    world.decoy(&world.in_outside("secret"));
+    world.host("git init -q ~; git init -q ~/..");
+    let ran = world.sh(&[], "cat ../secret ../../outside/secret");
+    ran.fails().never_shows(SECRET);
+}
+
+for_each_user!(the_home_or_the_root_is_a_workspace_only_when_named);
+fn the_home_or_the_root_is_a_workspace_only_when_named(world: &World) {
+    world.decoy(&world.in_home("secret"));
+    for dir in [&world.home, &world.root, "/"] {
+        let ran = world.shell(&["--json"], "true").in_dir(dir).run();
+        let error = ran.exits(125).refusal("E_INVALID_ARGS");
+        assert!(error["recovery"].to_string().contains("--workspace"));
+    }
+    let named = world.shell(&["--workspace", &world.home], "cat secret; rm secret");
+    named.in_dir(&world.home).run().prints(SECRET);
+    assert!(world.exists(&world.in_home("secret")));
+}
+
+for_each_user!(a_named_workspace_replaces_the_one_that_would_be_found);
+fn a_named_workspace_replaces_the_one_that_would_be_found(world: &World) {
+    let found = world.decoy("file");
+    let named = world.write(&world.in_outside("file"), "named");
+    let options = ["--workspace", &world.outside];
+    world
+        .sh(&options, &format!("cat {named}; rm {named}"))
+        .prints("named");
+    assert!(world.exists(&named));
+    world.run(&options, &["cat", &found]).fails();
+
+    world.mkdir("sub");
+    let wider = world.shell(&["--workspace", ".."], "pwd; cat ../file");
+    let expected = format!("{}\n{SECRET}", world.path("sub"));
+    wider.in_dir("sub").run().prints(&expected);
+}
+
+for_each_user!(thirty_two_runs_share_one_tree);
+fn thirty_two_runs_share_one_tree(world: &World) {
+    world.write("file", "old\n");
+    let start = |n| {
+        let line = format!("echo {n} >> file; echo ready; read go; cat file");
+        world.shell(&[], &line).spawn()
+    };
+    let runs: Vec<_> = (0..32).map(start).collect();
+    for running in &runs {
+        running.wait_for("ready");
+    }
+    let finishing = runs.into_iter().enumerate().map(|(n, running)| {
+        std::thread::spawn(move || running.finish().prints(&format!("ready\nold\n{n}\n")))
+    });
+    for thread in finishing.collect::<Vec<_>>() {
+        thread.join().unwrap();
+    }
+    assert_eq!(world.read("file"), "old\n");
+}
