@@ -75,10 +75,14 @@ pub fn fail_on(socket: Fd, step: u32, errno: Errno) -> ! {
 }
 
 pub fn send_descriptor(fd: Fd) -> Result<()> {
+    send_with(Report::Descriptor, fd)
+}
+
+pub fn send_with(report: Report, fd: Fd) -> Result<()> {
     const SOL_SOCKET: u32 = 1;
     const SCM_RIGHTS: u32 = 1;
     let message = [20, 0, SOL_SOCKET, SCM_RIGHTS, fd as u32, 0];
-    send(SOCKET, Report::Descriptor, &message)
+    send(SOCKET, report, &message)
 }
 
 /// The next message, or `None` once the library has hung up.

@@ -22,6 +22,7 @@ mod files;
 mod identity;
 mod monitor;
 mod mounts;
+mod network;
 mod numbers;
 mod relocate;
 mod rename;
@@ -105,6 +106,11 @@ impl Helper {
             }
             Step::MakeWhiteout { at, path } => files::make(at, path, files::make_whiteout),
             Step::Pivot { root } => mounts::pivot(root),
+            Step::UnshareNetwork => network::unshare(),
+            Step::SendNamespace { path } => network::send_namespace(path),
+            Step::SendSocket { family, kind, protocol } => {
+                network::send_socket(family, kind, protocol)
+            }
             Step::RaiseLoopback => walls::raise_loopback(),
             Step::OpenTerminal { master, terminal } => command::open_terminal(master, terminal),
             Step::Send { fd } => channel::send_descriptor(fd),

@@ -153,6 +153,12 @@ messages! {
         MakeWhiteout { at: Fd, path: &'a CStr },
         /// Makes a mount the root, and lets go of the host's.
         Pivot { root: Fd },
+        /// Enters a new network namespace.
+        UnshareNetwork,
+        /// Sends the namespace at a path in `/proc`, as [`Report::Descriptor`].
+        SendNamespace { path: &'a CStr },
+        /// Makes a socket and sends it, as [`Report::Socket`].
+        SendSocket { family: u32, kind: u32, protocol: u32 },
         /// Brings the loopback interface up.
         RaiseLoopback,
         /// Makes a pseudo-terminal, as init's controlling terminal.
@@ -207,6 +213,8 @@ messages! {
         Failed { step: u32, errno: i32 },
         /// Carries the descriptor of a [`Step::Send`].
         Descriptor,
+        /// Carries the socket of a [`Step::SendSocket`], or says why there is none.
+        Socket { errno: i32 },
         /// The sandbox is set up.
         Ready,
         /// The command was stopped by a signal.

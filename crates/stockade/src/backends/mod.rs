@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use crate::{Command, GrantSet, Status};
+pub(crate) use linux_namespaces::SharedNetwork;
 
 /// What a backend is asked to start.
 pub(crate) struct Request<'a> {
@@ -19,6 +20,8 @@ pub(crate) struct Request<'a> {
     pub own_files: Vec<PathBuf>,
     /// These become the program's descriptors 3, 4 and so on.
     pub descriptors: Vec<BorrowedFd<'a>>,
+    /// The network to join, whose grant then stands in for this one's. With none, the run has its own.
+    pub network: Option<&'a SharedNetwork>,
 }
 
 impl<'a> Request<'a> {
@@ -35,6 +38,7 @@ impl<'a> Request<'a> {
             grant,
             own_files: Vec::new(),
             descriptors: Vec::new(),
+            network: None,
         }
     }
 }

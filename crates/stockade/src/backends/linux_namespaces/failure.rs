@@ -81,7 +81,7 @@ impl Concessions {
     }
 }
 
-fn refusal(purpose: &Purpose, errno: Errno, confined: &Confined) -> SandboxError {
+pub(super) fn refusal(purpose: &Purpose, errno: Errno, confined: &Confined) -> SandboxError {
     let cause = io::Error::from(errno).to_string();
     let scarce = matches!(
         errno,

@@ -78,7 +78,9 @@ impl<'a> Plan<'a> {
         steps
             .about(Purpose::Namespaces)
             .push(Step::Pivot { root: ROOT });
-        steps.push(Step::RaiseLoopback);
+        if self.request.network.is_none() {
+            steps.push(Step::RaiseLoopback);
+        }
         if terminal != NONE {
             steps
                 .about(Purpose::Terminal)
@@ -110,6 +112,21 @@ impl<'a> Plan<'a> {
 
     fn start_init(&self, steps: &mut Steps, sent: &mut Sent<'a>, user_namespace: Fd) {
         let remapped = *self.identity == Identity::Remapped;
+        let mut namespaces = NAMESPACES;
+        if let Some(shared) = self.request.network {
+            namespaces.remove(UnshareFlags::NEWNET);
+            // The run's own user namespace comes next, and has no say over this network.
+            let owner = (!remapped).then_some(&shared.owner);
+            steps.about(if remapped {
+                Purpose::Identity
+            } else {
+                Purpose::Namespaces
+            });
+            for namespace in owner.into_iter().chain([&shared.namespace]) {
+                let namespace = sent.add(namespace.as_fd());
+                steps.push(Step::EnterNamespace { namespace });
+            }
+        }
         if remapped {
             steps.about(Purpose::Identity).push(Step::EnterNamespace {
                 namespace: user_namespace,
@@ -125,7 +142,7 @@ impl<'a> Plan<'a> {
         let milliseconds = timeout.map(|limit| limit.as_millis().clamp(1, u32::MAX as u128 * 1000));
         steps.about(cgroup.map_or(Purpose::Namespaces, |_| Purpose::NamespacesInCgroup));
         steps.push(Step::StartInit {
-            namespaces: NAMESPACES.bits().into(),
+            namespaces: namespaces.bits().into(),
             cgroup: cgroup.map_or(NONE, |cgroup| sent.add(cgroup)),
             // The library keeps the exact time. This is for when it is stopped or stuck.
             timeout_ms: milliseconds.map_or(0, |limit| limit as u64 + 250),

@@ -236,7 +236,7 @@ impl Running {
                     return Err(self.program.cannot_start(errno, &self.view));
                 }
                 Some(Report::Stopped) => steering.follow_stop(),
-                Some(Report::Ready | Report::Descriptor) => {}
+                Some(Report::Ready | Report::Descriptor | Report::Socket { .. }) => {}
             }
         }
     }
