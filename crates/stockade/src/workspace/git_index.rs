@@ -5,7 +5,7 @@ use std::path::Path;
 use super::files::Tree;
 use super::store::Fingerprint;
 
-const LARGEST: u64 = 256 << 20;
+const LARGEST: u64 = 128 << 20;
 const LONGEST_PATH: usize = 4096;
 const OBJECT_ID_LENGTHS: [usize; 2] = [20, 32];
 

@@ -46,6 +46,9 @@ pub struct TreeSteps {
     pub put: Vec<Replacement>,
     /// Deepest first.
     pub modes: Vec<DirectoryMode>,
+    /// What can then go from the draft, with all beneath it.
+    #[serde(with = "stored_path::list")]
+    pub spent: Vec<PathBuf>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -91,7 +91,9 @@ fn check(
     for (part, verdicts) in review.parts.iter().zip(verdicts) {
         for (position, entry) in part.entries.iter().enumerate() {
             match verdicts[position] {
-                Verdict::Apply if !options.force && part.layer.ledger.conflicts(entry) => {
+                Verdict::Apply | Verdict::Leave(Reason::Unreadable)
+                    if !options.force && part.layer.ledger.conflicts(entry) =>
+                {
                     conflicts.push(part.shown(position))
                 }
                 Verdict::Leave(Reason::Sensitive) if part.choices[position] == Choice::Demanded => {

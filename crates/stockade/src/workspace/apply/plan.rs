@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, AtFlags, accessat};
 use rustix::io::Errno;
@@ -91,6 +91,7 @@ fn on_its_own(part: &Part, position: usize, options: &ApplyOptions) -> Verdict {
 pub fn steps(part: &Part, verdicts: &[Verdict]) -> io::Result<(TreeSteps, Vec<usize>)> {
     let mut steps = TreeSteps {
         root: part.layer.root.clone(),
+        spent: spent(part, verdicts),
         ..TreeSteps::default()
     };
     let (mut put_positions, mut written_to) = (Vec::new(), BTreeSet::new());
@@ -135,6 +136,27 @@ pub fn steps(part: &Part, verdicts: &[Verdict]) -> io::Result<(TreeSteps, Vec<us
     steps.remove.reverse();
     steps.modes.sort_by(|a, b| b.path.cmp(&a.path));
     Ok((steps, put_positions))
+}
+
+/// The highest entries that are applied with nothing left beneath them. Comparing afterwards would
+/// find most of them too, but not one that its own mode makes unreadable.
+fn spent(part: &Part, verdicts: &[Verdict]) -> Vec<PathBuf> {
+    let mut is_needed = vec![false; verdicts.len()];
+    for (position, entry) in part.entries.iter().enumerate().rev() {
+        let is_linked = entry.new.is_some_and(|new| new.has_other_names);
+        is_needed[position] |= is_linked || matches!(verdicts[position], Verdict::Leave(_));
+        is_needed[entry.parent] |= is_needed[position];
+    }
+    let mut spent: Vec<PathBuf> = Vec::new();
+    for (position, entry) in applied(part, verdicts) {
+        let is_included = spent
+            .last()
+            .is_some_and(|last| entry.path.starts_with(last));
+        if position > 0 && !is_needed[position] && !entry.covered && !is_included {
+            spent.push(entry.path.clone());
+        }
+    }
+    spent
 }
 
 pub fn applied<'a>(

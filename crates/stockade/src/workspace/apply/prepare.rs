@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Uid, XattrFlags};
+use rustix::io::Errno;
 
 use super::journal::{Journal, TreeSteps};
 use super::plan::{Verdict, applied};
@@ -83,9 +84,10 @@ impl Writer<'_> {
         let (parent, name) = layer.real.locate(place)?;
         if let Some(first) = self.first_names.get(&new.inode) {
             let (first_parent, first_name) = layer.real.locate(first)?;
-            // A file system without hard links gets a copy.
-            if fs::linkat(first_parent, first_name, &parent, name, AtFlags::empty()).is_ok() {
-                return Ok(());
+            match fs::linkat(first_parent, first_name, &parent, name, AtFlags::empty()) {
+                // Where there can be no link, there is a copy.
+                Err(Errno::PERM | Errno::XDEV | Errno::MLINK | Errno::OPNOTSUPP) => {}
+                linked => return Ok(linked?),
             }
         } else if new.has_other_names {
             self.first_names.insert(new.inode, place.to_owned());

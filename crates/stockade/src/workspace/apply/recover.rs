@@ -5,7 +5,7 @@ use std::io;
 
 use stockade_policy::SandboxError;
 
-use super::journal::{Journal, Phase};
+use super::journal::{Journal, Phase, TreeSteps};
 use super::{Applied, replay};
 use crate::workspace::layer::Depth;
 use crate::workspace::store::{Shelf, StoredDraft};
@@ -72,9 +72,7 @@ pub(super) fn complete(
     draft: Option<&StoredDraft>,
 ) -> Result<(), SandboxError> {
     let completed = replay::finish(journal).and_then(|skipped| {
-        draft.map_or(Ok(()), |draft| {
-            tidy(draft, journal.exhausts_draft && skipped.is_empty())
-        })?;
+        draft.map_or(Ok(()), |draft| tidy(draft, journal, skipped.is_empty()))?;
         Journal::end(shelf, Phase::Committed).map(|()| skipped)
     });
     let skipped = completed.map_err(|error| unfinished(shelf, &error))?;
@@ -96,21 +94,25 @@ pub(super) fn complete(
 }
 
 /// Drops from a draft what the real tree now has.
-fn tidy(draft: &StoredDraft, is_exhausted: bool) -> io::Result<()> {
-    match (is_exhausted, draft.record.named) {
-        (true, false) => draft.remove(),
-        (true, true) => draft.remove_trees(),
-        (false, _) => draft
-            .record
-            .roots
-            .iter()
-            .filter(|root| root.exists())
-            .try_for_each(|root| {
-                draft
-                    .settle(&mut draft.layer(root)?, None, Depth::Shared)
-                    .map(drop)
-            }),
+fn tidy(draft: &StoredDraft, journal: &Journal, took_every_step: bool) -> io::Result<()> {
+    match (
+        journal.exhausts_draft && took_every_step,
+        draft.record.named,
+    ) {
+        (true, false) => return draft.remove(),
+        (true, true) => return draft.remove_trees(),
+        (false, _) => {}
     }
+    let remains =
+        |steps: &&TreeSteps| steps.root.exists() && draft.record.roots.contains(&steps.root);
+    for steps in journal.trees.iter().filter(remains) {
+        let mut layer = draft.layer(&steps.root)?;
+        for path in steps.spent.iter().filter(|_| took_every_step) {
+            layer.upper.remove_all(path)?;
+        }
+        draft.settle(&mut layer, None, Depth::Shared)?;
+    }
+    Ok(())
 }
 
 pub(super) fn unfinished(shelf: &Shelf, error: &io::Error) -> SandboxError {

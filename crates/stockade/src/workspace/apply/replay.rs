@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::flush;
 use super::journal::{DirectoryMode, Journal, Replacement, TreeSteps};
-use crate::workspace::files::{Kind, Node, Tree, remove_all};
+use crate::workspace::files::{Kind, Node, Tree};
 
 /// A step that was given up, with the absolute path and the reason. Its change stays in the draft.
 pub type Skipped = (PathBuf, io::Error);
@@ -17,7 +17,7 @@ pub fn undo(journal: &Journal) -> io::Result<()> {
     for steps in &journal.trees {
         let Some(tree) = open(steps)? else { continue };
         for (number, put) in steps.put.iter().enumerate() {
-            discard(&tree, &journal.temporary(number, &put.path))?;
+            tree.remove_all(&journal.temporary(number, &put.path))?;
         }
         steps
             .opened
@@ -52,7 +52,7 @@ pub fn finish(journal: &Journal) -> io::Result<Vec<Skipped>> {
         for (number, replacement) in steps.put.iter().enumerate() {
             let temporary = journal.temporary(number, &replacement.path);
             if !attempt(&replacement.path, put(&tree, &temporary, replacement))? {
-                attempt(&temporary, discard(&tree, &temporary))?;
+                attempt(&temporary, tree.remove_all(&temporary))?;
                 not_put.push(&replacement.path);
             }
         }
@@ -140,12 +140,4 @@ fn set_mode(tree: &Tree, step: &DirectoryMode) -> io::Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-fn discard(tree: &Tree, temporary: &Path) -> io::Result<()> {
-    if tree.node(temporary)?.is_none() {
-        return Ok(());
-    }
-    let (parent, name) = tree.locate(temporary)?;
-    remove_all(parent, name)
 }

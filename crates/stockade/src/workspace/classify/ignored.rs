@@ -19,6 +19,11 @@ use crate::workspace::layer::{Entry, Layer};
 const GITIGNORE: &str = ".gitignore";
 const LONGEST_RULES: u64 = 256 << 10;
 
+/// Rules take time to compile, so only this much of a draft's are read, each file counting for at
+/// least a page. What the rest would have ignored is shown.
+const DRAFTED_RULES: u64 = 4 << 20;
+const PAGE: u64 = 4096;
+
 /// One file of rules, and the weaker ones from further up.
 struct Rules {
     own: Gitignore,
@@ -34,7 +39,7 @@ struct Standing {
 
 impl Standing {
     fn with(mut self, directory: &Path, text: &[u8]) -> Standing {
-        if text.is_empty() {
+        if text.is_empty() || self.is_ignored {
             return self;
         }
         let mut builder = GitignoreBuilder::new(Path::new("/").join(directory));
@@ -69,19 +74,17 @@ impl Standing {
             rules: self.rules.clone(),
         }
     }
+}
 
-    /// Takes in the rules of a directory, from the first tree that has the file.
-    fn entering(self, directory: &Path, trees: &[&Tree]) -> Standing {
-        if self.is_ignored {
-            return self;
-        }
-        let path = directory.join(GITIGNORE);
-        let tree = trees
-            .iter()
-            .find(|tree| matches!(tree.node(&path), Ok(Some(_))));
-        let text = tree.and_then(|tree| tree.read(&path, LONGEST_RULES).ok());
-        self.with(directory, &text.unwrap_or_default())
-    }
+/// The rules of a directory, if it has a file of them.
+fn rules_in(tree: &Tree, directory: &Path, most: u64) -> Option<Vec<u8>> {
+    let path = directory.join(GITIGNORE);
+    let fits = tree.node(&path).ok()??.size <= most;
+    Some(
+        fits.then(|| tree.read(&path, most).ok())
+            .flatten()
+            .unwrap_or_default(),
+    )
 }
 
 pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
@@ -114,6 +117,7 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
     // For each directory above the current entry: its position, and its real and drafted standings.
     let mut above: Vec<(usize, Standing, Standing)> = Vec::new();
     let mut ignored = vec![false; entries.len()];
+    let mut budget = DRAFTED_RULES;
     for (position, entry) in entries.iter().enumerate() {
         while above
             .pop_if(|(directory, ..)| *directory > entry.parent)
@@ -139,14 +143,20 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
             false => drafted.is_ignored,
         };
         if entry.holds_changes {
-            let both = [&layer.upper, &layer.real];
-            let (real, drafted) = match entry.was_directory() {
-                true => (
-                    real.entering(&entry.path, &both[1..]),
-                    drafted.entering(&entry.path, &both),
-                ),
-                false => (real, drafted.entering(&entry.path, &both[..1])),
-            };
+            let read = |tree, most| rules_in(tree, &entry.path, most);
+            let matter = !real.is_ignored || !drafted.is_ignored;
+            let real_rules = (matter && entry.was_directory())
+                .then(|| read(&layer.real, LONGEST_RULES))
+                .flatten();
+            let own_rules = (!drafted.is_ignored)
+                .then(|| read(&layer.upper, budget.min(LONGEST_RULES)))
+                .flatten();
+            if let Some(rules) = &own_rules {
+                budget = budget.saturating_sub(PAGE.max(rules.len() as u64));
+            }
+            let real_rules = real_rules.unwrap_or_default();
+            let drafted = drafted.with(&entry.path, own_rules.as_ref().unwrap_or(&real_rules));
+            let real = real.with(&entry.path, &real_rules);
             above.push((position, real, drafted));
         }
     }

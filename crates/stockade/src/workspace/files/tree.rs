@@ -110,6 +110,15 @@ impl Tree {
         Ok(fs::unlinkat(&parent, name, flags)?)
     }
 
+    /// Removes an entry and all beneath it, if it is there.
+    pub fn remove_all(&self, path: &Path) -> io::Result<()> {
+        if self.node(path)?.is_none() {
+            return Ok(());
+        }
+        let (parent, name) = self.locate(path)?;
+        super::remove_all(parent, name)
+    }
+
     /// Changes the mode of a directory or, in a tree that nobody else is changing, of a file.
     pub fn set_mode(&self, path: &Path, kind: Kind, mode: u32) -> io::Result<()> {
         let (parent, name) = self.locate(path)?;

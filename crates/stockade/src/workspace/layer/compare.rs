@@ -26,8 +26,9 @@ impl Layer {
 
     /// A fingerprint of what an entry stages, on one side, if it is a git directory's index.
     pub(super) fn staged_in(&self, side: &Tree, entry: &Entry) -> Option<Box<str>> {
-        let is_index = entry.old.is_some()
-            && entry.new.is_some()
+        // One that has grown this much stages more, and may be too large to read.
+        let is_comparable = entry.new?.size / 2 < entry.old?.size + (64 << 10);
+        let is_index = is_comparable
             && entry.path.ends_with("index")
             && matches!(
                 self.real.node(&entry.path.with_file_name("HEAD")),

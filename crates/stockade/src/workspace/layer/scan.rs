@@ -143,20 +143,20 @@ impl Layer {
     }
 
     fn differs(&self, entry: &Entry, links: &mut Links) -> bool {
-        if self.is_mere_copy(entry) {
-            return false;
-        }
+        let is_mere_copy = self.is_mere_copy(entry);
         let (Some(old), Some(new)) = (entry.old, entry.new) else {
-            return entry.old.is_some() || entry.new.is_some();
+            return !is_mere_copy && (entry.old.is_some() || entry.new.is_some());
         };
         // Even `git status` rewrites the index, to refresh the times that it caches.
-        if entry.staged.is_some() && entry.staged == self.staged_in(&self.upper, entry) {
-            return false;
+        let stages_the_same =
+            || entry.staged.is_some() && entry.staged == self.staged_in(&self.upper, entry);
+        if !is_mere_copy && !stages_the_same() && !self.is_identical(&entry.path, old, new) {
+            return true;
         }
         // Two files that the command made into one are a change, whatever they hold.
-        !self.is_identical(&entry.path, old, new)
-            || (new.has_other_names
-                && *links.real_inodes.entry(new.inode).or_insert(old.inode) != old.inode)
+        new.has_other_names
+            && *links.real_inodes.entry(new.inode).or_insert(old.inode) != old.inode
+            && !is_mere_copy
     }
 
     /// Whether the command is known to have left this entry as it found it. If the real one is now

@@ -1,6 +1,6 @@
 //! Records which real version each change was made over, and drops copies that say nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
@@ -118,6 +118,13 @@ impl Layer {
     /// For each entry, whether the real one may have changed while the command ran.
     fn disturbed(&self, entries: &[Entry], run: RangeInclusive<Nanos>) -> Vec<bool> {
         let during = |time: Option<Nanos>| time.is_some_and(|time| run.contains(&time));
+        // A file that the command only renamed was copied up too, and keeps its time.
+        let replaced = entries
+            .iter()
+            .filter(|entry| entry.differs)
+            .filter_map(|entry| entry.old);
+        let renamed: HashSet<_> = replaced.map(|old| (old.size, old.modified)).collect();
+        let was_renamed = |new: Node| renamed.contains(&(new.size, new.modified));
         let mut moved_in = vec![false; entries.len()];
         let mut disturbed = Vec::with_capacity(entries.len());
         for (index, entry) in entries.iter().enumerate() {
@@ -130,7 +137,11 @@ impl Layer {
             disturbed.push(match entry.old {
                 Some(old) if old.is_directory() && !entry.is_directory() => moved_in[index],
                 Some(_) => changed || moved_in[index],
-                None => names_changed && self.was_copied_up(entry),
+                None => {
+                    names_changed
+                        && !entry.new.is_some_and(was_renamed)
+                        && self.was_copied_up(entry)
+                }
             });
         }
         disturbed

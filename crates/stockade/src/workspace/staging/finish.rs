@@ -16,7 +16,11 @@ impl Staging {
     /// Call it once every process has ended.
     pub fn finish(mut self, disk_full: bool) -> Result<Changes, SandboxError> {
         let counted = match std::mem::replace(&mut self.destination, Destination::Nowhere) {
-            Destination::Named { mut draft, .. } => self.add_to(&mut draft, disk_full),
+            Destination::Named { mut draft, .. } => {
+                draft.record.command = std::mem::take(&mut self.record.command);
+                (draft.record.began, draft.record.finished) = (self.record.began, now());
+                self.add_to(&draft, disk_full)
+            }
             Destination::Unnamed(shelf) if !disk_full => self.count(Some(&shelf)),
             Destination::Unnamed(_) => {
                 self.notes
@@ -98,7 +102,7 @@ impl Staging {
         Ok(())
     }
 
-    fn add_to(&mut self, draft: &mut StoredDraft, disk_full: bool) -> io::Result<Changes> {
+    fn add_to(&mut self, draft: &StoredDraft, disk_full: bool) -> io::Result<Changes> {
         let mut tally = Tally::new(&self.record.workspace);
         let mut ledgers = Vec::new();
         for root in &draft.record.roots {
@@ -129,7 +133,7 @@ impl Staging {
         Ok(changes)
     }
 
-    fn store(&self, draft: &mut StoredDraft, ledgers: &[(PathBuf, Ledger)]) -> io::Result<()> {
+    fn store(&self, draft: &StoredDraft, ledgers: &[(PathBuf, Ledger)]) -> io::Result<()> {
         let trees = ledgers
             .iter()
             .map(|(root, _)| draft.directory.join(tree_directory(root)));
@@ -140,7 +144,6 @@ impl Staging {
         for (root, ledger) in ledgers {
             StoredDraft::write_ledger(&draft.directory, root, ledger)?;
         }
-        draft.record.finished = now();
         draft.record.write(&draft.directory)?;
         draft.mark_settled()
     }
@@ -150,9 +153,9 @@ impl Drop for Staging {
     /// A run that never started leaves no empty draft behind.
     fn drop(&mut self) {
         let destination = std::mem::replace(&mut self.destination, Destination::Nowhere);
-        if let Destination::Named { mut draft, is_new } = destination
+        if let Destination::Named { draft, is_new } = destination
             && self
-                .add_to(&mut draft, false)
+                .add_to(&draft, false)
                 .is_ok_and(|changes| changes.total() == 0)
             && is_new
         {

@@ -10,12 +10,14 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, chmod, stat};
+use rustix::fs::{CWD, chmod, fchmod, fstat, stat};
 use stockade_policy::{Keep, SandboxError};
 
 use super::apply::recover;
 use super::classify::Watch;
-use super::files::{Node, make_directory, now, permissions, remove_all};
+use super::files::{
+    Node, make_directory, now, open_directory, permissions, remove_all, set_modified,
+};
 use super::layer::{Layer, Ledger, UPPER, WORK};
 use super::store::{
     FORMAT, Record, RunDirectory, Shelf, StoredDraft, key_of, sweep, tree_directory,
@@ -221,8 +223,10 @@ fn prepare(directory: &Path, root: &Path) -> io::Result<Option<Node>> {
     if !make_directory(CWD, &upper)? {
         return Ok(None);
     }
-    chmod(&upper, permissions(Node::from(stat(root)?).mode))?;
-    Ok(Some(stat(&upper)?.into()))
+    let (real, upper) = (Node::from(stat(root)?), open_directory(CWD, &upper)?);
+    fchmod(&upper, permissions(real.mode))?;
+    set_modified(&upper, real.modified)?;
+    Ok(Some(fstat(&upper)?.into()))
 }
 
 #[cfg(test)]

@@ -75,8 +75,7 @@ pub fn resume(draft: &mut StoredDraft, run: &Record) -> io::Result<Vec<String>> 
         layer.restore_modes()?;
         StoredDraft::write_ledger(&draft.directory, root, &layer.ledger)?;
     }
-    draft.record.command.clone_from(&run.command);
-    draft.record.began = run.began;
+
     Ok(notes)
 }
 
