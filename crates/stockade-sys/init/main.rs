@@ -8,6 +8,9 @@
 //!                     command   holds only its streams
 //! ```
 //!
+//! Root's monitor loses root's rights on entering the user namespace, so it has a parent, the
+//! janitor, which only waits for it and then removes the cgroups.
+//!
 //! It is started from a memfd with an empty environment, so none of the caller's memory comes
 //! near the sandbox. It decides nothing: the library sends a plan, and it takes the steps.
 
@@ -42,6 +45,8 @@ struct Helper {
     step: u32,
     caller_umask: usize,
     renames: Fd,
+    /// Readable once the library's process has ended.
+    caller: Fd,
 }
 
 fn main() -> ! {
@@ -55,6 +60,7 @@ fn main() -> ! {
         step: 0,
         caller_umask: calls::set_umask(0),
         renames: NONE,
+        caller: monitor::watch_caller(),
     };
     let mut rest = plan;
     while !rest.is_empty() {
@@ -81,8 +87,9 @@ impl Helper {
             Step::EnterNamespace { namespace } => identity::enter(namespace),
             Step::UnshareUser { uid_map, gid_map } => identity::unshare(uid_map, gid_map),
             Step::RemoveAfterwards { .. } => Ok(()),
+            Step::LeaveJanitor => monitor::leave_janitor(self.plan),
             Step::StartInit { namespaces, cgroup, timeout_ms } => {
-                monitor::start_init(namespaces, cgroup, timeout_ms, self.plan)
+                monitor::start_init(namespaces, cgroup, timeout_ms, self.caller, self.plan)
             }
             Step::JoinCgroup { tasks } => files::write(tasks, b"0"),
             Step::BecomeRoot => identity::become_root(),

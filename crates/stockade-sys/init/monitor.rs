@@ -6,10 +6,32 @@ use crate::files::{self, AT_FDCWD};
 use crate::numbers::*;
 use crate::wire::{Fd, NONE, Report, Step, Wire};
 
-/// Returns in init. The monitor never does.
-pub fn start_init(namespaces: u64, cgroup: Fd, timeout_ms: u64, plan: &[u8]) -> Result<()> {
-    // The socket alone would not do: a fork of the caller may hold it open.
+/// The socket alone would not tell of the caller's end: a fork of it may hold the socket open.
+pub fn watch_caller() -> Fd {
     let caller = call!(GETPPID).and_then(|pid| Owned::from(call!(PIDFD_OPEN, pid, 0)));
+    caller.map_or(NONE, Owned::leak)
+}
+
+/// Returns in the child, which goes on to be the monitor.
+pub fn leave_janitor(plan: &[u8]) -> Result<()> {
+    let monitor = calls::fork(0)?;
+    if monitor == 0 {
+        return Ok(());
+    }
+    let _ = call!(CLOSE_RANGE, 0, u32::MAX);
+    let _ = calls::wait(monitor, 0);
+    remove_directories(plan);
+    calls::exit(0)
+}
+
+/// Returns in init. The monitor never does.
+pub fn start_init(
+    namespaces: u64,
+    cgroup: Fd,
+    timeout_ms: u64,
+    caller: Fd,
+    plan: &[u8],
+) -> Result<()> {
     let init = match cgroup {
         NONE => calls::fork(namespaces)?,
         _ => fork_into(cgroup, namespaces)?,
@@ -17,8 +39,6 @@ pub fn start_init(namespaces: u64, cgroup: Fd, timeout_ms: u64, plan: &[u8]) -> 
     if init == 0 {
         return calls::new_session();
     }
-    // A caller that is PID 1's parent, in another namespace, has no id here.
-    let caller = caller.map_or(NONE, Owned::leak);
     calls::close_all_but(&[caller]);
     let timed_out = watch(init, caller, timeout_ms);
     calls::kill(init, SIGKILL);

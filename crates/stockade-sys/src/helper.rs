@@ -63,13 +63,25 @@ impl Helper {
         let mut file = File::from(memfd_create("stockade-plan", MemfdFlags::CLOEXEC)?);
         file.write_all(plan)?;
         let all = [&[file.as_fd()], descriptors].concat();
+        self.send_descriptors(&plan.len().to_ne_bytes(), &all)
+    }
+
+    /// Once the run has ended, has these closed with the helper and not by the caller. Nothing
+    /// reads them: they wait in the socket.
+    pub fn close_later(&self, descriptors: Vec<OwnedFd>) {
+        for some in descriptors.chunks(MAX_SENT) {
+            let borrowed: Vec<_> = some.iter().map(AsFd::as_fd).collect();
+            let _ = self.send_descriptors(&[u8::MAX], &borrowed);
+        }
+    }
+
+    fn send_descriptors(&self, bytes: &[u8], all: &[BorrowedFd<'_>]) -> io::Result<()> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SENT + 1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
-        if descriptors.len() > MAX_SENT || !control.push(SendAncillaryMessage::ScmRights(&all)) {
+        if all.len() > MAX_SENT + 1 || !control.push(SendAncillaryMessage::ScmRights(all)) {
             return Err(Errno::MFILE.into());
         }
-        let length = plan.len().to_ne_bytes();
-        let message = [IoSlice::new(&length)];
+        let message = [IoSlice::new(bytes)];
         retry_on_intr(|| net::sendmsg(self, &message, &mut control, SendFlags::NOSIGNAL))?;
         Ok(())
     }

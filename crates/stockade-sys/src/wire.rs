@@ -124,6 +124,8 @@ messages! {
         UnshareUser { uid_map: &'a [u8], gid_map: &'a [u8] },
         /// Has the monitor remove an empty directory once the run is over.
         RemoveAfterwards { path: &'a CStr },
+        /// Leaves a process behind with the present rights, to take over those removals.
+        LeaveJanitor,
         /// Starts init in new namespaces, and in a v2 `cgroup`. Init takes the remaining steps.
         /// A `timeout_ms` of zero is no limit.
         StartInit { namespaces: u64, cgroup: Fd, timeout_ms: u64 },

@@ -66,7 +66,8 @@ impl Sandbox for Unconfined {
         outcome.arm = command.arm;
         outcome.env = environment.names();
         outcome.usage.wall_ms = Some(began.elapsed().as_millis() as u64);
-        relays.finish(&mut outcome)?;
+        let deadline = command.timeout.and_then(|limit| began.checked_add(limit));
+        relays.finish(&mut outcome, command, deadline)?;
         Ok(outcome)
     }
 }

@@ -10,17 +10,21 @@ mod terminal;
 use std::io::{self, IsTerminal, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 
 use crate::command::{Command, Input, Output};
-use crate::{Captured, Outcome, SandboxError};
+use crate::{Captured, Outcome, SandboxError, Status};
 use output::Destination;
 pub(crate) use terminal::Terminal;
+
+const CHUNK: usize = 64 << 10;
+const DELIVERY_GRACE: Duration = Duration::from_millis(500);
 
 /// The command's three streams. `None` stands for its terminal.
 pub(crate) type Ends = [Option<OwnedFd>; 3];
@@ -70,8 +74,8 @@ impl Wiring {
     pub fn relay(self, command: &Command, terminal: Option<&Arc<Terminal>>) -> io::Result<Relays> {
         let mut relays = Relays {
             finish: Finish(Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?)),
-            inputs: Vec::new(),
             outputs: [None, None, None],
+            alive: mpsc::channel(),
         };
         let wanted = [(&command.stdout, stdout()), (&command.stderr, stderr())];
         for (index, (pipe, (output, own))) in self.outputs.into_iter().zip(wanted).enumerate() {
@@ -83,17 +87,15 @@ impl Wiring {
         }
         if let Some((pipe, reader)) = self.input.filter(|_| command.get_stdin() != Some(&[])) {
             let source = command.stdin.clone();
-            let thread = relays.spawn(move |finish| {
+            relays.spawn(move |finish| {
                 input::relay(&source, pipe, &reader, finish);
             })?;
-            relays.inputs.push(thread);
         }
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());
             relays.outputs[2] = Some(relays.spawn(move |finish| screen.relay_screen(finish))?);
             if terminal.has_keyboard {
-                let thread = relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
-                relays.inputs.push(thread);
+                relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
             }
         }
         Ok(relays)
@@ -113,9 +115,10 @@ type Relayed = io::Result<Option<Captured>>;
 /// One thread for each stream, so that a slow reader holds up nothing else.
 pub(crate) struct Relays {
     finish: Finish,
-    inputs: Vec<JoinHandle<()>>,
     /// Standard output, standard error and the terminal.
     outputs: [Option<JoinHandle<Relayed>>; 3],
+    /// Each thread holds a sender, so the receiver learns when the last has ended.
+    alive: (Sender<()>, Receiver<()>),
 }
 
 impl Relays {
@@ -123,15 +126,40 @@ impl Relays {
         &self,
         relay: impl FnOnce(&Finish) -> T + Send + 'static,
     ) -> io::Result<JoinHandle<T>> {
-        let finish = self.finish.clone();
-        thread::Builder::new().spawn(move || relay(&finish))
+        let (finish, alive) = (self.finish.clone(), self.alive.0.clone());
+        thread::Builder::new().spawn(move || (relay(&finish), alive).0)
+    }
+
+    /// Waits for the threads. A reader that has stopped is given up on soon after the run is
+    /// cancelled or out of time, and then this returns which of the two it was.
+    fn settle(&mut self, command: &Command, deadline: Option<Instant>) -> Option<Status> {
+        let (own, threads) = std::mem::replace(&mut self.alive, mpsc::channel());
+        drop(own);
+        let still_working = |limit| threads.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
+        while still_working(DELIVERY_GRACE / 10) {
+            let status = match command.is_cancelled() {
+                true => Status::Cancelled,
+                false if deadline.is_some_and(|limit| Instant::now() >= limit) => Status::TimedOut,
+                false => continue,
+            };
+            return still_working(DELIVERY_GRACE).then_some(status);
+        }
+        None
     }
 
     /// Delivers what is left, once the command has ended, and puts the captures in `outcome`.
-    pub fn finish(mut self, outcome: &mut Outcome) -> Result<(), SandboxError> {
+    pub fn finish(
+        mut self,
+        outcome: &mut Outcome,
+        command: &Command,
+        deadline: Option<Instant>,
+    ) -> Result<(), SandboxError> {
         self.finish.announce();
-        for input in self.inputs.drain(..) {
-            let _ = input.join();
+        if let Some(status) = self.settle(command, deadline) {
+            outcome.status = status;
+            for output in &mut self.outputs {
+                output.take_if(|thread| !thread.is_finished());
+            }
         }
         let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|thread| {
             let joined = thread.map_or(Ok(Ok(None)), JoinHandle::join);
@@ -204,5 +232,3 @@ impl Finish {
         written
     }
 }
-
-const CHUNK: usize = 64 << 10;

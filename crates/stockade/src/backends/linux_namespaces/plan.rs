@@ -69,6 +69,9 @@ impl<'a> Plan<'a> {
             let path = &text(directory);
             steps.push(Step::RemoveAfterwards { path });
         }
+        if *self.identity != Identity::Caller && self.cgroup.directories().next().is_some() {
+            steps.push(Step::LeaveJanitor);
+        }
         // Only the real root can id-map a mount, so that comes before any namespace.
         steps.append(mounts.as_root);
         self.start_init(&mut steps, &mut sent, mounts.user_namespace);

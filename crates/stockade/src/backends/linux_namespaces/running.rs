@@ -159,7 +159,11 @@ impl Running {
         let relays = wiring
             .relay(command, self.terminal.as_ref())
             .map_err(no_streams)?;
-        let (status, cpu_micros) = self.supervise(command, &steering)?;
+        let held = self.staging.hold_directories();
+        let limit = command.timeout;
+        let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+        let (status, cpu_micros) = self.supervise(deadline, &steering)?;
+        self.tree.helper.close_later(held);
         let wall_ms = self.began.elapsed().as_millis() as u64;
 
         // A ceiling that was hit decides the status, whichever process felt it.
@@ -172,8 +176,7 @@ impl Running {
         outcome.usage.wall_ms = Some(wall_ms);
         outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory);
         self.cgroup.leave_to_monitor();
-        drop(self.tree);
-        let delivered = relays.finish(&mut outcome);
+        let delivered = relays.finish(&mut outcome, command, deadline);
         self.terminal.iter().for_each(|terminal| terminal.release());
         outcome.changes = self.staging.finish(disk_full)?;
         let lapsed = self.masks.iter().filter(|mask| mask.has_lapsed());
@@ -187,12 +190,9 @@ impl Running {
     /// Returns once every process has ended, with their processor time if init could add it up.
     fn supervise(
         &mut self,
-        command: &Command,
+        deadline: Option<Instant>,
         steering: &Steering,
     ) -> Result<(Status, Option<u64>), SandboxError> {
-        let deadline = command
-            .timeout
-            .and_then(|limit| Instant::now().checked_add(limit));
         let mut next_watch = Instant::now() + WATCH_EVERY;
         loop {
             let now = Instant::now();

@@ -2,6 +2,7 @@
 
 mod disk;
 mod finish;
+mod holds;
 mod named;
 mod seed;
 mod unmapped;
