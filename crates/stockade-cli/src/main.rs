@@ -3,6 +3,7 @@
 mod arguments;
 mod drafts;
 mod options;
+mod receipt;
 mod report;
 mod run;
 mod signals;

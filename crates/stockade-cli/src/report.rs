@@ -1,8 +1,6 @@
 //! What Stockade itself says: results, summaries and refusals.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, StdoutLock, Write};
-use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use stockade::{Changes, Outcome, SandboxError, Status, UNNAMED_DRAFTS_KEPT};
@@ -28,7 +26,7 @@ pub fn print(
     }
 }
 
-fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+pub fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
     Ok(line)
@@ -112,47 +110,4 @@ fn changes(changes: &Changes, is_named: bool) -> Option<String> {
              (only the newest {UNNAMED_DRAFTS_KEPT} unnamed drafts stay)"
         ),
     })
-}
-
-/// The file for `--receipt`. It is opened before the run, so that a bad path runs nothing and a
-/// link that the command makes cannot redirect it.
-pub struct Receipt(Option<(PathBuf, File)>);
-
-impl Receipt {
-    pub fn prepare(path: Option<&Path>) -> Result<Receipt, SandboxError> {
-        let open = |path: &Path| match File::create(path) {
-            Ok(file) => Ok((path.to_owned(), file)),
-            Err(error) => Err(SandboxError::invalid_args(
-                format!("write the receipt {}", path.display()),
-                error.to_string(),
-                "name a file in a directory that you can write to",
-            )),
-        };
-        path.map(open).transpose().map(Receipt)
-    }
-
-    pub fn write(&self, result: &impl Serialize) -> Result<(), SandboxError> {
-        let Some((path, file)) = &self.0 else {
-            return Ok(());
-        };
-        let failed = |subject: String, recovery| {
-            SandboxError::setup(
-                format!("write the receipt {}", path.display()),
-                subject,
-                recovery,
-            )
-        };
-        // Under --write the command may have filled the file, or put another in its place.
-        let _ = file.set_len(0);
-        let written = json_line(result).and_then(|line| { file }.write_all(&line));
-        written.map_err(|error| failed(error.to_string(), "free some space and run again"))?;
-        let identity = |found: rustix::fs::Stat| (found.st_dev, found.st_ino);
-        match rustix::fs::stat(path).map(identity) == rustix::fs::fstat(file).map(identity) {
-            true => Ok(()),
-            false => Err(failed(
-                "it was replaced during the run".into(),
-                "do not trust that file; keep receipts outside what --write grants",
-            )),
-        }
-    }
 }

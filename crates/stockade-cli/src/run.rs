@@ -6,20 +6,25 @@ use std::path::PathBuf;
 use stockade::{Command, GrantSet, Sandbox, SandboxError, Status};
 
 use crate::options::Options;
-use crate::report::{self, Receipt};
+use crate::receipt::Receipt;
+use crate::report;
 use crate::signals::Signals;
 
 /// Runs `command` under the options, reports on it, and returns the exit status.
 pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
-    let receipt = Receipt::prepare(options.receipt.as_deref())?;
+    let grant = options.grant();
+    let receipt = options.receipt.as_ref();
+    let receipt = receipt.map(|path| Receipt::open(path, grant.as_ref().ok()));
+    let receipt = receipt.transpose()?;
     let signals = Signals::forward()?;
-    let result = options.grant().and_then(|grant| {
+    let result = grant.and_then(|grant| {
         let grant = grant.execute(command.get_program());
         let command = configure(command, options, &grant).cancellation(&signals.cancellation);
         options.sandbox()?.run(&command, &grant)
     });
-    let outcome = result.inspect_err(|error| drop(receipt.write(error)))?;
-    let recorded = receipt.write(&outcome);
+    let outcome =
+        result.inspect_err(|error| drop(receipt.as_ref().map(|file| file.write(error))))?;
+    let recorded = receipt.map_or(Ok(()), |file| file.write(&outcome));
     match options.json {
         true => report::json(&outcome)?,
         false if options.quiet => {}

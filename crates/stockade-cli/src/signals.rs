@@ -1,8 +1,9 @@
 //! Passes the signals that Stockade gets on to the command.
 
+use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH};
 use stockade::{Cancellation, SandboxError};
@@ -10,8 +11,10 @@ use stockade::{Cancellation, SandboxError};
 const ENDING: [i32; 4] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT];
 const OTHERS: [i32; 4] = [SIGWINCH, SIGTSTP, SIGUSR1, SIGUSR2];
 
-/// How long the command has to clean up, and then how long Stockade has.
+/// How long the command has to clean up.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long Stockade then has to keep the draft and report.
+const LAST_RESORT: Duration = Duration::from_secs(15);
 
 pub struct Signals {
     pub cancellation: Cancellation,
@@ -32,10 +35,14 @@ impl Signals {
             .filter(|&signal| !stockade_sys::is_ignored(signal));
         let started = signal_hook::iterator::Signals::new(wanted).and_then(|mut incoming| {
             thread::Builder::new().spawn(move || {
+                let mut interrupts = Interrupts::default();
                 for signal in &mut incoming {
-                    let is_first_ending = ENDING.contains(&signal) && ending.set(signal).is_ok();
+                    let is_ending = ENDING.contains(&signal);
+                    let is_gentle = signal == SIGINT && interrupts.is_first_from_a_person();
+                    // This is set before the signal can end the command.
+                    let is_first = is_ending && !is_gentle && ending.set(signal).is_ok();
                     let delivered = run.signal(signal);
-                    if is_first_ending {
+                    if is_first || (is_gentle && !delivered && ending.set(signal).is_ok()) {
                         let run = run.clone();
                         thread::spawn(move || insist(&run, signal, delivered));
                     }
@@ -54,12 +61,25 @@ impl Signals {
     }
 }
 
+/// When Ctrl-C was last pressed.
+#[derive(Default)]
+struct Interrupts(Option<Instant>);
+
+impl Interrupts {
+    /// At a terminal one Ctrl-C is the command's own business, as a REPL needs. Two in a row end it.
+    fn is_first_from_a_person(&mut self) -> bool {
+        let earlier = self.0.replace(Instant::now());
+        let at_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+        at_terminal && earlier.is_none_or(|earlier| earlier.elapsed() > GRACE)
+    }
+}
+
 fn insist(run: &Cancellation, signal: i32, delivered: bool) {
     if delivered {
         thread::sleep(GRACE);
     }
     run.cancel();
-    // Stockade may be stuck behind a reader that has stopped. The next run clears what is left.
-    thread::sleep(GRACE);
+    // Its own standard error may be blocked. The next run clears what is left.
+    thread::sleep(LAST_RESORT);
     signal_hook::low_level::exit(128 + signal);
 }

@@ -165,7 +165,9 @@ pub fn poll(watches: &mut [Watch], timeout_ms: u64) -> bool {
         // SAFETY: `Watch` is `struct pollfd`, and `left` is a `struct timespec`.
         match unsafe { raw(PPOLL, &[out(watches), watches.len(), limit]) } {
             Err(EINTR) => continue,
-            result => return result != Ok(0),
+            Ok(ready) => return ready > 0,
+            // Init ends with the monitor, and the sandbox with init.
+            Err(_) => exit(1),
         }
     }
 }

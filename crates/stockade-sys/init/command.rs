@@ -57,6 +57,7 @@ fn become_command(command: &Command) -> Result<Infallible> {
     calls::block_only(0);
     step_back();
     forbid_core_dumps()?;
+    forbid_higher_priority()?;
     arrange_descriptors(command.descriptors)?;
     let arguments = pointers(command.arguments)?;
     let environment = pointers(command.environment)?;
@@ -89,6 +90,14 @@ fn step_back() {
     if let Ok(inverted) = call!(GETPRIORITY, 0, 0) {
         let _ = call!(SETPRIORITY, 0, 0, 21 - inverted as i32);
     }
+}
+
+/// A real-time process is not held to a cgroup's processor ceiling.
+fn forbid_higher_priority() -> Result<()> {
+    const RLIMIT_NICE: usize = 13;
+    const RLIMIT_RTPRIO: usize = 14;
+    call!(PRLIMIT64, 0, RLIMIT_NICE, &[0u64; 2], 0)?;
+    call!(PRLIMIT64, 0, RLIMIT_RTPRIO, &[0u64; 2], 0).map(drop)
 }
 
 /// The host may pipe dumps to a program of its own. A limit of one byte is the value that the

@@ -85,6 +85,8 @@ pub const ALWAYS: &[Rule] = &[
     deny(&[SYS_init_module, SYS_finit_module, SYS_delete_module, SYS_kexec_load,
            SYS_KEXEC_FILE_LOAD, SYS_reboot, SYS_swapon, SYS_swapoff, SYS_acct, SYS_quotactl],
          When::Always, EPERM),
+    // Init shares the command's uid, and could be starved of descriptors.
+    deny(&[SYS_prlimit64], When::IsOneOf { argument: 0, values: &[1] }, EPERM),
     // These type into a terminal, or load a line discipline.
     deny(&[SYS_ioctl], When::IsOneOf {
         argument: 1, values: &[TIOCSTI as u32, TIOCLINUX as u32, TIOCSETD as u32],

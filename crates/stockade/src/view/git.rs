@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
@@ -36,12 +37,39 @@ pub fn find_workspace(directory: impl AsRef<Path>) -> Result<PathBuf, SandboxErr
     }
     let mut candidates = directory.ancestors().take_while(|at| !home.starts_with(at));
     let work_tree = candidates.find(|at| is_work_tree(at));
+    let work_tree = work_tree.filter(|top| is_believable(top, &directory));
     Ok(work_tree.unwrap_or(&directory).into())
 }
 
 fn is_work_tree(directory: &Path) -> bool {
     let marker = directory.join(".git");
     marker.is_file() || marker.join("HEAD").is_file()
+}
+
+/// Anyone can leave a `.git` in a shared directory, and so widen the workspace of those beneath it.
+fn is_believable(top: &Path, start: &Path) -> bool {
+    let owner = |path: &Path| path.symlink_metadata().map(|found| found.uid()).ok();
+    let is_shared = top
+        .metadata()
+        .is_ok_and(|found| found.mode() & 0o1002 == 0o1002);
+    let caller = rustix::process::geteuid().as_raw();
+    !is_shared && [Some(caller), owner(start)].contains(&owner(&top.join(".git")))
+}
+
+/// The work trees that lie inside a git directory, as those of a bare repository may.
+pub(super) fn work_trees_in(common: &Path) -> Vec<PathBuf> {
+    let records = common
+        .join("worktrees")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten();
+    let markers = records
+        .filter_map(|record| follow(&record.path(), &read_small(&record.path().join("gitdir"))?));
+    let trees = markers.filter_map(|marker| marker.parent().map(Path::to_owned));
+    trees
+        .filter(|tree| tree.starts_with(common) && tree != common)
+        .collect()
 }
 
 /// The git directory of a linked work tree or a submodule, if it lies outside the workspace and

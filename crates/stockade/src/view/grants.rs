@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Entry, View, git, resolve, system};
+use super::located::Located;
+use super::{Entry, View, git, system};
 use crate::places::Places;
 use crate::workspace::sensitive_paths;
-use crate::{GrantSet, SandboxError};
+use crate::{GrantSet, Keep, SandboxError};
 
 /// How many paths may be granted. Each takes a descriptor while the sandbox is set up.
 const MAX_GRANTS: usize = 256;
@@ -24,64 +25,26 @@ impl View {
             let action = format!("grant {count} paths");
             return Err(SandboxError::invalid_args(action, subject, recovery));
         }
-        if let Some(given) = &grant.workspace {
-            self.workspace = Some(self.locate(given, "use the workspace", places)?);
+        let workspace = grant.workspace.iter().map(|path| (path, Entry::Copy));
+        let read = grant.read.iter().map(|path| (path, Entry::Read));
+        let write = grant.write.iter().map(|path| (path, Entry::Write));
+        let located = workspace.chain(read).chain(write);
+        let located = located.map(|(given, entry)| Located::new(given, entry, places));
+        let located: Vec<Located> = located.collect::<Result<_, _>>()?;
+        for path in &located {
+            path.check_links(&located, places)?;
         }
-        for (paths, entry, action) in [
-            (&grant.read, Entry::Read, "grant reading"),
-            (&grant.write, Entry::Write, "grant writing"),
-        ] {
-            for given in paths {
-                let path = self.locate(given, action, places)?;
-                if entry == Entry::Write && path.starts_with("/sys") {
-                    let subject = "it holds the kernel's settings";
-                    return Err(unenforceable(action, given, subject, "use --read"));
-                }
-                self.grant(path, &entry);
+        for Located {
+            resolved, entry, ..
+        } in located
+        {
+            self.links.extend(resolved.links);
+            match entry {
+                Entry::Copy => self.workspace = Some(resolved.path),
+                _ => self.grant(resolved.path, &entry),
             }
         }
         self.add_workspace(grant, places)
-    }
-
-    /// The real path of something that may be granted.
-    fn locate(
-        &mut self,
-        given: &Path,
-        action: &str,
-        places: &Places,
-    ) -> Result<PathBuf, SandboxError> {
-        let invalid = |subject: String, recovery: String| {
-            SandboxError::invalid_args(format!("{action} {}", given.display()), subject, recovery)
-        };
-        let unreachable = |error: std::io::Error| {
-            let recovery = "name a file or directory that exists and that you can reach";
-            invalid(error.to_string(), recovery.into())
-        };
-        let kind = fs::metadata(given).map_err(unreachable)?.file_type();
-        let resolved = resolve(given).map_err(unreachable)?;
-        let path = &resolved.path;
-        if let Some(link) = (self.workspace.as_ref()).and_then(|tree| resolved.escape_from(tree)) {
-            return Err(invalid(
-                format!(
-                    "{} is a link that leads out of the workspace",
-                    link.display()
-                ),
-                format!("if you mean {}, name that", path.display()),
-            ));
-        }
-        let is_devices = path.starts_with("/dev") && !path.starts_with("/dev/shm");
-        let refusal = if path.starts_with("/proc") || is_devices {
-            "the sandbox has its own /proc and /dev"
-        } else if !kind.is_dir() && !kind.is_file() {
-            "it is a socket, a pipe or a device"
-        } else if path.starts_with(&places.state) || path.starts_with(&places.cache) {
-            "Stockade's own directories are never shown to a command"
-        } else {
-            self.links.extend(resolved.links);
-            return Ok(resolved.path);
-        };
-        let recovery = "name an ordinary file or directory elsewhere";
-        Err(unenforceable(action, given, refusal, recovery))
     }
 
     fn grant(&mut self, path: PathBuf, entry: &Entry) {
@@ -122,8 +85,19 @@ impl View {
             let subject = "it is both read-only and granted for writing";
             return refuse(subject, "drop --read-only or --write");
         }
+        let reads = |(_, entry): (&Path, &Entry)| *entry == Entry::Read;
+        if matches!(grant.keep, Keep::Named(_))
+            && (grant.read_only || self.entries.beneath(&workspace).any(reads))
+        {
+            let subject = "what is read-only shows the real tree, and not the draft";
+            return refuse(
+                subject,
+                "drop --draft, or --read-only and any --read inside it",
+            );
+        }
         let git_directory = git::outside_directory(&workspace)
             .filter(|path| !path.starts_with(&places.state) && !path.starts_with(&places.cache));
+        self.git_directory.clone_from(&git_directory);
         for root in git_directory.into_iter().chain([workspace.clone()]) {
             let entry = match self.grant_over(&root) {
                 _ if grant.read_only => Entry::Read,
@@ -149,8 +123,4 @@ impl View {
             }
         }
     }
-}
-
-fn unenforceable(action: &str, given: &Path, subject: &str, recovery: &str) -> SandboxError {
-    SandboxError::unenforceable(format!("{action} {}", given.display()), subject, recovery)
 }

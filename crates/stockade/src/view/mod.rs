@@ -2,8 +2,10 @@
 
 mod configuration;
 mod git;
+mod glob;
 mod grants;
 mod hide;
+mod located;
 mod resolve;
 mod system;
 mod toolchains;
@@ -16,6 +18,7 @@ use crate::places::Places;
 use crate::{GrantSet, SandboxError};
 pub use git::find_workspace;
 pub(crate) use resolve::resolve;
+pub(crate) use system::is_system;
 
 /// What stands at one path, and beneath it up to the next entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,6 +99,8 @@ pub(crate) struct View {
     pub variables: Vec<&'static str>,
     /// The entries that were asked for by name, which no default replaces.
     granted: BTreeSet<PathBuf>,
+    /// The workspace's git directory, if that is outside it.
+    git_directory: Option<PathBuf>,
     /// Links on the way to an entry, by which the command may know it.
     links: Vec<(PathBuf, PathBuf)>,
 }
@@ -134,6 +139,11 @@ impl View {
     pub fn writes_in_place(&self) -> bool {
         let workspace = self.workspace.as_deref();
         workspace.and_then(|path| self.entries.0.get(path)) == Some(&Entry::Write)
+    }
+
+    /// Whether the entry at `path` was asked for by name.
+    pub fn is_granted(&self, path: &Path) -> bool {
+        self.granted.contains(path)
     }
 
     /// The grant that decides `path`, if one does.

@@ -31,6 +31,11 @@ pub(super) fn is_always_own(path: &Path) -> bool {
     ["/proc", "/dev", "/sys"].iter().any(|own| path == *own)
 }
 
+/// Whether `path` lies among the system's programs, libraries and configuration.
+pub(crate) fn is_system(path: &Path) -> bool {
+    SYSTEM.iter().any(|system| path.starts_with(system))
+}
+
 pub(super) fn is_default(path: &Path) -> bool {
     SYSTEM.iter().chain(SCRATCH).any(|shown| path == *shown)
 }

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::configuration::cargo_settings;
+use super::resolve::Resolved;
 use super::{Entry, View, resolve, system};
 
 struct Toolchain {
@@ -50,7 +51,7 @@ const CONDA: Shown = AllBut(&[
 const TOOLCHAINS: &[Toolchain] = &[
     tool("RUSTUP_HOME", &[".rustup"], ALL),
     tool("CARGO_HOME", &[".cargo"], Only(&["bin", "registry", "git"])),
-    tool("PYENV_ROOT", &[".pyenv"], ALL),
+    tool("PYENV_ROOT", &[".pyenv"], AllBut(&["versions/*/pip.conf"])),
     tool("VIRTUAL_ENV", &[], AllBut(&["pip.conf"])),
     tool("UV_CACHE_DIR", &[".cache/uv"], ALL),
     tool("UV_PYTHON_INSTALL_DIR", &[".local/share/uv/python"], ALL),
@@ -166,11 +167,26 @@ impl View {
         let decided = self.granted.contains(real)
             || matches!(self.grant_over(real), Some(Entry::Write | Entry::Copy))
             || (self.workspace.iter()).any(|tree| real.starts_with(tree));
-        if escapes || too_wide || is_kernel {
+        if escapes || too_wide || is_kernel || self.may_be_planted(path, &resolved) {
             return None;
         }
         self.links.extend(resolved.links);
         (!decided).then_some(resolved.path)
+    }
+
+    /// A run that could write to a cache could leave a link there that leads to a secret. So a link
+    /// is believed only at the top of the home directory, in what a variable names outside it, or
+    /// where it moves a directory out of the home under its own name.
+    fn may_be_planted(&self, path: &Path, resolved: &Resolved) -> bool {
+        let is_named = |variable: &&str| directory_in(variable).is_some_and(|named| named == path);
+        let is_suspect = |(link, _): &(PathBuf, PathBuf)| match link.strip_prefix(&self.home) {
+            Ok(inside) => inside.components().count() > 1,
+            Err(_) => link.file_name() == path.file_name() && !self.variables.iter().any(is_named),
+        };
+        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+        let keeps_name = || name(&resolved.path).contains(name(path).trim_start_matches('.'));
+        resolved.links.iter().any(is_suspect)
+            && (resolved.path.starts_with(&self.home) || !keeps_name())
     }
 
     fn copy_toolchain(&mut self, path: PathBuf) {

@@ -8,7 +8,7 @@ use stockade_sys::landlock;
 use super::cgroup::Cgroup;
 use super::identity::Identity;
 use super::layout::{Layout, Mount};
-use crate::view::{Entry, View};
+use crate::view::{Entry, View, is_system};
 use crate::{Assurance, Assurances};
 
 pub(super) fn answer(
@@ -26,7 +26,7 @@ pub(super) fn answer(
         process_tree: Assurance::held("PID namespace"),
         user: match identity {
             Identity::Caller => Assurance::held("user namespace"),
-            Identity::Remapped => Assurance::held("user namespace with another host uid"),
+            Identity::Remapped => user_for_root(view),
             Identity::Root(why) => Assurance::not_held("shared_uid", why),
         },
         resources: cgroup.assurance(),
@@ -71,6 +71,27 @@ fn paths(view: &View, layout: &Layout, has_landlock: bool) -> Assurance {
     };
     let bound = bound_directories(layout).filter(|path| open_to_pipes(path));
     except(held, bound, "its named pipes can be written to")
+}
+
+/// What root grants, its command uses with root's rights to the files.
+fn user_for_root(view: &View) -> Assurance {
+    let held = Assurance::held("user namespace with another host uid");
+    let mapped = view
+        .entries
+        .iter()
+        .filter(|(_, entry)| entry.shows_host() && **entry != Entry::System);
+    let in_system = mapped.map(|(path, _)| path).filter(|path| is_system(path));
+    let held = except(
+        held,
+        in_system,
+        "files in it that only their owner may read can be read",
+    );
+    let in_place = view
+        .entries
+        .iter()
+        .filter(|(_, entry)| **entry == Entry::Write);
+    let why = "it is written with its owner's rights, set-id programs in it included";
+    except(held, in_place.map(|(path, _)| path), why)
 }
 
 fn network(layout: &Layout, sockets_are_walled: bool) -> Assurance {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use stockade_sys::landlock;
 
 use super::failure::Concessions;
-use super::mount_table::MountTable;
+use super::mount_table::{HostMount, MountTable};
 use crate::SandboxError;
 use crate::places::Places;
 use crate::view::{Entry, Table, View};
@@ -19,6 +19,13 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
     ("/dev/ptmx", "pts/ptmx"),
+];
+
+/// File systems that give power over the host when written. The first two do even when read.
+#[rustfmt::skip]
+const KERNEL_MOUNTS: &[&str] = &[
+    "proc", "mqueue", "sysfs", "cgroup", "cgroup2", "devtmpfs", "devpts", "bpf", "binfmt_misc",
+    "configfs", "debugfs", "efivarfs", "securityfs", "tracefs",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,6 +124,7 @@ impl Layout {
         }
         layout.add_kernel_files();
         layout.mask_hidden(view, places);
+        layout.mask_kernel_mounts(host);
         layout.pin_ancestors();
         Ok(layout)
     }
@@ -160,6 +168,22 @@ impl Layout {
                 is_own,
                 identity,
             });
+        }
+    }
+
+    /// A bind brings along what is mounted inside it, such as the `/proc` of a chroot.
+    fn mask_kernel_mounts(&mut self, host: &MountTable) {
+        let mut inner: Vec<_> = host.0.iter().collect();
+        inner.sort_by_key(|mount| &mount.point);
+        for HostMount { point, kind, .. } in inner {
+            let exposes = match self.mounts.covering(point) {
+                Some((_, outer)) if outer.writes_in_place() => KERNEL_MOUNTS,
+                Some((_, Mount::Bind { .. } | Mount::Pin { .. })) => &KERNEL_MOUNTS[..2],
+                _ => continue,
+            };
+            if exposes.contains(&kind.as_str()) && point.exists() {
+                self.mounts.set(point, Mount::Mask);
+            }
         }
     }
 
@@ -220,7 +244,7 @@ impl Chooser<'_> {
             }
             Entry::Toolchain if self.can_overlay(path) => overlay(path, Upper::Cache),
             Entry::Toolchain => bind(false),
-            Entry::Read if in_place && !self.hides_inside(path) && !self.is_in_hidden(path) => {
+            Entry::Read if in_place && !self.view.is_granted(path) && !self.hides_inside(path) => {
                 Mount::Pin { writable: false }
             }
             Entry::System if self.sockets_are_walled && !self.hides_inside(path) => bind(false),
@@ -242,10 +266,6 @@ impl Chooser<'_> {
             .hidden
             .iter()
             .any(|hidden| hidden.starts_with(path))
-    }
-
-    fn is_in_hidden(&self, path: &Path) -> bool {
-        path.ancestors().any(|at| self.view.hidden.contains(at))
     }
 }
 

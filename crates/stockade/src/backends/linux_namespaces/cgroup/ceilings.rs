@@ -11,6 +11,7 @@ pub(super) const PERIOD: u64 = 100_000;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ceilings {
     pub memory: u64,
+    pub memory_was_named: bool,
     pub cpus: f64,
     pub pids: u64,
 }
@@ -22,6 +23,7 @@ impl Ceilings {
         let cores = rustix::thread::sched_getaffinity(None).map_or(1024, |set| set.count());
         let ceilings = Ceilings {
             memory: limits.memory.unwrap_or(memory / MIB * 3 / 4 * MIB),
+            memory_was_named: limits.memory.is_some(),
             cpus: limits.cpus.unwrap_or(cores.into()),
             pids: limits
                 .pids

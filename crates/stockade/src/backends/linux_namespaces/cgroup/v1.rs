@@ -50,6 +50,11 @@ impl Cgroup {
         };
         let memory = set("memory", &|directory| {
             write(directory, "memory.limit_in_bytes", ceilings.memory)?;
+            // TCP buffers are counted apart. Starting that count is slow, and the machine's own
+            // bound on them is already far below the default ceiling.
+            if ceilings.memory_was_named {
+                write(directory, "memory.kmem.tcp.limit_in_bytes", ceilings.memory)?;
+            }
             write(directory, "memory.memsw.limit_in_bytes", ceilings.memory)
                 .or_else(|_| write(directory, "memory.swappiness", 0))
         });
