@@ -9,4 +9,5 @@ mod process_tree;
 mod repositories;
 mod resources;
 mod system_calls;
+mod unread_output;
 mod user;

@@ -140,3 +140,19 @@ fn killing_stockade_during_set_up_leaves_no_survivor(world: &World) {
     world.sh(&[], "true").succeeds();
     eventually("every tree ends", || sleeper.alive().is_empty());
 }
+
+for_each_user!(a_finished_run_leaves_no_cgroup_mount_or_file);
+fn a_finished_run_leaves_no_cgroup_mount_or_file(world: &World) {
+    let sleeper = Sleeper::new();
+    let line = format!("touch leftover ~/leftover /tmp/leftover; {sleeper} & read go; true");
+    let running = world.shell(&["--discard"], &line).spawn();
+    let made = cgroups::made_for(sleeper.started(1));
+    assert!(made.iter().all(|dir| dir.exists()), "{made:?}");
+    assert!(!world.read("/proc/self/mountinfo").contains(&world.root));
+    running.finish().succeeds();
+
+    let find = format!("find {} -name leftover 2> /dev/null || true", world.root);
+    eventually("all is removed", || {
+        world.host(&find).stdout.is_empty() && !made.iter().any(|dir| dir.exists())
+    });
+}

@@ -28,6 +28,12 @@ fn everyday_commands_answer_as_on_the_host(world: &World) {
     }
 }
 
+for_each_user!(the_workspace_keeps_its_times);
+fn the_workspace_keeps_its_times(world: &World) {
+    world.host("mkdir dir; touch -d 2001-01-01 file dir .");
+    as_on_the_host(world, "stat -c %y file dir .");
+}
+
 as_root!(whoami_names_the_caller);
 fn whoami_names_the_caller(world: &World) {
     as_on_the_host(world, "whoami");
