@@ -4,10 +4,13 @@
 //! sees every line.
 
 use std::io::{PipeReader, PipeWriter};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::PollFlags;
-use rustix::fs::{FileType, SeekFrom, fstat, seek};
+use rustix::fs::{
+    FileType, MemfdFlags, SealFlags, SeekFrom, fcntl_add_seals, fstat, memfd_create, seek,
+    sendfile, tell,
+};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
 use rustix::stdio::stdin;
@@ -19,6 +22,34 @@ const PAGE: usize = 4096;
 
 /// A command that has read this much from a pipe is taken to want it all, and is fed in bulk.
 const CAREFUL_BYTES: usize = 1 << 20;
+
+/// A larger file is relayed through a pipe.
+const MAX_SNAPSHOT: usize = 32 << 20;
+
+/// A sealed copy of a regular file on standard input, which the command can seek in and map.
+pub(super) fn snapshot(source: &Input) -> Option<OwnedFd> {
+    let file = matches!(source, Input::Inherit).then(|| fstat(stdin()).ok())??;
+    let size = usize::try_from(file.st_size).ok()?;
+    let is_regular = FileType::from_raw_mode(file.st_mode) == FileType::RegularFile;
+    if !is_regular || !(1..=MAX_SNAPSHOT).contains(&size) {
+        return None;
+    }
+    let copy = memfd_create("stdin", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING).ok()?;
+    (sendfile(&copy, stdin(), Some(&mut 0), size).ok()? == size).then_some(())?;
+    fcntl_add_seals(
+        &copy,
+        SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK,
+    )
+    .ok()?;
+    seek(&copy, SeekFrom::Start(tell(stdin()).ok()?)).ok()?;
+    Some(copy)
+}
+
+/// Leaves standard input where the command left its copy.
+pub(super) fn follow(snapshot: &OwnedFd, finish: &Finish) {
+    wait_for_the_end(finish);
+    let _ = tell(snapshot).and_then(|offset| seek(stdin(), SeekFrom::Start(offset)));
+}
 
 /// `unread` is the command's side of `pipe`, and tells how much it has left there.
 pub(super) fn relay(source: &Input, pipe: PipeWriter, unread: &PipeReader, finish: &Finish) {

@@ -34,6 +34,8 @@ pub(crate) type Ends = [Option<OwnedFd>; 3];
 pub(crate) struct Wiring {
     /// With a reader of our own, a write can never raise `SIGPIPE` in the caller.
     input: Option<(PipeWriter, PipeReader)>,
+    /// What stands in for a file on standard input.
+    snapshot: Option<OwnedFd>,
     outputs: [Option<PipeReader>; 2],
 }
 
@@ -51,7 +53,10 @@ impl Wiring {
     pub fn new(command: &Command, on_terminal: [bool; 3]) -> io::Result<(Wiring, Ends)> {
         let mut ends = Ends::default();
         let mut wiring = Wiring::default();
-        if !on_terminal[0] {
+        wiring.snapshot = input::snapshot(&command.stdin);
+        if let Some(snapshot) = &wiring.snapshot {
+            ends[0] = Some(snapshot.try_clone()?);
+        } else if !on_terminal[0] {
             let (reader, writer) = io::pipe()?;
             ends[0] = Some(reader.try_clone()?.into());
             wiring.input = Some((writer, reader));
@@ -90,6 +95,9 @@ impl Wiring {
             relays.spawn(move |finish| {
                 input::relay(&source, pipe, &reader, finish);
             })?;
+        }
+        if let Some(snapshot) = self.snapshot {
+            relays.spawn(move |finish| input::follow(&snapshot, finish))?;
         }
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());

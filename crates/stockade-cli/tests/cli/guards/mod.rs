@@ -11,3 +11,4 @@ mod resources;
 mod system_calls;
 mod unread_output;
 mod user;
+mod widening;

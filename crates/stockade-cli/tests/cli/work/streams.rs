@@ -115,3 +115,12 @@ fn output_that_cannot_be_delivered_is_a_failure(world: &World) {
         world.host(&line).prints("failed\n").never_shows("panicked");
     }
 }
+
+for_each_user!(a_file_on_standard_input_can_be_sought_and_mapped);
+fn a_file_on_standard_input_can_be_sought_and_mapped(world: &World) {
+    world.write("input", "one\ntwo\nthree\n");
+    let script =
+        "import mmap, os; print(mmap.mmap(0, 0, prot=mmap.PROT_READ)[:3]); os.lseek(0, 4, 1)";
+    let line = format!("{{ read -r first; $STOCKADE run python3 -c '{script}'; cat; }} < input");
+    world.host(&line).prints("b'one'\nthree\n");
+}
