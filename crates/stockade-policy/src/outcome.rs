@@ -48,6 +48,11 @@ pub enum Status {
         /// The runtime's description of the trap.
         message: String,
     },
+    /// It has not ended: it goes on as a job of the exec tool.
+    Backgrounded {
+        /// The job's name.
+        handle: String,
+    },
 }
 
 impl Status {
@@ -60,6 +65,7 @@ impl Status {
             Status::OutOfMemory | Status::DiskFull => 137,
             Status::Cancelled => 130,
             Status::Trap { .. } => 134,
+            Status::Backgrounded { .. } => 125,
         }
     }
 }

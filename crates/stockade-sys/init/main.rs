@@ -119,8 +119,10 @@ impl Helper {
                 network::send_socket(family, kind, protocol)
             }
             Step::RaiseLoopback => walls::raise_loopback(),
+            Step::OpenNull { fd } => files::open(files::AT_FDCWD, c"/dev/null", 0)?.place(fd),
             Step::OpenTerminal { master, terminal } => command::open_terminal(master, terminal),
             Step::Send { fd } => channel::send_descriptor(fd),
+            Step::SendMount { mount, tag } => channel::send_with(Report::Mount { tag }, mount),
             Step::Await => channel::await_proceed(),
             Step::DropPrivileges => identity::drop_privileges(),
             Step::NewRuleset { fd, rights, scopes } => walls::new_ruleset(rights, scopes)?.place(fd),

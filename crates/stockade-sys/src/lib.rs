@@ -10,7 +10,9 @@ mod helper;
 pub mod landlock;
 pub mod seccomp;
 mod signals;
+mod tether;
 pub mod wire;
 
 pub use helper::{Channel, Helper};
 pub use signals::{is_ignored, suspend};
+pub use tether::Tether;

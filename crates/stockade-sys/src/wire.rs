@@ -15,7 +15,7 @@ pub const NONE: Fd = -1;
 pub const FIRST_SENT: Fd = 4;
 
 /// How many descriptors may be sent with a plan.
-pub const MAX_SENT: usize = 16;
+pub const MAX_SENT: usize = 28;
 
 /// The lowest number that a step may name for a descriptor that it makes.
 pub const FIRST_MADE: Fd = 32;
@@ -163,10 +163,14 @@ messages! {
         SendSocket { family: u32, kind: u32, protocol: u32 },
         /// Brings the loopback interface up.
         RaiseLoopback,
+        /// Opens `/dev/null` for reading.
+        OpenNull { fd: Fd },
         /// Makes a pseudo-terminal, as init's controlling terminal.
         OpenTerminal { master: Fd, terminal: Fd },
         /// Sends a descriptor to the library, as [`Report::Descriptor`].
         Send { fd: Fd },
+        /// Sends a detached mount to the library, as [`Report::Mount`].
+        SendMount { mount: Fd, tag: u32 },
         /// Waits for [`Control::Proceed`].
         Await,
         /// Gives up every capability for good.
@@ -217,6 +221,8 @@ messages! {
         Descriptor,
         /// Carries the socket of a [`Step::SendSocket`], or says why there is none.
         Socket { errno: i32 },
+        /// Carries the mount of a [`Step::SendMount`].
+        Mount { tag: u32 },
         /// The sandbox is set up.
         Ready,
         /// The command was stopped by a signal.

@@ -8,6 +8,7 @@ pub struct Cancellation(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     cancelled: bool,
+    abandoned: bool,
     runs: Vec<Weak<dyn Steerable>>,
 }
 
@@ -45,6 +46,16 @@ impl Cancellation {
         let state = self.state();
         let runs = state.runs.iter().filter_map(Weak::upgrade);
         runs.map(|run| run.signal(signal)).count() > 0
+    }
+
+    /// Cancels, and has the runs keep no unnamed draft, since nobody will learn its id.
+    pub(crate) fn abandon(&self) {
+        self.state().abandoned = true;
+        self.cancel();
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.state().abandoned
     }
 
     /// Steers `run` for as long as it lives.

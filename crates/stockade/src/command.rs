@@ -2,10 +2,11 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use crate::{Arm, Cancellation, DEFAULT_TIMEOUT, MAX_OUTPUT};
+use crate::streams::Keyboard;
+use crate::{Arm, Assurances, Cancellation, DEFAULT_TIMEOUT, MAX_OUTPUT};
 
 /// What to run, and where its streams go.
 ///
@@ -21,6 +22,8 @@ pub struct Command {
     pub(crate) stdin: Input,
     pub(crate) stdout: Output,
     pub(crate) stderr: Output,
+    /// Filled in when the sandbox stands.
+    pub(crate) started: Option<Arc<OnceLock<Started>>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_output: usize,
     pub(crate) cancellation: Option<Cancellation>,
@@ -30,6 +33,20 @@ pub struct Command {
 pub(crate) enum Input {
     Bytes(Arc<[u8]>),
     Inherit,
+    /// `/dev/null`.
+    Null,
+    /// A terminal of its own for all three streams. The screen goes where standard output would.
+    Terminal(Arc<Keyboard>),
+}
+
+/// What is known of a run before it ends.
+#[derive(Debug)]
+pub(crate) struct Started {
+    pub backend: &'static str,
+    pub guarantees: Assurances,
+    pub env: Vec<String>,
+    /// For a shell line, the shell's path.
+    pub program: PathBuf,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +76,7 @@ impl Command {
             stdin: Input::Bytes(Arc::default()),
             stdout: Output::Capture,
             stderr: Output::Capture,
+            started: None,
             timeout: Some(DEFAULT_TIMEOUT),
             max_output: MAX_OUTPUT,
             cancellation: None,
@@ -163,7 +181,8 @@ impl Command {
     pub fn get_stdin(&self) -> Option<&[u8]> {
         match &self.stdin {
             Input::Bytes(bytes) => Some(bytes),
-            Input::Inherit => None,
+            Input::Null => Some(&[]),
+            Input::Inherit | Input::Terminal(_) => None,
         }
     }
 
@@ -174,6 +193,13 @@ impl Command {
 
     pub(crate) fn is_cancelled(&self) -> bool {
         (self.cancellation.as_ref()).is_some_and(Cancellation::is_cancelled)
+    }
+
+    /// Tells whoever asked that the run has started. The first word stands.
+    pub(crate) fn announce(&self, started: impl FnOnce() -> Started) {
+        if let Some(place) = &self.started {
+            place.get_or_init(started);
+        }
     }
 
     /// The program and its arguments, for people.

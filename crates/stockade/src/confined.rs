@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::backends::{Request, linux_namespaces};
+use crate::backends::{Request, SharedDraft, SharedNetwork, linux_namespaces};
 use crate::{
     Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
     Sandbox, SandboxError,
@@ -18,6 +19,9 @@ pub struct Confined {
     waived: BTreeSet<Guarantee>,
     backend: Option<Backend>,
     pub(crate) cgroup_parent: Option<PathBuf>,
+    /// What the runs of one exec tool have in common.
+    pub(crate) shared_network: Option<Arc<SharedNetwork>>,
+    pub(crate) shared_draft: Option<Arc<SharedDraft>>,
 }
 
 impl Confined {
@@ -29,6 +33,8 @@ impl Confined {
             waived: BTreeSet::new(),
             backend: None,
             cgroup_parent: None,
+            shared_network: None,
+            shared_draft: None,
         }
     }
 
@@ -65,8 +71,9 @@ impl Confined {
     /// when a run would be.
     pub fn explain(&self, grant: &GrantSet) -> Result<Explanation, SandboxError> {
         let grant = grant.clone().keep(Keep::Nothing);
-        let running = self.start(&Request::rehearsal(&grant))?;
-        Ok(running.explain())
+        let mut request = Request::rehearsal(&grant);
+        request.network = self.shared_network.as_deref();
+        Ok(self.start(&request)?.explain())
     }
 
     /// The one way into a backend.
@@ -118,7 +125,9 @@ impl Confined {
 impl Sandbox for Confined {
     fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
         crate::sandbox::admit(command, grant)?;
-        self.start(&Request::new(command, grant))?.finish(command)
+        let mut request = Request::new(command, grant);
+        request.network = self.shared_network.as_deref();
+        self.start(&request)?.finish(command)
     }
 }
 

@@ -19,6 +19,7 @@ mod cancellation;
 mod command;
 mod confined;
 mod environment;
+mod exec;
 mod explanation;
 mod places;
 mod sandbox;
@@ -31,6 +32,10 @@ mod workspace;
 pub use cancellation::Cancellation;
 pub use command::Command;
 pub use confined::Confined;
+pub use exec::{
+    ExecTool, ExecToolBuilder, FailureClass, Operation, ShellTally, ToolCall, ToolDefinition,
+    ToolResult,
+};
 pub use explanation::Explanation;
 pub use sandbox::Sandbox;
 pub use stockade_policy::{

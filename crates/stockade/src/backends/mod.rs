@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use crate::{Command, GrantSet, Status};
-pub(crate) use linux_namespaces::SharedNetwork;
+pub(crate) use linux_namespaces::{SharedDraft, SharedNetwork};
 
 /// What a backend is asked to start.
 pub(crate) struct Request<'a> {

@@ -4,6 +4,7 @@
 //! file behind it, reopen it for writing, or keep a terminal after the run.
 
 mod input;
+mod keyboard;
 mod output;
 mod terminal;
 
@@ -17,9 +18,11 @@ use std::time::{Duration, Instant};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
+use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::command::{Command, Input, Output};
 use crate::{Captured, Outcome, SandboxError, Status};
+pub(crate) use keyboard::Keyboard;
 use output::Destination;
 pub(crate) use terminal::Terminal;
 
@@ -37,10 +40,15 @@ pub(crate) struct Wiring {
     /// What stands in for a file on standard input.
     snapshot: Option<OwnedFd>,
     outputs: [Option<PipeReader>; 2],
+    /// The master of a terminal that is not the caller's.
+    master: Option<OwnedFd>,
 }
 
-/// Which of the command's streams are the caller's terminal.
+/// Which of the command's streams are a terminal.
 pub(crate) fn on_terminal(command: &Command) -> [bool; 3] {
+    if let Input::Terminal(_) = command.stdin {
+        return [true; 3];
+    }
     [
         matches!(command.stdin, Input::Inherit) && stdin().is_terminal(),
         matches!(command.stdout, Output::Inherit) && stdout().is_terminal(),
@@ -75,6 +83,21 @@ impl Wiring {
         Ok((wiring, ends))
     }
 
+    /// Takes the terminal of a command whose input is [`Input::Terminal`].
+    pub fn adopt_terminal(&mut self, master: OwnedFd) -> io::Result<()> {
+        let size = Winsize {
+            ws_row: 50,
+            ws_col: 200,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+        tcsetwinsize(&master, size)?;
+        rustix::io::ioctl_fionbio(&master, true)?;
+        self.outputs[0] = Some(master.try_clone()?.into());
+        self.master = Some(master);
+        Ok(())
+    }
+
     /// Starts moving bytes.
     pub fn relay(self, command: &Command, terminal: Option<&Arc<Terminal>>) -> io::Result<Relays> {
         let mut relays = Relays {
@@ -98,6 +121,9 @@ impl Wiring {
         }
         if let Some(snapshot) = self.snapshot {
             relays.spawn(move |finish| input::follow(&snapshot, finish))?;
+        }
+        if let (Some(master), Input::Terminal(keyboard)) = (self.master, command.stdin.clone()) {
+            relays.spawn(move |finish| keyboard.relay(master.as_fd(), finish))?;
         }
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());

@@ -48,6 +48,11 @@ impl Drafts {
         }
     }
 
+    /// Whether there is such a draft. A name that none could have is refused.
+    pub(crate) fn has(&self, name: &str) -> Result<bool, SandboxError> {
+        Ok(self.shelf.place_of(name)?.exists())
+    }
+
     /// Finishes or undoes an interrupted apply, and says which, if there was one.
     pub fn recover(&self) -> Result<Option<Recovered>, SandboxError> {
         apply::recover(&self.shelf)

@@ -22,7 +22,7 @@ impl From<SandboxError> for Setback {
 }
 
 /// What earlier attempts showed that this machine cannot do.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Concessions {
     /// Why root's command must keep root's host uid.
     pub shared_identity: Option<String>,

@@ -24,10 +24,10 @@ impl Builder<'_> {
         as_caller: bool,
     ) -> Result<Fd, SandboxError> {
         let Some(part) = path.strip_prefix(root).ok().filter(|_| path != root) else {
-            return self.new_overlay(root, upper, as_caller);
+            return self.whole_overlay(root, upper, as_caller);
         };
         if !self.overlays.contains_key(root) {
-            let whole = self.new_overlay(root, upper, as_caller)?;
+            let whole = self.whole_overlay(root, upper, as_caller)?;
             let name = self.stage(whole);
             self.overlays.insert(root.into(), name);
         }
@@ -38,6 +38,31 @@ impl Builder<'_> {
             is_tree: false,
         });
         Ok(self.clone_built(STAGE, &part, ORDINARY))
+    }
+
+    /// The overlay on `root`. For a shared draft it may be lent, and a copy always goes back.
+    fn whole_overlay(
+        &mut self,
+        root: &Path,
+        upper: Upper,
+        as_caller: bool,
+    ) -> Result<Fd, SandboxError> {
+        let Some(lent) = self.lent.as_ref().filter(|_| upper != Upper::None) else {
+            return self.new_overlay(root, upper, as_caller);
+        };
+        let whole = match lent.get(root) {
+            Some(&whole) => whole,
+            None => self.new_overlay(root, upper, as_caller)?,
+        };
+        self.tree.about(Purpose::Show(root.into()));
+        let name = text(self.stage(whole));
+        let (mount, tag) = (
+            self.clone_built(STAGE, &name, ORDINARY),
+            self.returned.len() as u32,
+        );
+        self.tree.push(Step::SendMount { mount, tag });
+        self.returned.push(root.into());
+        Ok(self.clone_built(STAGE, &name, ORDINARY))
     }
 
     fn new_overlay(

@@ -24,10 +24,10 @@ mod network;
 mod plan;
 mod running;
 mod sample;
+mod shared_draft;
 mod steps;
 
 use std::io;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -36,11 +36,12 @@ use stockade_sys::{Helper, landlock};
 
 use super::Request;
 use super::program::Program;
+use crate::command::Input;
 use crate::places::Places;
 use crate::streams::{self, Ends, Terminal, Wiring};
 use crate::view::View;
 use crate::workspace::{Staging, StagingRequest};
-use crate::{Command, Confined, SandboxError};
+use crate::{Command, Confined, Keep, SandboxError};
 use cgroup::Cgroup;
 use failure::{Concessions, Setback};
 use identity::Identity;
@@ -51,13 +52,21 @@ use plan::Plan;
 pub(crate) use running::Running;
 use running::Tree;
 pub(crate) use sample::sample;
+pub(crate) use shared_draft::SharedDraft;
+use shared_draft::{Mounted, Turn};
 
 /// Sets a sandbox up and starts the command in it.
 pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
-    let mut concessions = Concessions::default();
+    let is_named = matches!(request.grant.keep, Keep::Named(_));
+    let shared = confined.shared_draft.as_ref().filter(|_| is_named);
+    let mut turn = shared.map(SharedDraft::turn);
+    let mut concessions = turn.as_ref().map(Turn::concessions).unwrap_or_default();
     loop {
-        match attempt(confined, request, &concessions) {
-            Ok(running) => return Ok(running),
+        match attempt(confined, request, &concessions, turn.as_mut()) {
+            Ok(mut running) => {
+                running.share = turn.map(Turn::into_share);
+                return Ok(running);
+            }
             Err(Setback::Refused(error)) => return Err(error),
             Err(Setback::Step(purpose, errno)) => concessions.make(&purpose, errno, confined)?,
         }
@@ -68,6 +77,7 @@ fn attempt(
     confined: &Confined,
     request: &Request<'_>,
     concessions: &Concessions,
+    turn: Option<&mut Turn<'_>>,
 ) -> Result<Running, Setback> {
     let began = Instant::now();
     // The helper loads while the plan is made.
@@ -76,12 +86,23 @@ fn attempt(
     let view = View::new(request.grant, &places, &request.own_files)?;
     let on_terminal = request.command.map_or([false; 3], streams::on_terminal);
     let program = Program::new(request, &view, on_terminal.contains(&true))?;
-    let mut staging = Staging::begin(&places, &staging_request(request, &view))?;
+    let mut wanted = staging_request(request, &view);
+    let shared = turn
+        .map(|turn| turn.open(&places, &wanted, concessions))
+        .transpose()?;
+    if shared.is_some() {
+        // The run has only an id of its own, and the layers are the shared draft's.
+        wanted.keep = Keep::Nothing;
+    }
+    let mut staging = Staging::begin(&places, &wanted)?;
 
     let host_mounts = MountTable::read().map_err(failure::no_helper)?;
     let landlock_abi = landlock::abi();
     let identity = Identity::choose(concessions);
     let layout = Layout::new(&view, &places, &host_mounts, concessions, landlock_abi)?;
+    if let Some(shared) = &shared {
+        shared.admit(&view, &layout, &identity)?;
+    }
     let limits = &request.grant.limits;
     let cgroup = Cgroup::create(confined, &host_mounts, &staging, limits, helper.id())?;
     let guarantees = answers::answer(&view, &layout, &identity, &cgroup, landlock_abi);
@@ -89,7 +110,7 @@ fn attempt(
 
     let idle = Command::new("");
     let command = request.command.unwrap_or(&idle);
-    let (wiring, ends) = Wiring::new(command, on_terminal).map_err(failure::no_streams)?;
+    let (mut wiring, ends) = Wiring::new(command, on_terminal).map_err(failure::no_streams)?;
     identity.adopt(&ends);
     let plan = Plan {
         request,
@@ -101,7 +122,14 @@ fn attempt(
         ends: &ends,
         landlock_abi,
     };
-    let (mut tree, terminal) = launch(helper, &plan, &mut staging, on_terminal)?;
+    let (mut tree, terminal) = launch(
+        helper,
+        &plan,
+        &mut staging,
+        shared,
+        &mut wiring,
+        on_terminal,
+    )?;
     drop::<Ends>(ends);
     if request.command.is_none() {
         tree.await_end();
@@ -109,6 +137,7 @@ fn attempt(
     Ok(Running {
         tree,
         cgroup,
+        share: None,
         staging,
         wiring,
         terminal,
@@ -135,16 +164,31 @@ fn launch(
     helper: Helper,
     plan: &Plan<'_>,
     staging: &mut Staging,
+    mut shared: Option<&mut Mounted>,
+    wiring: &mut Wiring,
     on_terminal: [bool; 3],
 ) -> Result<(Tree, Option<Arc<Terminal>>), Setback> {
-    let (steps, descriptors) = plan.steps(staging)?;
-    let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
-    (helper.send_plan(steps.bytes(), &descriptors)).map_err(failure::no_helper)?;
+    let (steps, returned) = match &mut shared {
+        Some(shared) => plan.send(&helper, &mut shared.staging, Some(&shared.overlays))?,
+        None => plan.send(&helper, staging, None)?,
+    };
+    let stdin = plan.request.command.map(|command| &command.stdin);
     let mut tree = Tree::new(helper);
     let mut terminal = None;
     loop {
         match tree.receive() {
             Some((Report::Ready, _)) => return Ok((tree, terminal)),
+            Some((Report::Mount { tag }, Some(spare))) => {
+                if let (Some(shared), Some(root)) = (&mut shared, returned.get(tag as usize)) {
+                    shared.take_back(root, spare, plan.view);
+                }
+            }
+            Some((Report::Descriptor, Some(master)))
+                if matches!(stdin, Some(Input::Terminal(_))) =>
+            {
+                wiring.adopt_terminal(master).map_err(failure::no_streams)?;
+                tree.channel().send(Control::Proceed);
+            }
             Some((Report::Descriptor, Some(master))) => {
                 let joined = Terminal::new(master, on_terminal).map_err(failure::no_streams)?;
                 terminal = Some(Arc::new(joined));

@@ -48,6 +48,10 @@ pub(super) struct Builder<'a> {
     pub user_namespace: Fd,
     /// Where on the stage each shared overlay is.
     pub overlays: HashMap<PathBuf, PathBuf>,
+    /// For a shared draft, the overlays that another run has mounted.
+    pub lent: Option<HashMap<PathBuf, Fd>>,
+    /// The overlays of which the helper sends a copy, by tag.
+    pub returned: Vec<PathBuf>,
     id_maps: HashMap<(u32, u32), Fd>,
     backings: HashMap<PathBuf, Backing>,
     made: HashSet<PathBuf>,
@@ -77,6 +81,8 @@ impl<'a> Builder<'a> {
             tree: Steps::default(),
             user_namespace: NONE,
             overlays: HashMap::new(),
+            lent: None,
+            returned: Vec::new(),
             id_maps: HashMap::new(),
             backings: HashMap::new(),
             made: HashSet::new(),

@@ -22,7 +22,6 @@ pub(crate) struct SharedNetwork {
 }
 
 impl SharedNetwork {
-    #[allow(dead_code)]
     pub fn new(confined: &Confined, _grant: &GrantSet) -> Result<Self, SandboxError> {
         confined.choose(None)?;
         let mut steps = Steps::default();

@@ -2,19 +2,23 @@
 
 use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 
 use rustix::thread::UnshareFlags;
 use stockade_sys::wire::{FIRST_SENT, Fd, NONE, Step};
-use stockade_sys::{landlock, seccomp};
+use stockade_sys::{Helper, landlock, seccomp};
 
 use super::cgroup::Cgroup;
+use super::failure::no_helper;
 use super::identity::{Identity, own_maps};
 use super::layout::{Layout, Mount, Upper};
 use super::mounts::{Builder, ROOT, beneath_root};
+use super::shared_draft::{Overlay, Overlays};
 use super::steps::{Purpose, Steps, list, text};
 use crate::SandboxError;
 use crate::backends::Request;
 use crate::backends::program::Program;
+use crate::command::Input;
 use crate::streams::Ends;
 use crate::view::View;
 use crate::workspace::Staging;
@@ -50,19 +54,27 @@ impl<'a> Sent<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn steps(
+    /// Sends the plan, and returns its steps and the roots of the overlays that will come back.
+    pub fn send(
         &self,
+        helper: &Helper,
         staging: &mut Staging,
-    ) -> Result<(Steps, Vec<BorrowedFd<'a>>), SandboxError> {
+        shared: Option<&'a Overlays>,
+    ) -> Result<(Steps, Vec<PathBuf>), SandboxError> {
+        let mut sent = Sent::default();
         let mut mounts = Builder::new(self.view, self.layout, self.identity, staging);
+        mounts.lent = shared.map(|overlays| {
+            let lend =
+                |(root, it): (&PathBuf, &'a Overlay)| (root.clone(), sent.add(it.spare.as_fd()));
+            overlays.iter().map(lend).collect()
+        });
         mounts.build()?;
-        let [ruleset, master, terminal] = [(); 3].map(|()| mounts.new_fd());
+        let [ruleset, master, terminal, null] = [(); 4].map(|()| mounts.new_fd());
         let terminal = if self.ends.iter().any(Option::is_none) {
             terminal
         } else {
             NONE
         };
-        let mut sent = Sent::default();
         let mut steps = Steps::default();
 
         for directory in self.cgroup.directories() {
@@ -108,9 +120,10 @@ impl<'a> Plan<'a> {
             .command
             .is_some_and(|command| !command.is_cancelled())
         {
-            self.run(&mut steps, &mut sent, terminal);
+            self.run(&mut steps, &mut sent, terminal, null);
         }
-        Ok((steps, sent.0))
+        (helper.send_plan(steps.bytes(), &sent.0)).map_err(no_helper)?;
+        Ok((steps, mounts.returned))
     }
 
     fn start_init(&self, steps: &mut Steps, sent: &mut Sent<'a>, user_namespace: Fd) {
@@ -221,19 +234,27 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn run(&self, steps: &mut Steps, sent: &mut Sent<'a>, terminal: Fd) {
+    fn run(&self, steps: &mut Steps, sent: &mut Sent<'a>, terminal: Fd, null: Fd) {
         let streams = self.ends.iter().map(|end| end.as_ref().map(AsFd::as_fd));
         let others = self.request.descriptors.iter().copied().map(Some);
-        let numbers = streams
+        let mut numbers: Vec<Fd> = streams
             .chain(others)
-            .map(|fd| fd.map_or(terminal, |fd| sent.add(fd)));
+            .map(|fd| fd.map_or(terminal, |fd| sent.add(fd)))
+            .collect();
+        if let Some(Input::Null) = self.request.command.map(|command| &command.stdin) {
+            steps.push(Step::OpenNull { fd: null });
+            numbers[0] = null;
+        }
         let assignment =
             |(name, value): (&OsString, &OsString)| [name.as_os_str(), value].join("=".as_ref());
         steps.push(Step::Run {
             programs: &list(&self.program.candidates),
             arguments: &list(&self.program.arguments),
             environment: &list(self.program.environment.iter().map(assignment)),
-            descriptors: &numbers.flat_map(Fd::to_ne_bytes).collect::<Vec<u8>>(),
+            descriptors: &numbers
+                .into_iter()
+                .flat_map(Fd::to_ne_bytes)
+                .collect::<Vec<u8>>(),
             terminal,
         });
     }

@@ -14,13 +14,17 @@ use stockade_sys::{Channel, Helper};
 use super::cgroup::Cgroup;
 use super::failure::no_streams;
 use super::layout::Masked;
+use super::shared_draft::Share;
 use crate::backends::program::Program;
 use crate::backends::status_of;
 use crate::cancellation::Steerable;
+use crate::command::Started;
 use crate::streams::{Terminal, Wiring};
 use crate::view::View;
 use crate::workspace::Staging;
-use crate::{Assurances, Backend, Command, Explanation, Outcome, SandboxError, Status};
+use crate::{
+    Assurances, Backend, Cancellation, Command, Explanation, Outcome, SandboxError, Status,
+};
 
 /// How often the disk, the memory ceiling and the masks are looked at.
 const WATCH_EVERY: Duration = Duration::from_millis(50);
@@ -122,6 +126,8 @@ impl Steerable for Steering {
 pub(crate) struct Running {
     pub(super) tree: Tree,
     pub(super) cgroup: Cgroup,
+    /// With a share in a draft, `staging` holds no layer.
+    pub(super) share: Option<Share>,
     pub(super) staging: Staging,
     pub(super) wiring: Wiring,
     pub(super) terminal: Option<Arc<Terminal>>,
@@ -155,6 +161,17 @@ impl Running {
         if let Some(cancellation) = &command.cancellation {
             cancellation.attach(&steering);
         }
+        command.announce(|| Started {
+            backend: Backend::LinuxNamespaces.name(),
+            guarantees: self.guarantees.clone(),
+            env: self.program.environment.names(),
+            program: self
+                .program
+                .arguments
+                .first()
+                .map(Into::into)
+                .unwrap_or_default(),
+        });
         let wiring = std::mem::take(&mut self.wiring);
         let relays = wiring
             .relay(command, self.terminal.as_ref())
@@ -178,7 +195,13 @@ impl Running {
         self.cgroup.leave_to_monitor();
         let delivered = relays.finish(&mut outcome, command, deadline);
         self.terminal.iter().for_each(|terminal| terminal.release());
-        outcome.changes = self.staging.finish(disk_full)?;
+        if (command.cancellation.as_ref()).is_some_and(Cancellation::is_abandoned) {
+            self.staging.keep_no_unnamed_draft();
+        }
+        outcome.changes = match self.share {
+            Some(share) => share.finish(disk_full)?,
+            None => self.staging.finish(disk_full)?,
+        };
         let lapsed = self.masks.iter().filter(|mask| mask.has_lapsed());
         outcome.changes.notes.extend(lapsed.map(|mask| {
             let path = mask.path.display();
@@ -236,7 +259,12 @@ impl Running {
                     return Err(self.program.cannot_start(errno, &self.view));
                 }
                 Some(Report::Stopped) => steering.follow_stop(),
-                Some(Report::Ready | Report::Descriptor | Report::Socket { .. }) => {}
+                Some(
+                    Report::Ready
+                    | Report::Descriptor
+                    | Report::Socket { .. }
+                    | Report::Mount { .. },
+                ) => {}
             }
         }
     }

@@ -27,6 +27,11 @@ impl Lock {
         Lock::take(directory, FlockOperation::LockExclusive)?.ok_or(Errno::WOULDBLOCK.into())
     }
 
+    /// No lock at all, for work that this process's own lock covers.
+    pub fn none(directory: &Path) -> io::Result<Lock> {
+        open_directory(CWD, directory).map(Lock)
+    }
+
     fn take(directory: &Path, operation: FlockOperation) -> io::Result<Option<Lock>> {
         let handle = open_directory(CWD, directory)?;
         match retry_on_intr(|| flock(&handle, operation)) {

@@ -19,7 +19,7 @@ pub use ledger::{Base, Ledger, Stamp};
 pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
-use super::files::{Node, Tree, set_directory_mode};
+use super::files::{Nanos, Node, Tree, set_directory_mode};
 
 pub const UPPER: &str = "upper";
 pub const WORK: &str = "work";
@@ -35,6 +35,8 @@ pub struct Layer {
     /// Hidden paths at which the last scan found something that the command wrote.
     pub written_hidden: Vec<PathBuf>,
     hidden: HashSet<PathBuf>,
+    /// Commands are writing to it, so it is only read, and entries may vanish meanwhile.
+    is_in_use: bool,
 }
 
 /// One path that the upper directory has something to say about. A list of entries is sorted, with
@@ -106,14 +108,37 @@ impl Layer {
             ledger.modes.insert(PathBuf::new(), mode);
             set_directory_mode(CWD, upper.as_os_str(), mode | 0o700)?;
         }
+        Layer::over(root, &upper, hidden, ledger)
+    }
+
+    /// Opens a layer that has been mounted since `began`, with its ledger settled in memory alone.
+    pub fn in_use(
+        root: &Path,
+        directory: &Path,
+        hidden: &[PathBuf],
+        ledger: Ledger,
+        began: Nanos,
+    ) -> io::Result<Layer> {
+        let mut layer = Layer::over(root, &directory.join(UPPER), hidden, ledger)?;
+        layer.is_in_use = true;
+        layer.settle(Settling {
+            run_began: Some(began),
+            keep_times: true,
+            depth: Depth::Shared,
+        })?;
+        Ok(layer)
+    }
+
+    fn over(root: &Path, upper: &Path, hidden: &[PathBuf], ledger: Ledger) -> io::Result<Layer> {
         let beneath = |path: &PathBuf| Some(path.strip_prefix(root).ok()?.to_owned());
         Ok(Layer {
             root: root.to_owned(),
             real: Tree::open(root)?,
-            upper: Tree::open(&upper)?,
+            upper: Tree::open(upper)?,
             ledger,
             seeded: HashMap::new(),
             written_hidden: Vec::new(),
+            is_in_use: false,
             hidden: hidden.iter().filter_map(beneath).collect(),
         })
     }

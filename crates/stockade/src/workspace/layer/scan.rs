@@ -25,7 +25,7 @@ struct Links {
 }
 
 impl Layer {
-    /// Nothing may be writing to the upper directory.
+    /// Nothing may be writing to the upper directory, unless the layer was opened as in use.
     pub fn scan(&mut self, depth: Depth) -> io::Result<Vec<Entry>> {
         self.written_hidden.clear();
         let mut links = Links::default();
@@ -37,7 +37,13 @@ impl Layer {
             entry.staged = self.staged_in(&self.real, &entry);
             entry.differs = self.differs(&entry, &mut links);
             if entry.was_directory() || (entry.is_directory() && depth == Depth::Everything) {
-                let children = self.children(&mut entry, entries.len(), &mut links)?;
+                let children = match self.children(&mut entry, entries.len(), &mut links) {
+                    Err(_) if self.is_in_use => {
+                        (entry.unexplored, entry.differs) = (true, true);
+                        Vec::new()
+                    }
+                    children => children?,
+                };
                 pending.extend(children.into_iter().rev());
             }
             entries.push(entry);
@@ -131,7 +137,7 @@ impl Layer {
             .get(path)
             .or(links.true_modes.get(&node.inode));
         let true_mode = recorded.copied().unwrap_or(node.mode);
-        if node.mode & needed != needed {
+        if node.mode & needed != needed && !self.is_in_use {
             self.upper.set_mode(path, node.kind, node.mode | needed)?;
         }
         if true_mode & needed != needed {

@@ -85,6 +85,9 @@ impl Layer {
 
     /// Removes an upper entry that changes nothing, if it can go, and says whether it went.
     fn drop_copy(&mut self, entry: &Entry, settling: Settling) -> bool {
+        if self.is_in_use {
+            return false;
+        }
         let is_stale = match self.ledger.bases.get(&entry.path) {
             Some(Base::Copied(base)) => entry.stamp().as_ref() != Some(base),
             _ => self.is_mere_copy(entry),

@@ -3,6 +3,7 @@
 mod disk;
 mod finish;
 mod holds;
+mod in_use;
 mod named;
 mod seed;
 mod unmapped;
@@ -199,6 +200,12 @@ impl Staging {
         let home = draft.directory.join("home");
         make_directory(CWD, &home).map_err(|error| self.places.unusable_state(&error))?;
         Ok(Some(home))
+    }
+
+    pub fn keep_no_unnamed_draft(&mut self) {
+        if let Destination::Unnamed(_) = self.destination {
+            self.destination = Destination::Nowhere;
+        }
     }
 
     pub fn disk_is_filling(&self) -> bool {

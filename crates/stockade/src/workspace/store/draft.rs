@@ -83,6 +83,8 @@ pub struct StoredDraft {
     pub record: Record,
     shelf: Shelf,
     lock: Lock,
+    /// Since when commands have been writing to it, if they still are.
+    in_use: Option<Nanos>,
 }
 
 impl StoredDraft {
@@ -128,13 +130,29 @@ impl StoredDraft {
             record,
             shelf: shelf.clone(),
             lock,
+            in_use: None,
         }))
+    }
+
+    /// The same draft, only to be read while commands write to it.
+    pub fn in_use_since(&self, began: Nanos) -> io::Result<StoredDraft> {
+        Ok(StoredDraft {
+            name: self.name.clone(),
+            directory: self.directory.clone(),
+            record: self.record.clone(),
+            shelf: self.shelf.clone(),
+            lock: Lock::none(&self.directory)?,
+            in_use: Some(began),
+        })
     }
 
     pub fn layer(&self, root: &Path) -> io::Result<Layer> {
         let directory = self.directory.join(tree_directory(root));
         let ledger = read_json(&directory.join(LEDGER))?.unwrap_or_default();
-        let opened = Layer::open(root, &directory, &self.record.hidden, ledger);
+        let opened = match self.in_use {
+            Some(began) => Layer::in_use(root, &directory, &self.record.hidden, ledger, began),
+            None => Layer::open(root, &directory, &self.record.hidden, ledger),
+        };
         opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))
     }
 
@@ -174,7 +192,10 @@ impl StoredDraft {
 
     /// Does what a killed run left undone, and says whether there was one.
     pub fn catch_up(&self) -> io::Result<bool> {
-        let Ok(mark) = fs::read_to_string(self.directory.join(RUNNING)) else {
+        let (Ok(mark), None) = (
+            fs::read_to_string(self.directory.join(RUNNING)),
+            self.in_use,
+        ) else {
             return Ok(false);
         };
         let began = mark.parse().unwrap_or(self.record.finished);

@@ -1,0 +1,106 @@
+//! `exec`: starts a job, and waits a while for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::command::Input;
+use crate::exec::arguments::ExecArguments;
+use crate::exec::jobs::{Launch, Until};
+use crate::exec::{ExecTool, Reply, ToolCall, host};
+use crate::streams::Keyboard;
+use crate::{Arm, Command, DEFAULT_TIMEOUT, GrantSet, Sandbox, SandboxError};
+
+/// Nobody reads a screen, so nothing may page or draw. The operator's own variables come later.
+const ON_A_TERMINAL: &[(&str, &str)] = &[
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+];
+
+impl ExecTool {
+    pub(in crate::exec) fn exec(
+        &self,
+        call: &ToolCall,
+        arguments: ExecArguments,
+    ) -> Result<Reply, SandboxError> {
+        let mut command = arguments
+            .command()
+            .map_err(|e| with_other_arm(e, Arm::Python))?;
+        command.timeout = Some(self.time_limit(arguments.timeout)?);
+        command.stdin = input(&arguments)?;
+        let (sandbox, grant) = (self.sandbox.clone(), self.grant_for(&command));
+        if call.is_cancelled() {
+            return Err(super::cancelled());
+        }
+        let job = self.jobs.start(Launch {
+            owner: call.owner.clone(),
+            what: arguments.code.what(),
+            command,
+            runner: Box::new(move |command| {
+                let result = match arguments.on_host {
+                    true => host::run(command, &grant),
+                    false => sandbox.run(command, &grant),
+                };
+                result.map_err(|error| with_other_arm(error, command.arm))
+            }),
+            max_output: self.settings.max_output,
+            tally: self.tally.clone(),
+        })?;
+        if !job.wait(call, self.settings.background_after, Until::End) {
+            job.abandon();
+            job.await_end();
+        }
+        Ok(self.report(&job, self.settings.max_output))
+    }
+
+    fn time_limit(&self, asked: Option<Duration>) -> Result<Duration, SandboxError> {
+        match (asked, self.settings.longest_run) {
+            (Some(asked), Some(longest)) if asked > longest => Err(SandboxError::denied(
+                format!("allow a command {} ms", asked.as_millis()),
+                format!("the operator allows {} ms", longest.as_millis()),
+                "lower timeout_ms, or ask the user to restart the server with a longer --timeout",
+            )),
+            (asked, longest) => Ok(asked.or(longest).unwrap_or(DEFAULT_TIMEOUT)),
+        }
+    }
+
+    fn grant_for(&self, command: &Command) -> GrantSet {
+        let mut grant = self.grant.clone().execute(command.get_program());
+        if let Input::Terminal(_) = command.stdin {
+            let defaults = ON_A_TERMINAL.iter();
+            let defaults = defaults.map(|(name, value)| (name.into(), Some(value.into())));
+            grant.env.splice(..0, defaults);
+        }
+        grant
+    }
+}
+
+fn input(arguments: &ExecArguments) -> Result<Input, SandboxError> {
+    Ok(match (&arguments.stdin, arguments.tty) {
+        (text, true) => {
+            let keyboard = Keyboard::new()?;
+            keyboard.press(text.as_deref().unwrap_or_default().as_bytes())?;
+            Input::Terminal(Arc::new(keyboard))
+        }
+        (Some(text), false) if !text.is_empty() => Input::Bytes(text.as_bytes().into()),
+        // Some programs, such as ripgrep, would take even an empty pipe for their input.
+        (_, false) => Input::Null,
+    })
+}
+
+/// Gives a missing program the recovery that a model can act on.
+fn with_other_arm(error: SandboxError, arm: Arm) -> SandboxError {
+    use SandboxError::{ProgramNotFound, ToolUnavailable};
+    let (ProgramNotFound(refusal) | ToolUnavailable(refusal)) = &error else {
+        return error;
+    };
+    let recovery = match arm {
+        Arm::Shell => r#"use the program arm, as in {"program": {"path": "ls", "args": ["-l"]}}"#,
+        Arm::Python => {
+            r#"use the program arm with the machine's own Python, as in {"program": {"path": "python3", "args": ["-c", CODE]}}"#
+        }
+        _ => &refusal.recovery.replace("`stockade sh`", "the shell arm"),
+    };
+    SandboxError::tool_unavailable(&refusal.action, &refusal.subject, recovery)
+}

@@ -1,0 +1,56 @@
+//! Keys for a terminal that is not the caller's.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::event::{EventfdFlags, PollFlags, eventfd};
+
+use super::Finish;
+use crate::SandboxError;
+
+const MOST_WAITING: usize = 1 << 20;
+
+/// Typing never waits for the command to read.
+#[derive(Debug)]
+pub(crate) struct Keyboard {
+    waiting: Mutex<Vec<u8>>,
+    pressed: OwnedFd,
+}
+
+impl Keyboard {
+    pub fn new() -> Result<Keyboard, SandboxError> {
+        let pressed = eventfd(0, EventfdFlags::CLOEXEC).map_err(|errno| {
+            let recovery = "raise the limit on open files";
+            SandboxError::setup("make a terminal", errno.to_string(), recovery)
+        })?;
+        let waiting = Mutex::default();
+        Ok(Keyboard { waiting, pressed })
+    }
+
+    /// Takes all of `keys` or none.
+    pub fn press(&self, keys: &[u8]) -> Result<(), SandboxError> {
+        let mut waiting = self.waiting();
+        if waiting.len() + keys.len() > MOST_WAITING {
+            return Err(SandboxError::invalid_args(
+                "type on the command's terminal",
+                "more than 1 MiB would be waiting to be read",
+                "let it read what it has, or give long input without a terminal",
+            ));
+        }
+        waiting.extend(keys);
+        let _ = rustix::io::write(&self.pressed, &1u64.to_ne_bytes());
+        Ok(())
+    }
+
+    pub(super) fn relay(&self, master: BorrowedFd<'_>, finish: &Finish) {
+        while finish.until(self.pressed.as_fd(), PollFlags::IN) {
+            let _ = rustix::io::read(&self.pressed, &mut [0; 8]);
+            let keys = std::mem::take(&mut *self.waiting());
+            finish.feed(master, &keys);
+        }
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
