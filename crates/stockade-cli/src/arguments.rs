@@ -43,6 +43,8 @@ pub enum Subcommand {
         #[command(flatten)]
         options: Options,
     },
+    /// Serve the exec tool to an agent, as an MCP server on standard input and output
+    Mcp(crate::mcp::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -55,7 +57,7 @@ impl Subcommand {
             | Subcommand::Sh { options, .. }
             | Subcommand::Explain { options } => options.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),
-            Subcommand::Completions { .. } => false,
+            Subcommand::Mcp(_) | Subcommand::Completions { .. } => false,
         }
     }
 }

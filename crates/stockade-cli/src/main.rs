@@ -2,6 +2,7 @@
 
 mod arguments;
 mod drafts;
+mod mcp;
 mod options;
 mod receipt;
 mod report;
@@ -42,6 +43,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         }
         Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
         Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
+        Subcommand::Mcp(arguments) => mcp::run(&arguments).map(|()| 0),
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "stockade", &mut script);

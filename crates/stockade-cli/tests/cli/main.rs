@@ -12,4 +12,5 @@ mod guards;
 mod harness;
 mod interface;
 mod library;
+mod mcp;
 mod work;

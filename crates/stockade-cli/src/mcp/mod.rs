@@ -1,0 +1,127 @@
+//! `stockade mcp`: the library's exec tool, served on standard input and output.
+
+mod lines;
+mod server;
+mod transport;
+
+use std::io;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use stockade::{ExecTool, SandboxError};
+use stockade_policy::parse_duration;
+
+use crate::options::Options;
+use server::Server;
+use transport::Stdio;
+
+/// How long calls have to finish once the client has closed its end. A client sends a signal soon
+/// after, but one that pipes its requests in still wants the answers.
+const GRACE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args, Debug)]
+#[command(
+    mut_arg("json", |arg| arg.hide(true)),
+    mut_arg("receipt", |arg| arg.hide(true)),
+    mut_arg("quiet", |arg| arg.hide(true)),
+    mut_arg("max_output", |arg| arg.help("Show this much output in each result [default: 16K]")),
+    mut_arg("timeout", |arg| arg.help("Allow no command longer than this [default: 10m, or what a call asks for]"))
+)]
+pub struct Arguments {
+    /// Let the agent run commands on the host, unconfined
+    #[arg(long)]
+    allow_host: bool,
+    /// Let the agent apply its drafts, except for sensitive files
+    #[arg(long)]
+    allow_apply: bool,
+    /// Answer with a handle when a command has run this long [default: 10s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    background_after: Option<Duration>,
+    /// Refuse a command while this many are running [default: 128]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
+    max_jobs: Option<u16>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), SandboxError> {
+    let tool = Arc::new(tool(arguments)?);
+    close_on_signal(tool.clone()).map_err(cannot_serve)?;
+    let runtime = (tokio::runtime::Builder::new_current_thread().enable_time())
+        .build()
+        .map_err(cannot_serve)?;
+    let (transport, connection) = Stdio::open().map_err(cannot_serve)?;
+    let served = runtime.block_on(async {
+        let serving = async {
+            match Server::new(tool.clone()).serve(transport).await {
+                Ok(service) => service.waiting().await.map(drop).map_err(cannot_serve),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                Err(error) => Err(cannot_serve(error)),
+            }
+        };
+        let abandoned = async {
+            connection.hung_up().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            served = serving => served,
+            () = abandoned => Ok(()),
+        }
+    });
+    tool.close();
+    runtime.shutdown_timeout(GRACE);
+    connection.flush_within(GRACE);
+    served
+}
+
+fn tool(arguments: &Arguments) -> Result<ExecTool, SandboxError> {
+    let options = &arguments.options;
+    if options.json || options.receipt.is_some() {
+        let subject = "--json and --receipt are for one run, and every result goes to the client";
+        return Err(SandboxError::invalid_args(
+            "serve MCP",
+            subject,
+            "drop them",
+        ));
+    }
+    let mut builder = ExecTool::builder(options.sandbox()?, options.grant()?)
+        .allow_host(arguments.allow_host)
+        .allow_apply(arguments.allow_apply);
+    if let Some(patience) = arguments.background_after {
+        builder = builder.background_after(patience);
+    }
+    if let Some(count) = arguments.max_jobs {
+        builder = builder.max_jobs(count.into());
+    }
+    if let Some(limit) = options.timeout {
+        builder = builder.timeout(limit);
+    }
+    if let Some(bytes) = options.max_output {
+        builder = builder.max_output(bytes.try_into().unwrap_or(usize::MAX));
+    }
+    builder.build()
+}
+
+fn close_on_signal(tool: Arc<ExecTool>) -> io::Result<()> {
+    let ending = [SIGTERM, SIGINT, SIGHUP].into_iter();
+    let heeded = ending.filter(|&signal| !stockade_sys::is_ignored(signal));
+    let mut signals = signal_hook::iterator::Signals::new(heeded)?;
+    // The thread outlives the server, and must not keep the tool from cleaning up after itself.
+    let tool = Arc::downgrade(&tool);
+    thread::Builder::new().spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            tool.upgrade().inspect(|tool| tool.close());
+            signal_hook::low_level::exit(128 + signal);
+        }
+    })?;
+    Ok(())
+}
+
+fn cannot_serve(error: impl std::fmt::Display) -> SandboxError {
+    let recovery = "have an MCP client start it, as a stdio server";
+    SandboxError::setup("serve MCP", format!("{:.300}", error.to_string()), recovery)
+}

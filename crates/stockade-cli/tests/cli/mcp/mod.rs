@@ -1,0 +1,12 @@
+//! `stockade mcp`, driven as a client drives it, and the exec tool as a library.
+
+mod client;
+
+mod changes;
+mod commands;
+mod embedding;
+mod endings;
+mod host;
+mod jobs;
+mod protocol;
+mod shared_draft;
