@@ -60,8 +60,10 @@ impl Wiring {
     /// Makes a pipe for each stream that is not `on_terminal`.
     pub fn new(command: &Command, on_terminal: [bool; 3]) -> io::Result<(Wiring, Ends)> {
         let mut ends = Ends::default();
-        let mut wiring = Wiring::default();
-        wiring.snapshot = input::snapshot(&command.stdin);
+        let mut wiring = Wiring {
+            snapshot: input::snapshot(&command.stdin),
+            ..Wiring::default()
+        };
         if let Some(snapshot) = &wiring.snapshot {
             ends[0] = Some(snapshot.try_clone()?);
         } else if !on_terminal[0] {
