@@ -29,6 +29,25 @@ pub struct Options {
     #[arg(long, value_name = "PATH", help_heading = "Paths")]
     pub hide: Vec<PathBuf>,
 
+    /// Let it reach a name, *.NAME or an address; no port means 80 and 443
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
+    pub net: Vec<String>,
+    /// Forbid a destination, whatever else is granted; no port means every port
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
+    pub deny_net: Vec<String>,
+    /// Send a granted name to this address, which may be a private one
+    #[arg(long, value_name = "NAME=ADDRESS", help_heading = "Network")]
+    pub resolve: Vec<String>,
+    /// Let it reach this port of the host's loopback
+    #[arg(long, value_name = "PORT", help_heading = "Network")]
+    pub host_port: Vec<u16>,
+    /// Expose this port of its loopback on the host's
+    #[arg(long, value_name = "PORT", help_heading = "Network")]
+    pub publish: Vec<u16>,
+    /// Let it connect to this Unix socket
+    #[arg(long, value_name = "PATH", help_heading = "Network")]
+    pub socket: Vec<PathBuf>,
+
     /// Start from the draft NAME and add to it
     #[arg(long, value_name = "NAME", help_heading = "Drafts")]
     pub draft: Option<String>,
@@ -92,6 +111,12 @@ impl Options {
         grant.read.clone_from(&self.read);
         grant.write.clone_from(&self.write);
         grant.hide.clone_from(&self.hide);
+        grant.network.clone_from(&self.net);
+        grant.deny_network.clone_from(&self.deny_net);
+        grant.resolve.clone_from(&self.resolve);
+        grant.host_ports.clone_from(&self.host_port);
+        grant.publish.clone_from(&self.publish);
+        grant.sockets.clone_from(&self.socket);
         grant.keep = match &self.draft {
             Some(name) => Keep::Named(name.clone()),
             None if self.discard => Keep::Nothing,

@@ -26,6 +26,16 @@ pub struct GrantSet {
     pub execute: Vec<OsString>,
     /// Destinations that may be reached, as `HOST[:PORT]`.
     pub network: Vec<String>,
+    /// Destinations that may not be reached, whatever else is granted.
+    pub deny_network: Vec<String>,
+    /// Names that are pinned to an address, as `NAME=ADDRESS`.
+    pub resolve: Vec<String>,
+    /// Ports of the host's loopback that may be reached.
+    pub host_ports: Vec<u16>,
+    /// Ports of the sandbox's loopback that the host's loopback leads to.
+    pub publish: Vec<u16>,
+    /// The host's Unix sockets that may be connected to.
+    pub sockets: Vec<PathBuf>,
     /// Variables to set, or with no value to pass on from the caller.
     pub env: Vec<(OsString, Option<OsString>)>,
     /// Explicit ceilings.
@@ -118,10 +128,45 @@ impl GrantSet {
         self
     }
 
-    /// Asks for a network destination.
+    /// Grants a TCP destination: a name, `*.NAME` or an address, with a port or else 80 and 443.
     #[must_use]
     pub fn network(mut self, destination: impl Into<String>) -> Self {
         self.network.push(destination.into());
+        self
+    }
+
+    /// Forbids a destination, whatever else is granted. With no port, it forbids every port.
+    #[must_use]
+    pub fn deny_network(mut self, destination: impl Into<String>) -> Self {
+        self.deny_network.push(destination.into());
+        self
+    }
+
+    /// Pins a name, given as `NAME=ADDRESS`. If the name is granted, so is that address for it.
+    #[must_use]
+    pub fn resolve(mut self, pin: impl Into<String>) -> Self {
+        self.resolve.push(pin.into());
+        self
+    }
+
+    /// Grants one port of the host's loopback.
+    #[must_use]
+    pub fn host_port(mut self, port: u16) -> Self {
+        self.host_ports.push(port);
+        self
+    }
+
+    /// Exposes one port of the sandbox's loopback on the host's, for as long as the run lasts.
+    #[must_use]
+    pub fn publish(mut self, port: u16) -> Self {
+        self.publish.push(port);
+        self
+    }
+
+    /// Grants one of the host's Unix sockets.
+    #[must_use]
+    pub fn socket(mut self, path: impl AsRef<Path>) -> Self {
+        self.sockets.push(path.as_ref().into());
         self
     }
 

@@ -9,6 +9,8 @@ mod denial;
 mod error;
 mod grant;
 mod guarantee;
+#[doc(hidden)]
+pub mod network;
 mod offerings;
 mod outcome;
 mod path;

@@ -108,6 +108,8 @@ pub struct Outcome {
     pub changes: Changes,
     /// What it was refused. Each entry is true, but the list may be incomplete.
     pub denials: Vec<Denial>,
+    /// The granted destinations that it connected to, as `HOST:PORT`.
+    pub destinations: Vec<String>,
 }
 
 impl Outcome {
@@ -124,6 +126,7 @@ impl Outcome {
             env: Vec::new(),
             changes: Changes::default(),
             denials: Vec::new(),
+            destinations: Vec::new(),
         }
     }
 
@@ -172,6 +175,7 @@ struct Document<'a> {
     env: &'a [String],
     changes: &'a Changes,
     denials: &'a [Denial],
+    destinations: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -200,6 +204,7 @@ impl Serialize for Outcome {
             env: &self.env,
             changes: &self.changes,
             denials: &self.denials,
+            destinations: &self.destinations,
         }
         .serialize(serializer)
     }

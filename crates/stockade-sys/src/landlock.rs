@@ -8,10 +8,11 @@ pub const USE_FILE: u64 = EXECUTE | READ_FILE | WRITE_FILE | TRUNCATE | IOCTL_DE
 pub const WRITE: u64 = CONNECT - 1;
 /// Connecting to a socket that was made outside the sandbox.
 pub const CONNECT: u64 = 1 << 16;
+/// Reading one file.
+pub const READ_FILE: u64 = 1 << 2;
 
 const EXECUTE: u64 = 1;
 const WRITE_FILE: u64 = 1 << 1;
-const READ_FILE: u64 = 1 << 2;
 const READ_DIR: u64 = 1 << 3;
 const TRUNCATE: u64 = 1 << 14;
 const IOCTL_DEV: u64 = 1 << 15;

@@ -10,6 +10,7 @@ mod helper;
 pub mod landlock;
 pub mod seccomp;
 mod signals;
+pub mod sockets;
 mod tether;
 pub mod wire;
 

@@ -84,13 +84,6 @@ impl Confined {
         // Most machines have namespaces, and trying them is the only true test. The backend asks
         // again, with the reason, if they fail.
         self.choose(None)?;
-        if let Some(destination) = request.grant.network.first() {
-            return Err(SandboxError::unenforceable(
-                format!("grant the network destination {destination}"),
-                "this version can only deny the network as a whole",
-                "fetch what the command needs beforehand, and drop the grant",
-            ));
-        }
         linux_namespaces::start(self, request)
     }
 

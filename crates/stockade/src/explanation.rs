@@ -1,6 +1,7 @@
 use std::fmt;
 
 use serde::Serialize;
+use stockade_policy::network::Rules;
 use stockade_policy::{SCHEMA, format_size, printable};
 
 use crate::view::{Entry, View};
@@ -19,6 +20,7 @@ pub struct Explanation {
     pub statement: String,
     workspace: Option<String>,
     view: Vec<Line>,
+    network: Vec<NetworkLine>,
     env: Vec<String>,
     limits: Ceilings,
 }
@@ -27,6 +29,12 @@ pub struct Explanation {
 struct Line {
     path: String,
     access: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct NetworkLine {
+    access: &'static str,
+    subject: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -62,6 +70,7 @@ impl Explanation {
             guarantees,
             workspace: (view.workspace.as_ref()).map(|path| path.display().to_string()),
             view: lines.into_iter().map(line).collect(),
+            network: Vec::new(),
             env,
             limits: Ceilings {
                 memory_bytes: enforced.memory,
@@ -69,6 +78,28 @@ impl Explanation {
                 pids: enforced.pids,
             },
         }
+    }
+
+    pub(crate) fn with_network(mut self, rules: &Rules) -> Self {
+        let mut add = |access, subject| self.network.push(NetworkLine { access, subject });
+        rules
+            .allow
+            .iter()
+            .for_each(|rule| add("allowed", rule.to_string()));
+        rules
+            .deny
+            .iter()
+            .for_each(|rule| add("denied", rule.to_string()));
+        (rules.pins.iter()).for_each(|(name, address)| add("pinned", format!("{name}={address}")));
+        rules
+            .host_ports
+            .iter()
+            .for_each(|port| add("host-port", port.to_string()));
+        rules
+            .publish
+            .iter()
+            .for_each(|port| add("published", port.to_string()));
+        self
     }
 }
 
@@ -78,6 +109,7 @@ fn access(entry: &Entry) -> &'static str {
         Entry::Write => "in-place",
         Entry::Copy => "copy-on-write",
         Entry::Toolchain => "throwaway-copy",
+        Entry::Socket => "socket",
         Entry::Private(_) => "private",
         Entry::File(_) => "generated",
         Entry::Link(_) => "link",
@@ -98,6 +130,10 @@ impl fmt::Display for Explanation {
             let is_workspace = self.workspace.as_ref() == Some(path);
             let note = if is_workspace { " (workspace)" } else { "" };
             writeln!(f, "  {access:<15} {}{note}", printable(path))?;
+        }
+        writeln!(f, "\nNetwork\n  {:<15} its own loopback", "private")?;
+        for NetworkLine { access, subject } in &self.network {
+            writeln!(f, "  {access:<15} {subject}")?;
         }
         writeln!(f, "\nEnvironment\n  {}", printable(&self.env.join(" ")))?;
         write!(f, "\nCeilings")?;

@@ -18,6 +18,8 @@ mod backends;
 mod cancellation;
 mod command;
 mod confined;
+mod denials;
+mod egress;
 mod environment;
 mod exec;
 mod explanation;

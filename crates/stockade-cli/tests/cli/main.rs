@@ -7,10 +7,12 @@
 #[macro_use]
 mod support;
 
+mod denials;
 mod drafts;
 mod guards;
 mod harness;
 mod interface;
 mod library;
 mod mcp;
+mod network;
 mod work;

@@ -12,6 +12,7 @@ use crate::{Command, GrantSet, Status};
 pub(crate) use linux_namespaces::{SharedDraft, SharedNetwork};
 
 /// What a backend is asked to start.
+#[derive(Clone)]
 pub(crate) struct Request<'a> {
     /// With none, the sandbox is set up and nothing runs.
     pub command: Option<&'a Command>,

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use stockade_policy::shell_words;
 
 use super::Request;
+use crate::egress::Gate;
 use crate::environment::Environment;
 use crate::view::{View, resolve};
 use crate::{Arm, Command, SandboxError};
@@ -23,7 +24,12 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn new(request: &Request<'_>, view: &View, terminal: bool) -> Result<Self, SandboxError> {
+    pub fn new(
+        request: &Request<'_>,
+        view: &View,
+        gate: &Gate,
+        terminal: bool,
+    ) -> Result<Self, SandboxError> {
         let mut environment = Environment::basic();
         view.variables
             .iter()
@@ -32,6 +38,9 @@ impl Program {
         environment.set("TMPDIR", view.scratch_directory());
         if terminal {
             environment.pass("TERM");
+        }
+        for (name, value) in gate.variables() {
+            environment.set(name, value);
         }
         environment.declare(request.grant)?;
         let mut program = Program {

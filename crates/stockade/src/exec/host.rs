@@ -61,7 +61,7 @@ pub(super) fn run(command: &Command, grant: &GrantSet) -> Result<Outcome, Sandbo
     outcome.usage.wall_ms = Some(began.elapsed().as_millis() as u64);
     let note = "whatever it wrote is in place, and was not counted";
     outcome.changes.notes.push(note.into());
-    relays.finish(&mut outcome, command, None).map(|()| outcome)
+    relays.finish(&mut outcome, command, None).map(|_| outcome)
 }
 
 fn guarantees() -> Assurances {

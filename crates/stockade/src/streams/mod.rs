@@ -21,6 +21,7 @@ use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::command::{Command, Input, Output};
+use crate::denials::Tail;
 use crate::{Captured, Outcome, SandboxError, Status};
 pub(crate) use keyboard::Keyboard;
 use output::Destination;
@@ -146,7 +147,7 @@ fn outputs_meet(command: &Command) -> bool {
     ) && identity(stdout()).is_ok_and(|first| identity(stderr()) == Ok(first))
 }
 
-type Relayed = io::Result<Option<Captured>>;
+type Relayed = io::Result<(Option<Captured>, Tail)>;
 
 /// One thread for each stream, so that a slow reader holds up nothing else.
 pub(crate) struct Relays {
@@ -183,13 +184,14 @@ impl Relays {
         None
     }
 
-    /// Delivers what is left, once the command has ended, and puts the captures in `outcome`.
+    /// Delivers what is left, once the command has ended, puts the captures in `outcome`, and
+    /// returns the end of each stream.
     pub fn finish(
         mut self,
         outcome: &mut Outcome,
         command: &Command,
         deadline: Option<Instant>,
-    ) -> Result<(), SandboxError> {
+    ) -> Result<Vec<Tail>, SandboxError> {
         self.finish.announce();
         if let Some(status) = self.settle(command, deadline) {
             outcome.status = status;
@@ -198,15 +200,16 @@ impl Relays {
             }
         }
         let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|thread| {
-            let joined = thread.map_or(Ok(Ok(None)), JoinHandle::join);
+            let joined = thread.map_or(Ok(Ok(Default::default())), JoinHandle::join);
             let relayed = joined.unwrap_or_else(|_| Err(io::Error::other("the sink panicked")));
             relayed.map_err(|error| {
                 let recovery = "the command did run; send its output somewhere that can take it";
                 SandboxError::setup("deliver the command's output", error.to_string(), recovery)
             })
         });
-        (outcome.stdout, outcome.stderr) = (stdout?, stderr?);
-        screen.map(drop)
+        let (stdout, stderr) = (stdout?, stderr?);
+        (outcome.stdout, outcome.stderr) = (stdout.0, stderr.0);
+        Ok(vec![stderr.1, screen?.1, stdout.1])
     }
 }
 

@@ -10,6 +10,7 @@ use stockade_policy::Capture;
 
 use super::{CHUNK, Finish, Relayed};
 use crate::command::{Output, Sink};
+use crate::denials::Tail;
 
 pub(super) enum Destination {
     Capture(Capture),
@@ -44,8 +45,9 @@ impl Destination {
 pub(super) fn relay(source: BorrowedFd<'_>, mut to: Destination, finish: &Finish) -> Relayed {
     ioctl_fionbio(source, true)?;
     let mut buffer = Vec::with_capacity(CHUNK);
-    let mut running = true;
+    let (mut running, mut tail) = (true, Tail::default());
     loop {
+        tail.push(&buffer);
         buffer.clear();
         match read(source, rustix::buffer::spare_capacity(&mut buffer)) {
             Ok(1..) => match to.take(&buffer) {
@@ -57,10 +59,11 @@ pub(super) fn relay(source: BorrowedFd<'_>, mut to: Destination, finish: &Finish
             Ok(0) | Err(_) => break,
         }
     }
-    Ok(match to {
+    let captured = match to {
         Destination::Capture(capture) => Some(capture.finish()),
         _ => None,
-    })
+    };
+    Ok((captured, tail))
 }
 
 /// The caller's descriptor may have been left non-blocking by another program.

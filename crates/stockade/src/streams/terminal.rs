@@ -95,7 +95,7 @@ impl Terminal {
     pub(super) fn relay_screen(&self, finish: &Finish) -> Relayed {
         let screen = Destination::Descriptor(self.screen);
         // A terminal that has hung up is no failure of the run.
-        output::relay(self.master.as_fd(), screen, finish).or(Ok(None))
+        output::relay(self.master.as_fd(), screen, finish).or(Ok(Default::default()))
     }
 
     pub(super) fn relay_keyboard(&self, finish: &Finish) {

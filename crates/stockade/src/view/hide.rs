@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::concealed::{AS_OWN, AS_SECRET, BY_FLAG, Concealed};
 use super::toolchains::Secrets;
 use super::{Entry, View, git, glob, resolve};
 use crate::SandboxError;
@@ -16,11 +17,13 @@ impl View {
         places: &Places,
     ) -> Result<(), SandboxError> {
         let mut paths = vec![places.state.clone(), places.cache.clone()];
+        (paths.iter()).for_each(|own| self.conceal(Path::new("/"), own, AS_OWN));
         for pattern in patterns {
             let found = self.named_by(pattern, places);
             paths.extend(found.map_err(|error| cannot_hide(pattern, &error.to_string()))?);
         }
         for (root, pattern) in secrets {
+            self.conceal(&root, pattern.as_ref(), AS_SECRET);
             let found = glob::matches(&root, pattern.as_ref()).unwrap_or_default();
             let real = found
                 .into_iter()
@@ -38,8 +41,17 @@ impl View {
         paths.into_iter().try_for_each(|path| self.hide_path(path))
     }
 
+    fn conceal(&mut self, base: &Path, pattern: &Path, recovery: &'static str) {
+        let (base, pattern) = (base.into(), pattern.into());
+        self.concealed.push(Concealed {
+            base,
+            pattern,
+            recovery,
+        });
+    }
+
     /// The real paths that a pattern names. One that is no glob need not exist.
-    fn named_by(&self, pattern: &Path, places: &Places) -> io::Result<Vec<PathBuf>> {
+    fn named_by(&mut self, pattern: &Path, places: &Places) -> io::Result<Vec<PathBuf>> {
         let mut bases = vec![(std::path::absolute(".")?, pattern)];
         // A glob has to be quoted, which keeps the shell from expanding its tilde.
         bases.extend(
@@ -52,6 +64,7 @@ impl View {
         }
         let mut found = Vec::new();
         for (base, pattern) in bases {
+            self.conceal(&base, pattern, BY_FLAG);
             match glob::is_wild(pattern) {
                 true => found.extend(glob::matches(&base, pattern)?),
                 false if pattern.starts_with("~") && !base.join("~").exists() => {}

@@ -1,11 +1,13 @@
 //! What a command sees: the default view and the grant, as one table of real paths.
 
+mod concealed;
 mod configuration;
 mod git;
 mod glob;
 mod grants;
 mod hide;
 mod located;
+mod network;
 mod resolve;
 mod system;
 mod toolchains;
@@ -33,6 +35,8 @@ pub(crate) enum Entry {
     Copy,
     /// Writable on a copy that is never applied.
     Toolchain,
+    /// A socket of the host's that may be connected to.
+    Socket,
     /// An empty directory of the run's own, with this mode.
     Private(u32),
     /// A file made for the run.
@@ -101,6 +105,8 @@ pub(crate) struct View {
     granted: BTreeSet<PathBuf>,
     /// The workspace's git directory, if that is outside it.
     git_directory: Option<PathBuf>,
+    /// What is hidden, as it was named.
+    concealed: Vec<concealed::Concealed>,
     /// Links on the way to an entry, by which the command may know it.
     links: Vec<(PathBuf, PathBuf)>,
 }
@@ -115,6 +121,7 @@ impl View {
         // Each stage yields to those before it, and hiding has the last word.
         let mut view = View::default();
         view.add_grants(grant, places)?;
+        (grant.sockets.iter()).try_for_each(|path| view.add_socket(path))?;
         view.add_system();
         view.add_home(places);
         let secrets = view.add_toolchains();

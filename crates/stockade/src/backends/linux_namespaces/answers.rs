@@ -8,6 +8,7 @@ use stockade_sys::landlock;
 use super::cgroup::Cgroup;
 use super::identity::Identity;
 use super::layout::{Layout, Mount};
+use crate::egress::Gate;
 use crate::view::{Entry, View, is_system};
 use crate::{Assurance, Assurances};
 
@@ -16,13 +17,18 @@ pub(super) fn answer(
     layout: &Layout,
     identity: &Identity,
     cgroup: &Cgroup,
+    gate: &Gate,
     landlock_abi: u32,
 ) -> Assurances {
     let rights = landlock::rights(landlock_abi);
     Assurances::from(Answers {
         filesystem: filesystem(view),
         paths: paths(view, layout, rights != 0),
-        network: network(layout, rights & landlock::CONNECT != 0),
+        network: except(
+            gate.qualify(network(layout, rights & landlock::CONNECT != 0)),
+            view.sockets(),
+            "the host's server on this socket acts with its own authority",
+        ),
         process_tree: Assurance::held("PID namespace"),
         user: match identity {
             Identity::Caller => Assurance::held("user namespace"),

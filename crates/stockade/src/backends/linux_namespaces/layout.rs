@@ -250,6 +250,7 @@ impl Chooser<'_> {
             Entry::System if self.sockets_are_walled && !self.hides_inside(path) => bind(false),
             Entry::System | Entry::Read if self.can_overlay(path) => overlay(path, Upper::None),
             Entry::System | Entry::Read => bind(false),
+            Entry::Socket => bind(false),
             Entry::Private(mode) => Mount::Scratch(*mode),
             Entry::File(contents) => Mount::File(contents.clone()),
             Entry::Link(target) => Mount::Link(target.clone()),

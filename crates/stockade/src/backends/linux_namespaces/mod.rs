@@ -37,6 +37,7 @@ use stockade_sys::{Helper, landlock};
 use super::Request;
 use super::program::Program;
 use crate::command::Input;
+use crate::egress::{Gate, Gateway};
 use crate::places::Places;
 use crate::streams::{self, Ends, Terminal, Wiring};
 use crate::view::View;
@@ -57,6 +58,18 @@ use shared_draft::{Mounted, Turn};
 
 /// Sets a sandbox up and starts the command in it.
 pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
+    // Connections into a network are made through its descriptor, which only a shared one keeps.
+    if request.network.is_none() && !request.grant.publish.is_empty() {
+        let own = SharedNetwork::new(confined, request.grant)?;
+        let network = Some(&own);
+        return start(
+            confined,
+            &Request {
+                network,
+                ..request.clone()
+            },
+        );
+    }
     let is_named = matches!(request.grant.keep, Keep::Named(_));
     let shared = confined.shared_draft.as_ref().filter(|_| is_named);
     let mut turn = shared.map(SharedDraft::turn);
@@ -83,9 +96,16 @@ fn attempt(
     // The helper loads while the plan is made.
     let helper = Helper::spawn().map_err(failure::no_helper)?;
     let places = Places::locate()?;
-    let view = View::new(request.grant, &places, &request.own_files)?;
+    let gate = match request.network {
+        Some(shared) => shared.gateway.gate.clone(),
+        None => Arc::new(Gate::new(request.grant)?),
+    };
+    let mut view = View::new(request.grant, &places, &request.own_files)?;
+    for (path, contents) in gate.files() {
+        view.replace_file(path.as_ref(), contents);
+    }
     let on_terminal = request.command.map_or([false; 3], streams::on_terminal);
-    let program = Program::new(request, &view, on_terminal.contains(&true))?;
+    let program = Program::new(request, &view, &gate, on_terminal.contains(&true))?;
     let mut wanted = staging_request(request, &view);
     let shared = turn
         .map(|turn| turn.open(&places, &wanted, concessions))
@@ -105,7 +125,7 @@ fn attempt(
     }
     let limits = &request.grant.limits;
     let cgroup = Cgroup::create(confined, &host_mounts, &staging, limits, helper.id())?;
-    let guarantees = answers::answer(&view, &layout, &identity, &cgroup, landlock_abi);
+    let guarantees = answers::answer(&view, &layout, &identity, &cgroup, &gate, landlock_abi);
     confined.check(&guarantees, view.writes_in_place())?;
 
     let idle = Command::new("");
@@ -119,10 +139,12 @@ fn attempt(
         program: &program,
         identity: &identity,
         cgroup: &cgroup,
+        gate: &gate,
         ends: &ends,
         landlock_abi,
     };
-    let (mut tree, terminal) = launch(
+    let mark = request.network.map(|shared| shared.gateway.mark());
+    let (mut tree, terminal, gateway) = launch(
         helper,
         &plan,
         &mut staging,
@@ -141,6 +163,8 @@ fn attempt(
         staging,
         wiring,
         terminal,
+        gateway,
+        mark: mark.unwrap_or_default(),
         masks: layout.masks,
         view,
         program,
@@ -159,6 +183,8 @@ fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
     }
 }
 
+type Launched = (Tree, Option<Arc<Terminal>>, Arc<Gateway>);
+
 /// Sends the plan, and waits until the sandbox stands.
 fn launch(
     helper: Helper,
@@ -167,7 +193,7 @@ fn launch(
     mut shared: Option<&mut Mounted>,
     wiring: &mut Wiring,
     on_terminal: [bool; 3],
-) -> Result<(Tree, Option<Arc<Terminal>>), Setback> {
+) -> Result<Launched, Setback> {
     let (steps, returned) = match &mut shared {
         Some(shared) => plan.send(&helper, &mut shared.staging, Some(&shared.overlays))?,
         None => plan.send(&helper, staging, None)?,
@@ -175,9 +201,22 @@ fn launch(
     let stdin = plan.request.command.map(|command| &command.stdin);
     let mut tree = Tree::new(helper);
     let mut terminal = None;
+    let mut gateway = plan.request.network.map(|shared| shared.gateway.clone());
+    let (mut sockets, wanted) = (Vec::new(), plan.gate.sockets().len());
     loop {
         match tree.receive() {
-            Some((Report::Ready, _)) => return Ok((tree, terminal)),
+            Some((Report::Ready, _)) if let Some(gateway) = gateway.take() => {
+                return Ok((tree, terminal, gateway));
+            }
+            Some((Report::Socket { errno }, socket)) => {
+                sockets.push(network::received(errno, socket));
+                if sockets.len() == wanted {
+                    let opened =
+                        Gateway::open(plan.gate.clone(), std::mem::take(&mut sockets), None)?;
+                    gateway = Some(Arc::new(opened));
+                    tree.channel().send(Control::Proceed);
+                }
+            }
             Some((Report::Mount { tag }, Some(spare))) => {
                 if let (Some(shared), Some(root)) = (&mut shared, returned.get(tag as usize)) {
                     shared.take_back(root, spare, plan.view);

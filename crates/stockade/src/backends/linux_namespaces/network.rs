@@ -1,37 +1,50 @@
-//! A network namespace that outlives one run.
+//! A run's network namespace, and how the gateway gets its sockets there.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 
 use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketType};
 use stockade_sys::Helper;
-use stockade_sys::wire::{Report, Step};
+use stockade_sys::wire::{FIRST_SENT, Report, Step};
 
 use super::failure::{no_helper, refusal};
 use super::identity::own_maps;
 use super::steps::{Purpose, Steps};
+use crate::egress::{Gate, Gateway, Socket};
 use crate::{Confined, GrantSet, SandboxError};
 
-/// A private network for several runs, which reach each other on its loopback. Only descriptors
-/// keep it alive.
+/// How many sockets one helper makes for connections to published ports.
+const SOCKETS_AT_ONCE: usize = 16;
+
+/// A private network for several runs, which reach each other on its loopback and share its grant.
+/// Only descriptors keep it alive.
 #[derive(Debug)]
 pub(crate) struct SharedNetwork {
-    /// The user namespace that owns it, through which an unprivileged helper gets in.
-    pub(super) owner: OwnedFd,
-    pub(super) namespace: OwnedFd,
+    pub(super) namespaces: Arc<Namespaces>,
+    pub(super) gateway: Arc<Gateway>,
+}
+
+#[derive(Debug)]
+pub(super) struct Namespaces {
+    /// The user namespace that owns the network, through which an unprivileged helper gets in.
+    pub owner: OwnedFd,
+    pub network: OwnedFd,
 }
 
 impl SharedNetwork {
-    pub fn new(confined: &Confined, _grant: &GrantSet) -> Result<Self, SandboxError> {
+    pub fn new(confined: &Confined, grant: &GrantSet) -> Result<Self, SandboxError> {
         confined.choose(None)?;
+        let gate = Arc::new(Gate::new(grant)?);
         let mut steps = Steps::default();
         let [uid_map, gid_map] = &own_maps().map(String::into_bytes);
         steps.push(Step::UnshareUser { uid_map, gid_map });
         steps.push(Step::UnshareNetwork);
-        steps.push(Step::RaiseLoopback);
         for path in [c"/proc/self/ns/user", c"/proc/self/ns/net"] {
             steps.push(Step::SendNamespace { path });
         }
+        furnish(&mut steps, &gate);
         let helper = Helper::spawn().map_err(no_helper)?;
         helper.send_plan(steps.bytes(), &[]).map_err(no_helper)?;
         let namespace = || match helper.receive() {
@@ -42,9 +55,73 @@ impl SharedNetwork {
             }
             _ => Err(no_helper(io::Error::other("it was killed"))),
         };
-        Ok(SharedNetwork {
+        let namespaces = Arc::new(Namespaces {
             owner: namespace()?,
-            namespace: namespace()?,
+            network: namespace()?,
+        });
+        let sockets = gate
+            .sockets()
+            .iter()
+            .map(|_| next_socket(&helper))
+            .collect();
+        let held = namespaces.clone();
+        let source = Arc::new(move |family| held.make_sockets(family));
+        let gateway = Arc::new(Gateway::open(gate, sockets, Some(source))?);
+        Ok(SharedNetwork {
+            namespaces,
+            gateway,
         })
+    }
+}
+
+impl Namespaces {
+    /// A process with threads cannot enter a user namespace, so a helper does.
+    fn make_sockets(&self, family: AddressFamily) -> io::Result<Vec<OwnedFd>> {
+        let mut steps = Steps::default();
+        for namespace in [FIRST_SENT, FIRST_SENT + 1] {
+            steps.push(Step::EnterNamespace { namespace });
+        }
+        (0..SOCKETS_AT_ONCE).for_each(|_| steps.push(send(Socket::Stream(family))));
+        let helper = Helper::spawn()?;
+        helper.send_plan(steps.bytes(), &[self.owner.as_fd(), self.network.as_fd()])?;
+        (0..SOCKETS_AT_ONCE).map(|_| next_socket(&helper)).collect()
+    }
+}
+
+/// The steps that make a new network ready for its gateway.
+pub(super) fn furnish(steps: &mut Steps, gate: &Gate) {
+    steps.push(Step::RaiseLoopback);
+    (gate.sockets().into_iter()).for_each(|socket| steps.push(send(socket)));
+}
+
+fn send(socket: Socket) -> Step<'static> {
+    const TCP: u32 = 6;
+    let (family, kind, protocol) = match socket {
+        Socket::Resolver => (AddressFamily::INET, SocketType::DGRAM, 0),
+        Socket::Witness => (AddressFamily::INET, SocketType::RAW, TCP),
+        Socket::Routing => (AddressFamily::NETLINK, SocketType::RAW, 0),
+        Socket::Stream(family) => (family, SocketType::STREAM, 0),
+    };
+    Step::SendSocket {
+        family: family.as_raw().into(),
+        kind: kind.as_raw(),
+        protocol,
+    }
+}
+
+/// What a [`Report::Socket`] brought. One that was made and did not arrive found no free number.
+pub(super) fn received(errno: i32, socket: Option<OwnedFd>) -> io::Result<OwnedFd> {
+    socket.ok_or_else(|| match errno {
+        0 => Errno::MFILE.into(),
+        _ => io::Error::from_raw_os_error(errno),
+    })
+}
+
+fn next_socket(helper: &Helper) -> io::Result<OwnedFd> {
+    match helper.receive() {
+        Some((Report::Socket { errno } | Report::Failed { errno, .. }, socket)) => {
+            received(errno, socket)
+        }
+        _ => Err(io::Error::other("the helper was killed")),
     }
 }

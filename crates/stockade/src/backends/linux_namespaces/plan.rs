@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustix::thread::UnshareFlags;
 use stockade_sys::wire::{FIRST_SENT, Fd, NONE, Step};
@@ -13,12 +14,14 @@ use super::failure::no_helper;
 use super::identity::{Identity, own_maps};
 use super::layout::{Layout, Mount, Upper};
 use super::mounts::{Builder, ROOT, beneath_root};
+use super::network;
 use super::shared_draft::{Overlay, Overlays};
 use super::steps::{Purpose, Steps, list, text};
 use crate::SandboxError;
 use crate::backends::Request;
 use crate::backends::program::Program;
 use crate::command::Input;
+use crate::egress::Gate;
 use crate::streams::Ends;
 use crate::view::View;
 use crate::workspace::Staging;
@@ -37,6 +40,7 @@ pub(super) struct Plan<'a> {
     pub program: &'a Program,
     pub identity: &'a Identity,
     pub cgroup: &'a Cgroup,
+    pub gate: &'a Arc<Gate>,
     pub ends: &'a Ends,
     pub landlock_abi: u32,
 }
@@ -87,15 +91,17 @@ impl<'a> Plan<'a> {
         // Only the real root can id-map a mount, so that comes before any namespace.
         steps.append(mounts.as_root);
         self.start_init(&mut steps, &mut sent, mounts.user_namespace);
+        // The library opens the gateway while init mounts, and says when it listens.
+        let has_own_network = self.request.network.is_none();
+        if has_own_network {
+            network::furnish(&mut steps, self.gate);
+        }
         // The stage covers a host directory, so whatever is wanted from the host is opened first.
         steps.append(mounts.sources);
         steps.append(mounts.tree);
         steps
             .about(Purpose::Namespaces)
             .push(Step::Pivot { root: ROOT });
-        if self.request.network.is_none() {
-            steps.push(Step::RaiseLoopback);
-        }
         if terminal != NONE {
             steps
                 .about(Purpose::Terminal)
@@ -113,6 +119,9 @@ impl<'a> Plan<'a> {
         steps.push(Step::ChangeDirectory {
             path: &text(directory),
         });
+        if has_own_network {
+            steps.push(Step::Await);
+        }
         steps.push(Step::Announce);
         // A run that is already cancelled starts nothing.
         if self
@@ -132,13 +141,13 @@ impl<'a> Plan<'a> {
         if let Some(shared) = self.request.network {
             namespaces.remove(UnshareFlags::NEWNET);
             // The run's own user namespace comes next, and has no say over this network.
-            let owner = (!remapped).then_some(&shared.owner);
+            let owner = (!remapped).then_some(&shared.namespaces.owner);
             steps.about(if remapped {
                 Purpose::Identity
             } else {
                 Purpose::Namespaces
             });
-            for namespace in owner.into_iter().chain([&shared.namespace]) {
+            for namespace in owner.into_iter().chain([&shared.namespaces.network]) {
                 let namespace = sent.add(namespace.as_fd());
                 steps.push(Step::EnterNamespace { namespace });
             }
@@ -193,6 +202,9 @@ impl<'a> Plan<'a> {
         allow("/".as_ref(), landlock::READ);
         allow("/dev".as_ref(), landlock::USE_FILE);
         allow("/proc".as_ref(), landlock::USE_FILE);
+        for socket in self.view.sockets() {
+            allow(socket, landlock::READ_FILE | landlock::CONNECT);
+        }
         let mounts = &self.layout.mounts;
         for (path, mount) in mounts.iter().filter(|(_, mount)| mount.is_writable()) {
             match mount {

@@ -1,6 +1,6 @@
 //! A sandbox from when it stands until its outcome is known.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -19,6 +19,8 @@ use crate::backends::program::Program;
 use crate::backends::status_of;
 use crate::cancellation::Steerable;
 use crate::command::Started;
+use crate::denials::Evidence;
+use crate::egress::{Gateway, Mark};
 use crate::streams::{Terminal, Wiring};
 use crate::view::View;
 use crate::workspace::Staging;
@@ -61,12 +63,18 @@ impl Tree {
         }
     }
 
-    fn has_news_within(&self, limit: Duration) -> bool {
+    /// Waits for a report. It serves the gateway meanwhile, which so needs no thread of its own.
+    fn has_news_within(&self, limit: Duration, gateway: &Gateway) -> bool {
         let limit = Timespec::try_from(limit).unwrap_or_default();
-        poll(
-            &mut [PollFd::new(&self.helper, PollFlags::IN)],
-            Some(&limit),
-        ) == Ok(1)
+        let doorbell = gateway.doorbell().unwrap_or(self.helper.as_fd());
+        let mut watches =
+            [self.helper.as_fd(), doorbell].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        let _ = poll(&mut watches, Some(&limit));
+        let has_news = !watches[0].revents().is_empty();
+        if !has_news {
+            gateway.attend();
+        }
+        has_news
     }
 }
 
@@ -131,6 +139,8 @@ pub(crate) struct Running {
     pub(super) staging: Staging,
     pub(super) wiring: Wiring,
     pub(super) terminal: Option<Arc<Terminal>>,
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) mark: Mark,
     pub(super) masks: Vec<Masked>,
     pub(super) view: View,
     pub(super) program: Program,
@@ -148,6 +158,7 @@ impl Running {
             env,
             limits,
         )
+        .with_network(&self.gateway.gate.rules)
     }
 
     /// Waits for the end, with the streams, time limit and cancellation of `command`.
@@ -207,7 +218,17 @@ impl Running {
             let path = mask.path.display();
             format!("the host replaced the hidden {path} during the run, which ends a run")
         }));
-        delivered.map(|()| outcome)
+        let gate = self.gateway.gate.clone();
+        let evidence = Evidence {
+            view: &self.view,
+            rules: &gate.rules,
+            activity: self.gateway.finish(self.mark),
+            directory: &self.program.directory,
+            words: command.words(),
+            tails: delivered?,
+        };
+        evidence.record(&mut outcome);
+        Ok(outcome)
     }
 
     /// Returns once every process has ended, with their processor time if init could add it up.
@@ -233,7 +254,7 @@ impl Running {
             let wake = pending.map_or(next_watch, |deadline| deadline.min(next_watch));
             if !self
                 .tree
-                .has_news_within(wake.saturating_duration_since(now))
+                .has_news_within(wake.saturating_duration_since(now), &self.gateway)
             {
                 continue;
             }

@@ -1,0 +1,13 @@
+//! What a network grant means. This serves the `stockade` crate, and is no stable interface.
+
+mod address;
+mod host;
+mod rule;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use address::is_public;
+pub use host::{Destination, Host, split_port};
+pub use rule::{Pattern, Rule};
+pub use rules::{Rules, Stop};

@@ -1,0 +1,181 @@
+//! Checks a complaint against the view.
+//!
+//! A denial may be read by whoever wrote the command, so it must not depend on whether something
+//! that the command cannot see exists.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Access, access};
+
+use super::complaints::{Cause, Complaint};
+use crate::Denial;
+use crate::view::{Entry, View};
+
+const MAX_LINKS: u32 = 40;
+
+pub(super) struct Judge<'a> {
+    pub view: &'a View,
+    pub directory: &'a Path,
+    pub command: &'a str,
+}
+
+impl Judge<'_> {
+    pub fn denial(&self, complaint: &Complaint<'_>) -> Option<Denial> {
+        let path = self.follow(self.directory.into(), complaint.path.as_ref(), &mut 0)?;
+        if ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) {
+            return None;
+        }
+        let writes = complaint.speaks_of_writing || writes_to(self.command, complaint.path);
+        if let Some(why) = self.view.why_hidden(&path) {
+            return Some(Denial::new("hidden", path.to_str()?, &[]).with_recovery(why));
+        }
+        match self.view.entries.covering(&path) {
+            Some((root, entry)) if entry.shows_host() => {
+                self.in_view(&path, root, entry, complaint.cause, writes)
+            }
+            covering => self.out_of_view(&path, covering, complaint, writes),
+        }
+    }
+
+    /// Resolves a path as the command would have, through only the links that it can see.
+    fn follow(&self, mut at: PathBuf, path: &Path, links: &mut u32) -> Option<PathBuf> {
+        for component in path.components() {
+            match component {
+                Component::CurDir => continue,
+                Component::ParentDir => drop(at.pop()),
+                other => at.push(other),
+            }
+            let target = match self.view.entries.0.get(&at) {
+                Some(Entry::Link(target)) => Some(target.clone()),
+                _ => self.view.shows(&at).then(|| at.read_link().ok()).flatten(),
+            };
+            if let Some(target) = target {
+                *links = Some(*links + 1).filter(|&count| count <= MAX_LINKS)?;
+                at = self.follow(at.parent()?.into(), &target, links)?;
+            }
+        }
+        Some(at)
+    }
+
+    fn in_view(
+        &self,
+        path: &Path,
+        root: &Path,
+        entry: &Entry,
+        cause: Cause,
+        writes: bool,
+    ) -> Option<Denial> {
+        let subject = path.to_str()?;
+        let caller_may = |right| access(path, right).is_ok();
+        let found = path.metadata().ok();
+        let is_socket = found
+            .as_ref()
+            .is_some_and(|found| found.file_type().is_socket());
+        // Only root's command has fewer rights to the system than its caller.
+        let is_stranger = *entry == Entry::System && rustix::process::geteuid().is_root();
+        match cause {
+            Cause::Forbidden if is_socket && *entry != Entry::Socket => {
+                caller_may(Access::WRITE_OK)
+                    .then(|| Denial::new("socket", subject, &["--socket", subject]))
+            }
+            Cause::ReadOnly
+                if *entry == Entry::Read && self.view.workspace.as_deref() == Some(root) =>
+            {
+                Some(Denial::new("write", subject, &[]).with_recovery("drop --read-only"))
+            }
+            Cause::ReadOnly if matches!(entry, Entry::System | Entry::Read) => self.write(path),
+            Cause::Forbidden if is_stranger && writes => self.write(path),
+            Cause::Forbidden if is_stranger => {
+                let is_closed =
+                    |at: &Path| at.metadata().is_ok_and(|found| found.mode() & 0o005 == 0);
+                let closed = path.ancestors().filter(|at| is_closed(at)).last()?;
+                Some(Denial::new("read", subject, &["--read", closed.to_str()?]))
+            }
+            _ => None,
+        }
+    }
+
+    /// A grant takes a path that exists, so a new one needs the directory that it goes in.
+    fn write(&self, path: &Path) -> Option<Denial> {
+        let granted = path.ancestors().find(|at| at.exists())?;
+        let is_grantable = !granted.starts_with("/sys");
+        is_grantable.then_some(Denial::new(
+            "write",
+            path.to_str()?,
+            &["--write", granted.to_str()?],
+        ))
+    }
+
+    fn out_of_view(
+        &self,
+        path: &Path,
+        covering: Option<(&Path, &Entry)>,
+        complaint: &Complaint<'_>,
+        writes: bool,
+    ) -> Option<Denial> {
+        let subject = path.to_str()?;
+        // The command may have changed directory, and a bare word may be no path at all.
+        if !complaint.path.starts_with(['/', '.']) {
+            return None;
+        }
+        let base = match (covering, complaint.cause) {
+            (None, Cause::ReadOnly | Cause::Missing) => Path::new("/"),
+            (Some((root, Entry::Private(_))), Cause::Missing) => root,
+            _ => return None,
+        };
+        // Anyone may list `/` and `/tmp`, so their entries are no secret. Without one, the command
+        // would have failed on the host as well.
+        let top = base.join(path.strip_prefix(base).ok()?.iter().next()?);
+        let is_public = !base.starts_with(&self.view.home);
+        let is_absent = is_public && top.symlink_metadata().is_err();
+        if complaint.cause == Cause::ReadOnly && is_absent {
+            let recovery = format!(
+                "make {} on the host, and grant it with --write",
+                top.display()
+            );
+            return Some(Denial::new("write", subject, &[]).with_recovery(recovery));
+        }
+        let leads_to_view = self.view.entries.beneath(path).next().is_some();
+        if is_absent || (leads_to_view && complaint.cause == Cause::Missing) {
+            return None;
+        }
+        if !writes && complaint.cause != Cause::ReadOnly {
+            let is_socket = path
+                .extension()
+                .is_some_and(|end| end == "sock" || end == "socket");
+            let (kind, flag) = if is_socket {
+                ("socket", "--socket")
+            } else {
+                ("read", "--read")
+            };
+            return Some(Denial::new(kind, subject, &[flag, subject]));
+        }
+        let is_whole = path == top || complaint.path.ends_with('/');
+        let granted = if is_whole { path } else { path.parent()? };
+        Some(Denial::new(
+            "write",
+            subject,
+            &["--write", granted.to_str()?],
+        ))
+    }
+}
+
+/// Shells and interpreters report a failed write as they do a failed read. The command's own
+/// text may tell the two apart.
+fn writes_to(command: &str, path: &str) -> bool {
+    const QUOTES: [char; 3] = ['\'', '"', ' '];
+    command.match_indices(path).any(|(start, _)| {
+        let before = command[..start].trim_end_matches(QUOTES);
+        let after = command[start + path.len()..].trim_start_matches(QUOTES);
+        let mode = after.strip_prefix(',').unwrap_or_default();
+        let mode = mode
+            .trim_start()
+            .trim_start_matches("mode=")
+            .strip_prefix(['\'', '"']);
+        let mut writers = [">", " -o", "writeFileSync(", "appendFileSync("].iter();
+        writers.any(|writer| before.ends_with(writer))
+            || after.starts_with(").write_")
+            || mode.is_some_and(|mode| mode.starts_with(['w', 'a', 'x']))
+    })
+}

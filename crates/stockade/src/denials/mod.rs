@@ -1,0 +1,75 @@
+//! Works out what a command was refused, and the narrowest flag that would allow it.
+//!
+//! No file access is trapped. A failed command's errors say which paths to look at, and the grant
+//! alone says whether the sandbox was the cause.
+
+mod addresses;
+mod complaints;
+mod files;
+mod tail;
+
+use std::path::Path;
+
+use stockade_policy::network::Rules;
+
+use crate::egress::Activity;
+use crate::view::View;
+use crate::{Denial, Outcome};
+pub(crate) use tail::Tail;
+
+/// A build can complain of thousands of paths, and the first few name the cause.
+const MAX_FILE_DENIALS: usize = 16;
+
+/// What is known of a run that has ended.
+pub(crate) struct Evidence<'a> {
+    pub view: &'a View,
+    pub rules: &'a Rules,
+    pub activity: Activity,
+    /// Where the command started, and its words.
+    pub directory: &'a Path,
+    pub words: Vec<String>,
+    pub tails: Vec<Tail>,
+}
+
+impl Evidence<'_> {
+    /// Adds the destinations and the denials to `outcome`.
+    pub fn record(self, outcome: &mut Outcome) {
+        let Activity {
+            destinations,
+            denials,
+            unresolved,
+            ..
+        } = self.activity;
+        outcome.destinations = destinations;
+        outcome.denials.extend(denials);
+        if outcome.success() && unresolved.is_empty() {
+            return;
+        }
+        let output: String = self.tails.iter().map(|tail| tail.text() + "\n").collect();
+        let command = self.words.join(" ");
+        let mut found: Vec<Denial> = (unresolved.iter())
+            .map(|name| addresses::failed_lookup(name, self.rules, [&output, &command]))
+            .collect();
+        if !outcome.success() {
+            found.extend(addresses::unroutable(&output, self.rules));
+            let judge = files::Judge {
+                view: self.view,
+                directory: self.directory,
+                command: &command,
+            };
+            let mut files = Vec::new();
+            for complaint in complaints::find(&output) {
+                files.extend(judge.denial(&complaint).filter(|new| !files.contains(new)));
+                if files.len() == MAX_FILE_DENIALS {
+                    break;
+                }
+            }
+            found.extend(files);
+        }
+        for denial in found {
+            if !outcome.denials.contains(&denial) {
+                outcome.denials.push(denial);
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The thread that carries granted connections.
+//!
+//! It runs outside the sandbox's ceilings, so all that a command can make it spend is bounded
+//! here: one thread, and a fixed number of connections with fixed buffers.
+
+mod dial;
+mod forward;
+mod inspect;
+mod link;
+mod publish;
+mod pump;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use std::cell::{Cell, OnceCell};
+use std::io;
+use std::net::TcpListener;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::net::{SocketFlags, accept_with};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{LocalSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use super::stand_ins::PROXY;
+use super::{Gate, SocketSource};
+use crate::Denial;
+use link::Link;
+
+const MAX_CONNECTIONS: u64 = 1024;
+/// Up to this many connections fit under any usual limit on open files.
+const FEW_CONNECTIONS: u64 = 64;
+/// Descriptors that are left to the rest of the caller's process.
+const SPARE_FILES: u64 = 512;
+/// Threads that may wait on the system's resolver.
+const MAX_LOOKUPS: usize = 8;
+/// How long bytes that a command sent just before it ended have to get out.
+const LAST_DELIVERY: Duration = Duration::from_secs(2);
+
+/// Dropping it ends the thread.
+#[derive(Debug)]
+pub(super) struct Proxy {
+    stop: watch::Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// What the connections of one proxy have in common.
+struct Shared {
+    gate: Arc<Gate>,
+    pipes: pump::Pipes,
+    lookups: dial::Lookups,
+    inside: publish::Sockets,
+    open: Cell<u64>,
+    capacity: OnceCell<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Out,
+    In,
+}
+
+impl Proxy {
+    pub fn start(
+        gate: Arc<Gate>,
+        entrances: Vec<TcpListener>,
+        published: Vec<TcpListener>,
+        source: Option<SocketSource>,
+    ) -> io::Result<Proxy> {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        builder.enable_io().enable_time();
+        let runtime = builder.max_blocking_threads(MAX_LOOKUPS).build()?;
+        let runtime = Runtime(Some(runtime));
+        let outward = entrances.into_iter().map(|at| (at, Direction::Out));
+        let inward = published.into_iter().map(|at| (at, Direction::In));
+        let listeners = runtime.register(outward.chain(inward))?;
+        let (stop, stopped) = watch::channel(());
+        let thread = std::thread::Builder::new().name("stockade-proxy".into());
+        let thread = thread.spawn(move || {
+            stockade_sys::sockets::block_broken_pipe();
+            runtime.run(serve(Shared::new(gate, source), listeners, stopped));
+        })?;
+        let thread = Some(thread);
+        Ok(Proxy { stop, thread })
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+type Listener = (tokio::net::TcpListener, Direction);
+
+/// A runtime that waits for nothing when it is dropped: a lookup may be stuck, and the thread that
+/// drops it may be in the caller's own runtime.
+struct Runtime(Option<tokio::runtime::Runtime>);
+
+impl Runtime {
+    fn register(
+        &self,
+        listeners: impl Iterator<Item = (TcpListener, Direction)>,
+    ) -> io::Result<Vec<Listener>> {
+        let _entered = self.0.as_ref().map(|runtime| runtime.enter());
+        let register = |(listener, direction): (TcpListener, _)| {
+            listener.set_nonblocking(true)?;
+            Ok((tokio::net::TcpListener::from_std(listener)?, direction))
+        };
+        listeners.map(register).collect()
+    }
+
+    fn run(self, work: impl Future<Output = ()>) {
+        if let Some(runtime) = &self.0 {
+            LocalSet::new().block_on(runtime, work);
+        }
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// Held for as long as bytes of the command's may be on their way out.
+type Undelivered = mpsc::Sender<()>;
+
+async fn serve(shared: Rc<Shared>, listeners: Vec<Listener>, mut stopped: watch::Receiver<()>) {
+    let (undelivered, mut delivered) = mpsc::channel(1);
+    for listener in listeners {
+        let (shared, undelivered) = (shared.clone(), undelivered.clone());
+        spawn_local(accept(shared, listener, undelivered, stopped.clone()));
+    }
+    drop(undelivered);
+    let _ = stopped.changed().await;
+    let _ = timeout(LAST_DELIVERY, delivered.recv()).await;
+}
+
+async fn accept(
+    shared: Rc<Shared>,
+    (listener, direction): Listener,
+    undelivered: Undelivered,
+    mut stopped: watch::Receiver<()>,
+) {
+    let take = |client| {
+        let undelivered = (direction == Direction::Out).then(|| undelivered.clone());
+        match Link::new(shared.clone(), client, undelivered) {
+            Ok(link) if shared.has_room() => drop(spawn_local(carry(link, direction))),
+            Ok(link) => shared.turn_away(&link),
+            Err(_) => {}
+        }
+    };
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            _ = stopped.changed() => break,
+        };
+        match accepted {
+            Ok((client, _)) => take(client),
+            // Descriptors have run out, and the client keeps its place in the queue.
+            Err(_) => sleep(Duration::from_millis(20)).await,
+        }
+    }
+    // A client may have connected, sent its all and ended before the runtime heard of it.
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    while let (Direction::Out, Ok(client)) = (direction, accept_with(&listener, flags)) {
+        let _ = tokio::net::TcpStream::from_std(client.into()).map(take);
+    }
+}
+
+async fn carry(link: Link, direction: Direction) {
+    let work = async {
+        match (direction, link.client.local_addr()?) {
+            (Direction::In, address) => publish::carry(&link, address.port()).await,
+            (Direction::Out, PROXY) => forward::serve(&link).await,
+            (Direction::Out, address) => forward::intercept(&link, address).await,
+        }
+    };
+    let ended_well = tokio::select! {
+        result = work => result.is_ok(),
+        () = link.gone_idle() => false,
+    };
+    if !ended_well {
+        link::abort(&link.client);
+    }
+}
+
+impl Shared {
+    fn new(gate: Arc<Gate>, source: Option<SocketSource>) -> Rc<Shared> {
+        Rc::new(Shared {
+            gate,
+            pipes: pump::Pipes::default(),
+            lookups: dial::Lookups::default(),
+            inside: publish::Sockets::new(source),
+            open: Cell::new(0),
+            capacity: OnceCell::new(),
+        })
+    }
+
+    fn has_room(&self) -> bool {
+        let open = self.open.get();
+        open <= FEW_CONNECTIONS || open <= *self.capacity.get_or_init(make_room)
+    }
+
+    fn turn_away(&self, link: &Link) {
+        link::abort(&link.client);
+        let subject = format!("over {} at once", self.open.get() - 1);
+        let denial = Denial::new("connections", subject, &[]);
+        (self.gate.journal()).denied(denial.with_recovery("open fewer connections at a time"));
+    }
+}
+
+/// Raises the soft limit on open files as far as is needed and allowed, and returns how many
+/// connections fit. Each takes two.
+fn make_room() -> u64 {
+    let wanted = 2 * MAX_CONNECTIONS + SPARE_FILES;
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(limit.maximum.unwrap_or(wanted).min(wanted));
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted);
+    (files.saturating_sub(SPARE_FILES) / 2).clamp(FEW_CONNECTIONS, MAX_CONNECTIONS)
+}

@@ -1,0 +1,52 @@
+//! Tells whether a path is hidden by its name alone, without looking whether it exists.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+
+use super::View;
+
+pub(super) const BY_FLAG: &str = "drop the --hide that covers it";
+pub(super) const AS_SECRET: &str = "it may hold a credential; to show it, grant it with --read";
+pub(super) const AS_OWN: &str = "Stockade's own directories are never shown";
+
+/// A path or a glob beneath `base`, and what would show it.
+#[derive(Clone, Debug)]
+pub(super) struct Concealed {
+    pub base: PathBuf,
+    pub pattern: PathBuf,
+    pub recovery: &'static str,
+}
+
+impl Concealed {
+    fn matches(&self, path: &Path) -> bool {
+        if !super::glob::is_wild(&self.pattern) {
+            return path == self.base.join(&self.pattern);
+        }
+        let base = PathBuf::from(globset::escape(&self.base.to_string_lossy()));
+        let whole: PathBuf = base.join(&self.pattern).components().collect();
+        let glob = GlobBuilder::new(&whole.to_string_lossy())
+            .literal_separator(true)
+            .build();
+        glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+    }
+}
+
+impl View {
+    /// If `path` is hidden, what would show it.
+    pub fn why_hidden(&self, path: &Path) -> Option<&'static str> {
+        for at in path.ancestors() {
+            let applies = |concealed: &&Concealed| {
+                concealed.recovery != AS_SECRET || self.grant_over(at).is_none()
+            };
+            let mut all = self.concealed.iter().filter(applies);
+            match all.find(|concealed| concealed.matches(at)) {
+                Some(concealed) => return Some(concealed.recovery),
+                None if self.hidden.contains(at) => return Some(BY_FLAG),
+                None if self.granted.contains(at) => return None,
+                None => {}
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,69 @@
+//! The network's part of the view: granted sockets, and the files that steer lookups.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use super::{Entry, View, resolve};
+use crate::SandboxError;
+
+impl View {
+    pub(super) fn add_socket(&mut self, given: &Path) -> Result<(), SandboxError> {
+        let invalid = |subject: String, recovery: String| {
+            let action = format!("grant the socket {}", given.display());
+            SandboxError::invalid_args(action, subject, recovery)
+        };
+        let found = given
+            .metadata()
+            .and_then(|found| Ok((found, resolve(given)?)));
+        let (found, resolved) = found.map_err(|error| {
+            invalid(
+                error.to_string(),
+                "start its server first, or correct the path".into(),
+            )
+        })?;
+        if !found.file_type().is_socket() {
+            let recovery = "name the socket itself; files are granted with --read";
+            return Err(invalid("it is not a socket".into(), recovery.into()));
+        }
+        let mut writable = (self.entries.iter())
+            .filter(|(_, entry)| matches!(entry, Entry::Copy | Entry::Write))
+            .map(|(tree, _)| tree)
+            .chain(self.workspace.as_deref());
+        if let Some(link) = writable.find_map(|tree| resolved.escape_from(tree)) {
+            return Err(invalid(
+                format!(
+                    "{} is a link that someone else may have made",
+                    link.display()
+                ),
+                format!("if you mean {}, name that", resolved.path.display()),
+            ));
+        }
+        drop(writable);
+        self.links.extend(resolved.links);
+        self.entries.set(&resolved.path, Entry::Socket);
+        self.granted.insert(resolved.path);
+        Ok(())
+    }
+
+    /// The host's sockets that may be connected to.
+    pub fn sockets(&self) -> impl Iterator<Item = &Path> {
+        let entries = self.entries.iter();
+        entries.filter_map(|(path, entry)| (*entry == Entry::Socket).then_some(path))
+    }
+
+    /// Puts `contents` in place of a system file, if the command would find that file.
+    pub fn replace_file(&mut self, path: &Path, contents: Vec<u8>) {
+        let Some(resolved) = self.shows(path).then(|| resolve(path).ok()).flatten() else {
+            return;
+        };
+        let is_in_host =
+            |path| (self.entries.covering(path)).is_some_and(|(_, at)| at.shows_host());
+        // A mount needs something to cover, and none is made among the host's files.
+        let real = &resolved.path;
+        if !is_in_host(real) || (self.shows(real) && real.is_file()) {
+            self.entries.set(resolved.path, Entry::File(contents));
+            self.links.extend(resolved.links);
+            self.add_links();
+        }
+    }
+}
