@@ -27,9 +27,18 @@ pub fn print(
 }
 
 pub fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    Ok(line)
+    let mut line = String::new();
+    for character in serde_json::to_string(value)?.chars() {
+        match character {
+            // JSON allows these unescaped, but a terminal would obey them.
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                line += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => line.push(character),
+        }
+    }
+    line.push('\n');
+    Ok(line.into_bytes())
 }
 
 pub fn json(value: &impl Serialize) -> Result<(), SandboxError> {

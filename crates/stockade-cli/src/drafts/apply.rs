@@ -11,7 +11,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use stockade::{ApplyOptions, ApplyProgress};
 use stockade_policy::SandboxError;
 
-use super::{Workspace, from_current_directory, print, print_json, say};
+use super::{Workspace, from_current_directory, print, say};
+use crate::report;
 
 /// Shorter work shows no progress.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -50,7 +51,7 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let drafts = arguments.workspace.drafts()?;
     let applied = drafts.apply_with_progress(&options, observer())?;
     if arguments.json {
-        return print_json(&applied);
+        return report::json(&applied);
     }
     applied.changes.notes.iter().for_each(say);
     print(|out| writeln!(out, "{applied}"))?;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use stockade::DiffStyle;
 use stockade_policy::SandboxError;
 
-use super::{Workspace, from_current_directory, print, print_json, say};
+use super::{Workspace, from_current_directory, print, say};
+use crate::report;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -32,7 +33,7 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
         .recovered_drafts()?
         .diff(arguments.draft.as_deref(), &paths)?;
     if arguments.json {
-        return print_json(&diff);
+        return report::json(&diff);
     }
     if arguments.stat {
         return print(|out| diff.write_stat(out, style()));

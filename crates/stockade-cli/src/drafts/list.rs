@@ -6,7 +6,8 @@ use std::time::Duration;
 use stockade::DraftInfo;
 use stockade_policy::{SCHEMA, SandboxError, format_size, printable, shell_words};
 
-use super::{Workspace, print, print_json, say};
+use super::{Workspace, print, say};
+use crate::report;
 
 const WIDEST_COMMAND: usize = 72;
 
@@ -22,7 +23,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let drafts = arguments.workspace.recovered_drafts()?.list()?;
     if arguments.json {
-        return print_json(&serde_json::json!({"schema": SCHEMA, "drafts": drafts}));
+        return report::json(&serde_json::json!({"schema": SCHEMA, "drafts": drafts}));
     }
     if drafts.is_empty() {
         say("this workspace has no drafts");

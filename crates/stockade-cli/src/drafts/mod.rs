@@ -8,7 +8,6 @@ mod list;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use serde::Serialize;
 use stockade::{Drafts, SandboxError};
 
 use crate::report;
@@ -95,20 +94,5 @@ fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), San
     report::print(|out| {
         let mut out = BufWriter::new(out);
         write(&mut out).and_then(|()| out.flush())
-    })
-}
-
-/// JSON leaves some characters unescaped that a terminal would obey.
-fn print_json(value: &impl Serialize) -> Result<(), SandboxError> {
-    print(|out| {
-        for character in serde_json::to_string(value)?.chars() {
-            match character {
-                '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                    write!(out, "\\u{:04x}", u32::from(character))?
-                }
-                _ => out.write_all(character.encode_utf8(&mut [0; 4]).as_bytes())?,
-            }
-        }
-        writeln!(out)
     })
 }
