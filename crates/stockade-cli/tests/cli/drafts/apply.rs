@@ -82,19 +82,22 @@ fn no_setuid_bit_socket_or_attribute_is_carried_over(world: &World) {
         "touch old; {}",
         python(r#"os.setxattr("old", "user.real", b"1")"#)
     ));
-    let code = r#"socket.socket(socket.AF_UNIX).bind("s"); os.setxattr("new", "user.draft", b"1")"#;
+    let code =
+        r#"socket.socket(socket.AF_UNIX).bind("s"); os.setxattr("tagged", "user.draft", b"1")"#;
     world.draft(
         &[],
         &format!(
-            "echo x | tee new old; chmod 755 new old; chmod 6755 new old || true; {}",
+            "mkdir many; (cd many; seq 100 | xargs touch); echo x | tee new old tagged; chmod 755 new old; chmod 6755 new old || true; {}",
             python(code)
         ),
     );
     world.apply(&[]).succeeds();
-    world.host("stat -c '%n %a' *").prints("new 755\nold 755\n");
+    world
+        .host("test ! -e s; stat -c '%n %a' new old")
+        .prints("new 755\nold 755\n");
     world
         .host(&python(
-            r#"print(os.listxattr("new"), os.listxattr("old"))"#,
+            r#"print(os.listxattr("tagged"), os.listxattr("old"))"#,
         ))
         .prints("[] ['user.real']\n");
 }
@@ -192,4 +195,26 @@ fn a_directory_that_was_closed_since_is_a_conflict(world: &World) {
     world.chmod("d", 0o755);
     world.apply(&[]).succeeds();
     assert_eq!(world.read("d/f"), "new\n");
+}
+
+for_each_user!(a_large_apply_shares_nothing_with_a_draft_that_runs_again);
+fn a_large_apply_shares_nothing_with_a_draft_that_runs_again(world: &World) {
+    world.write("d/old", "");
+    let named = ["--draft", "work"];
+    // Files in a remade directory stay in the draft after a partial apply.
+    world.draft(
+        &named,
+        "touch left; rm -r d; mkdir d; cd d; echo one | tee $(seq 100)",
+    );
+    world.apply(&["work", "--", "d"]).succeeds();
+    world.host("stat -c %h d/7").prints("2\n");
+
+    world
+        .sh(&named, "echo two >> d/7; cat d/7")
+        .prints("one\ntwo\n");
+    world
+        .host("cat d/7; stat -c %h d/* | sort -u")
+        .prints("one\n1\n");
+    world.apply(&["work"]).succeeds();
+    assert_eq!(world.read("d/7"), "one\ntwo\n");
 }

@@ -131,6 +131,12 @@ fn files_of_a_secondary_group_can_be_written(world: &World) {
         );
     }
 
+    world.draft(&[], "cd d/sub; seq 100 | xargs touch");
+    world.apply(&[]).succeeds();
+    world
+        .host("stat -c %g d/sub/* | sort -u")
+        .prints(&format!("{group}\n"));
+
     world.draft(&["--draft", "work"], "rm -r d; mkdir d; echo own > f");
     world
         .sh(&["--draft", "work"], "ls d; cat f")

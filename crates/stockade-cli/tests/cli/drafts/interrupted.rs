@@ -185,3 +185,23 @@ fn ctrl_c_while_preparing_leaves_nothing_behind(world: &World) {
         .stderr_has("cancelled");
     world.snapshot().assert_is(&trial.before);
 }
+
+for_each_user!(a_large_apply_recovers_too);
+fn a_large_apply_recovers_too(world: &World) {
+    if !installed(&["strace"]) {
+        return;
+    }
+    let line = "mkdir d; cd d; echo x | tee $(seq 100)";
+    let (before, after) = (world.snapshot(), world.directly(line));
+    world.draft(&[], line);
+    for (call, expected) in [("linkat", &before), ("unlinkat", &after)] {
+        let inject = format!("inject={call}:signal=KILL:when=50");
+        let killed = world
+            .program("strace")
+            .args(["-e", &inject, binary(), "apply"])
+            .run();
+        assert!(!killed.status.success());
+        world.drafts();
+        world.snapshot().assert_is(expected);
+    }
+}

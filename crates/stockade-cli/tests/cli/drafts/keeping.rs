@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::notes;
-use crate::support::{World, eventually};
+use crate::support::{SECRET, World, eventually, installed};
 
 const NAMED: &[&str] = &["--draft", "work"];
 
@@ -123,7 +123,7 @@ fn a_named_draft_keeps_its_caches_and_never_applies_them(world: &World) {
 
 for_each_user!(a_build_in_a_named_draft_is_incremental);
 fn a_build_in_a_named_draft_is_incremental(world: &World) {
-    if !crate::support::installed(&["make"]) {
+    if !installed(&["make"]) {
         return;
     }
     world.write("Makefile", "out: in\n\tcp in out\n");
@@ -234,4 +234,17 @@ fn a_draft_in_the_first_format_can_still_be_applied(world: &World) {
     ));
     world.apply(&[]).succeeds();
     world.host("stat -c %a f").prints("200\n");
+}
+
+for_each_user!(a_kept_cache_does_not_show_what_a_later_run_hides);
+fn a_kept_cache_does_not_show_what_a_later_run_hides(world: &World) {
+    let cached = world.decoy(&format!("{}/.npm/_cacache/x", world.home));
+    world
+        .sh(NAMED, "touch ~/.npm/_cacache/x; cat ~/.npm/_cacache/x")
+        .prints(SECRET);
+    let hiding = ["--draft", "work", "--hide", &cached];
+    world
+        .sh(&hiding, "cat ~/.npm/_cacache/x")
+        .fails()
+        .never_shows(SECRET);
 }

@@ -6,6 +6,7 @@
 //! 4. Replay: remove, rename and change modes, then drop from the draft what has been applied.
 
 mod journal;
+mod lend;
 mod plan;
 mod prepare;
 mod recover;
@@ -206,12 +207,27 @@ fn prepare_all(
         }
     };
     for (index, part) in review.parts.iter().enumerate() {
+        for opened in &journal.trees[index].opened {
+            part.layer
+                .real
+                .set_mode(&opened.path, Kind::Directory, opened.mode | 0o700)?;
+        }
+        let temporary = |(number, &position): (usize, &usize)| {
+            (
+                position,
+                journal.temporary(number, &part.entries[position].path),
+            )
+        };
+        let temporaries = put_positions[index]
+            .iter()
+            .enumerate()
+            .map(temporary)
+            .collect();
         prepare::prepare(
+            &review.draft,
             part,
             &verdicts[index],
-            journal,
-            &journal.trees[index],
-            &put_positions[index],
+            &temporaries,
             &mut pulse,
         )?;
     }

@@ -9,43 +9,41 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Uid, XattrFlags};
 use rustix::io::Errno;
 
-use super::journal::{Journal, TreeSteps};
+use super::lend::{self, Lender};
 use super::plan::{Verdict, applied};
 use super::{at, flush};
 use crate::workspace::files::{Kind, Node, copy_bytes, open_directory, permissions, set_modified};
 use crate::workspace::layer::Entry;
 use crate::workspace::review::Part;
+use crate::workspace::store::StoredDraft;
 
 /// Told of each finished entry, and now and then during a long one. An error stops the work.
 pub type Pulse<'a> = &'a mut dyn FnMut(u64) -> io::Result<()>;
 
+/// `temporaries` says where each topmost new entry goes, by its position.
 pub fn prepare(
+    draft: &StoredDraft,
     part: &Part,
     verdicts: &[Verdict],
-    journal: &Journal,
-    steps: &TreeSteps,
-    put_positions: &[usize],
+    temporaries: &HashMap<usize, PathBuf>,
     pulse: Pulse,
 ) -> io::Result<()> {
-    let real = &part.layer.real;
-    for opened in &steps.opened {
-        real.set_mode(&opened.path, Kind::Directory, opened.mode | 0o700)?;
+    let lends = lend::is_worthwhile(part, verdicts);
+    if lends {
+        draft.mark_lent()?;
     }
     let mut writer = Writer {
         part,
         first_names: unchanged_names(part),
+        lender: lends.then(Lender::default),
         is_root: rustix::process::geteuid().is_root(),
     };
     let mut directories: HashMap<usize, PathBuf> = HashMap::new();
     let mut written = Vec::new();
     for (position, entry) in applied(part, verdicts) {
         let name = entry.path.file_name().unwrap_or_default();
-        let place = match put_positions.binary_search(&position) {
-            Ok(number) => Some(journal.temporary(number, &entry.path)),
-            Err(_) => directories
-                .get(&entry.parent)
-                .map(|directory| directory.join(name)),
-        };
+        let within = || Some(directories.get(&entry.parent)?.join(name));
+        let place = temporaries.get(&position).cloned().or_else(within);
         if let (Some(place), Some(new)) = (place, entry.new) {
             writer
                 .write(position, new, &place, pulse)
@@ -57,7 +55,7 @@ pub fn prepare(
         }
         pulse(1)?;
     }
-    flush(real, written.iter().map(PathBuf::as_path))
+    flush(&part.layer.real, written.iter().map(PathBuf::as_path))
 }
 
 /// Real files to which the command gave another name, by their inode in the draft.
@@ -75,6 +73,7 @@ struct Writer<'a> {
     part: &'a Part,
     /// Where a file with several names already is in the real tree, by its inode in the draft.
     first_names: HashMap<u64, PathBuf>,
+    lender: Option<Lender>,
     is_root: bool,
 }
 
@@ -91,6 +90,11 @@ impl Writer<'_> {
             }
         } else if new.has_other_names {
             self.first_names.insert(new.inode, place.to_owned());
+        }
+        if let Some(lender) = &mut self.lender
+            && lender.link(self.part, entry, &parent, name)?
+        {
+            return Ok(());
         }
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         match new.kind {

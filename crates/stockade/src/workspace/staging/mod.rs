@@ -122,9 +122,7 @@ impl Staging {
 
     fn start_from(&mut self, shelf: &Shelf, name: &str) -> Result<(), SandboxError> {
         let (mut draft, is_new) = named::hold_or_create(shelf, name, &self.run, &self.record)?;
-        let notes = named::resume(&mut draft, &self.record);
-        self.notes
-            .extend(notes.map_err(|error| draft.unreadable(&error))?);
+        self.notes.extend(named::resume(&mut draft, &self.record)?);
         self.destination = Destination::Named {
             draft: Box::new(draft),
             is_new,
@@ -187,7 +185,11 @@ impl Staging {
     /// The same for a toolchain's cache, which is never applied and lasts only in a named draft.
     pub fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
         let directory = self.base().join(format!("cache-{}", key_of(root)));
-        prepare(&directory, root).map_err(|error| self.places.unusable_state(&error))?;
+        let prepared = prepare(&directory, root).and_then(|top| match top {
+            Some(_) => Ok(()),
+            None => named::drop_hidden_from_cache(&directory, root, &self.record.hidden),
+        });
+        prepared.map_err(|error| self.places.unusable_state(&error))?;
         self.caches.push(directory.clone());
         Ok(directory)
     }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::CWD;
 use stockade_policy::SandboxError;
 
-use crate::workspace::files::{Kind, make_directory};
-use crate::workspace::layer::{Depth, Layer};
-use crate::workspace::store::{Record, RunDirectory, Shelf, StoredDraft};
+use crate::workspace::files::{Kind, Tree, make_directory};
+use crate::workspace::layer::{Depth, UPPER};
+use crate::workspace::store::{Record, RunDirectory, Shelf, StoredDraft, tree_directory};
 
 /// Locks the draft, making it first if it is new, and says whether it was.
 pub fn hold_or_create(
@@ -39,20 +39,27 @@ pub fn hold_or_create(
     }
 }
 
-/// Brings the draft up to date with the real tree and with this run, and returns notes.
-pub fn resume(draft: &mut StoredDraft, run: &Record) -> io::Result<Vec<String>> {
-    let mut notes = Vec::new();
-    if draft.catch_up()? {
-        notes.push(format!("the previous run on draft {} was cut off, so a file that it was writing may be incomplete", draft.name));
-    }
+/// Brings the draft up to date with the real tree and with this run, and returns a note.
+pub fn resume(draft: &mut StoredDraft, run: &Record) -> Result<Option<String>, SandboxError> {
+    let was_cut_off = draft.catch_up().map_err(|error| draft.unreadable(&error))?;
+    refuse_hidden_copies(draft, &run.hidden)?;
+    reopen(draft, run).map_err(|error| draft.unreadable(&error))?;
+    Ok(was_cut_off.then(|| {
+        let name = &draft.name;
+        format!("the previous run on draft {name} was cut off, so a file may be incomplete")
+    }))
+}
+
+fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
     let before = draft.record.clone();
     draft.record.named = true;
     draft.remove_unlisted_trees(&before.roots)?;
+    draft.end_lending()?;
     let mut hidden = run.hidden.clone();
     for root in &before.roots {
         let mut layer = draft.layer(root)?;
         draft.settle(&mut layer, None, Depth::Shared)?;
-        refuse_hidden_copies(&layer, &run.hidden, &before.hidden)?;
+
         // What an earlier run replaced without being able to see it stays out of bounds.
         for path in &before.hidden {
             if path
@@ -76,29 +83,45 @@ pub fn resume(draft: &mut StoredDraft, run: &Record) -> io::Result<Vec<String>> 
         StoredDraft::write_ledger(&draft.directory, root, &layer.ledger)?;
     }
 
-    Ok(notes)
+    Ok(())
 }
 
 /// The upper layer lies above the one that hides, so what the draft holds there would show.
 /// Removing it would lose work, so the run is refused instead.
-fn refuse_hidden_copies(layer: &Layer, hidden: &[PathBuf], known: &[PathBuf]) -> io::Result<()> {
-    for path in hidden.iter().filter(|path| !known.contains(path)) {
-        let Ok(beneath) = path.strip_prefix(&layer.root) else {
-            continue;
-        };
-        if layer
-            .upper
-            .node(beneath)?
-            .is_some_and(|node| node.kind != Kind::Special)
-        {
-            let why = format!(
-                "it holds a copy of {}, which this run hides",
-                path.display()
-            );
-            return Err(io::Error::other(why));
+fn refuse_hidden_copies(draft: &StoredDraft, hidden: &[PathBuf]) -> Result<(), SandboxError> {
+    let newly_hidden = hidden
+        .iter()
+        .filter(|path| !draft.record.hidden.contains(path));
+    for path in newly_hidden {
+        for root in &draft.record.roots {
+            let Ok(beneath) = path.strip_prefix(root) else {
+                continue;
+            };
+            let upper = Tree::open(&draft.directory.join(tree_directory(root)).join(UPPER));
+            let copy = upper
+                .and_then(|upper| upper.node(beneath))
+                .map_err(|error| draft.unreadable(&error))?;
+            if copy.is_some_and(|copy| copy.kind != Kind::Special) {
+                return Err(SandboxError::conflict(
+                    format!("hide {}", path.display()),
+                    format!("draft {} holds a copy of it", draft.name),
+                    "use another draft, or apply or discard this one first",
+                ));
+            }
         }
     }
     Ok(())
+}
+
+/// A cache's copies would show in the same way, but a cache can lose them.
+pub fn drop_hidden_from_cache(layer: &Path, root: &Path, hidden: &[PathBuf]) -> io::Result<()> {
+    let upper = Tree::open(&layer.join(UPPER))?;
+    let beneath = hidden
+        .iter()
+        .filter_map(|path| path.strip_prefix(root).ok());
+    beneath
+        .filter(|path| !path.as_os_str().is_empty())
+        .try_for_each(|path| upper.remove_all(path))
 }
 
 pub fn add_root(draft: &mut StoredDraft, root: &Path) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! The state directory. `docs/drafts.md` describes its format.
 
 mod draft;
+mod lending;
 mod runs;
 mod shelf;
 pub mod stored_path;
