@@ -1,25 +1,42 @@
 //! The one configuration of wasmtime, shared by compiling and running.
 
 use std::path::Path;
+use std::thread;
 
 use stockade_wasi_protocol::Ending;
 use wasmtime::{Config, Engine, Module, Result};
 
-/// The native stack of a guest. CPython keeps most of a C frame here.
-const GUEST_STACK_BYTES: usize = 64 << 20;
+/// The native stack of a guest, which its memory ceiling does not count.
+#[derive(Clone, Copy)]
+pub struct Stack(usize);
 
-/// The guest's stack, and room for the calls that it makes to the runtime.
-pub const THREAD_STACK_BYTES: usize = GUEST_STACK_BYTES + (2 << 20);
+impl Stack {
+    pub const MODULE: Stack = Stack(16 << 20);
+    /// CPython watches only its stack in memory, and that must be the first of the two to run out.
+    pub const PYTHON: Stack = Stack(256 << 20);
+}
 
-pub fn new() -> Result<Engine> {
+/// Room for the calls that a guest makes to the runtime.
+const RUNTIME_STACK_BYTES: usize = 2 << 20;
+
+pub fn new(stack: Stack) -> Result<Engine> {
     let mut config = Config::new();
     config
         .consume_fuel(true)
-        .max_wasm_stack(GUEST_STACK_BYTES)
+        .max_wasm_stack(stack.0)
         // Nothing reads these tables, and loading them delays every start.
         .native_unwind_info(false)
         .generate_address_map(false);
     Engine::new(&config)
+}
+
+/// Every call of a guest belongs in here. Loading is faster outside, on the main thread's heap.
+pub fn on_stack<T: Send>(stack: Stack, run: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(stack.0 + RUNTIME_STACK_BYTES);
+        let finished = worker.spawn_scoped(scope, run)?.join();
+        finished.unwrap_or_else(|_| Err(wasmtime::format_err!("the runtime panicked")))
+    })
 }
 
 /// Maps machine code from the cache.

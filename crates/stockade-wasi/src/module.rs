@@ -7,32 +7,35 @@ use std::path::Path;
 use stockade_wasi_protocol::{Ending, MAX_MODULE_BYTES, Report};
 use wasmtime::{Engine, ExternType, Module, Result};
 
+use crate::channel::Channel;
+use crate::engine::Stack;
 use crate::guest::{self, Stop, failed, shorten};
-use crate::{NextJob, engine, preview1};
+use crate::{engine, preview1};
 
 pub fn compile_stream() -> Result<()> {
-    let module = compile(&engine::new()?, io::stdin()).map_err(Stop)?;
+    let module = compile(&engine::new(Stack::MODULE)?, io::stdin()).map_err(Stop)?;
     let mut output = io::stdout().lock();
     output.write_all(&module.serialize()?)?;
     Ok(output.flush()?)
 }
 
-pub fn run_compiled(file: &Path, next_job: NextJob) -> Result<Report, Ending> {
-    let engine = engine::new().map_err(failed)?;
-    run(&engine::load(&engine, file)?, next_job)
+pub fn run_compiled(file: &Path, channel: &Channel) -> Result<Report, Ending> {
+    let engine = engine::new(Stack::MODULE).map_err(failed)?;
+    run(&engine::load(&engine, file)?, channel)
 }
 
-pub fn run_source(file: &Path, next_job: NextJob) -> Result<Report, Ending> {
-    let engine = engine::new().map_err(failed)?;
+pub fn run_source(file: &Path, channel: &Channel) -> Result<Report, Ending> {
+    let engine = engine::new(Stack::MODULE).map_err(failed)?;
     let source = File::open(file).map_err(|error| not_a_module(&error.to_string()))?;
-    run(&compile(&engine, source)?, next_job)
+    run(&compile(&engine, source)?, channel)
 }
 
-fn run(module: &Module, next_job: NextJob) -> Result<Report, Ending> {
+fn run(module: &Module, channel: &Channel) -> Result<Report, Ending> {
     let linker = preview1::linker(module.engine()).map_err(failed)?;
-    let job = next_job()?;
+    let job = channel.job()?;
     let mut store = guest::store(module.engine(), preview1::Process::default());
-    let result = guest::admit(&mut store, &job).and_then(|()| {
+    let result = engine::on_stack(Stack::MODULE, || {
+        guest::admit(&mut store, &job)?;
         store.data_mut().abi = preview1::Process::new(&job, &store.data().host.mounts)?;
         let instance = linker.instantiate(&mut store, module)?;
         let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;

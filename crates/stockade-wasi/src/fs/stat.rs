@@ -35,6 +35,7 @@ pub struct Stat {
     pub device: u64,
     pub inode: u64,
     pub kind: Kind,
+    pub permissions: u32,
     pub links: u64,
     pub size: u64,
     pub accessed: Duration,
@@ -50,6 +51,7 @@ impl Stat {
         Stat {
             inode: inode.finish(),
             kind: Kind::Directory,
+            permissions: 0o555,
             links: 1,
             ..Stat::default()
         }
@@ -67,6 +69,7 @@ impl From<&Metadata> for Stat {
             device: metadata.dev(),
             inode: metadata.ino(),
             kind: metadata.file_type().into(),
+            permissions: metadata.mode() & 0o7777,
             links: metadata.nlink(),
             size: metadata.len(),
             accessed: time(metadata.atime(), metadata.atime_nsec()),

@@ -17,8 +17,10 @@ use std::path::Path;
 use stockade_wasi_protocol::{Ending, Job, Mount, Refused, Report};
 use wasmtime::Result;
 
+use crate::channel::Channel;
+use crate::engine;
+use crate::engine::Stack;
 use crate::guest::{self, Stop, failed};
-use crate::{NextJob, engine};
 use interpreter::Interpreter;
 pub use snapshot::take_snapshot;
 
@@ -32,15 +34,22 @@ const PREFIX: &str = "/python";
 /// What `finish` in driver.py answers to a `MemoryError`.
 const OUT_OF_MEMORY: u32 = 256;
 
-pub fn run(entry: &Path, next_job: NextJob) -> Result<Report, Ending> {
-    let engine = engine::new().map_err(failed)?;
+pub fn run(entry: &Path, channel: &Channel) -> Result<Report, Ending> {
+    let engine = engine::new(Stack::PYTHON).map_err(failed)?;
     let code = engine::load(&engine, &entry.join(CODE_FILE))?;
     let memory = engine::load(&engine, &entry.join(MEMORY_FILE))?;
     let mut python = Interpreter::new(&code, &memory).map_err(failed)?;
 
-    let mut job = next_job()?;
-    job.mounts.push(library_mount(entry));
-    let result = guest::admit(&mut python.store, &job).and_then(|()| drive(&mut python, &job));
+    let result = engine::on_stack(Stack::PYTHON, || {
+        if !channel.job_has_come() {
+            let rehearse = python.system_attribute("_stockade_rehearse")?;
+            python.call(rehearse, &[]).map(drop)?;
+        }
+        let mut job = channel.job().map_err(Stop)?;
+        job.mounts.push(library_mount(entry));
+        guest::admit(&mut python.store, &job)?;
+        drive(&mut python, &job)
+    });
     Ok(guest::report(python.store, result))
 }
 

@@ -8,6 +8,7 @@ use wasmtime::{Module, Result, ensure};
 
 use super::interpreter::{EXPORTS, Interpreter};
 use super::{CODE_FILE, MEMORY_FILE, PREFIX, embedded, libc, library_mount, link};
+use crate::engine::Stack;
 use crate::{engine, guest};
 
 const PACK_LIBRARY: &str = include_str!("guest/pack_library.py");
@@ -15,7 +16,7 @@ const DRIVER: &str = include_str!("guest/driver.py");
 
 pub fn take_snapshot(entry: &Path) -> Result<()> {
     println!("compiling the interpreter");
-    let engine = engine::new()?;
+    let engine = engine::new(Stack::PYTHON)?;
     let libraries = embedded::libraries()?;
     let program = link::link(&libraries, libc::OVERRIDDEN, EXPORTS)?;
     let code = Module::new(&engine, &program.code)?;

@@ -40,14 +40,28 @@ CANNOT_FLUSH = 120
 Program = Callable[[], object]
 
 
+def rehearse() -> None:
+    """Touches the pages that a run needs, in a runtime that has time before its job comes."""
+    os.environ["REHEARSAL"] = os.fsdecode(b"1")
+    del os.environ["REHEARSAL"]
+    source = "import json, re\nfor i in range(2): print(i, f'{i}', [i + 1], file=sink)"
+    code = compile(source, "<rehearsal>", "exec")
+    exec(code, {"sink": io.TextIOWrapper(io.BytesIO(), "utf-8")})
+    random.seed(int.from_bytes(os.urandom(32)))
+    flush_streams()
+    release_objects(None)
+
+
 def start(request: bytes) -> Program:
-    del sys._stockade_start, sys._stockade_finish  # type: ignore[attr-defined]
+    for step in STEPS:
+        delattr(sys, step)
     directory, count, *rest = os.fsdecode(request).split("\0")
     args, variables = rest[: int(count)], rest[int(count) :]
     os.chdir(directory)
     os.environ.update(zip(variables[::2], variables[1::2], strict=True))
-    random.seed()
-    set_buffering()
+    random.seed(int.from_bytes(os.urandom(32)))
+    if os.environ.get("PYTHONUNBUFFERED"):
+        unbuffer()
 
     sys.orig_argv = args
     main = sys.modules["__main__"] = ModuleType("__main__")
@@ -55,14 +69,12 @@ def start(request: bytes) -> Program:
     return choose_program(args[1:], vars(main))
 
 
-def set_buffering() -> None:
-    if os.environ.get("PYTHONUNBUFFERED"):
-        for name, stream in ("stdout", sys.stdout), ("stderr", sys.stderr):
-            raw = io.FileIO(stream.fileno(), "w", closefd=False)
-            unbuffered = io.TextIOWrapper(raw, "utf-8", stream.errors, write_through=True)
-            vars(sys).update({name: unbuffered, f"__{name}__": unbuffered})
-    elif os.isatty(1):
-        STDOUT.reconfigure(line_buffering=True)
+def unbuffer() -> None:
+    for name, stream in ("stdout", sys.stdout), ("stderr", sys.stderr):
+        raw = io.FileIO(stream.fileno(), "w", closefd=False)
+        raw.name = stream.name
+        unbuffered = io.TextIOWrapper(raw, "utf-8", stream.errors, write_through=True)
+        vars(sys).update({name: unbuffered, f"__{name}__": unbuffered})
 
 
 def choose_program(args: list[str], main: dict[str, Any]) -> Program:
@@ -206,13 +218,15 @@ def prepare_snapshot() -> None:
     KEPT.update(sys.modules.keys() - {"__main__"})
     os.environ.clear()
     sys.path[:] = [path for path in sys.path if path.endswith(".zip")]
-    vars(sys).update(_stockade_start=start, _stockade_finish=finish)
-    STDOUT.reconfigure(line_buffering=False)
+    vars(sys).update(STEPS)
+    # A guest that is stopped cannot flush, and what it printed until then is worth having.
+    STDOUT.reconfigure(line_buffering=True)
     # A collection in a run would otherwise write to every page of the snapshot.
     gc.collect()
     gc.freeze()
 
 
+STEPS = {f"_stockade_{step.__name__}": step for step in (rehearse, start, finish)}
 STDOUT: Any = sys.stdout
 FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 # From a directory entry to the modules that it would shadow.

@@ -15,6 +15,7 @@ use crate::guest::Guest;
 
 const FLAG_READ: u32 = 1;
 const FLAG_WRITE: u32 = 2;
+const FLAG_MUTATE_DIRECTORY: u32 = 32;
 
 pub fn define(linker: &mut Imports) -> wasmtime::Result<()> {
     functions! { linker, "wasi:filesystem/preopens@0.2.0", stores,
@@ -52,7 +53,7 @@ fn define_descriptor_methods(linker: &mut Imports) -> wasmtime::Result<()> {
             pwrite(file, call.memory.bytes(bytes, length)?, at).map(|written| written as u64)
         };
         "[method]descriptor.stat" => |call, fd| {
-            call.handles.descriptor(fd)?.stat(call.mounts).map(stat_record)
+            call.handles.descriptor(fd)?.stat(call.mounts).map(|stat| call.stat_record(stat))
         };
         "[method]descriptor.metadata-hash" => |call, fd| {
             call.handles.descriptor(fd)?.stat(call.mounts).map(identity)
@@ -79,7 +80,7 @@ fn define_path_methods(linker: &mut Imports) -> wasmtime::Result<()> {
             call.handles.insert(Resource::Descriptor(opened))
         };
         "[method]descriptor.stat-at" => |call, fd, lookup, path, length| {
-            call.lookup(fd, lookup, path, length)?.stat().map(stat_record)
+            call.lookup(fd, lookup, path, length)?.stat().map(|stat| call.stat_record(stat))
         };
         "[method]descriptor.metadata-hash-at" => |call, fd, lookup, path, length| {
             call.lookup(fd, lookup, path, length)?.stat().map(identity)
@@ -132,6 +133,13 @@ impl<'a> Call<'a> {
         (self.handles).insert(Resource::Stream(FileStream { file, position }))
     }
 
+    fn stat_record(&mut self, stat: Stat) -> impl Lower + use<> {
+        *self.last_permissions = stat.permissions;
+        let [accessed, modified, changed] = [stat.accessed, stat.modified, stat.changed].map(Some);
+        let kind = file_type(stat.kind);
+        (kind, stat.links, stat.size, accessed, modified, changed)
+    }
+
     /// The bytes, and whether the file has ended.
     fn read_at(&self, fd: u32, length: u64, at: u64) -> Result<(Vec<u8>, u8)> {
         let mut bytes = vec![0; length.min(MAX_TRANSFER) as usize];
@@ -144,7 +152,8 @@ impl<'a> Call<'a> {
 fn flags(descriptor: &Descriptor) -> u8 {
     match descriptor {
         Descriptor::File(open) => u8::from(open.read) | u8::from(open.write) << 1,
-        Descriptor::Directory(_) => FLAG_READ as u8,
+        // For `access`. The mount decides when a change is tried.
+        Descriptor::Directory(_) => (FLAG_READ | FLAG_WRITE | FLAG_MUTATE_DIRECTORY) as u8,
     }
 }
 
@@ -165,12 +174,6 @@ fn file_type(kind: Kind) -> u8 {
         Kind::Symlink => 5,
         Kind::File => 6,
     }
-}
-
-fn stat_record(stat: Stat) -> impl Lower {
-    let [accessed, modified, changed] = [stat.accessed, stat.modified, stat.changed].map(Some);
-    let kind = file_type(stat.kind);
-    (kind, stat.links, stat.size, accessed, modified, changed)
 }
 
 /// The C library makes `st_ino` of the lower half and has no `st_dev`, so the device is mixed in.

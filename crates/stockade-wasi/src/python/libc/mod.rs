@@ -6,6 +6,7 @@
 mod filesystem;
 mod handles;
 mod lower;
+mod stat;
 mod streams;
 mod system;
 
@@ -16,13 +17,17 @@ use crate::fs::Mounts;
 use crate::guest::Guest;
 use handles::Handles;
 
-/// C functions that the runtime replaces. WASI 0.2 loses an exit code and the reason why a write
-/// failed, and the library would remember the terminal of the snapshot.
-pub const OVERRIDDEN: &[&str] = &["_exit", "exit", "isatty"];
+/// C functions for which CPython calls the runtime. WASI 0.2 loses exit codes and permission bits,
+/// and the library would remember that the snapshot had no terminal.
+pub const OVERRIDDEN: &[&str] = &[
+    "_exit", "exit", "fstat", "fstatat", "isatty", "lstat", "stat",
+];
 
 #[derive(Default)]
 pub struct Libc {
     handles: Handles,
+    /// Of the file that was examined last.
+    last_permissions: u32,
     memory: Option<Memory>,
     allocate: Option<TypedFunc<(u32, u32, u32, u32), u32>>,
 }
@@ -43,6 +48,7 @@ pub fn instantiate(
     let mut linker = Linker::new(code.engine());
     linker.define(&*store, "env", "memory", memory)?;
     filesystem::define(&mut linker)?;
+    stat::define(&mut linker)?;
     streams::define(&mut linker)?;
     system::define(&mut linker)?;
     // The rest are methods of sockets, which cannot be made.
@@ -59,6 +65,7 @@ struct Call<'a> {
     memory: crate::memory::Memory<'a>,
     mounts: &'a Mounts,
     handles: &'a mut Handles,
+    last_permissions: &'a mut u32,
     host: &'a crate::host::Host,
 }
 
@@ -70,6 +77,7 @@ impl<'a> Call<'a> {
             memory: crate::memory::Memory(memory),
             mounts: &guest.host.mounts,
             handles: &mut guest.abi.handles,
+            last_permissions: &mut guest.abi.last_permissions,
             host: &guest.host,
         })
     }

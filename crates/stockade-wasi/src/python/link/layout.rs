@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
                 .filter(|e| e.kind == ExternalKind::Func)
             {
                 let own = (export.index).checked_sub(library.imported_functions.len() as u32);
-                if let (Some(own), false) = (own, overridden.contains(&export.name)) {
+                if let Some(own) = own {
                     defined.entry(export.name).or_insert(count + own);
                 }
             }
@@ -103,7 +103,9 @@ impl<'a> Layout<'a> {
         for (library, placement) in libraries.iter().zip(&*placements) {
             for &(import, ty) in &library.imported_functions {
                 let key = (import.module, import.name);
-                let linked = import.module == "env" && defined.contains_key(import.name);
+                let linked = import.module == "env"
+                    && defined.contains_key(import.name)
+                    && !overridden.contains(&import.name);
                 if !linked && !imported.contains_key(&key) {
                     imported.insert(key, self.imports.len() as u32);
                     self.imports.push((import, placement.first_type + ty));

@@ -35,13 +35,14 @@ pub struct Program {
     pub memory: Vec<u8>,
 }
 
-/// Functions that are `overridden`, or that no library defines, stay imports.
+/// Functions that no library defines stay imports. So do those that are `overridden`, whose
+/// definitions are exported, so that the runtime can call them in turn.
 pub fn link(libraries: &[Vec<u8>], overridden: &[&str], exports: &[&str]) -> Result<Program> {
     let libraries = libraries.iter().map(|bytes| Library::parse(bytes));
     let libraries = libraries.collect::<Result<Vec<_>>>()?;
     let layout = Layout::new(&libraries, overridden)?;
     Ok(Program {
-        code: merge::code(&libraries, &layout, exports)?,
+        code: merge::code(&libraries, &layout, &[exports, overridden].concat())?,
         memory: merge::memory(&libraries, &layout)?,
     })
 }
