@@ -26,7 +26,7 @@ impl Default for Host {
 impl Host {
     pub fn new(job: &Job) -> wasmtime::Result<Self> {
         Ok(Host {
-            mounts: Mounts::open(&job.mounts)?,
+            mounts: Mounts::open(&job.mounts, &job.links)?,
             started: Instant::now(),
         })
     }

@@ -43,6 +43,8 @@ pub struct Job {
     pub directory: OsString,
     /// Everything that the guest can reach. Of two with one path, the later wins.
     pub mounts: Vec<Mount>,
+    /// Symbolic links outside the mounts, each with its target, by which the guest may know them.
+    pub links: Vec<(OsString, OsString)>,
     /// How much work the guest may do.
     pub fuel: u64,
     /// How many bytes of memory the guest may have.

@@ -1,5 +1,6 @@
 //! The list of what a guest can reach.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
@@ -13,6 +14,7 @@ use super::refusals::Refusals;
 #[derive(Default)]
 pub struct Mounts {
     list: Vec<Mount>,
+    links: Vec<(OsString, OsString)>,
     pub refusals: Refusals,
 }
 
@@ -26,7 +28,7 @@ pub(super) struct Mount {
 }
 
 impl Mounts {
-    pub fn open(mounts: &[protocol::Mount]) -> wasmtime::Result<Self> {
+    pub fn open(mounts: &[protocol::Mount], links: &[(OsString, OsString)]) -> wasmtime::Result<Self> {
         let mut list: Vec<Mount> = Vec::new();
         for mount in mounts {
             list.retain(|earlier| earlier.path != mount.path);
@@ -35,6 +37,7 @@ impl Mounts {
         }
         Ok(Mounts {
             list,
+links: links.into(),
             refusals: Refusals::default(),
         })
     }
@@ -50,9 +53,14 @@ impl Mounts {
             .min_by_key(|(_, rest)| rest.as_os_str().len())
     }
 
-    /// The paths, relative to `directory`, of the mounts strictly beneath it.
+    pub(super) fn link_at(&self, path: &Path) -> Option<&OsStr> {
+        let link = self.links.iter().find(|(link, _)| link == path);
+        link.map(|(_, target)| target.as_os_str())
+    }
+
+    /// The paths, relative to `directory`, of the mounts and links strictly beneath it.
     pub(super) fn beneath(&self, directory: &Path) -> impl Iterator<Item = &Path> {
-        self.paths()
+        self.paths().chain(self.links.iter().map(|(link, _)| Path::new(link)))
             .filter_map(move |path| path.strip_prefix(directory).ok())
             .filter(|rest| !rest.as_os_str().is_empty())
     }

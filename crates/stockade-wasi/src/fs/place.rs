@@ -115,17 +115,23 @@ impl Place<'_> {
     }
 
     pub fn stat(&self) -> Result<Stat> {
+        if self.mounts.link_at(&self.path).is_some() {
+            return Ok(Stat::of_passage(&self.path, Kind::Symlink));
+        }
         let found = (self.on_host())
             .and_then(|(directory, path)| directory.symlink_metadata(path).map_err(errno))
             .map(|metadata| Stat::from(&metadata));
         match found {
             Ok(stat) if stat.kind == Kind::Directory => Ok(stat),
-            _ if self.leads_to_a_mount() => Ok(Stat::of_passage(&self.path)),
+            _ if self.leads_to_a_mount() => Ok(Stat::of_passage(&self.path, Kind::Directory)),
             found => found,
         }
     }
 
     pub fn read_link(&self) -> Result<Vec<u8>> {
+        if let Some(target) = self.mounts.link_at(&self.path) {
+            return Ok(target.as_bytes().into());
+        }
         if self.leads_to_a_mount() {
             return Err(Errno::INVAL);
         }

@@ -44,13 +44,13 @@ pub struct Stat {
 }
 
 impl Stat {
-    /// A directory that is there only because a mount lies beneath it.
-    pub(super) fn of_passage(path: &Path) -> Self {
+    /// A directory or link that is there only because it leads to a mount.
+    pub(super) fn of_passage(path: &Path, kind: Kind) -> Self {
         let mut inode = DefaultHasher::new();
         path.hash(&mut inode);
         Stat {
             inode: inode.finish(),
-            kind: Kind::Directory,
+            kind,
             permissions: 0o555,
             links: 1,
             ..Stat::default()

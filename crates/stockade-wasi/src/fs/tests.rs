@@ -45,7 +45,7 @@ impl Tree {
         };
         let mounts: Vec<_> = MOUNTS.iter().chain(more).map(mount).collect();
         Tree {
-            mounts: Mounts::open(&mounts).unwrap(),
+            mounts: Mounts::open(&mounts, &[(root.join("alias").into(), "data".into())]).unwrap(),
             root,
             _directory: directory,
         }
@@ -93,6 +93,7 @@ fn no_spelling_reaches_a_file_that_is_not_mounted() {
 fn a_path_leads_from_one_mount_to_another() {
     let tree = Tree::new(&[]);
     assert_eq!(tree.read("to-data").unwrap(), "data/file");
+    assert_eq!(tree.read("../alias/file").unwrap(), "data/file");
     assert_eq!(tree.read("absolute/shared").unwrap(), "outside/shared");
 }
 

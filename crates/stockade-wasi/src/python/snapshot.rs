@@ -55,6 +55,7 @@ fn boot(code: &Module, memory: &Module, mounts: Vec<Mount>) -> Result<Interprete
         args: Vec::new(),
         directory: "/".into(),
         mounts,
+        links: Vec::new(),
         fuel: u64::MAX,
         memory: u64::MAX,
     };
