@@ -36,6 +36,10 @@ pub enum Subcommand {
         /// One argument, handed to the shell unchanged
         line: Option<OsString>,
     },
+    /// Run Python in a guest that reaches only the workspace and the granted paths
+    Python(crate::guest::Python),
+    /// Run a wasip1 module in the same way
+    Wasm(crate::guest::Wasm),
     #[command(flatten)]
     Drafts(crate::drafts::Subcommand),
     /// Say what a run with these options would see and what would hold; run nothing
@@ -56,6 +60,8 @@ impl Subcommand {
             Subcommand::Run { options, .. }
             | Subcommand::Sh { options, .. }
             | Subcommand::Explain { options } => options.json,
+            Subcommand::Python(python) => python.options.json,
+            Subcommand::Wasm(wasm) => wasm.options.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),
             Subcommand::Mcp(_) | Subcommand::Completions { .. } => false,
         }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod drafts;
+mod guest;
 mod mcp;
 mod options;
 mod receipt;
@@ -41,6 +42,8 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
             let shell = line.map_or_else(Command::interactive_shell, Command::shell);
             run::run(&options, shell)
         }
+        Subcommand::Python(python) => python.run(),
+        Subcommand::Wasm(wasm) => wasm.run(),
         Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
         Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
         Subcommand::Mcp(arguments) => mcp::run(&arguments).map(|()| 0),

@@ -71,6 +71,9 @@ pub struct Options {
     /// Limit its processes and threads
     #[arg(long, value_name = "COUNT", help_heading = "Limits")]
     pub pids: Option<u64>,
+    /// Limit a guest's work, in WebAssembly instructions [default: about a minute's worth]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub fuel: Option<u64>,
     /// Keep this much of each captured stream [default: 1M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     pub max_output: Option<u64>,
@@ -126,6 +129,7 @@ impl Options {
         grant.limits.memory = self.memory;
         grant.limits.cpus = self.cpus;
         grant.limits.pids = self.pids;
+        grant.limits.fuel = self.fuel;
         Ok(grant)
     }
 

@@ -65,6 +65,8 @@ pub struct Limits {
     pub cpus: Option<f64>,
     /// Processes and threads alive at once.
     pub pids: Option<u64>,
+    /// A guest's work: about one unit for each WebAssembly instruction.
+    pub fuel: Option<u64>,
 }
 
 /// What a checker needs to run `program` over `workspace`, and no more: the default view, that
@@ -203,6 +205,13 @@ impl GrantSet {
     #[must_use]
     pub fn pids(mut self, count: u64) -> Self {
         self.limits.pids = Some(count);
+        self
+    }
+
+    /// Limits a guest's work. A program cannot be given this limit.
+    #[must_use]
+    pub fn fuel(mut self, units: u64) -> Self {
+        self.limits.fuel = Some(units);
         self
     }
 

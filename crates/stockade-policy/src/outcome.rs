@@ -80,6 +80,9 @@ pub struct Usage {
     pub cpu_ms: Option<u64>,
     /// The most memory that the whole tree held, file cache included.
     pub peak_memory_bytes: Option<u64>,
+    /// The fuel that a guest burnt. The JSON has it only where it was measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fuel: Option<u64>,
 }
 
 /// The result of a command that ran. It serialises as the result JSON.

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, Result};
-use stockade_wasi_protocol::Job;
+use stockade_wasi_protocol::{Ending, Job};
 
-use crate::fs::Mounts;
+use crate::fs::{Follow, Mounts};
+use crate::guest::Stop;
 
 pub struct Host {
     pub mounts: Mounts,
@@ -25,10 +26,13 @@ impl Default for Host {
 
 impl Host {
     pub fn new(job: &Job) -> wasmtime::Result<Self> {
-        Ok(Host {
-            mounts: Mounts::open(&job.mounts, &job.links)?,
-            started: Instant::now(),
-        })
+        let mounts = Mounts::open(&job.mounts, &job.links)?;
+        let directory = [job.directory.as_encoded_bytes(), b"/."].concat();
+        if let Err(error) = mounts.resolve("/".as_ref(), &directory, Follow::Yes) {
+            return Err(Stop(Ending::NoDirectory(error.to_string())).into());
+        }
+        let started = Instant::now();
+        Ok(Host { mounts, started })
     }
 
     /// The monotonic clock, which starts with the guest.

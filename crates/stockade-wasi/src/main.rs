@@ -1,9 +1,9 @@
 //! The runtime behind `stockade python` and `stockade wasm`.
 //!
 //! ```text
-//! stockade ──── job (descriptor 3) ───▶ ┌ native sandbox ─────────────────┐
-//!          ◀─ report (descriptor 4) ─── │ stockade-wasi ── mounts ─ guest │
-//!                                       └─────────────────────────────────┘
+//! stockade ──── job ───▶ ┌ native sandbox ─────────────────┐
+//!          ◀─ report ─── │ stockade-wasi ── mounts ─ guest │
+//!                        └─────────────────────────────────┘
 //! ```
 //!
 //! A process runs one guest, once. It enforces the mounts, fuel and memory; the library enforces

@@ -21,11 +21,14 @@ pub fn compile_stream() -> Result<()> {
 
 pub fn run_compiled(file: &Path, channel: &Channel) -> Result<Report, Ending> {
     let engine = engine::new(Stack::MODULE).map_err(failed)?;
-    run(&engine::load(&engine, file)?, channel)
+    let module = engine::load(&engine, file)?;
+    channel.announce_loaded()?;
+    run(&module, channel)
 }
 
 pub fn run_source(file: &Path, channel: &Channel) -> Result<Report, Ending> {
     let engine = engine::new(Stack::MODULE).map_err(failed)?;
+    channel.announce_loaded()?;
     let source = File::open(file).map_err(|error| not_a_module(&error.to_string()))?;
     run(&compile(&engine, source)?, channel)
 }

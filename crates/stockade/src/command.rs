@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use crate::backends::wasi::GuestOptions;
 use crate::streams::Keyboard;
 use crate::{Arm, Assurances, Cancellation, DEFAULT_TIMEOUT, MAX_OUTPUT};
 
@@ -27,6 +28,7 @@ pub struct Command {
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_output: usize,
     pub(crate) cancellation: Option<Cancellation>,
+    pub(crate) guest: GuestOptions,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +82,7 @@ impl Command {
             timeout: Some(DEFAULT_TIMEOUT),
             max_output: MAX_OUTPUT,
             cancellation: None,
+            guest: GuestOptions::default(),
         }
     }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::backends::{Request, SharedDraft, SharedNetwork, linux_namespaces};
+use crate::backends::{Request, SharedDraft, SharedNetwork, linux_namespaces, wasi};
 use crate::{
     Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
     Sandbox, SandboxError,
@@ -15,13 +15,14 @@ use crate::{
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Confined {
-    required: BTreeSet<Guarantee>,
+    pub(crate) required: BTreeSet<Guarantee>,
     waived: BTreeSet<Guarantee>,
-    backend: Option<Backend>,
+    pub(crate) backend: Option<Backend>,
     pub(crate) cgroup_parent: Option<PathBuf>,
     /// What the runs of one exec tool have in common.
     pub(crate) shared_network: Option<Arc<SharedNetwork>>,
     pub(crate) shared_draft: Option<Arc<SharedDraft>>,
+    pub(crate) guests: wasi::Guests,
 }
 
 impl Confined {
@@ -35,6 +36,7 @@ impl Confined {
             cgroup_parent: None,
             shared_network: None,
             shared_draft: None,
+            guests: wasi::Guests::default(),
         }
     }
 
@@ -84,6 +86,10 @@ impl Confined {
         // Most machines have namespaces, and trying them is the only true test. The backend asks
         // again, with the reason, if they fail.
         self.choose(None)?;
+        if request.grant.limits.fuel.is_some() {
+            let (subject, recovery) = ("only a guest has fuel", "use --timeout or --cpus");
+            return Err(SandboxError::unenforceable("limit fuel", subject, recovery));
+        }
         linux_namespaces::start(self, request)
     }
 
@@ -118,6 +124,9 @@ impl Confined {
 impl Sandbox for Confined {
     fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
         crate::sandbox::admit(command, grant)?;
+        if wasi::is_guest(command) {
+            return wasi::run(self, command, grant);
+        }
         let mut request = Request::new(command, grant);
         request.network = self.shared_network.as_deref();
         self.start(&request)?.finish(command)

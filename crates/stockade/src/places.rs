@@ -66,7 +66,7 @@ impl Places {
     }
 }
 
-fn make_private(directory: &Path) -> io::Result<()> {
+pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
     let metadata = fs::metadata(directory).or_else(|_| {
         DirBuilder::new()
             .recursive(true)

@@ -15,4 +15,5 @@ mod interface;
 mod library;
 mod mcp;
 mod network;
+mod wasi;
 mod work;

@@ -6,7 +6,7 @@
 //! stockade-wasi VERSION snapshot DIR    builds Python in DIR; a line of progress a step on stdout
 //! stockade-wasi VERSION compile         a module on stdin, its machine code on stdout
 //! stockade-wasi VERSION python DIR      \
-//! stockade-wasi VERSION compiled FILE    > read a Job from descriptor 3, write a Report to 4
+//! stockade-wasi VERSION compiled FILE    > on descriptor 3: write LOADED, read a Job, write a Report
 //! stockade-wasi VERSION module FILE     /
 //! ```
 
@@ -19,11 +19,12 @@ use serde::{Deserialize, Serialize};
 /// The runtime's first argument. Change it with any message.
 pub const VERSION: &str = "--protocol=1";
 
-/// The descriptor from which the runtime reads its [`Job`].
-pub const JOB_DESCRIPTOR: i32 = 3;
+/// The runtime's socket to the library.
+pub const CHANNEL_DESCRIPTOR: i32 = 3;
 
-/// The descriptor to which the runtime writes its [`Report`].
-pub const REPORT_DESCRIPTOR: i32 = 4;
+/// The byte that says that the report will not be [`Ending::Stale`]. Until it comes the library
+/// leaves the caller's input alone, so that a second attempt loses none. To JSON it is white space.
+pub const LOADED: u8 = b'\n';
 
 /// The runtime's exit status when its first argument is not its own [`VERSION`].
 pub const WRONG_VERSION: u8 = 64;
@@ -34,11 +35,13 @@ pub const NOT_A_MODULE: u8 = 65;
 /// The size of the largest module.
 pub const MAX_MODULE_BYTES: u64 = 256 << 20;
 
-/// One run of a guest. Its streams and environment are the runtime's own.
-#[derive(Debug, Serialize, Deserialize)]
+/// One run of a guest. Its streams are the runtime's own.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Job {
     /// The guest's arguments, its own name first.
     pub args: Vec<OsString>,
+    /// The guest's variables. They are not the runtime's, whose loader would obey some of them.
+    pub environment: Vec<(OsString, OsString)>,
     /// The guest's current directory.
     pub directory: OsString,
     /// Everything that the guest can reach. Of two with one path, the later wins.
@@ -62,7 +65,7 @@ pub struct Mount {
     pub writable: bool,
 }
 
-/// How a run went. It is small enough for an empty pipe, so that writing it never blocks.
+/// How a run went. It is small enough for the socket's buffer, so writing it never blocks.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
     /// How it ended.
@@ -90,6 +93,8 @@ pub enum Ending {
     NotAModule(String),
     /// Nothing ran: the machine code is damaged, or was made for another engine or processor.
     Stale(String),
+    /// Nothing ran: the guest cannot see its current directory, for this reason.
+    NoDirectory(String),
     /// The runtime itself failed.
     Failed(String),
 }

@@ -28,7 +28,10 @@ pub(super) struct Mount {
 }
 
 impl Mounts {
-    pub fn open(mounts: &[protocol::Mount], links: &[(OsString, OsString)]) -> wasmtime::Result<Self> {
+    pub fn open(
+        mounts: &[protocol::Mount],
+        links: &[(OsString, OsString)],
+    ) -> wasmtime::Result<Self> {
         let mut list: Vec<Mount> = Vec::new();
         for mount in mounts {
             list.retain(|earlier| earlier.path != mount.path);
@@ -37,7 +40,7 @@ impl Mounts {
         }
         Ok(Mounts {
             list,
-links: links.into(),
+            links: links.into(),
             refusals: Refusals::default(),
         })
     }
@@ -60,7 +63,8 @@ links: links.into(),
 
     /// The paths, relative to `directory`, of the mounts and links strictly beneath it.
     pub(super) fn beneath(&self, directory: &Path) -> impl Iterator<Item = &Path> {
-        self.paths().chain(self.links.iter().map(|(link, _)| Path::new(link)))
+        self.paths()
+            .chain(self.links.iter().map(|(link, _)| Path::new(link)))
             .filter_map(move |path| path.strip_prefix(directory).ok())
             .filter(|rest| !rest.as_os_str().is_empty())
     }

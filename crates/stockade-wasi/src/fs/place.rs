@@ -101,6 +101,10 @@ impl Place<'_> {
         Ok(())
     }
 
+    pub fn into_path(self) -> PathBuf {
+        self.path
+    }
+
     /// Whether a mount lies beneath. Such a place is a directory, whatever else is there.
     pub(super) fn leads_to_a_mount(&self) -> bool {
         self.mounts.beneath(&self.path).next().is_some()

@@ -6,7 +6,7 @@ use stockade_wasi_protocol::Refused;
 
 use crate::guest::MESSAGE_CHARS;
 
-/// With subjects of at most `MESSAGE_CHARS`, a report with this many fits in a pipe.
+/// With subjects of at most `MESSAGE_CHARS`, a report with this many never blocks.
 const MOST: usize = 5;
 
 #[derive(Default)]

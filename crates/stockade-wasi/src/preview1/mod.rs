@@ -7,7 +7,6 @@ mod paths;
 mod process;
 mod table;
 
-use std::env;
 use std::ffi::OsString;
 
 use rustix::io::Errno;
@@ -36,7 +35,7 @@ impl Process {
         let assignment = |(name, value)| OsString::from_iter([name, "=".into(), value]);
         Ok(Process {
             args: job.args.clone(),
-            environment: env::vars_os().map(assignment).collect(),
+            environment: job.environment.iter().cloned().map(assignment).collect(),
             table: Table::new(job.directory.as_ref(), mounts)?,
             broken_pipe: false,
         })

@@ -63,6 +63,8 @@ impl Table {
         for stream in (0..).map_while(standard_stream) {
             table.insert(Slot::new(Object::Standard(stream)))?;
         }
+        let name = directory.as_os_str().as_encoded_bytes();
+        let directory = &*mounts.resolve(directory, name, Follow::Yes)?.into_path();
         let mut paths = vec![directory];
         for path in mounts.paths() {
             let place = mounts.resolve(path, b".", Follow::No)?;

@@ -10,7 +10,6 @@ mod libc;
 mod link;
 mod snapshot;
 
-use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -38,6 +37,7 @@ pub fn run(entry: &Path, channel: &Channel) -> Result<Report, Ending> {
     let engine = engine::new(Stack::PYTHON).map_err(failed)?;
     let code = engine::load(&engine, &entry.join(CODE_FILE))?;
     let memory = engine::load(&engine, &entry.join(MEMORY_FILE))?;
+    channel.announce_loaded()?;
     let mut python = Interpreter::new(&code, &memory).map_err(failed)?;
 
     let result = engine::on_stack(Stack::PYTHON, || {
@@ -90,7 +90,12 @@ fn drive(python: &mut Interpreter, job: &Job) -> Result<u8> {
 fn request(job: &Job) -> Vec<u8> {
     let mut fields = vec![job.directory.clone(), job.args.len().to_string().into()];
     fields.extend(job.args.iter().cloned());
-    fields.extend(env::vars_os().flat_map(<[OsString; 2]>::from));
+    fields.extend(
+        job.environment
+            .iter()
+            .cloned()
+            .flat_map(<[OsString; 2]>::from),
+    );
     let fields: Vec<_> = fields.iter().map(|text| text.as_encoded_bytes()).collect();
     fields.join(&0)
 }

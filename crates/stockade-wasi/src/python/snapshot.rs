@@ -52,12 +52,11 @@ pub fn take_snapshot(entry: &Path) -> Result<()> {
 fn boot(code: &Module, memory: &Module, mounts: Vec<Mount>) -> Result<Interpreter> {
     let mut python = Interpreter::new(code, memory)?;
     let job = Job {
-        args: Vec::new(),
         directory: "/".into(),
         mounts,
-        links: Vec::new(),
         fuel: u64::MAX,
         memory: u64::MAX,
+        ..Job::default()
     };
     guest::admit(&mut python.store, &job)?;
     python.boot()?;

@@ -2,6 +2,7 @@
 
 pub(crate) mod linux_namespaces;
 mod program;
+pub(crate) mod wasi;
 
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use crate::{Command, GrantSet, Status};
-pub(crate) use linux_namespaces::{SharedDraft, SharedNetwork};
+pub(crate) use linux_namespaces::{Running, SharedDraft, SharedNetwork};
 
 /// What a backend is asked to start.
 #[derive(Clone)]
@@ -19,6 +20,8 @@ pub(crate) struct Request<'a> {
     pub grant: &'a GrantSet,
     /// Real paths that Stockade itself needs inside, read-only, whatever is hidden.
     pub own_files: Vec<PathBuf>,
+    /// Leaves toolchains and identity files out of the view, for a program of Stockade's own.
+    pub bare: bool,
     /// These become the program's descriptors 3, 4 and so on.
     pub descriptors: Vec<BorrowedFd<'a>>,
     /// The network to join, whose grant then stands in for this one's. With none, the run has its own.
@@ -38,6 +41,7 @@ impl<'a> Request<'a> {
             command: None,
             grant,
             own_files: Vec::new(),
+            bare: false,
             descriptors: Vec::new(),
             network: None,
         }

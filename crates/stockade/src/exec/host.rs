@@ -31,7 +31,7 @@ const SHELLS: &[&str] = &["bash", "sh", "/bin/bash", "/bin/sh"];
 pub(super) fn run(command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
     crate::sandbox::admit(command, grant)?;
     let began = Instant::now();
-    let view = View::new(grant, &Places::locate()?, &[])?;
+    let view = View::new(grant, &Places::locate()?, &[], false)?;
     let environment = environment(&view, grant)?;
     let program = program(command, &environment)?;
     let mut process = std::process::Command::new(&program);

@@ -11,7 +11,7 @@ pub(super) const AS_SECRET: &str = "it may hold a credential; to show it, grant 
 pub(super) const AS_OWN: &str = "Stockade's own directories are never shown";
 
 /// A path or a glob beneath `base`, and what would show it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Concealed {
     pub base: PathBuf,
     pub pattern: PathBuf,

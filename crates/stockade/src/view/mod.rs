@@ -53,7 +53,7 @@ impl Entry {
 }
 
 /// A table in which the most specific path wins. No key passes through a link.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Table<T>(pub BTreeMap<PathBuf, T>);
 
 impl<T> Default for Table<T> {
@@ -91,7 +91,7 @@ impl<T> Table<T> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct View {
     pub entries: Table<Entry>,
     /// Paths that an entry would show but must not. None is itself an entry.
@@ -113,10 +113,12 @@ pub(crate) struct View {
 
 impl View {
     /// The view for `grant`. `own_files` are read-only paths that Stockade itself needs inside.
+    /// A `bare` view has no toolchains and no identity files.
     pub fn new(
         grant: &GrantSet,
         places: &Places,
         own_files: &[PathBuf],
+        bare: bool,
     ) -> Result<View, SandboxError> {
         // Each stage yields to those before it, and hiding has the last word.
         let mut view = View::default();
@@ -124,8 +126,11 @@ impl View {
         (grant.sockets.iter()).try_for_each(|path| view.add_socket(path))?;
         view.add_system();
         view.add_home(places);
-        let secrets = view.add_toolchains();
-        view.add_identity();
+        let mut secrets = Vec::new();
+        if !bare {
+            secrets = view.add_toolchains();
+            view.add_identity();
+        }
         view.hide(&grant.hide, secrets, places)?;
         for path in own_files {
             view.entries.set(path, Entry::Read);
@@ -142,15 +147,15 @@ impl View {
         })
     }
 
+    /// Whether the entry at `path` was asked for by name.
+    pub fn is_granted(&self, path: &Path) -> bool {
+        self.granted.contains(path)
+    }
+
     /// Whether the workspace is written in place.
     pub fn writes_in_place(&self) -> bool {
         let workspace = self.workspace.as_deref();
         workspace.and_then(|path| self.entries.0.get(path)) == Some(&Entry::Write)
-    }
-
-    /// Whether the entry at `path` was asked for by name.
-    pub fn is_granted(&self, path: &Path) -> bool {
-        self.granted.contains(path)
     }
 
     /// The grant that decides `path`, if one does.

@@ -229,7 +229,9 @@ impl Chooser<'_> {
             upper,
             as_caller,
         };
-        let in_place = matches!(self.view.entries.above(path), Some((_, Entry::Write)));
+        // A pin keeps what is at its place, so it cannot show anything beneath a mask.
+        let in_place = matches!(self.view.entries.above(path), Some((_, Entry::Write)))
+            && !path.ancestors().any(|at| self.view.hidden.contains(at));
         Ok(match entry {
             Entry::Write => bind(true),
             Entry::Copy => match self.host.inside(path) {

@@ -100,7 +100,7 @@ fn attempt(
         Some(shared) => shared.gateway.gate.clone(),
         None => Arc::new(Gate::new(request.grant)?),
     };
-    let mut view = View::new(request.grant, &places, &request.own_files)?;
+    let mut view = View::new(request.grant, &places, &request.own_files, request.bare)?;
     for (path, contents) in gate.files() {
         view.replace_file(path.as_ref(), contents);
     }

@@ -149,6 +149,16 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// Counts the run as `command`, from now. Whatever runs has not touched the workspace yet.
+    pub fn begin(&mut self, command: &Command) {
+        self.began = Instant::now();
+        self.staging.begin_again(command.words());
+    }
+
     pub fn explain(self) -> Explanation {
         let (env, limits) = (self.program.environment.names(), self.cgroup.enforced());
         Explanation::new(

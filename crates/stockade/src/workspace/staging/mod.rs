@@ -130,6 +130,12 @@ impl Staging {
         Ok(())
     }
 
+    /// For a sandbox that waited for its command: what the host did meanwhile is no conflict.
+    pub fn begin_again(&mut self, command: Vec<String>) {
+        self.record.command = command;
+        self.record.began = now();
+    }
+
     /// Lower-case letters and digits, unique among runs.
     pub fn id(&self) -> &str {
         &self.run.id

@@ -1,0 +1,105 @@
+//! Guests: Python and WebAssembly modules, run by the `stockade-wasi` binary.
+//!
+//! ```text
+//! caller ──socket── ┌ native sandbox: the draft, the streams, the deadline ┐
+//!   │               │ stockade-wasi ── mounts, fuel, memory ── guest       │
+//!   └─ writes ──▶   └─ reads ─┬────────────────────────────────────────────┘
+//!           the cache of machine code
+//! ```
+//!
+//! The runtime is the first wall and the native sandbox the second. To that sandbox the runtime is
+//! an ordinary program, started through `Confined` like any other.
+
+mod cache;
+mod command;
+mod compile;
+mod job;
+mod locate;
+mod outcome;
+mod process;
+mod spare;
+
+use std::path::{Path, PathBuf};
+
+use stockade_wasi_protocol::Ending;
+
+use crate::places::Places;
+use crate::{Arm, Backend, Command, Confined, GrantSet, Guarantee, Outcome, SandboxError};
+use cache::Cache;
+pub(crate) use command::GuestOptions;
+use compile::{Compiler, Unready};
+use locate::Runtime;
+use process::{Launch, Process};
+use spare::Spares;
+
+/// What a `Confined` keeps for its guests.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Guests {
+    runtime: Option<PathBuf>,
+    spares: Spares,
+}
+
+impl Confined {
+    /// Runs guests with this `stockade-wasi` binary, instead of looking for one.
+    pub fn wasi_runtime(mut self, binary: impl AsRef<Path>) -> Self {
+        self.guests.runtime = Some(binary.as_ref().into());
+        self
+    }
+}
+
+pub(crate) fn is_guest(command: &Command) -> bool {
+    matches!(command.arm, Arm::Python | Arm::Wasm)
+}
+
+pub(crate) fn run(
+    confined: &Confined,
+    command: &Command,
+    grant: &GrantSet,
+) -> Result<Outcome, SandboxError> {
+    job::admit(grant)?;
+    let runtime = Runtime::locate(
+        confined.guests.runtime.as_deref(),
+        grant.workspace.as_deref(),
+    )?;
+    let cache = Cache::open(&Places::locate()?)?;
+    let wall = second_wall(confined);
+    let compiler = Compiler {
+        runtime: &runtime,
+        cache: &cache,
+        wall: &wall,
+        command,
+    };
+    let mut may_rebuild = true;
+    loop {
+        let code = match compiler.code(grant) {
+            Ok(code) => code,
+            Err(Unready::Refused(error)) => return Err(error),
+            Err(Unready::Ended(status)) => return Ok(outcome::never_started(command, status)),
+        };
+        let launch = Launch::new(&wall, &runtime, code, grant);
+        let spares = (confined.guests.spares).for_launch(&launch, command);
+        let process = match spares.and_then(|spares| spares.take(&launch)) {
+            Some(spare) => spare.adopted_by(command),
+            None => Process::start(&launch, command)?,
+        };
+        match process.run(command, grant)? {
+            Ok(outcome) => {
+                spares.inspect(|spares| spares.replenish(launch));
+                return Ok(outcome);
+            }
+            Err(Ending::Stale(_)) if std::mem::take(&mut may_rebuild) => {
+                (launch.code.entry()).inspect(|entry| cache.remove(&entry.path));
+            }
+            Err(ending) => return Err(outcome::refusal(command, ending)),
+        }
+    }
+}
+
+/// The native sandbox around the runtime. It need not hold `resources`, which the runtime does.
+fn second_wall(confined: &Confined) -> Confined {
+    let mut wall = confined.clone();
+    wall.guests = Guests::default();
+    wall.required.remove(&Guarantee::Resources);
+    wall.backend.take_if(|backend| *backend == Backend::Wasi);
+    wall
+}

@@ -1,0 +1,170 @@
+//! One process of the runtime, in its native sandbox.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+use stockade_wasi_protocol::{self as protocol, Ending, Job, Report};
+
+use super::compile::Code;
+use super::locate::Runtime;
+use super::outcome::{self, runtime_failed};
+use crate::backends::{Request, Running};
+use crate::view::View;
+use crate::{Command, Confined, GrantSet, Outcome, SandboxError};
+
+/// After this the run goes on under its own deadline, whether or not the runtime has spoken.
+const LOADING_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A job of this size fits in the socket's buffer.
+const SMALL_JOB_BYTES: usize = 32 << 10;
+
+/// All that is needed to start the runtime. The guest's own settings come later, in its job.
+#[derive(Clone, Debug)]
+pub(super) struct Launch {
+    pub wall: Confined,
+    pub runtime: Runtime,
+    pub code: Code,
+    pub grant: GrantSet,
+}
+
+impl Launch {
+    pub fn new(wall: &Confined, runtime: &Runtime, code: Code, guest: &GrantSet) -> Self {
+        let mut grant = guest.clone();
+        (grant.env, grant.execute) = Default::default();
+        (grant.deny_network, grant.resolve) = Default::default();
+        // The runtime enforces the first two, and a guest can start no process.
+        (grant.limits.fuel, grant.limits.memory, grant.limits.pids) = Default::default();
+        Launch {
+            wall: wall.clone(),
+            runtime: runtime.clone(),
+            code,
+            grant,
+        }
+    }
+
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        let entry = self.code.entry().map(|entry| entry.path.clone());
+        entry
+            .into_iter()
+            .chain([self.runtime.path.clone()])
+            .collect()
+    }
+}
+
+pub(super) struct Process {
+    running: Running,
+    channel: UnixStream,
+}
+
+fn no_channel(error: io::Error) -> SandboxError {
+    let recovery = "raise the limit on open files or threads";
+    SandboxError::setup("talk to stockade-wasi", error.to_string(), recovery)
+}
+
+impl Process {
+    /// Starts the runtime with the streams and the deadline of `like`. It waits for its job.
+    pub fn start(launch: &Launch, like: &Command) -> Result<Self, SandboxError> {
+        let (channel, far_end) = UnixStream::pair().map_err(no_channel)?;
+        let runtime = Command {
+            program: launch.runtime.path.clone().into(),
+            args: launch.code.arguments().into(),
+            directory: None,
+            ..like.clone()
+        };
+        let request = Request {
+            own_files: launch.own_files(),
+            bare: true,
+            descriptors: vec![far_end.as_fd()],
+            ..Request::new(&runtime, &launch.grant)
+        };
+        let running = launch.wall.start(&request)?;
+        Ok(Process { running, channel })
+    }
+
+    pub fn view(&self) -> &View {
+        self.running.view()
+    }
+
+    /// Makes a process that was started ahead of its call that of `command`.
+    pub fn adopted_by(mut self, command: &Command) -> Self {
+        self.running.begin(command);
+        self
+    }
+
+    pub fn has_ended(&self) -> bool {
+        let mut channel = [PollFd::new(&self.channel, PollFlags::RDHUP)];
+        poll(&mut channel, Some(&Timespec::default())) != Ok(0)
+    }
+
+    /// Runs the guest. The inner error says why it never started.
+    pub fn run(
+        self,
+        command: &Command,
+        grant: &GrantSet,
+    ) -> Result<Result<Outcome, Ending>, SandboxError> {
+        let job = super::job::new(command, grant, self.view())?;
+        self.send(&job).map_err(no_channel)?;
+        if let Some(report) = self.early_report().map_err(no_channel)? {
+            return Ok(Err(report.ending));
+        }
+
+        let read_only = self.view().workspace.clone().filter(|_| grant.read_only);
+        let native = self.running.finish(command)?;
+        // A fork of the caller may hold the far end open, so there is no end to wait for.
+        self.channel.set_nonblocking(true).map_err(no_channel)?;
+        let report = protocol::receive(&self.channel).ok();
+        if report.is_none() && native.exit_code().is_some() {
+            return Err(runtime_failed(native.exit_code(), &native.stderr_text()));
+        }
+        Ok(outcome::of_guest(
+            native,
+            report,
+            &job,
+            read_only.as_deref(),
+        ))
+    }
+
+    fn send(&self, job: &Job) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        protocol::send(&mut bytes, job)?;
+        let mut channel = Quiet(self.channel.try_clone()?);
+        let is_small = bytes.len() <= SMALL_JOB_BYTES;
+        // If the runtime has ended, its report or its status says why.
+        let mut deliver = move || drop(channel.write_all(&bytes));
+        if is_small {
+            deliver();
+            return Ok(());
+        }
+        thread::Builder::new().spawn(deliver).map(drop)
+    }
+
+    /// The report of a runtime that could not load its code.
+    fn early_report(&self) -> io::Result<Option<Report>> {
+        self.channel.set_read_timeout(Some(LOADING_PATIENCE))?;
+        let mut byte = [0];
+        let peeked = rustix::io::retry_on_intr(|| recv(&self.channel, &mut byte, RecvFlags::PEEK));
+        let is_report = matches!(peeked, Ok((1, _))) && byte != [protocol::LOADED];
+        is_report
+            .then(|| protocol::receive(&self.channel))
+            .transpose()
+    }
+}
+
+/// A socket whose writes never raise `SIGPIPE` in the caller.
+struct Quiet(UnixStream);
+
+impl Write for Quiet {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(send(&self.0, bytes, SendFlags::NOSIGNAL)?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
