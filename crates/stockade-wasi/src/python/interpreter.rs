@@ -16,11 +16,12 @@ pub const EXPORTS: &[&str] = &[
     "PyObject_CallOneArg",
     "PyRun_SimpleStringFlags",
     "PySys_GetObject",
+    "Py_DecRef",
     "Py_InitializeEx",
     "cabi_realloc",
 ];
 
-/// The address of a Python object. References are never given back: an instance is used once.
+/// The address of a Python object. Most references are never given back: an instance is used once.
 #[derive(Clone, Copy)]
 pub struct Object(u32);
 
@@ -81,6 +82,10 @@ impl Interpreter {
             0 => Err(Object(self.invoke("PyErr_GetRaisedException", ())?)),
             returned => Ok(Object(returned)),
         })
+    }
+
+    pub fn release(&mut self, object: Object) -> Result<()> {
+        self.invoke("Py_DecRef", object.0)
     }
 
     pub fn new_bytes(&mut self, bytes: &[u8]) -> Result<Object> {

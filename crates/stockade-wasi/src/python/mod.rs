@@ -67,7 +67,12 @@ fn drive(python: &mut Interpreter, job: &Job) -> Result<u8> {
     let finish = python.system_attribute("_stockade_finish")?;
     let request = python.new_bytes(&request(job))?;
     let ran = match python.call(start, &[request])? {
-        Ok(program) => python.call(program, &[])?,
+        Ok(program) => {
+            let ran = python.call(program, &[])?;
+            // It holds the script's globals, whose finalisers are yet to run.
+            python.release(program)?;
+            ran
+        }
         raised => raised,
     };
     let Ok(answer) = python.call(finish, ran.err().as_slice())? else {

@@ -32,7 +32,7 @@ use serde_json::Value;
 
 use crate::support::{Invocation, Ran, World, skip};
 
-const RUNTIME: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/wasi/stockade-wasi");
+pub const RUNTIME: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/wasi/stockade-wasi");
 const WARM_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/wasi/cache/stockade");
 
 /// A world in which guests can run.

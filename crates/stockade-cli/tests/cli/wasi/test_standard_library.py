@@ -27,7 +27,7 @@ from pathlib import Path
 # As docs/python.md lists them, and those of other systems.
 ABSENT = set(
     """bz2 ctypes curses ensurepip fcntl grp idlelib lzma mmap msvcrt nt pty pwd readline resource
-    ssl syslog termios tkinter tty turtle turtledemo venv winreg winsound""".split()  # noqa: SIM905
+    ssl syslog termios tkinter tty turtle turtledemo venv winreg winsound""".split()
 )
 
 

@@ -9,22 +9,22 @@ import sys
 # What an ordinary start has imported. Every other module can be shadowed by a script's neighbour.
 UNSHADOWED = {*sys.modules, *sys.builtin_module_names}
 
-import atexit  # noqa: E402
-import builtins  # noqa: E402
-import errno  # noqa: E402
-import gc  # noqa: E402
-import importlib.machinery  # noqa: E402
-import io  # noqa: E402
-import linecache  # noqa: E402
-import os  # noqa: E402
-import random  # noqa: E402
-import runpy  # noqa: E402
-import textwrap  # noqa: E402
-from collections.abc import Callable  # noqa: E402
-from contextlib import suppress  # noqa: E402
-from functools import partial  # noqa: E402
-from types import ModuleType  # noqa: E402
-from typing import Any  # noqa: E402
+import atexit
+import builtins
+import errno
+import gc
+import importlib.machinery
+import io
+import linecache
+import os
+import random
+import runpy
+import textwrap
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import ModuleType
+from typing import Any
 
 # Free to import in a run. None may remember the time, the environment or random bytes.
 PRELOADED = """
@@ -32,7 +32,7 @@ PRELOADED = """
     encodings.ascii encodings.latin_1 encodings.utf_8_sig enum fractions glob hashlib heapq inspect
     itertools json math operator pathlib pprint re shutil statistics string struct tempfile
     tokenize traceback unicodedata warnings
-""".split()  # noqa: SIM905
+""".split()
 
 OUT_OF_MEMORY = 256
 CANNOT_FLUSH = 120

@@ -114,14 +114,14 @@ fn stack_pointer() -> GlobalSection {
 
 /// Every library's data is relocated before any constructor runs.
 fn initializer(libraries: &[Library], layout: &Layout) -> Function {
-    let exported = |library: &Library, name| {
+    fn exported(library: &Library, name: &str) -> Option<u32> {
         let export = library.exports.iter().find(|export| export.name == name);
         export.map(|export| export.index)
-    };
-    let stages: [&dyn Fn(&Library) -> Option<u32>; 3] = [
-        &|library| library.start,
-        &|library| exported(library, "__wasm_apply_data_relocs"),
-        &|library| exported(library, "_initialize"),
+    }
+    let stages: [fn(&Library) -> Option<u32>; 3] = [
+        |library| library.start,
+        |library| exported(library, "__wasm_apply_data_relocs"),
+        |library| exported(library, "_initialize"),
     ];
     let mut body = Function::new([]);
     for stage in stages {

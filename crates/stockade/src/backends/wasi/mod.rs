@@ -45,6 +45,11 @@ impl Confined {
         self.guests.runtime = Some(binary.as_ref().into());
         self
     }
+
+    /// Whether `stockade-wasi` can be found for a run in `workspace`, so that guests can run.
+    pub fn has_wasi_runtime(&self, workspace: Option<&Path>) -> bool {
+        Runtime::locate(self.guests.runtime.as_deref(), workspace).is_ok()
+    }
 }
 
 pub(crate) fn is_guest(command: &Command) -> bool {
