@@ -1,10 +1,12 @@
 //! The subcommands.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
-use clap::{Parser, ValueHint};
+use clap::{CommandFactory, FromArgMatches, Parser, ValueHint};
 
 use crate::options::Options;
+use crate::{policy, report, usage};
 
 /// Run code that you did not write, and learn exactly what held.
 #[derive(Parser)]
@@ -16,6 +18,36 @@ use crate::options::Options;
 pub struct Arguments {
     #[command(subcommand)]
     pub subcommand: Subcommand,
+}
+
+impl Arguments {
+    /// The command line with the policy's flags added, or the exit status once it has been refused.
+    pub fn with_policy() -> Result<Arguments, u8> {
+        let misused = |error| usage::report(&error);
+        let mut parser = Arguments::command();
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let mut matches = parser.try_get_matches_from_mut(&words).map_err(misused)?;
+        let chosen = matches
+            .subcommand()
+            .and_then(|(name, given)| Some((parser.find_subcommand(name)?, given)));
+        let has_options = |subcommand: &clap::Command| {
+            subcommand
+                .get_arguments()
+                .any(|arg| arg.get_id() == "policy")
+        };
+        if let Some((subcommand, given)) = chosen.filter(|(subcommand, _)| has_options(subcommand))
+        {
+            let options = Options::from_arg_matches(given).map_err(misused)?;
+            let flags = policy::flags(&options, subcommand, given)
+                .map_err(|error| report::refusal(&error, options.json))?;
+            if !flags.is_empty() {
+                // No option comes before the subcommand, which is so the second word.
+                words.splice(2..2, flags);
+                matches = parser.try_get_matches_from_mut(words).map_err(misused)?;
+            }
+        }
+        Arguments::from_arg_matches_mut(&mut matches).map_err(misused)
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -47,6 +79,8 @@ pub enum Subcommand {
         #[command(flatten)]
         options: Options,
     },
+    /// Show the workspace's stockade.toml, and use it from now on until it changes
+    Trust { file: Option<PathBuf> },
     /// Serve the exec tool to an agent, as an MCP server on standard input and output
     Mcp(crate::mcp::Arguments),
     /// Print a completion script for a shell
@@ -63,7 +97,7 @@ impl Subcommand {
             Subcommand::Python(python) => python.options.json,
             Subcommand::Wasm(wasm) => wasm.options.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),
-            Subcommand::Mcp(_) | Subcommand::Completions { .. } => false,
+            Subcommand::Trust { .. } | Subcommand::Mcp(_) | Subcommand::Completions { .. } => false,
         }
     }
 }

@@ -5,6 +5,7 @@ mod drafts;
 mod guest;
 mod mcp;
 mod options;
+mod policy;
 mod receipt;
 mod report;
 mod run;
@@ -14,15 +15,15 @@ mod usage;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use stockade::{Command, SandboxError};
 
 use arguments::{Arguments, Subcommand};
 
 fn main() -> ExitCode {
-    let subcommand = match Arguments::try_parse() {
+    let subcommand = match Arguments::with_policy() {
         Ok(arguments) => arguments.subcommand,
-        Err(error) => return usage::report(&error).into(),
+        Err(status) => return status.into(),
     };
     let wants_json = subcommand.wants_json();
     dispatch(subcommand)
@@ -47,6 +48,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
         Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
         Subcommand::Mcp(arguments) => mcp::run(&arguments).map(|()| 0),
+        Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "stockade", &mut script);

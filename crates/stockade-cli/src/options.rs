@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use stockade::{Backend, Confined, GrantSet, Guarantee, Keep, SandboxError, find_workspace};
+use stockade_policy::network::{Rule, Rules};
 use stockade_policy::{parse_duration, parse_size};
 
 /// One flag's worth of axes. The alias keeps clap from taking it for a repeated value.
@@ -30,19 +31,19 @@ pub struct Options {
     pub hide: Vec<PathBuf>,
 
     /// Let it reach a name, *.NAME or an address; no port means 80 and 443
-    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = rule, help_heading = "Network")]
     pub net: Vec<String>,
     /// Forbid a destination, whatever else is granted; no port means every port
-    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Network")]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = rule, help_heading = "Network")]
     pub deny_net: Vec<String>,
     /// Send a granted name to this address, which may be a private one
-    #[arg(long, value_name = "NAME=ADDRESS", help_heading = "Network")]
+    #[arg(long, value_name = "NAME=ADDRESS", value_parser = pin, help_heading = "Network")]
     pub resolve: Vec<String>,
     /// Let it reach this port of the host's loopback
-    #[arg(long, value_name = "PORT", help_heading = "Network")]
+    #[arg(long, value_name = "PORT", value_parser = port, help_heading = "Network")]
     pub host_port: Vec<u16>,
     /// Expose this port of its loopback on the host's
-    #[arg(long, value_name = "PORT", help_heading = "Network")]
+    #[arg(long, value_name = "PORT", value_parser = port, help_heading = "Network")]
     pub publish: Vec<u16>,
     /// Let it connect to this Unix socket
     #[arg(long, value_name = "PATH", help_heading = "Network")]
@@ -90,6 +91,13 @@ pub struct Options {
     /// Use this backend, or refuse
     #[arg(long, value_name = "NAME", help_heading = "Guarantees")]
     pub backend: Option<Backend>,
+
+    /// Read options from this file instead of the workspace's stockade.toml
+    #[arg(long, value_name = "FILE", help_heading = "Policy")]
+    pub policy: Option<PathBuf>,
+    /// Ignore the workspace's stockade.toml
+    #[arg(long, conflicts_with = "policy", help_heading = "Policy")]
+    pub no_policy: bool,
 
     /// Print the result as JSON, with the output captured in it
     #[arg(long, help_heading = "Output")]
@@ -164,6 +172,21 @@ impl Options {
         }
         Ok(sandbox)
     }
+}
+
+fn rule(text: &str) -> Result<String, SandboxError> {
+    text.parse::<Rule>().map(|_| text.into())
+}
+
+fn pin(text: &str) -> Result<String, SandboxError> {
+    Rules::parse_pin(text).map(|_| text.into())
+}
+
+fn port(text: &str) -> Result<u16, SandboxError> {
+    text.parse().ok().filter(|&port| port != 0).ok_or_else(|| {
+        let recovery = "write one number from 1 to 65535; it is the same inside and outside";
+        SandboxError::invalid_args("read a port", format!("'{text}' is not one"), recovery)
+    })
 }
 
 fn declaration(text: &OsStr) -> (OsString, Option<OsString>) {

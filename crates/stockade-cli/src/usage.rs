@@ -24,7 +24,7 @@ pub fn report(error: &clap::Error) -> u8 {
     report::refusal(&refusal(error), options.any(|word| word == "--json"))
 }
 
-fn refusal(error: &clap::Error) -> SandboxError {
+pub fn refusal(error: &clap::Error) -> SandboxError {
     let context = |kind| {
         error
             .get(kind)

@@ -39,6 +39,8 @@ pub use exec::{
     ToolResult,
 };
 pub use explanation::Explanation;
+#[doc(hidden)]
+pub use places::state_directory;
 pub use sandbox::Sandbox;
 pub use stockade_policy::{
     Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,

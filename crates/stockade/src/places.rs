@@ -66,6 +66,14 @@ impl Places {
     }
 }
 
+/// The state directory, for the command line's own records. It is no stable interface.
+#[doc(hidden)]
+pub fn state_directory(create: bool) -> Result<PathBuf, SandboxError> {
+    let places = Places::locate()?;
+    create.then(|| places.ensure_state()).transpose()?;
+    Ok(places.state)
+}
+
 pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
     let metadata = fs::metadata(directory).or_else(|_| {
         DirBuilder::new()

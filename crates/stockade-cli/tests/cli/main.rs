@@ -15,5 +15,6 @@ mod interface;
 mod library;
 mod mcp;
 mod network;
+mod policy;
 mod wasi;
 mod work;

@@ -142,6 +142,7 @@ pub(super) fn exec_output() -> Value {
         "env": list_of("string", "The names of its variables."),
         "changes": field("object", "What it wrote to the workspace's copy, and the draft that holds it."),
         "denials": list_of("object", "What the sandbox stopped, and what the user could allow."),
+        "destinations": list_of("string", "The granted destinations that were connected to."),
     }))
 }
 

@@ -1,0 +1,117 @@
+//! Reads a policy in TOML.
+
+use stockade::SandboxError;
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
+
+use super::keys::{Key, Shape};
+use super::source::intact;
+use super::{Keys, Problem, Setting, Source, expand};
+
+type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
+
+pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
+    let table = DeTable::parse(&source.text).map_err(|error| {
+        let recovery = "correct the TOML; text needs straight quotes, as in memory = \"2G\"";
+        let offset = error.span().map_or(0, |span| span.start);
+        source.refuse_at(offset, Problem::new(error.message(), recovery))
+    })?;
+    let (keys, mut settings) = (Keys::new(), Vec::new());
+    let mut seen = Vec::new();
+    for (name, value) in in_order(table.get_ref()) {
+        let at_name = |problem| source.refuse_at(name.span().start, problem);
+        let key = keys
+            .find(name.get_ref())
+            .map_err(|problem| at_name(as_section(problem, value)))?;
+        if seen.contains(&&key.name) {
+            let subject = format!("'{}' is given twice", key.name);
+            return Err(at_name(Problem::new(subject, "keep one spelling")));
+        }
+        seen.push(&key.name);
+        for (offset, text) in values(key, value) {
+            let setting = text.and_then(|text| setting(key, text.as_deref(), source));
+            let checked = setting.and_then(|it| keys.check(std::slice::from_ref(&it)).map(|()| it));
+            settings.push(checked.map_err(|problem| source.refuse_at(offset, problem))?);
+        }
+    }
+    keys.check(&settings)
+        .map_err(|problem| source.refuse(problem))?;
+    Ok(settings)
+}
+
+fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
+    let mut entries: Vec<Entry<'a>> = table.iter().collect();
+    entries.sort_by_key(|(name, _)| name.span().start);
+    entries
+}
+
+fn as_section(problem: Problem, value: &Spanned<DeValue<'_>>) -> Problem {
+    match value.get_ref().is_table() {
+        true => Problem::new(
+            problem.subject,
+            format!("keys go at the top, in no section; {}", problem.recovery),
+        ),
+        false => problem,
+    }
+}
+
+/// The text of each flag that a value stands for, with where it is. A switch has no text.
+type Values = Vec<(usize, Result<Option<String>, Problem>)>;
+
+fn values(key: &Key, value: &Spanned<DeValue<'_>>) -> Values {
+    let wrong = |found: &DeValue<'_>| {
+        let recovery = match key.shape {
+            Shape::Switch => "write true or false, without quotes",
+            Shape::Single => "write one value, as you would after the flag",
+            Shape::List => "write a list of values, each as you would after the flag",
+        };
+        Problem::new(
+            format!("'{}' cannot take this {}", key.name, found.type_str()),
+            recovery,
+        )
+    };
+    let text = |value: &DeValue<'_>| scalar(value).ok_or_else(|| wrong(value));
+    let one = |value: &Spanned<DeValue<'_>>| (value.span().start, text(value.get_ref()).map(Some));
+    let pair = |(name, value): Entry<'_>| {
+        let joined = match value.get_ref() {
+            _ if name.get_ref().contains('=') => Err(Problem::new(
+                "a name cannot hold '='",
+                "write NAME = \"VALUE\"",
+            )),
+            DeValue::Boolean(true) => Ok(name.get_ref().to_string()),
+            other => text(other).map(|text| format!("{}={text}", name.get_ref())),
+        };
+        (name.span().start, joined.map(Some))
+    };
+    match (key.shape, value.get_ref()) {
+        (Shape::Switch, DeValue::Boolean(false)) => Vec::new(),
+        (Shape::Switch, DeValue::Boolean(true)) => vec![(value.span().start, Ok(None))],
+        (Shape::Switch, other) => vec![(value.span().start, Err(wrong(other)))],
+        (Shape::List, DeValue::Array(items)) => items.iter().map(one).collect(),
+        (Shape::List, DeValue::Table(table)) if key.is_pair => {
+            in_order(table).into_iter().map(pair).collect()
+        }
+        _ => vec![one(value)],
+    }
+}
+
+fn scalar(value: &DeValue<'_>) -> Option<String> {
+    match value {
+        DeValue::String(text) => Some(text.to_string()),
+        DeValue::Integer(number) => {
+            let number = i128::from_str_radix(number.as_str(), number.radix());
+            number.ok().map(|number| number.to_string())
+        }
+        DeValue::Float(number) => Some(number.as_str().into()),
+        _ => None,
+    }
+}
+
+fn setting(key: &Key, text: Option<&str>, source: &Source) -> Result<Setting, Problem> {
+    let value = match text.map(intact).transpose()? {
+        Some(text) if key.is_path => Some(expand(text, &source.directory)?.into()),
+        text => text.map(Into::into),
+    };
+    let name = key.name.clone();
+    Ok(Setting { name, value })
+}
