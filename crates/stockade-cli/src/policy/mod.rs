@@ -53,7 +53,9 @@ pub fn flags(
             None => return Ok(Vec::new()),
         },
     };
-    let applies = |setting: &&Setting| is_for(setting, subcommand) && !is_overridden(setting, subcommand, given);
+    let applies = |setting: &&Setting| {
+        is_for(setting, subcommand) && !is_overridden(setting, subcommand, given)
+    };
     Ok(settings.iter().filter(applies).map(Setting::flag).collect())
 }
 

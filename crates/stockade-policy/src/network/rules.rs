@@ -116,8 +116,7 @@ impl Rules {
     }
 
     pub fn is_host_port(&self, destination: &Destination) -> bool {
-        matches!(destination.host, Host::Address(address) if LOOPBACKS.contains(&address))
-            && self.host_ports.contains(&destination.port)
+        is_the_host(&destination.host) && self.host_ports.contains(&destination.port)
     }
 
     /// Whether `host` is granted at any port.
@@ -141,12 +140,10 @@ impl Rules {
     /// What to report of a refusal, with the narrowest flag that would lift it.
     pub fn denial(&self, destination: &Destination, stop: &Stop) -> Denial {
         let (subject, port) = (destination.to_string(), destination.port);
-        let is_host = matches!(destination.host, Host::Address(at) if at == LOOPBACKS[0]);
+        // Beside other destinations an address reads best as one more.
+        let is_alone = self.allow.is_empty() || destination.host.is_local_name();
         match stop {
-            Stop::NotGranted if is_host && self.allow.is_empty() => {
-                Denial::new("network", subject, &["--host-port", &port.to_string()])
-            }
-            Stop::NotGranted if destination.host.is_local_name() => {
+            Stop::NotGranted if is_the_host(&destination.host) && is_alone => {
                 Denial::new("network", subject, &["--host-port", &port.to_string()])
             }
             Stop::NotGranted => Denial::new("network", &subject, &["--net", &subject]),
@@ -157,6 +154,13 @@ impl Rules {
                 Denial::new("network", subject, &["--net", &address])
             }
         }
+    }
+}
+
+fn is_the_host(host: &Host) -> bool {
+    match host {
+        Host::Address(address) => LOOPBACKS.contains(address),
+        Host::Name(name) => name == "localhost",
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod confined;
 mod examples;
+mod network;
 mod steering;
 mod unconfined;
 

@@ -8,5 +8,6 @@ mod embedding;
 mod endings;
 mod host;
 mod jobs;
+mod network;
 mod protocol;
 mod shared_draft;

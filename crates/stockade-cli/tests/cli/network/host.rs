@@ -25,6 +25,14 @@ fn a_host_port_opens_that_port_and_is_an_exception(world: &World) {
         &format!("curl -fsS localhost:{other}"),
         &format!("--host-port {other}"),
     );
+    // Some clients send everything to the proxy.
+    let both = [options.clone(), words("--net good.test")].concat();
+    world
+        .sh(
+            &refs(&both),
+            &format!("curl -fsS --noproxy '' localhost:{granted}"),
+        )
+        .prints("hello\n");
     let denied = [options, words("--deny-net 127.0.0.1")].concat();
     world
         .sh(&refs(&denied), &format!("curl -fsS 127.0.0.1:{granted}"))

@@ -239,3 +239,19 @@ fn a_bad_rule_is_refused_and_a_good_one_explained(world: &World) {
         json!([{"access": "allowed", "subject": "a.test"}])
     );
 }
+
+as_root!(lookups_work_where_resolv_conf_is_a_link_or_missing);
+fn lookups_work_where_resolv_conf_is_a_link_or_missing(world: &World) {
+    let port = Server::echo().port;
+    let real = world.write(
+        &format!("{}/stub.conf", world.outside),
+        "nameserver 127.0.0.54\n",
+    );
+    world.host("mkdir ../etc; echo 'hosts: dns' > ../etc/nsswitch.conf; mount --bind ../etc /etc");
+    for target in [&real, "/run/absent/resolv.conf", "absent.conf"] {
+        world.host(&format!("ln -sfn {target} ../etc/resolv.conf"));
+        world
+            .sh(&refs(&grant(port)), &ping("good.test", port))
+            .succeeds();
+    }
+}

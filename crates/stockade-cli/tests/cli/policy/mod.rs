@@ -83,3 +83,20 @@ fn a_policy_reaches_the_mcp_server(world: &World) {
     world.write("absent", "");
     serve().succeeds();
 }
+
+as_unprivileged!(one_file_serves_programs_and_guests);
+fn one_file_serves_programs_and_guests(world: &World) {
+    let Some(guests) = crate::wasi::Guests::of(world) else {
+        return;
+    };
+    world.write(
+        "stockade.toml",
+        "net = 'a.test'\nfuel = 100_000_000_000\nenv.WORD = 'set'",
+    );
+    let code = "import os; print(os.environ['WORD'])";
+    guests.python(&[], code).exits(125);
+    world.stockade(&["trust"]).run().succeeds();
+    guests.python(&[], code).prints("set\n");
+    guests.wasm(&[], "").run().succeeds();
+    world.sh(&[], "echo $WORD").prints("set\n");
+}

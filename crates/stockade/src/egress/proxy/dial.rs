@@ -135,6 +135,9 @@ impl Shared {
     ) -> io::Result<Vec<IpAddr>> {
         let rules = &self.gate.rules;
         let mut found: Vec<IpAddr> = rules.pinned(&destination.host).collect();
+        if rules.is_host_port(destination) {
+            found = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        }
         if found.is_empty() {
             let patience = if by_proxy {
                 LOOKUP_TIME_BEHIND_PROXY
@@ -142,9 +145,6 @@ impl Shared {
                 LOOKUP_TIME
             };
             found = self.lookups.find(&destination.host, patience).await;
-        }
-        if rules.is_host_port(destination) {
-            found = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
         }
         let verdict = |address: &IpAddr| rules.check_address(destination, *address);
         let (passed, stopped): (Vec<_>, Vec<_>) = found.iter().partition(|at| verdict(at).is_ok());
