@@ -46,7 +46,7 @@ fn many_new_files(report: &mut Report) {
     // Every tree stays until the end, because ext4 is slow to reuse inodes that were just freed.
     let (mut applied, mut copied) = (Vec::new(), Vec::new());
     let [apply, copy]: [Duration; 2] = medians(
-        5,
+        3,
         [
             &mut || {
                 let target = applied.push_mut(Scratch::new());
