@@ -1,6 +1,8 @@
 //! The socket to the library, which is the helper's standard input.
 
-use crate::calls::{self, EINVAL, Errno, Result, call, out, raw};
+use core::mem::offset_of;
+
+use crate::calls::{self, EINVAL, Errno, Owned, Result, call, out, raw};
 use crate::numbers::*;
 use crate::wire::{Control, FIRST_SENT, Fd, MAX_MESSAGE, MAX_SENT, Report, Wire};
 
@@ -25,12 +27,19 @@ fn header(vector: &[usize; 2], control: usize, control_length: usize) -> Header 
     ]
 }
 
-/// Receives a memfd that holds the plan, followed by the descriptors that the plan refers to.
+/// A `struct cmsghdr` with its descriptors.
+#[repr(C)]
+#[derive(Default)]
+struct Rights {
+    length: usize,
+    level_and_kind: [i32; 2],
+    descriptors: [Fd; MAX_SENT + 2],
+}
+
+/// Receives a memfd that holds a part of the plan, followed by the descriptors that it refers to.
 pub fn receive_plan() -> Result<&'static [u8]> {
-    // The kernel gives out the lowest free numbers, so this also fixes where they arrive.
-    call!(CLOSE_RANGE, 3, u32::MAX)?;
     let mut length = 0usize;
-    let mut control = [0usize; 3 + MAX_SENT / 2];
+    let mut control = Rights::default();
     let vector = [out(&mut length), size_of::<usize>()];
     let mut header = header(&vector, out(&mut control), size_of_val(&control));
     let arguments = [SOCKET as usize, out(&mut header), MSG_CMSG_CLOEXEC];
@@ -39,7 +48,15 @@ pub fn receive_plan() -> Result<&'static [u8]> {
     if received == 0 || header[6] & MSG_CTRUNC != 0 {
         return Err(EINVAL);
     }
-    let words = calls::map(length, FIRST_SENT - 1)?;
+    let count = control
+        .length
+        .saturating_sub(offset_of!(Rights, descriptors))
+        / size_of::<Fd>();
+    let mut descriptors = control.descriptors.into_iter().take(count).map(Owned);
+    let words = calls::map(length, descriptors.next().ok_or(EINVAL)?.0)?;
+    for (descriptor, number) in descriptors.zip(FIRST_SENT..) {
+        descriptor.place(number)?;
+    }
     // SAFETY: the mapping is at least `length` bytes long, and nothing else refers to it.
     Ok(unsafe { core::slice::from_raw_parts(words.as_ptr().cast(), length) })
 }
@@ -90,11 +107,4 @@ pub fn receive() -> Option<Control> {
     let mut bytes = [0; MAX_MESSAGE];
     let length = crate::files::read(SOCKET, &mut bytes).ok()?;
     Control::take(&mut &bytes[..length])
-}
-
-pub fn await_proceed() -> Result<()> {
-    match receive() {
-        Some(Control::Proceed) => Ok(()),
-        _ => calls::exit(1),
-    }
 }

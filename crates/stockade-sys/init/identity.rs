@@ -34,8 +34,12 @@ pub fn enter(namespace: Fd) -> Result<()> {
     call!(SETNS, namespace, 0).map(drop)
 }
 
-pub fn unshare(uid_map: &[u8], gid_map: &[u8]) -> Result<()> {
-    call!(UNSHARE, CLONE_NEWUSER)?;
+pub fn unshare(namespaces: u64) -> Result<()> {
+    call!(UNSHARE, namespaces).map(drop)
+}
+
+pub fn unshare_user(uid_map: &[u8], gid_map: &[u8]) -> Result<()> {
+    unshare(CLONE_NEWUSER)?;
     let process = files::open(AT_FDCWD, c"/proc/self", O_PATH)?;
     set(&process, c"setgroups", b"deny")?;
     set(&process, c"uid_map", uid_map)?;

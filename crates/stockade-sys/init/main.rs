@@ -8,9 +8,6 @@
 //!                     command   holds only its streams
 //! ```
 //!
-//! Root's monitor loses root's rights on entering the user namespace, so it has a parent, the
-//! janitor, which only waits for it and then removes the cgroups.
-//!
 //! It is started from a memfd with an empty environment, so none of the caller's memory comes
 //! near the sandbox. It decides nothing: the library sends a plan, and it takes the steps.
 
@@ -41,7 +38,9 @@ use wire::{Fd, NONE, Report, Step, Wire};
 
 /// What earlier steps leave for later ones.
 struct Helper {
-    plan: &'static [u8],
+    /// The present part of the plan, and what is left of it.
+    part: &'static [u8],
+    rest: &'static [u8],
     step: u32,
     caller_umask: usize,
     renames: Fd,
@@ -50,21 +49,20 @@ struct Helper {
 }
 
 fn main() -> ! {
-    calls::reset_signals();
     let _ = calls::new_session();
-    let Ok(plan) = channel::receive_plan() else {
-        calls::exit(1);
-    };
+    calls::close_all_but(&[]);
+    calls::reset_signals();
     let mut helper = Helper {
-        plan,
-        step: 0,
         caller_umask: calls::set_umask(0),
-        renames: NONE,
         caller: monitor::watch_caller(),
+        part: &[],
+        rest: &[],
+        step: 0,
+        renames: NONE,
     };
-    let mut rest = plan;
-    while !rest.is_empty() {
-        let step = Step::take(&mut rest).ok_or(EINVAL);
+    helper.receive_part();
+    while !helper.rest.is_empty() {
+        let step = Step::take(&mut helper.rest).ok_or(EINVAL);
         if let Err(errno) = step.and_then(|step| helper.take(step)) {
             channel::fail(helper.step, errno);
         }
@@ -78,6 +76,12 @@ fn main() -> ! {
 }
 
 impl Helper {
+    /// With no more to come, the library has changed its mind.
+    fn receive_part(&mut self) {
+        self.part = channel::receive_plan().unwrap_or_else(|_| calls::exit(1));
+        self.rest = self.part;
+    }
+
     #[rustfmt::skip]
     fn take(&mut self, step: Step<'static>) -> Result<()> {
         match step {
@@ -85,11 +89,10 @@ impl Helper {
                 identity::new_namespace(uid_map, gid_map)?.place(fd)
             }
             Step::EnterNamespace { namespace } => identity::enter(namespace),
-            Step::UnshareUser { uid_map, gid_map } => identity::unshare(uid_map, gid_map),
+            Step::UnshareUser { uid_map, gid_map } => identity::unshare_user(uid_map, gid_map),
             Step::RemoveAfterwards { .. } => Ok(()),
-            Step::LeaveJanitor => monitor::leave_janitor(self.plan),
             Step::StartInit { namespaces, cgroup, timeout_ms } => {
-                monitor::start_init(namespaces, cgroup, timeout_ms, self.caller, self.plan)
+                monitor::start_init(namespaces, cgroup, timeout_ms, self.caller, self.part)
             }
             Step::JoinCgroup { tasks } => files::write(tasks, b"0"),
             Step::BecomeRoot => identity::become_root(),
@@ -113,7 +116,7 @@ impl Helper {
             }
             Step::MakeWhiteout { at, path } => files::make(at, path, files::make_whiteout),
             Step::Pivot { root } => mounts::pivot(root),
-            Step::UnshareNetwork => network::unshare(),
+            Step::Unshare { namespaces } => identity::unshare(namespaces),
             Step::SendNamespace { path } => network::send_namespace(path),
             Step::SendSocket { family, kind, protocol } => {
                 network::send_socket(family, kind, protocol)
@@ -122,8 +125,11 @@ impl Helper {
             Step::OpenNull { fd } => files::open(files::AT_FDCWD, c"/dev/null", 0)?.place(fd),
             Step::OpenTerminal { master, terminal } => command::open_terminal(master, terminal),
             Step::Send { fd } => channel::send_descriptor(fd),
-            Step::SendMount { mount, tag } => channel::send_with(Report::Mount { tag }, mount),
-            Step::Await => channel::await_proceed(),
+            Step::SendMount { mount } => channel::send_with(Report::Mount, mount),
+            Step::NextPart => {
+                self.receive_part();
+                Ok(())
+            }
             Step::DropPrivileges => identity::drop_privileges(),
             Step::NewRuleset { fd, rights, scopes } => walls::new_ruleset(rights, scopes)?.place(fd),
             Step::Allow { ruleset, at, path, rights } => walls::allow(ruleset, at, path, rights),

@@ -12,18 +12,6 @@ pub fn watch_caller() -> Fd {
     caller.map_or(NONE, Owned::leak)
 }
 
-/// Returns in the child, which goes on to be the monitor.
-pub fn leave_janitor(plan: &[u8]) -> Result<()> {
-    let monitor = calls::fork(0)?;
-    if monitor == 0 {
-        return Ok(());
-    }
-    let _ = call!(CLOSE_RANGE, 0, u32::MAX);
-    let _ = calls::wait(monitor, 0);
-    remove_directories(plan);
-    calls::exit(0)
-}
-
 /// Returns in init. The monitor never does.
 pub fn start_init(
     namespaces: u64,

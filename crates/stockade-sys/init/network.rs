@@ -8,11 +8,6 @@ use crate::files::{self, AT_FDCWD, O_CLOEXEC};
 use crate::numbers::*;
 use crate::wire::Report;
 
-pub fn unshare() -> Result<()> {
-    const CLONE_NEWNET: u64 = 0x4000_0000;
-    call!(UNSHARE, CLONE_NEWNET).map(drop)
-}
-
 pub fn send_namespace(path: &CStr) -> Result<()> {
     channel::send_descriptor(files::open(AT_FDCWD, path, 0)?.0)
 }

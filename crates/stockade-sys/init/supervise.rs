@@ -31,7 +31,6 @@ pub fn run(command: &Command, step: u32, renames: Fd) -> Result<()> {
         if library_spoke {
             match channel::receive() {
                 Some(Control::Signal { number }) => forward(pid, number),
-                Some(Control::Proceed) => {}
                 None => calls::exit(1),
             }
         }

@@ -91,10 +91,14 @@ impl Helper {
         let mut bytes = [0; MAX_MESSAGE];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
-        let received = retry_on_intr(|| {
+        let received = loop {
             let message = &mut [IoSliceMut::new(&mut bytes)];
-            net::recvmsg(self, message, &mut control, RecvFlags::CMSG_CLOEXEC)
-        });
+            match net::recvmsg(self, message, &mut control, RecvFlags::CMSG_CLOEXEC) {
+                // A helper that failed left a part unread. Its last report comes after this error.
+                Err(Errno::INTR | Errno::CONNRESET) => {}
+                received => break received,
+            }
+        };
         let report = Report::take(&mut &bytes[..received.ok()?.bytes])?;
         let descriptor = control.drain().find_map(|message| match message {
             RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),

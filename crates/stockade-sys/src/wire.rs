@@ -1,7 +1,8 @@
 //! What the library and the helper say to each other. Both compile this one file.
 //!
 //! A plan is a list of [`Step`]s, which the helper takes in order. A step that makes a descriptor
-//! puts it at the number that the plan names, so that later steps can refer to it.
+//! puts it at the number that the plan names, so that later steps can refer to it. A plan may
+//! come in parts, so that the helper and the library work at the same time.
 
 use core::ffi::CStr;
 
@@ -11,14 +12,15 @@ pub type Fd = i32;
 /// No descriptor. As the base of a path, it means that the path is absolute.
 pub const NONE: Fd = -1;
 
-/// Where the first descriptor sent with a plan arrives. The others follow it.
-pub const FIRST_SENT: Fd = 4;
+/// Where the first descriptor sent with a part of the plan is put. The others follow it, and all
+/// replace those of earlier parts.
+pub const FIRST_SENT: Fd = 36;
 
 /// How many descriptors may be sent with a plan.
 pub const MAX_SENT: usize = 28;
 
 /// The lowest number that a step may name for a descriptor that it makes.
-pub const FIRST_MADE: Fd = 32;
+pub const FIRST_MADE: Fd = FIRST_SENT + MAX_SENT as Fd;
 
 /// As the sixth argument of a rename, this keeps the filter from asking init about it. It is no
 /// secret: a command that uses it only loses help with renaming directories.
@@ -124,8 +126,6 @@ messages! {
         UnshareUser { uid_map: &'a [u8], gid_map: &'a [u8] },
         /// Has the monitor remove an empty directory once the run is over.
         RemoveAfterwards { path: &'a CStr },
-        /// Leaves a process behind with the present rights, to take over those removals.
-        LeaveJanitor,
         /// Starts init in new namespaces, and in a v2 `cgroup`. Init takes the remaining steps.
         /// A `timeout_ms` of zero is no limit.
         StartInit { namespaces: u64, cgroup: Fd, timeout_ms: u64 },
@@ -155,8 +155,8 @@ messages! {
         MakeWhiteout { at: Fd, path: &'a CStr },
         /// Makes a mount the root, and lets go of the host's.
         Pivot { root: Fd },
-        /// Enters a new network namespace.
-        UnshareNetwork,
+        /// Enters new namespaces.
+        Unshare { namespaces: u64 },
         /// Sends the namespace at a path in `/proc`, as [`Report::Descriptor`].
         SendNamespace { path: &'a CStr },
         /// Makes a socket and sends it, as [`Report::Socket`].
@@ -170,9 +170,9 @@ messages! {
         /// Sends a descriptor to the library, as [`Report::Descriptor`].
         Send { fd: Fd },
         /// Sends a detached mount to the library, as [`Report::Mount`].
-        SendMount { mount: Fd, tag: u32 },
-        /// Waits for [`Control::Proceed`].
-        Await,
+        SendMount { mount: Fd },
+        /// Ends a part of the plan, and waits for the next.
+        NextPart,
         /// Gives up every capability for good.
         DropPrivileges,
         /// Makes a Landlock ruleset that denies these rights wherever no rule allows them.
@@ -205,8 +205,6 @@ messages! {
 messages! {
     /// From the library to init. Closing the library's writing half ends the run.
     Control {
-        /// Ends a [`Step::Await`].
-        Proceed,
         /// Signals the command's process group.
         Signal { number: i32 },
     }
@@ -222,7 +220,7 @@ messages! {
         /// Carries the socket of a [`Step::SendSocket`], or says why there is none.
         Socket { errno: i32 },
         /// Carries the mount of a [`Step::SendMount`].
-        Mount { tag: u32 },
+        Mount,
         /// The sandbox is set up.
         Ready,
         /// The command was stopped by a signal.

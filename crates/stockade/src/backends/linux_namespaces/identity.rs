@@ -3,6 +3,7 @@
 use rustix::process::{Gid, Uid, getegid, geteuid};
 
 use super::failure::Concessions;
+use super::steps::Purpose;
 use crate::streams::Ends;
 
 /// The first of the host ids that root's commands get. By convention no account, container manager
@@ -26,6 +27,14 @@ impl Identity {
             _ if !geteuid().is_root() => Identity::Caller,
             None => Identity::Remapped,
             Some(why) => Identity::Root(why.clone()),
+        }
+    }
+
+    /// What a failure to make a namespace is put down to. Root may yet do as any user does.
+    pub fn purpose(&self) -> Purpose {
+        match self {
+            Identity::Remapped => Purpose::Identity,
+            _ => Purpose::Namespaces,
         }
     }
 

@@ -56,11 +56,8 @@ impl Builder<'_> {
         };
         self.tree.about(Purpose::Show(root.into()));
         let name = text(self.stage(whole));
-        let (mount, tag) = (
-            self.clone_built(STAGE, &name, ORDINARY),
-            self.returned.len() as u32,
-        );
-        self.tree.push(Step::SendMount { mount, tag });
+        let mount = self.clone_built(STAGE, &name, ORDINARY);
+        self.tree.push(Step::SendMount { mount });
         self.returned.push(root.into());
         Ok(self.clone_built(STAGE, &name, ORDINARY))
     }

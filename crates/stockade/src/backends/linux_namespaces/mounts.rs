@@ -19,8 +19,10 @@ use crate::workspace::Staging;
 
 pub(super) const ROOT: Fd = FIRST_MADE;
 pub(super) const STAGE: Fd = FIRST_MADE + 1;
-/// A mount on its way to being attached.
-pub(super) const SPARE: Fd = FIRST_MADE + 2;
+pub(super) const USER_NAMESPACE: Fd = FIRST_MADE + 2;
+pub(super) const TERMINAL: Fd = FIRST_MADE + 3;
+/// Something that only the next few steps need, such as a mount on its way to being attached.
+pub(super) const SPARE: Fd = FIRST_MADE + 4;
 
 /// Every machine has this directory, and the helper needs nothing more from it.
 pub(super) const STAGE_PATH: &str = "/dev";
@@ -39,18 +41,19 @@ pub(super) struct Builder<'a> {
     pub layout: &'a Layout,
     pub identity: &'a Identity,
     pub staging: &'a mut Staging,
-    /// Steps for the real root, before any namespace is entered.
+    /// Steps for root's monitor, which alone can id-map a mount.
+    pub in_monitor: Steps,
+    /// Steps for root's init, before it enters the user namespace.
     pub as_root: Steps,
     /// Steps that open the host's files.
     pub sources: Steps,
     /// Steps that build the new root.
     pub tree: Steps,
-    pub user_namespace: Fd,
     /// Where on the stage each shared overlay is.
     pub overlays: HashMap<PathBuf, PathBuf>,
     /// For a shared draft, the overlays that another run has mounted.
     pub lent: Option<HashMap<PathBuf, Fd>>,
-    /// The overlays of which the helper sends a copy, by tag.
+    /// The overlays of which the helper sends a copy, in order.
     pub returned: Vec<PathBuf>,
     id_maps: HashMap<(u32, u32), Fd>,
     backings: HashMap<PathBuf, Backing>,
@@ -76,14 +79,14 @@ impl<'a> Builder<'a> {
             layout,
             identity,
             staging,
+            in_monitor: Steps::default(),
             as_root: Steps::default(),
             sources: Steps::default(),
             tree: Steps::default(),
-            user_namespace: NONE,
             overlays: HashMap::new(),
             lent: None,
             returned: Vec::new(),
-            id_maps: HashMap::new(),
+            id_maps: HashMap::from([((0, 0), USER_NAMESPACE)]),
             backings: HashMap::new(),
             made: HashSet::new(),
             next_fd: SPARE + 1,
@@ -92,9 +95,6 @@ impl<'a> Builder<'a> {
     }
 
     pub fn build(&mut self) -> Result<(), SandboxError> {
-        if *self.identity == Identity::Remapped {
-            self.user_namespace = self.id_map((0, 0));
-        }
         let options = &list(["mode", "0700"]);
         let stage = Step::NewMount {
             fd: STAGE,
@@ -223,6 +223,18 @@ impl<'a> Builder<'a> {
                 self.sources.about(Purpose::Show("/dev".into())).push(clone);
                 fd
             }
+            // Root's PID namespace belongs to the host's user namespace.
+            Mount::Processes if *self.identity == Identity::Remapped => {
+                let (fd, attributes) = (self.new_fd(), ORDINARY | NO_EXECUTION);
+                let mount = Step::NewMount {
+                    fd,
+                    kind: c"proc",
+                    options: &[],
+                    attributes,
+                };
+                self.as_root.about(Purpose::Identity).push(mount);
+                fd
+            }
             Mount::Processes => {
                 // Many of its files answer to the host's uid 0, with no capability.
                 let writable = !matches!(self.identity, Identity::Root(_));
@@ -341,7 +353,7 @@ impl<'a> Builder<'a> {
         let fd = self.new_fd();
         // Init, with its new uid, might not be let through the directories above.
         let steps = if remapped {
-            &mut self.as_root
+            &mut self.in_monitor
         } else {
             &mut self.sources
         };
@@ -369,7 +381,7 @@ impl<'a> Builder<'a> {
         }
         let fd = self.new_fd();
         let [uid_map, gid_map] = &[owner.0, owner.1].map(|id| map_for(id).into_bytes());
-        self.as_root
+        self.in_monitor
             .about(Purpose::Identity)
             .push(Step::NewUserNamespace {
                 fd,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketType};
+use rustix::thread::UnshareFlags;
 use stockade_sys::Helper;
 use stockade_sys::wire::{FIRST_SENT, Report, Step};
 
@@ -40,7 +41,8 @@ impl SharedNetwork {
         let mut steps = Steps::default();
         let [uid_map, gid_map] = &own_maps().map(String::into_bytes);
         steps.push(Step::UnshareUser { uid_map, gid_map });
-        steps.push(Step::UnshareNetwork);
+        let namespaces = UnshareFlags::NEWNET.bits().into();
+        steps.push(Step::Unshare { namespaces });
         for path in [c"/proc/self/ns/user", c"/proc/self/ns/net"] {
             steps.push(Step::SendNamespace { path });
         }

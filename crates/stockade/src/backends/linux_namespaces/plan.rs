@@ -1,22 +1,21 @@
-//! The whole set-up, from top to bottom.
+//! The whole set-up, from top to bottom, in the three parts in which the helper gets it.
+//!
+//! The library works on each part while the helper takes the one before.
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use rustix::thread::UnshareFlags;
-use stockade_sys::wire::{FIRST_SENT, Fd, NONE, Step};
-use stockade_sys::{Helper, landlock, seccomp};
+use stockade_sys::wire::{Fd, NONE, Step};
 
 use super::cgroup::Cgroup;
-use super::failure::no_helper;
-use super::identity::{Identity, own_maps};
-use super::layout::{Layout, Mount, Upper};
-use super::mounts::{Builder, ROOT, beneath_root};
+use super::identity::{Identity, map_for, own_maps};
+use super::layout::Layout;
+use super::mounts::{Builder, ROOT, SPARE, TERMINAL, USER_NAMESPACE};
 use super::network;
 use super::shared_draft::{Overlay, Overlays};
-use super::steps::{Purpose, Steps, list, text};
+use super::steps::{Part, Purpose, list, text};
 use crate::SandboxError;
 use crate::backends::Request;
 use crate::backends::program::Program;
@@ -26,12 +25,45 @@ use crate::streams::Ends;
 use crate::view::View;
 use crate::workspace::Staging;
 
-const NAMESPACES: UnshareFlags = UnshareFlags::NEWNS
-    .union(UnshareFlags::NEWPID)
-    .union(UnshareFlags::NEWNET)
-    .union(UnshareFlags::NEWIPC)
-    .union(UnshareFlags::NEWUTS)
-    .union(UnshareFlags::NEWCGROUP);
+fn unshare(namespaces: UnshareFlags) -> Step<'static> {
+    let namespaces = namespaces.bits().into();
+    Step::Unshare { namespaces }
+}
+
+/// The first part: the namespaces that do not depend on the view.
+pub(super) fn namespaces<'a>(request: &Request<'a>, identity: &Identity, gate: &Gate) -> Part<'a> {
+    let mut part = Part::default();
+    let remapped = *identity == Identity::Remapped;
+    part.steps.about(identity.purpose());
+    if let Some(shared) = request.network {
+        // The run's own user namespace comes later, and has no say over this network.
+        let owner = (!remapped).then_some(&shared.namespaces.owner);
+        for namespace in owner.into_iter().chain([&shared.namespaces.network]) {
+            let namespace = part.lend(namespace.as_fd());
+            part.steps.push(Step::EnterNamespace { namespace });
+        }
+    }
+    if remapped {
+        // Root's monitor stays outside it, with the rights to id-map mounts and remove cgroups.
+        let (fd, map) = (USER_NAMESPACE, &map_for(0).into_bytes());
+        part.steps.push(Step::NewUserNamespace {
+            fd,
+            uid_map: map,
+            gid_map: map,
+        });
+    } else {
+        let [uid_map, gid_map] = &own_maps().map(String::into_bytes);
+        part.steps.push(Step::UnshareUser { uid_map, gid_map });
+    }
+    part.steps
+        .push(unshare(UnshareFlags::NEWIPC | UnshareFlags::NEWUTS));
+    if request.network.is_none() {
+        part.steps.push(unshare(UnshareFlags::NEWNET));
+        network::furnish(&mut part.steps, gate);
+    }
+    part.steps.push(Step::NextPart);
+    part
+}
 
 pub(super) struct Plan<'a> {
     pub request: &'a Request<'a>,
@@ -39,234 +71,133 @@ pub(super) struct Plan<'a> {
     pub layout: &'a Layout,
     pub program: &'a Program,
     pub identity: &'a Identity,
-    pub cgroup: &'a Cgroup,
-    pub gate: &'a Arc<Gate>,
     pub ends: &'a Ends,
     pub landlock_abi: u32,
 }
 
-/// The descriptors that go with a plan.
-#[derive(Default)]
-struct Sent<'a>(Vec<BorrowedFd<'a>>);
-
-impl<'a> Sent<'a> {
-    /// The number that `fd` will have in the helper.
-    fn add(&mut self, fd: BorrowedFd<'a>) -> Fd {
-        self.0.push(fd);
-        FIRST_SENT + self.0.len() as Fd - 1
-    }
-}
-
 impl<'a> Plan<'a> {
-    /// Sends the plan, and returns its steps and the roots of the overlays that will come back.
-    pub fn send(
+    pub fn has_terminal(&self) -> bool {
+        self.ends.iter().any(Option::is_none)
+    }
+
+    /// The second part: init, its root and its walls. With it come the roots of the shared overlays
+    /// of which the helper will send copies.
+    pub fn sandbox<'b>(
         &self,
-        helper: &Helper,
+        cgroup: &'b Cgroup,
         staging: &mut Staging,
-        shared: Option<&'a Overlays>,
-    ) -> Result<(Steps, Vec<PathBuf>), SandboxError> {
-        let mut sent = Sent::default();
+        shared: Option<&'b Overlays>,
+    ) -> Result<(Part<'b>, Vec<PathBuf>), SandboxError> {
+        let mut part = Part::default();
         let mut mounts = Builder::new(self.view, self.layout, self.identity, staging);
         mounts.lent = shared.map(|overlays| {
             let lend =
-                |(root, it): (&PathBuf, &'a Overlay)| (root.clone(), sent.add(it.spare.as_fd()));
+                |(root, it): (&PathBuf, &'b Overlay)| (root.clone(), part.lend(it.spare.as_fd()));
             overlays.iter().map(lend).collect()
         });
         mounts.build()?;
-        let [ruleset, master, terminal, null] = [(); 4].map(|()| mounts.new_fd());
-        let terminal = if self.ends.iter().any(Option::is_none) {
-            terminal
-        } else {
-            NONE
-        };
-        let mut steps = Steps::default();
+        let birthplace = cgroup.birthplace().map(|cgroup| part.lend(cgroup));
 
-        for directory in self.cgroup.directories() {
+        let steps = &mut part.steps;
+        for directory in cgroup.directories() {
             let path = &text(directory);
             steps.push(Step::RemoveAfterwards { path });
         }
-        if *self.identity != Identity::Caller && self.cgroup.directories().next().is_some() {
-            steps.push(Step::LeaveJanitor);
+        steps.append(mounts.in_monitor);
+        steps.about(birthplace.map_or(self.identity.purpose(), |_| Purpose::NamespacesInCgroup));
+        steps.push(self.start_init(birthplace));
+        if *self.identity == Identity::Remapped {
+            steps.append(mounts.as_root);
+            steps.about(Purpose::Identity).push(Step::EnterNamespace {
+                namespace: USER_NAMESPACE,
+            });
+            steps.push(Step::BecomeRoot);
         }
-        // Only the real root can id-map a mount, so that comes before any namespace.
-        steps.append(mounts.as_root);
-        self.start_init(&mut steps, &mut sent, mounts.user_namespace);
-        // The library opens the gateway while init mounts, and says when it listens.
-        let has_own_network = self.request.network.is_none();
-        if has_own_network {
-            network::furnish(&mut steps, self.gate);
-        }
+        steps
+            .about(Purpose::Namespaces)
+            .push(unshare(UnshareFlags::NEWNS));
+        steps.push(Step::IsolateMounts);
         // The stage covers a host directory, so whatever is wanted from the host is opened first.
         steps.append(mounts.sources);
         steps.append(mounts.tree);
         steps
             .about(Purpose::Namespaces)
             .push(Step::Pivot { root: ROOT });
-        if terminal != NONE {
+        if self.has_terminal() {
+            let (master, terminal) = (SPARE, TERMINAL);
             steps
                 .about(Purpose::Terminal)
                 .push(Step::OpenTerminal { master, terminal });
             steps.push(Step::Send { fd: master });
-            steps.push(Step::Await);
         }
         steps.about(Purpose::Walls).push(Step::DropPrivileges);
-        self.restrict_paths(&mut steps, ruleset);
-        self.restrict_calls(&mut steps);
-        // This comes last so that the set-up is not charged to the command.
-        self.apply_ceilings(&mut steps, &mut sent);
-        let directory = &self.program.directory;
-        steps.about(Purpose::Directory(directory.clone()));
-        steps.push(Step::ChangeDirectory {
-            path: &text(directory),
-        });
-        if has_own_network {
-            steps.push(Step::Await);
-        }
-        steps.push(Step::Announce);
-        // A run that is already cancelled starts nothing.
-        if self
-            .request
-            .command
-            .is_some_and(|command| !command.is_cancelled())
-        {
-            self.run(&mut steps, &mut sent, terminal, null);
-        }
-        (helper.send_plan(steps.bytes(), &sent.0)).map_err(no_helper)?;
-        Ok((steps, mounts.returned))
+        self.restrict_paths(steps);
+        self.restrict_calls(steps);
+        steps.push(Step::NextPart);
+        Ok((part, mounts.returned))
     }
 
-    fn start_init(&self, steps: &mut Steps, sent: &mut Sent<'a>, user_namespace: Fd) {
-        let remapped = *self.identity == Identity::Remapped;
-        let mut namespaces = NAMESPACES;
-        if let Some(shared) = self.request.network {
-            namespaces.remove(UnshareFlags::NEWNET);
-            // The run's own user namespace comes next, and has no say over this network.
-            let owner = (!remapped).then_some(&shared.namespaces.owner);
-            steps.about(if remapped {
-                Purpose::Identity
-            } else {
-                Purpose::Namespaces
-            });
-            for namespace in owner.into_iter().chain([&shared.namespaces.network]) {
-                let namespace = sent.add(namespace.as_fd());
-                steps.push(Step::EnterNamespace { namespace });
-            }
-        }
-        if remapped {
-            steps.about(Purpose::Identity).push(Step::EnterNamespace {
-                namespace: user_namespace,
-            });
-        } else {
-            let [uid_map, gid_map] = &own_maps().map(String::into_bytes);
-            steps
-                .about(Purpose::Namespaces)
-                .push(Step::UnshareUser { uid_map, gid_map });
-        }
-        let cgroup = self.cgroup.birthplace();
+    fn start_init(&self, cgroup: Option<Fd>) -> Step<'static> {
         let timeout = self.request.command.and_then(|command| command.timeout);
         let milliseconds = timeout.map(|limit| limit.as_millis().clamp(1, u32::MAX as u128 * 1000));
-        steps.about(cgroup.map_or(Purpose::Namespaces, |_| Purpose::NamespacesInCgroup));
-        steps.push(Step::StartInit {
-            namespaces: namespaces.bits().into(),
-            cgroup: cgroup.map_or(NONE, |cgroup| sent.add(cgroup)),
+        Step::StartInit {
+            namespaces: (UnshareFlags::NEWPID | UnshareFlags::NEWCGROUP)
+                .bits()
+                .into(),
+            cgroup: cgroup.unwrap_or(NONE),
             // The library keeps the exact time. This is for when it is stopped or stuck.
             timeout_ms: milliseconds.map_or(0, |limit| limit as u64 + 250),
+        }
+    }
+
+    /// The last part, which is sent only once the guarantees have passed their check.
+    pub fn command(&self, cgroup: &'a Cgroup) -> Part<'a> {
+        let mut part = Part::default();
+        // This comes late so that the set-up is not charged to the command.
+        for tasks in cgroup.task_lists() {
+            let tasks = part.lend(tasks);
+            part.steps
+                .about(Purpose::Cgroup)
+                .push(Step::JoinCgroup { tasks });
+        }
+        if let Some(count) = cgroup.process_limit_to_set() {
+            part.steps
+                .about(Purpose::Walls)
+                .push(Step::LimitProcesses { count });
+        }
+        let directory = &self.program.directory;
+        part.steps.about(Purpose::Directory(directory.clone()));
+        part.steps.push(Step::ChangeDirectory {
+            path: &text(directory),
         });
-        if remapped {
-            steps.about(Purpose::Identity).push(Step::BecomeRoot);
+        part.steps.push(Step::Announce);
+        // A run that is already cancelled starts nothing.
+        if (self.request.command).is_some_and(|command| !command.is_cancelled()) {
+            self.run(&mut part);
         }
-        steps.about(Purpose::Namespaces).push(Step::IsolateMounts);
+        part
     }
 
-    /// Landlock, as a second wall behind the mounts.
-    fn restrict_paths(&self, steps: &mut Steps, ruleset: Fd) {
-        let handled = landlock::rights(self.landlock_abi);
-        if handled == 0 {
-            return;
-        }
-        let scopes = landlock::scopes(self.landlock_abi);
-        steps.push(Step::NewRuleset {
-            fd: ruleset,
-            rights: handled,
-            scopes,
-        });
-        let mut allow = |path: &std::path::Path, rights: u64| {
-            let (path, rights) = (&beneath_root(path), rights & handled);
-            steps.push(Step::Allow {
-                ruleset,
-                at: ROOT,
-                path,
-                rights,
-            });
-        };
-        allow("/".as_ref(), landlock::READ);
-        allow("/dev".as_ref(), landlock::USE_FILE);
-        allow("/proc".as_ref(), landlock::USE_FILE);
-        for socket in self.view.sockets() {
-            allow(socket, landlock::READ_FILE | landlock::CONNECT);
-        }
-        let mounts = &self.layout.mounts;
-        for (path, mount) in mounts.iter().filter(|(_, mount)| mount.is_writable()) {
-            match mount {
-                _ if mounts
-                    .above(path)
-                    .is_some_and(|(_, above)| above.is_writable()) => {}
-                Mount::Bind { .. } if !path.is_dir() => allow(path, landlock::USE_FILE),
-                _ => allow(path, landlock::WRITE),
-            }
-        }
-        steps.push(Step::Restrict { ruleset });
-    }
-
-    fn restrict_calls(&self, steps: &mut Steps) {
-        let mounts = || self.layout.mounts.0.values();
-        let has_copy = mounts()
-            .any(|mount| matches!(mount, Mount::Overlay { upper, .. } if *upper != Upper::None));
-        let forbid_set_id =
-            *self.identity != Identity::Caller && mounts().any(Mount::writes_in_place);
-        let [assisted, plain] = &[has_copy, false].map(|assist_renames| {
-            seccomp::compile(seccomp::Options {
-                assist_renames,
-                forbid_set_id,
-            })
-        });
-        let assisted = if has_copy { &assisted[..] } else { &[] };
-        steps.push(Step::Filter { assisted, plain });
-    }
-
-    fn apply_ceilings(&self, steps: &mut Steps, sent: &mut Sent<'a>) {
-        steps.about(Purpose::Cgroup);
-        for tasks in self.cgroup.task_lists() {
-            steps.push(Step::JoinCgroup {
-                tasks: sent.add(tasks),
-            });
-        }
-        if let Some(count) = self.cgroup.process_limit_to_set() {
-            steps.push(Step::LimitProcesses { count });
-        }
-    }
-
-    fn run(&self, steps: &mut Steps, sent: &mut Sent<'a>, terminal: Fd, null: Fd) {
+    fn run(&self, part: &mut Part<'a>) {
+        let terminal = if self.has_terminal() { TERMINAL } else { NONE };
         let streams = self.ends.iter().map(|end| end.as_ref().map(AsFd::as_fd));
         let others = self.request.descriptors.iter().copied().map(Some);
-        let mut numbers: Vec<Fd> = streams
+        let numbers = streams
             .chain(others)
-            .map(|fd| fd.map_or(terminal, |fd| sent.add(fd)))
-            .collect();
+            .map(|fd| fd.map_or(terminal, |fd| part.lend(fd)));
+        let mut numbers: Vec<Fd> = numbers.collect();
         if let Some(Input::Null) = self.request.command.map(|command| &command.stdin) {
-            steps.push(Step::OpenNull { fd: null });
-            numbers[0] = null;
+            part.steps.push(Step::OpenNull { fd: SPARE });
+            numbers[0] = SPARE;
         }
+        let descriptors: Vec<u8> = numbers.into_iter().flat_map(Fd::to_ne_bytes).collect();
         let assignment =
             |(name, value): (&OsString, &OsString)| [name.as_os_str(), value].join("=".as_ref());
-        steps.push(Step::Run {
+        part.steps.push(Step::Run {
             programs: &list(&self.program.candidates),
             arguments: &list(&self.program.arguments),
             environment: &list(self.program.environment.iter().map(assignment)),
-            descriptors: &numbers
-                .into_iter()
-                .flat_map(Fd::to_ne_bytes)
-                .collect::<Vec<u8>>(),
+            descriptors: &descriptors,
             terminal,
         });
     }

@@ -13,6 +13,7 @@ use stockade_sys::{Channel, Helper};
 
 use super::cgroup::Cgroup;
 use super::failure::no_streams;
+use super::identity::Identity;
 use super::layout::Masked;
 use super::shared_draft::Share;
 use crate::backends::program::Program;
@@ -34,13 +35,23 @@ const WATCH_EVERY: Duration = Duration::from_millis(50);
 /// A sandbox's processes. Dropping it kills them and waits until they are gone.
 pub(super) struct Tree {
     helper: Helper,
+    /// Whether every process of the command has ended, and whether init has too.
     ended: bool,
+    gone: bool,
 }
 
 impl Tree {
     pub fn new(helper: Helper) -> Tree {
-        let ended = false;
-        Tree { helper, ended }
+        let (ended, gone) = (false, false);
+        Tree {
+            helper,
+            ended,
+            gone,
+        }
+    }
+
+    pub fn helper(&self) -> &Helper {
+        &self.helper
     }
 
     pub fn channel(&self) -> &Channel {
@@ -50,20 +61,17 @@ impl Tree {
     pub fn receive(&mut self) -> Option<(Report, Option<OwnedFd>)> {
         let received = self.helper.receive();
         let report = received.as_ref().map(|(report, _)| report);
-        self.ended |= matches!(
-            report,
-            None | Some(Report::Ended { .. } | Report::Gone { .. })
-        );
+        self.gone |= matches!(report, None | Some(Report::Gone { .. }));
+        self.ended |= self.gone || matches!(report, Some(Report::Ended { .. }));
         received
     }
 
-    pub fn await_end(&mut self) {
-        while !self.ended {
+    pub fn await_init(&mut self) {
+        while !self.gone {
             self.receive();
         }
     }
 
-    /// Waits for a report. It serves the gateway meanwhile, which so needs no thread of its own.
     fn has_news_within(&self, limit: Duration, gateway: &Gateway) -> bool {
         let limit = Timespec::try_from(limit).unwrap_or_default();
         let doorbell = gateway.doorbell().unwrap_or(self.helper.as_fd());
@@ -82,7 +90,7 @@ impl Drop for Tree {
     fn drop(&mut self) {
         if !self.ended {
             self.channel().kill();
-            self.await_end();
+            self.await_init();
         }
     }
 }
@@ -145,6 +153,7 @@ pub(crate) struct Running {
     pub(super) view: View,
     pub(super) program: Program,
     pub(super) guarantees: Assurances,
+    pub(super) identity: Identity,
     pub(super) began: Instant,
 }
 
@@ -213,7 +222,11 @@ impl Running {
         outcome.usage = self.cgroup.usage(cpu_micros);
         outcome.usage.wall_ms = Some(wall_ms);
         outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory);
-        self.cgroup.leave_to_monitor();
+        match self.identity {
+            // Its monitor gave up the right to remove the cgroups, so they go when this is dropped.
+            Identity::Root(_) => self.tree.await_init(),
+            _ => self.cgroup.leave_to_monitor(),
+        }
         let delivered = relays.finish(&mut outcome, command, deadline);
         self.terminal.iter().for_each(|terminal| terminal.release());
         if (command.cancellation.as_ref()).is_some_and(Cancellation::is_abandoned) {
@@ -291,10 +304,7 @@ impl Running {
                 }
                 Some(Report::Stopped) => steering.follow_stop(),
                 Some(
-                    Report::Ready
-                    | Report::Descriptor
-                    | Report::Socket { .. }
-                    | Report::Mount { .. },
+                    Report::Ready | Report::Descriptor | Report::Socket { .. } | Report::Mount,
                 ) => {}
             }
         }

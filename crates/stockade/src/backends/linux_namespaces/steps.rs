@@ -1,9 +1,15 @@
 //! A list of steps for the helper, each with what it is for.
 
 use std::ffi::{CString, OsStr};
+use std::io::ErrorKind;
+use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 
-use stockade_sys::wire::{Step, Wire};
+use stockade_sys::Helper;
+use stockade_sys::wire::{FIRST_SENT, Fd, Step, Wire};
+
+use super::failure::no_helper;
+use crate::SandboxError;
 
 /// What to tell the user, or try next, when a step fails.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -67,6 +73,32 @@ impl Steps {
         found
             .map(|(_, purpose)| purpose.clone())
             .unwrap_or_default()
+    }
+}
+
+/// Steps that are sent together, with the descriptors that they refer to.
+#[derive(Default)]
+pub(super) struct Part<'a> {
+    pub steps: Steps,
+    descriptors: Vec<BorrowedFd<'a>>,
+}
+
+impl<'a> Part<'a> {
+    /// The number that `fd` will have in the helper.
+    pub fn lend(&mut self, fd: BorrowedFd<'a>) -> Fd {
+        self.descriptors.push(fd);
+        FIRST_SENT + self.descriptors.len() as Fd - 1
+    }
+
+    /// Sends it, and adds its steps to those that were `sent` before.
+    pub fn send(self, helper: &Helper, sent: &mut Steps) -> Result<(), SandboxError> {
+        let result = helper.send_plan(self.steps.bytes(), &self.descriptors);
+        sent.append(self.steps);
+        match result.map_err(|error| (error.kind(), error)) {
+            // An earlier step failed, and its report says more.
+            Err((ErrorKind::BrokenPipe | ErrorKind::ConnectionReset, _)) => Ok(()),
+            result => result.map_err(|(_, error)| no_helper(error)),
+        }
     }
 }
 

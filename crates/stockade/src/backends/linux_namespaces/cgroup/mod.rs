@@ -28,6 +28,10 @@ pub(super) struct Cgroup {
     pids: Controller,
     /// Where processor time is counted.
     accounting: Option<PathBuf>,
+    /// The caller's own cgroup for each version 1 controller.
+    v1_parents: Vec<(&'static str, PathBuf)>,
+    /// Every directory that is or may be made.
+    directories: Vec<PathBuf>,
     /// Each directory that was made, with the file by which init joins it.
     made: Vec<(PathBuf, File)>,
 }
@@ -37,8 +41,8 @@ fn name_for(run: &str) -> String {
 }
 
 impl Cgroup {
-    /// Sets every ceiling that the machine can enforce. One that was asked for must be among them.
-    pub fn create(
+    /// Decides where the cgroup goes. On version 2 init starts inside it, so it is made at once.
+    pub fn locate(
         confined: &Confined,
         host: &MountTable,
         staging: &Staging,
@@ -53,9 +57,10 @@ impl Cgroup {
             cpu: absent(),
             pids: absent(),
             accounting: None,
+            v1_parents: Vec::new(),
+            directories: Vec::new(),
             made: Vec::new(),
         };
-        let has_v1 = v1::is_mounted(host);
         match &confined.cgroup_parent {
             Some(parent) => cgroup.fill_v2(parent, staging).map_err(|error| {
                 SandboxError::invalid_args(
@@ -64,30 +69,30 @@ impl Cgroup {
                     "give --cgroup-parent an empty version 2 cgroup that is delegated to you",
                 )
             })?,
-            None if has_v1 => cgroup.fill_v1(host, staging),
+            None if v1::is_mounted(host) => cgroup.locate_v1(host, staging),
             // With no scope to be had, the controllers stay absent and the result says so.
             None => drop(
                 scope::enter(host, staging.id(), helper)
                     .and_then(|scope| cgroup.fill_v2(&scope, staging)),
             ),
         }
-        for (asked, controller, what, flag) in [
-            (
-                limits.memory.is_some(),
-                &cgroup.memory,
-                "memory",
-                "--memory",
-            ),
-            (
-                limits.cpus.is_some(),
-                &cgroup.cpu,
-                "processor time",
-                "--cpus",
-            ),
-            (limits.pids.is_some(), &cgroup.pids, "processes", "--pids"),
-        ] {
+        Ok(cgroup)
+    }
+
+    /// Sets every ceiling that the machine can enforce. One that was asked for must be among them.
+    pub fn complete(&mut self, staging: &Staging, limits: &Limits) -> Result<(), SandboxError> {
+        if self.is_v1 {
+            self.fill_v1(staging);
+        }
+        #[rustfmt::skip]
+        let ceilings = [
+            (limits.memory.is_some(), &self.memory, "memory", "--memory"),
+            (limits.cpus.is_some(), &self.cpu, "processor time", "--cpus"),
+            (limits.pids.is_some(), &self.pids, "processes", "--pids"),
+        ];
+        for (asked, controller, what, flag) in ceilings {
             if let (true, Err(why)) = (asked, controller) {
-                let remedy = match has_v1 {
+                let remedy = match self.is_v1 {
                     true => "run in a cgroup that you can write to",
                     false => {
                         "run in a systemd session, or name a delegated cgroup with --cgroup-parent"
@@ -98,13 +103,13 @@ impl Cgroup {
                 return Err(SandboxError::unenforceable(action, why, recovery));
             }
         }
-        Ok(cgroup)
+        Ok(())
     }
 
     /// Makes the run's cgroup in `parent`, once, and removes those of runs that died.
     fn make_in(&mut self, parent: &Path, staging: &Staging) -> io::Result<PathBuf> {
         let directory = parent.join(name_for(staging.id()));
-        if self.directories().all(|made| made != directory) {
+        if self.made.iter().all(|(made, _)| *made != directory) {
             for dead in staging.swept() {
                 let _ = fs::remove_dir(parent.join(name_for(dead)));
             }
@@ -119,8 +124,8 @@ impl Cgroup {
         Ok(directory)
     }
 
-    pub fn directories(&self) -> impl Iterator<Item = &Path> {
-        self.made.iter().map(|(directory, _)| directory.as_path())
+    pub fn directories(&self) -> &[PathBuf] {
+        &self.directories
     }
 
     /// The version 2 cgroup in which init must start.
@@ -215,8 +220,9 @@ impl Cgroup {
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
-        self.directories()
-            .for_each(|directory| drop(fs::remove_dir(directory)));
+        for (directory, _) in &self.made {
+            let _ = fs::remove_dir(directory);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{Cgroup, controller, read, write};
+use super::{Cgroup, controller, name_for, read, write};
 use crate::backends::linux_namespaces::mount_table::{HostMount, MountTable};
 use crate::workspace::Staging;
 
@@ -23,7 +23,7 @@ pub(super) fn is_mounted(host: &MountTable) -> bool {
 }
 
 /// The caller's own cgroup for one controller.
-fn own(host: &MountTable, memberships: &str, name: &str) -> io::Result<PathBuf> {
+fn own(host: &MountTable, memberships: &str, name: &str) -> Option<PathBuf> {
     let path = memberships.lines().find_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
         controllers
@@ -31,18 +31,29 @@ fn own(host: &MountTable, memberships: &str, name: &str) -> io::Result<PathBuf> 
             .any(|known| known == name)
             .then_some(Path::new(path))
     });
-    let found = hierarchies(host, name)
-        .find_map(|mount| Some(mount.point.join(path?.strip_prefix(&mount.root).ok()?)));
-    found.ok_or_else(|| io::Error::other("it is not mounted"))
+    hierarchies(host, name)
+        .find_map(|mount| Some(mount.point.join(path?.strip_prefix(&mount.root).ok()?)))
 }
 
 impl Cgroup {
-    pub(super) fn fill_v1(&mut self, host: &MountTable, staging: &Staging) {
+    pub(super) fn locate_v1(&mut self, host: &MountTable, staging: &Staging) {
         self.is_v1 = true;
-        let ceilings = self.ceilings;
         let memberships = read("/proc/self".as_ref(), "cgroup").unwrap_or_default();
+        for name in ["memory", "cpu", "pids", "cpuacct"] {
+            if let Some(parent) = own(host, &memberships, name) {
+                self.directories.push(parent.join(name_for(staging.id())));
+                self.v1_parents.push((name, parent));
+            }
+        }
+    }
+
+    pub(super) fn fill_v1(&mut self, staging: &Staging) {
+        let (ceilings, parents) = (self.ceilings, std::mem::take(&mut self.v1_parents));
         let mut set = |name: &str, limit: &dyn Fn(&Path) -> io::Result<()>| {
-            let made = own(host, &memberships, name).and_then(|own| self.make_in(&own, staging));
+            let made = match parents.iter().find(|(known, _)| *known == name) {
+                Some((_, parent)) => self.make_in(parent, staging),
+                None => Err(io::Error::other("it is not mounted")),
+            };
             controller(
                 name,
                 made.and_then(|directory| limit(&directory).map(|()| directory)),

@@ -51,6 +51,7 @@ impl Cgroup {
         });
         self.pids = set("pids", &|| write(directory, "pids.max", ceilings.tasks()));
         self.accounting = Some(directory.clone());
+        self.directories = vec![directory.clone()];
         Ok(())
     }
 }

@@ -1,0 +1,69 @@
+//! The steps that set up Landlock and seccomp.
+
+use stockade_sys::wire::Step;
+use stockade_sys::{landlock, seccomp};
+
+use super::identity::Identity;
+use super::layout::{Mount, Upper};
+use super::mounts::{ROOT, SPARE, beneath_root};
+use super::plan::Plan;
+use super::steps::Steps;
+
+impl Plan<'_> {
+    /// Landlock, as a second wall behind the mounts.
+    pub fn restrict_paths(&self, steps: &mut Steps) {
+        let ruleset = SPARE;
+        let handled = landlock::rights(self.landlock_abi);
+        if handled == 0 {
+            return;
+        }
+        let scopes = landlock::scopes(self.landlock_abi);
+        steps.push(Step::NewRuleset {
+            fd: ruleset,
+            rights: handled,
+            scopes,
+        });
+        let mut allow = |path: &std::path::Path, rights: u64| {
+            let (path, rights) = (&beneath_root(path), rights & handled);
+            steps.push(Step::Allow {
+                ruleset,
+                at: ROOT,
+                path,
+                rights,
+            });
+        };
+        allow("/".as_ref(), landlock::READ);
+        allow("/dev".as_ref(), landlock::USE_FILE);
+        allow("/proc".as_ref(), landlock::USE_FILE);
+        for socket in self.view.sockets() {
+            allow(socket, landlock::READ_FILE | landlock::CONNECT);
+        }
+        let mounts = &self.layout.mounts;
+        for (path, mount) in mounts.iter().filter(|(_, mount)| mount.is_writable()) {
+            match mount {
+                _ if mounts
+                    .above(path)
+                    .is_some_and(|(_, above)| above.is_writable()) => {}
+                Mount::Bind { .. } if !path.is_dir() => allow(path, landlock::USE_FILE),
+                _ => allow(path, landlock::WRITE),
+            }
+        }
+        steps.push(Step::Restrict { ruleset });
+    }
+
+    pub fn restrict_calls(&self, steps: &mut Steps) {
+        let mounts = || self.layout.mounts.0.values();
+        let has_copy = mounts()
+            .any(|mount| matches!(mount, Mount::Overlay { upper, .. } if *upper != Upper::None));
+        let forbid_set_id =
+            *self.identity != Identity::Caller && mounts().any(Mount::writes_in_place);
+        let [assisted, plain] = &[has_copy, false].map(|assist_renames| {
+            seccomp::compile(seccomp::Options {
+                assist_renames,
+                forbid_set_id,
+            })
+        });
+        let assisted = if has_copy { &assisted[..] } else { &[] };
+        steps.push(Step::Filter { assisted, plain });
+    }
+}
