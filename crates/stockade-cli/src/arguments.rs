@@ -3,10 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{CommandFactory, FromArgMatches, Parser, ValueHint};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueHint};
+
+use stockade::Command;
 
 use crate::options::Options;
 use crate::{policy, report, usage};
+
+const RUN: &str = "Run a program confined";
 
 /// Run code that you did not write, and learn exactly what held.
 #[derive(Parser)]
@@ -24,8 +28,15 @@ impl Arguments {
     /// The command line with the policy's flags added, or the exit status once it has been refused.
     pub fn with_policy() -> Result<Arguments, u8> {
         let misused = |error| usage::report(&error);
-        let mut parser = Arguments::command();
         let mut words: Vec<OsString> = std::env::args_os().collect();
+        let mut parser = match words.get(1) {
+            // Describing every subcommand takes a noticeable part of a short run.
+            Some(word) if word == "run" => {
+                let run = Run::augment_args(clap::Command::new("run")).about(RUN);
+                clap::Command::new("stockade").subcommand(run)
+            }
+            _ => Arguments::command(),
+        };
         let mut matches = parser.try_get_matches_from_mut(&words).map_err(misused)?;
         let chosen = matches
             .subcommand()
@@ -52,15 +63,8 @@ impl Arguments {
 
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
-    /// Run a program confined
-    Run {
-        #[command(flatten)]
-        options: Options,
-        /// The program and its arguments
-        #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
-        #[arg(value_hint = ValueHint::CommandWithArguments)]
-        command: Vec<OsString>,
-    },
+    #[command(about = RUN)]
+    Run(Run),
     /// Run a shell line confined, or start an interactive shell
     Sh {
         #[command(flatten)]
@@ -79,6 +83,8 @@ pub enum Subcommand {
         #[command(flatten)]
         options: Options,
     },
+    /// Run a program confined, and report every program it ran and everything it was denied
+    Trace(crate::trace::Trace),
     /// Show the workspace's stockade.toml, and use it from now on until it changes
     Trust { file: Option<PathBuf> },
     /// Serve the exec tool to an agent, as an MCP server on standard input and output
@@ -87,11 +93,34 @@ pub enum Subcommand {
     Completions { shell: clap_complete::Shell },
 }
 
+#[derive(clap::Args)]
+pub struct Run {
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+impl Run {
+    pub fn command(&self) -> Command {
+        let mut words = self.command.iter();
+        let mut program = PathBuf::from(words.next().cloned().unwrap_or_default());
+        let is_name = program.parent() == Some("".as_ref());
+        if is_name && self.options.tools.names_an_artefact() && program.is_file() {
+            program = PathBuf::from(".").join(program);
+        }
+        Command::new(program).args(words)
+    }
+}
+
 impl Subcommand {
     /// Whether a refusal goes to standard output as JSON.
     pub fn wants_json(&self) -> bool {
         match self {
-            Subcommand::Run { options, .. }
+            Subcommand::Trace(trace) => trace.run.options.json,
+            Subcommand::Run(Run { options, .. })
             | Subcommand::Sh { options, .. }
             | Subcommand::Explain { options } => options.json,
             Subcommand::Python(python) => python.options.json,

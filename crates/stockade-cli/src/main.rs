@@ -10,6 +10,8 @@ mod receipt;
 mod report;
 mod run;
 mod signals;
+mod tools;
+mod trace;
 mod usage;
 
 use std::io::Write;
@@ -34,11 +36,10 @@ fn main() -> ExitCode {
 /// Carries out a subcommand, and returns the exit status.
 fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
     match subcommand {
-        Subcommand::Run { options, command } => {
-            let mut words = command.into_iter();
-            let program = words.next().unwrap_or_default();
-            run::run(&options, Command::new(program).args(words))
+        Subcommand::Run(run) => {
+            run::artefact(&run.options, run.command()).map(|(_, status)| status)
         }
+        Subcommand::Trace(trace) => trace.run(),
         Subcommand::Sh { options, line } => {
             let shell = line.map_or_else(Command::interactive_shell, Command::shell);
             run::run(&options, shell)

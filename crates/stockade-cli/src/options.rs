@@ -9,6 +9,8 @@ use stockade::{Backend, Confined, GrantSet, Guarantee, Keep, SandboxError, find_
 use stockade_policy::network::{Rule, Rules};
 use stockade_policy::{parse_duration, parse_size};
 
+use crate::tools::ToolOptions;
+
 /// One flag's worth of axes. The alias keeps clap from taking it for a repeated value.
 type Axes = Vec<Guarantee>;
 
@@ -108,10 +110,27 @@ pub struct Options {
     /// Print no summary
     #[arg(long, short, help_heading = "Output")]
     pub quiet: bool,
+
+    #[command(flatten)]
+    pub tools: ToolOptions,
 }
 
 impl Options {
+    /// The grant for something other than an artefact, which takes the toolchain and no runner.
     pub fn grant(&self) -> Result<GrantSet, SandboxError> {
+        self.tools.expect_no_runner()?;
+        self.grant_with_toolchain()
+    }
+
+    pub fn grant_with_toolchain(&self) -> Result<GrantSet, SandboxError> {
+        let mut grant = self.grant_without_toolchain()?;
+        self.tools
+            .runners(grant.workspace.as_deref())?
+            .declare(&mut grant)?;
+        Ok(grant)
+    }
+
+    pub fn grant_without_toolchain(&self) -> Result<GrantSet, SandboxError> {
         let mut grant = GrantSet::new();
         grant.workspace = Some(
             self.workspace
@@ -128,6 +147,8 @@ impl Options {
         grant.host_ports.clone_from(&self.host_port);
         grant.publish.clone_from(&self.publish);
         grant.sockets.clone_from(&self.socket);
+        grant.hermetic = self.tools.hermetic;
+        grant.tools = self.tools.tool.iter().map(PathBuf::from).collect();
         grant.keep = match &self.draft {
             Some(name) => Keep::Named(name.clone()),
             None if self.discard => Keep::Nothing,

@@ -90,6 +90,7 @@ pub fn summary(outcome: &Outcome, options: &Options) {
             ));
         }
     }
+    lines.extend(outcome.notes.iter().cloned());
     lines.extend(changes(&outcome.changes, options.draft.is_some()));
     lines.extend(outcome.changes.notes.iter().cloned());
     lines.iter().for_each(|line| say(line));

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use stockade::{Command, GrantSet, Sandbox, SandboxError, Status};
+use stockade::{Command, GrantSet, Outcome, Sandbox, SandboxError, Status};
 
 use crate::options::Options;
 use crate::receipt::Receipt;
@@ -12,7 +12,29 @@ use crate::signals::Signals;
 
 /// Runs `command` under the options, reports on it, and returns the exit status.
 pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
-    let grant = options.grant();
+    let start = |command: &Command, grant: &GrantSet| options.sandbox()?.run(command, grant);
+    conduct(options, command, options.grant(), start).map(|(_, status)| status)
+}
+
+/// The same through a runner, if one is named. It returns the outcome too.
+pub fn artefact(options: &Options, command: Command) -> Result<(Outcome, u8), SandboxError> {
+    conduct(
+        options,
+        command,
+        options.grant_without_toolchain(),
+        |command, grant| {
+            let runners = options.tools.runners(grant.workspace.as_deref())?;
+            runners.run(&options.sandbox()?, command, grant)
+        },
+    )
+}
+
+fn conduct(
+    options: &Options,
+    command: Command,
+    grant: Result<GrantSet, SandboxError>,
+    start: impl FnOnce(&Command, &GrantSet) -> Result<Outcome, SandboxError>,
+) -> Result<(Outcome, u8), SandboxError> {
     let receipt = options.receipt.as_ref();
     let receipt = receipt.map(|path| Receipt::open(path, grant.as_ref().ok()));
     let receipt = receipt.transpose()?;
@@ -20,7 +42,7 @@ pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
     let result = grant.and_then(|grant| {
         let grant = grant.execute(command.get_program());
         let command = configure(command, options, &grant).cancellation(&signals.cancellation);
-        options.sandbox()?.run(&command, &grant)
+        start(&command, &grant)
     });
     let outcome =
         result.inspect_err(|error| drop(receipt.as_ref().map(|file| file.write(error))))?;
@@ -33,10 +55,11 @@ pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
     recorded?;
     // A run that was told to end did not finish, whatever its command made of the signal.
     let unfinished = outcome.success() || outcome.status == Status::Cancelled;
-    Ok(match signals.ending() {
+    let status = match signals.ending() {
         Some(signal) if unfinished => Status::Signalled { signal }.exit_status(),
         _ => outcome.status.exit_status(),
-    })
+    };
+    Ok((outcome, status))
 }
 
 fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> Command {
@@ -61,7 +84,9 @@ fn starting_directory(grant: &GrantSet) -> Option<PathBuf> {
 }
 
 pub fn explain(options: &Options) -> Result<(), SandboxError> {
-    let explanation = options.sandbox()?.explain(&options.grant()?)?;
+    let explanation = options
+        .sandbox()?
+        .explain(&options.grant_with_toolchain()?)?;
     match options.json {
         true => report::json(&explanation),
         false => report::print(|out| writeln!(out, "{explanation}")),

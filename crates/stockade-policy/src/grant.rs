@@ -22,6 +22,10 @@ pub struct GrantSet {
     pub write: Vec<PathBuf>,
     /// Paths or globs that are hidden.
     pub hide: Vec<PathBuf>,
+    /// Whether the system and the user's toolchains give way to a small base and the `tools`.
+    pub hermetic: bool,
+    /// Programs, by name or path, and directories of them, that the run declares. They are readable.
+    pub tools: Vec<PathBuf>,
     /// Programs that may be started. Their children may run whatever they can see.
     pub execute: Vec<OsString>,
     /// Destinations that may be reached, as `HOST[:PORT]`.
@@ -120,6 +124,20 @@ impl GrantSet {
     #[must_use]
     pub fn hide(mut self, pattern: impl AsRef<Path>) -> Self {
         self.hide.push(pattern.as_ref().into());
+        self
+    }
+
+    /// Shows no host program but the loader, `sh`, `env` and the tools.
+    #[must_use]
+    pub fn hermetic(mut self) -> Self {
+        self.hermetic = true;
+        self
+    }
+
+    /// Declares a program, by name or path, or a directory of them.
+    #[must_use]
+    pub fn tool(mut self, tool: impl AsRef<Path>) -> Self {
+        self.tools.push(tool.as_ref().into());
         self
     }
 

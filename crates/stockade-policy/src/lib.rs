@@ -14,6 +14,7 @@ pub mod network;
 mod offerings;
 mod outcome;
 mod path;
+mod programs;
 mod statement;
 mod text;
 mod units;
@@ -30,6 +31,7 @@ pub use guarantee::{Answers, Assurance, Assurances, Exception, Guarantee};
 pub use offerings::{Offer, Offerings};
 pub use outcome::{Arm, Outcome, Status, Usage};
 pub use path::normalise;
+pub use programs::{Executed, Origin, Runner, RunnerSource};
 pub use text::{printable, shell_words};
 pub use units::{format_size, parse_duration, parse_size};
 

@@ -1,6 +1,6 @@
 use serde::{Serialize, Serializer};
 
-use crate::{Assurances, Captured, Changes, Denial, SCHEMA};
+use crate::{Assurances, Captured, Changes, Denial, Executed, Runner, SCHEMA};
 
 /// The form in which a command was given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -113,6 +113,12 @@ pub struct Outcome {
     pub denials: Vec<Denial>,
     /// The granted destinations that it connected to, as `HOST:PORT`.
     pub destinations: Vec<String>,
+    /// The program that was given it to run, if one was.
+    pub runner: Option<Runner>,
+    /// Every program that it executed, if it was traced.
+    pub programs: Option<Vec<Executed>>,
+    /// Sentences about the run that the user should see.
+    pub notes: Vec<String>,
 }
 
 impl Outcome {
@@ -130,6 +136,9 @@ impl Outcome {
             changes: Changes::default(),
             denials: Vec::new(),
             destinations: Vec::new(),
+            runner: None,
+            programs: None,
+            notes: Vec::new(),
         }
     }
 
@@ -179,6 +188,10 @@ struct Document<'a> {
     changes: &'a Changes,
     denials: &'a [Denial],
     destinations: &'a [String],
+    runner: &'a Option<Runner>,
+    programs: &'a Option<Vec<Executed>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -208,6 +221,9 @@ impl Serialize for Outcome {
             changes: &self.changes,
             denials: &self.denials,
             destinations: &self.destinations,
+            runner: &self.runner,
+            programs: &self.programs,
+            notes: &self.notes,
         }
         .serialize(serializer)
     }

@@ -4,7 +4,7 @@ use core::arch::asm;
 use core::ffi::CStr;
 
 use crate::numbers::*;
-use crate::wire::Fd;
+use crate::wire::{Fd, UNASSISTED};
 
 pub type Errno = i32;
 pub type Result<T> = core::result::Result<T, Errno>;
@@ -29,7 +29,8 @@ pub const POLLRDHUP: i16 = 0x2000;
 /// # Safety
 /// Every pointer among the arguments must be valid for what the call reads or writes through it.
 pub unsafe fn raw(number: usize, given: &[usize]) -> Result<usize> {
-    let at = |index: usize| given.get(index).copied().unwrap_or(0);
+    let absent = |index| if index == 5 { UNASSISTED as usize } else { 0 };
+    let at = |index: usize| given.get(index).copied().unwrap_or(absent(index));
     let result: isize;
     #[cfg(target_arch = "x86_64")]
     // SAFETY: this is the kernel's calling convention; the caller answers for the arguments.

@@ -4,7 +4,7 @@ use core::mem::offset_of;
 
 use crate::calls::{self, EINVAL, Errno, Owned, Result, call, out, raw};
 use crate::numbers::*;
-use crate::wire::{Control, FIRST_SENT, Fd, MAX_MESSAGE, MAX_SENT, Report, Wire};
+use crate::wire::{Control, FIRST_SENT, Fd, MAX_MESSAGE, MAX_SENT, Report, Wire, encode};
 
 pub const SOCKET: Fd = 0;
 
@@ -63,12 +63,8 @@ pub fn receive_plan() -> Result<&'static [u8]> {
 
 fn send(socket: Fd, report: Report, control: &[u32]) -> Result<()> {
     let mut bytes = [0; MAX_MESSAGE];
-    let mut length = 0;
-    report.put(&mut |part| {
-        bytes[length..][..part.len()].copy_from_slice(part);
-        length += part.len();
-    });
-    let vector = [bytes.as_ptr() as usize, length];
+    let bytes = encode(&report, &mut bytes);
+    let vector = [bytes.as_ptr() as usize, bytes.len()];
     let header = header(&vector, control.as_ptr() as usize, size_of_val(control));
     call!(SENDMSG, socket, &header, MSG_NOSIGNAL).map(drop)
 }

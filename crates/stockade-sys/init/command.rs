@@ -61,10 +61,13 @@ fn become_command(command: &Command) -> Result<Infallible> {
     arrange_descriptors(command.descriptors)?;
     let arguments = pointers(command.arguments)?;
     let environment = pointers(command.environment)?;
+    // Nothing else runs here yet, and init may need to read the program's name.
+    call!(PRCTL, crate::identity::SET_DUMPABLE, 1)?;
     let mut programs = command.programs;
     let mut failure = ENOENT;
     while let Some(program) = <&CStr>::take(&mut programs) {
-        match call!(EXECVE, program, arguments, environment) {
+        // With a sixth argument of its own, a watching init hears of this call too.
+        match call!(EXECVE, program, arguments, environment, 0, 0, 0) {
             Ok(_) | Err(ENOENT | ENOTDIR) => {}
             Err(EACCES) => failure = EACCES,
             Err(errno) => return Err(errno),

@@ -12,6 +12,7 @@ pub const AT_EMPTY_PATH: usize = 0x1000;
 pub const O_WRONLY: usize = 1;
 pub const O_RDWR: usize = 2;
 pub const O_NOCTTY: usize = 0o400;
+pub const O_NONBLOCK: usize = 0o4000;
 pub const O_CLOEXEC: usize = 0o2000000;
 pub const O_PATH: usize = 0o10000000;
 pub const O_DIRECTORY: usize = by_arch(0o200000, 0o40000);

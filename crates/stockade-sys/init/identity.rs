@@ -7,6 +7,7 @@ use crate::files::{self, AT_FDCWD, O_PATH, O_WRONLY, ShortPath};
 use crate::numbers::*;
 use crate::wire::Fd;
 
+pub const SET_DUMPABLE: i32 = 4;
 const CLONE_NEWUSER: u64 = 0x1000_0000;
 
 fn set(process: &Owned, name: &CStr, value: &[u8]) -> Result<()> {
@@ -54,7 +55,6 @@ pub fn become_root() -> Result<()> {
 
 pub fn drop_privileges() -> Result<()> {
     const SET_PARENT_DEATH_SIGNAL: i32 = 1;
-    const SET_DUMPABLE: i32 = 4;
     const DROP_FROM_BOUNDING_SET: i32 = 24;
     const SET_NO_NEW_PRIVILEGES: i32 = 38;
     const CAPABILITY_VERSION: u32 = 0x2008_0522;

@@ -23,17 +23,20 @@ mod identity;
 mod monitor;
 mod mounts;
 mod network;
+mod notification;
 mod numbers;
 mod relocate;
 mod rename;
 mod runtime;
 mod supervise;
 mod walls;
+mod watch;
 #[path = "../src/wire.rs"]
 #[allow(dead_code)]
 mod wire;
 
 use calls::{EINVAL, Result};
+use watch::Watcher;
 use wire::{Fd, NONE, Report, Step, Wire};
 
 /// What earlier steps leave for later ones.
@@ -43,7 +46,9 @@ struct Helper {
     rest: &'static [u8],
     step: u32,
     caller_umask: usize,
-    renames: Fd,
+    /// Where the filter holds calls for init.
+    listener: Fd,
+    watcher: Watcher,
     /// Readable once the library's process has ended.
     caller: Fd,
 }
@@ -58,7 +63,11 @@ fn main() -> ! {
         part: &[],
         rest: &[],
         step: 0,
-        renames: NONE,
+        listener: NONE,
+        watcher: Watcher {
+            socket: NONE,
+            calls: &[],
+        },
     };
     helper.receive_part();
     while !helper.rest.is_empty() {
@@ -135,16 +144,20 @@ impl Helper {
             Step::Allow { ruleset, at, path, rights } => walls::allow(ruleset, at, path, rights),
             Step::Restrict { ruleset } => walls::restrict(ruleset),
             Step::Filter { assisted, plain } => {
-                walls::filter(assisted, plain).map(|listener| self.renames = listener)
+                walls::filter(assisted, plain).map(|listener| self.listener = listener)
             }
             Step::LimitProcesses { count } => command::limit_processes(count),
             Step::ChangeDirectory { path } => files::change_directory(path),
+            Step::Watch { socket, calls } => {
+                self.watcher = Watcher { socket, calls };
+                Ok(())
+            }
             Step::Announce => channel::announce(),
             Step::Run { programs, arguments, environment, descriptors, terminal } => {
                 calls::set_umask(self.caller_umask);
                 let command =
                     command::Command { programs, arguments, environment, descriptors, terminal };
-                supervise::run(&command, self.step, self.renames)
+                supervise::run(&command, self.step, self.listener, self.watcher)
             }
         }
     }

@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use crate::calls::{EACCES, EINVAL, ENAMETOOLONG, EXDEV, Owned, Result, call, out, raw};
 use crate::files::{self, O_DIRECTORY, O_NOFOLLOW};
 use crate::numbers::*;
-use crate::wire::{Fd, UNASSISTED};
+use crate::wire::Fd;
 
 /// Each level holds two descriptors and a buffer on the stack.
 const MAX_DEPTH: u32 = 256;
@@ -37,6 +37,10 @@ impl Metadata {
         self.mode() & 0o170000 == 0o40000
     }
 
+    pub fn is_file(&self) -> bool {
+        self.mode() & 0o170000 == 0o100000
+    }
+
     pub fn inode(&self) -> u64 {
         self.0[4]
     }
@@ -66,7 +70,7 @@ fn set_mode(parent: Fd, name: &CStr, mode: u32) -> Result<()> {
 
 pub fn rename(from: Fd, name: &CStr, to: Fd, new_name: &CStr) -> Result<()> {
     const NO_REPLACE: u32 = 1;
-    call!(RENAMEAT2, from, name, to, new_name, NO_REPLACE, UNASSISTED).map(drop)
+    call!(RENAMEAT2, from, name, to, new_name, NO_REPLACE).map(drop)
 }
 
 pub fn directory(from: Fd, name: &CStr, to: Fd, new_name: &CStr, depth: u32) -> Result<()> {

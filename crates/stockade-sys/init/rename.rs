@@ -6,63 +6,33 @@
 
 use core::ffi::CStr;
 
-use crate::calls::{EINVAL, EXDEV, Owned, Result, call, out, raw};
+use crate::calls::{EINVAL, EXDEV, Owned, Result, out, raw};
 use crate::files::{self, AT_FDCWD, O_PATH, PATH_MAX, ShortPath};
+use crate::notification::Notification;
 use crate::numbers::*;
 use crate::relocate::{self, Metadata};
 use crate::wire::Fd;
 
-/// `struct seccomp_notif`.
-#[repr(C)]
-#[derive(Default)]
-struct Notification {
-    id: u64,
-    pid: u32,
-    flags: u32,
-    number: u32,
-    architecture: u32,
-    instruction: u64,
-    arguments: [usize; 6],
-}
-
-/// Asks for the caller and init to hand one processor back and forth. Old kernels decline.
-pub fn prepare(listener: Fd) {
-    const SET_FLAGS: u32 = 0x4008_2104;
-    const WAKE_SYNCHRONOUSLY: u64 = 1;
-    let _ = call!(IOCTL, listener, SET_FLAGS, WAKE_SYNCHRONOUSLY);
-}
-
-pub fn assist(listener: Fd) {
-    const RECEIVE: usize = 0xc050_2100;
-    const RESPOND: usize = 0xc018_2101;
-    const CONTINUE: u64 = 1 << 32;
-    let mut rename = Notification::default();
-    // SAFETY: `Notification` has the layout and size that this request names.
-    if unsafe { raw(IOCTL, &[listener as usize, RECEIVE, out(&mut rename)]) }.is_ok() {
-        // Whatever went wrong, the kernel's own answer is the right one.
-        let _ = make_way(&rename);
-        let _ = call!(IOCTL, listener, RESPOND, &[rename.id, 0, CONTINUE]);
-    }
-}
-
-fn make_way(rename: &Notification) -> Result<()> {
-    const X86_RENAME: u32 = 82;
+/// Whatever goes wrong here, the kernel's own answer to the call is the right one.
+pub fn make_way(rename: &Notification) -> Result<()> {
+    const X86_RENAME: usize = 82;
     const EXCHANGE: usize = 2;
     let [a, b, c, d, flags, _] = rename.arguments;
-    let (old, new) = match cfg!(target_arch = "x86_64") && rename.number == X86_RENAME {
-        true => ((AT_FDCWD, a), (AT_FDCWD, b)),
-        false => ((a as Fd, b), (c as Fd, d)),
+    let (old, new) = match rename.number as usize {
+        X86_RENAME if cfg!(target_arch = "x86_64") => ((AT_FDCWD, a), (AT_FDCWD, b)),
+        RENAMEAT | RENAMEAT2 => ((a as Fd, b), (c as Fd, d)),
+        _ => return Ok(()),
     };
     let exchange = rename.number as usize == RENAMEAT2 && flags & EXCHANGE != 0;
 
     let mut buffer = [0; PATH_MAX];
-    let (old_parent, old_name) = resolve(rename.pid, old, &mut buffer)?;
+    let (old_parent, old_name) = resolve(rename, old, &mut buffer)?;
     let moved = Metadata::of(old_parent.0, old_name)?;
     if !moved.is_directory() && !exchange {
         return Ok(());
     }
     let mut buffer = [0; PATH_MAX];
-    let (new_parent, new_name) = resolve(rename.pid, new, &mut buffer)?;
+    let (new_parent, new_name) = resolve(rename, new, &mut buffer)?;
     if Metadata::of(new_parent.0, c".")?.mount() != moved.mount() || !on_overlay(old_parent.0) {
         return Ok(());
     }
@@ -74,18 +44,17 @@ fn make_way(rename: &Notification) -> Result<()> {
 }
 
 /// The parent directory and last name of a path in another process's memory.
-fn resolve(pid: u32, (at, address): (Fd, usize), buffer: &mut [u8]) -> Result<(Owned, &CStr)> {
-    let local = [out(buffer), buffer.len()];
-    let remote = [address, buffer.len()];
-    let vectors = [local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
-    let [a, b, c, d] = vectors;
-    // SAFETY: the local vector describes `buffer`. A read that meets an unmapped page is short.
-    unsafe { raw(PROCESS_VM_READV, &[pid as usize, a, b, c, d]) }?;
+fn resolve<'a>(
+    held: &Notification,
+    (at, address): (Fd, usize),
+    buffer: &'a mut [u8],
+) -> Result<(Owned, &'a CStr)> {
+    held.read(address, buffer)?;
     let (parent, name) = files::split(buffer)?;
     if matches!(name.to_bytes(), b"" | b"." | b"..") {
         return Err(EINVAL);
     }
-    let process = ShortPath::new("/proc/").number(pid);
+    let process = ShortPath::new("/proc/").number(held.pid);
     let base = match at {
         _ if parent.to_bytes().starts_with(b"/") => ShortPath::new("/"),
         AT_FDCWD => process.text("/cwd"),

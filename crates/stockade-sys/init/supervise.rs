@@ -5,23 +5,24 @@ use crate::channel::{self, SOCKET};
 use crate::command::{self, Command};
 use crate::files::{self, O_CLOEXEC};
 use crate::numbers::*;
-use crate::rename;
+use crate::watch::Watcher;
 use crate::wire::{Control, Fd, Report};
+use crate::{notification, rename};
 
 /// Runs the command and ends init. It returns only an error in starting.
-pub fn run(command: &Command, step: u32, renames: Fd) -> Result<()> {
+pub fn run(command: &Command, step: u32, listener: Fd, watcher: Watcher) -> Result<()> {
     let child_signal = calls::signal_set(SIGCHLD);
     calls::block_only(child_signal);
     let children = Owned::from(call!(SIGNALFD4, -1, &[child_signal], 8, O_CLOEXEC))?;
     let pid = command::start(command, step)?;
     // The terminal stays open, or it would hang up whenever the command closed its streams.
-    calls::close_all_but(&[children.0, renames, command.terminal]);
-    rename::prepare(renames);
+    calls::close_all_but(&[children.0, listener, command.terminal, watcher.socket]);
+    notification::prepare(listener);
 
     let wait_status = loop {
-        let mut watches = [children.0, SOCKET, renames].map(|fd| Watch::new(fd, POLLIN));
+        let mut watches = [children.0, SOCKET, listener].map(|fd| Watch::new(fd, POLLIN));
         calls::poll(&mut watches, 0);
-        let [child_changed, library_spoke, rename_waits] = watches.map(|watch| watch.ready());
+        let [child_changed, library_spoke, call_is_held] = watches.map(|watch| watch.ready());
         if child_changed {
             let _ = files::read(children.0, &mut [0; 128]);
             if let Some(status) = reap(pid) {
@@ -34,8 +35,11 @@ pub fn run(command: &Command, step: u32, renames: Fd) -> Result<()> {
                 None => calls::exit(1),
             }
         }
-        if rename_waits {
-            rename::assist(renames);
+        if call_is_held {
+            notification::handle(listener, |held| {
+                watcher.observe(held);
+                let _ = rename::make_way(held);
+            });
         }
     };
     end_every_process();

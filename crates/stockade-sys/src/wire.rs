@@ -22,8 +22,8 @@ pub const MAX_SENT: usize = 28;
 /// The lowest number that a step may name for a descriptor that it makes.
 pub const FIRST_MADE: Fd = FIRST_SENT + MAX_SENT as Fd;
 
-/// As the sixth argument of a rename, this keeps the filter from asking init about it. It is no
-/// secret: a command that uses it only loses help with renaming directories.
+/// As a call's sixth argument, this keeps the filter from holding it for init, whose own calls all
+/// carry it. It is no secret: a command that uses it only goes without init's help, or its notice.
 pub const UNASSISTED: u32 = 0x570c_cade;
 
 /// A value that can cross the wire.
@@ -188,6 +188,8 @@ messages! {
         LimitProcesses { count: u64 },
         /// Sets the working directory, following links.
         ChangeDirectory { path: &'a CStr },
+        /// Has init send a [`Sighting`] on `socket` for each of these [`WatchedCall`]s that matters.
+        Watch { socket: Fd, calls: &'a [u8] },
         /// Sends [`Report::Ready`].
         Announce,
         /// Starts the first of `programs` that exists, and supervises it to the end. The lists hold
@@ -235,3 +237,54 @@ messages! {
 
 /// Room for any [`Control`] or [`Report`].
 pub const MAX_MESSAGE: usize = 32;
+
+messages! {
+    /// What a call means to do with the path that it names.
+    Intent {
+        Execute,
+        Read,
+        /// The next argument holds the flags of `open`.
+        Open,
+        /// The next argument points at them.
+        OpenHow,
+        /// It makes the path, unless that exists.
+        Create,
+        Write,
+        /// The path is a socket address, and the next argument its length.
+        Connect,
+    }
+}
+
+messages! {
+    /// A call that init looks at.
+    WatchedCall {
+        /// `base` and `path` are the positions of arguments. With no such `base`, a path starts at
+        /// the working directory.
+        Path { number: u32, base: u8, path: u8, intent: Intent },
+    }
+}
+
+messages! {
+    /// Something that init saw the command do. Every path is absolute.
+    Sighting<'a> {
+        /// It started the program that `path` names.
+        Executed { path: &'a CStr, real: &'a CStr },
+        /// It tried to execute, read or write a path, and could not.
+        Failed { path: &'a CStr, intent: Intent, errno: i32 },
+        /// It tried to connect to this `struct sockaddr`.
+        Connected { address: &'a [u8] },
+    }
+}
+
+/// Room for any [`Sighting`].
+pub const MAX_SIGHTING: usize = 2 * 4096 + 16;
+
+/// Writes a message at the start of `room`, which must be enough for it.
+pub fn encode<'a, 'b>(message: &impl Wire<'a>, room: &'b mut [u8]) -> &'b [u8] {
+    let mut length = 0;
+    message.put(&mut |part| {
+        room[length..][..part.len()].copy_from_slice(part);
+        length += part.len();
+    });
+    &room[..length]
+}

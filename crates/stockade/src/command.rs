@@ -27,6 +27,7 @@ pub struct Command {
     pub(crate) started: Option<Arc<OnceLock<Started>>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_output: usize,
+    pub(crate) trace: bool,
     pub(crate) cancellation: Option<Cancellation>,
     pub(crate) guest: GuestOptions,
 }
@@ -81,6 +82,7 @@ impl Command {
             started: None,
             timeout: Some(DEFAULT_TIMEOUT),
             max_output: MAX_OUTPUT,
+            trace: false,
             cancellation: None,
             guest: GuestOptions::default(),
         }
@@ -156,6 +158,12 @@ impl Command {
     /// Sets how many bytes of each captured stream are kept.
     pub fn max_output(mut self, bytes: usize) -> Self {
         self.max_output = bytes;
+        self
+    }
+
+    /// Records every program that it executes, and everything that it is denied.
+    pub fn trace(mut self) -> Self {
+        self.trace = true;
         self
     }
 

@@ -67,13 +67,18 @@ impl Environment {
         if program.as_encoded_bytes().contains(&b'/') {
             return vec![program.into()];
         }
+        let directories = self.search_path().into_iter();
+        directories
+            .map(|directory| directory.join(program))
+            .collect()
+    }
+
+    /// The directories in which programs are looked for.
+    pub fn search_path(&self) -> Vec<PathBuf> {
         let path = self
             .0
             .get(OsStr::new("PATH"))
             .filter(|path| !path.is_empty());
-        let directories = env::split_paths(path.map_or(USUAL_PATH.as_ref(), OsString::as_os_str));
-        directories
-            .map(|directory| directory.join(program))
-            .collect()
+        env::split_paths(path.map_or(USUAL_PATH.as_ref(), OsString::as_os_str)).collect()
     }
 }

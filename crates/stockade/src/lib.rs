@@ -26,6 +26,8 @@ mod explanation;
 mod places;
 mod sandbox;
 mod streams;
+mod toolchain;
+mod trace;
 #[cfg(feature = "unconfined")]
 mod unconfined;
 mod view;
@@ -47,6 +49,8 @@ pub use stockade_policy::{
     Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,
     Refusal, SandboxError, Status, Usage, normalise, workspace_grant,
 };
+pub use stockade_policy::{Executed, Origin, Runner, RunnerSource};
+pub use toolchain::{Runners, Slot, Toolchain};
 #[cfg(feature = "unconfined")]
 pub use unconfined::Unconfined;
 pub use view::find_workspace;

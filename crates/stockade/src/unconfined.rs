@@ -24,7 +24,7 @@ impl Sandbox for Unconfined {
         crate::sandbox::admit(command, grant)?;
         let mut plain = GrantSet::new();
         (plain.workspace, plain.execute) = (grant.workspace.clone(), grant.execute.clone());
-        if *grant != plain || !matches!(command.arm, Arm::Program | Arm::Shell) {
+        if *grant != plain || command.trace || !matches!(command.arm, Arm::Program | Arm::Shell) {
             return Err(SandboxError::unenforceable(
                 "run unconfined",
                 "the request asks for more than a workspace and a program",

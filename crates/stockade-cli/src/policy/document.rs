@@ -1,5 +1,7 @@
 //! Reads a policy in TOML.
 
+use std::path::PathBuf;
+
 use stockade::SandboxError;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
@@ -28,6 +30,12 @@ pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
             return Err(at_name(Problem::new(subject, "keep one spelling")));
         }
         seen.push(&key.name);
+        if let (DeValue::Table(targets), "target") = (value.get_ref(), key.name.as_str()) {
+            for target in in_order(targets) {
+                settings.extend(target_runner(target, source)?);
+            }
+            continue;
+        }
         for (offset, text) in values(key, value) {
             let setting = text.and_then(|text| setting(key, text.as_deref(), source));
             let checked = setting.and_then(|it| keys.check(std::slice::from_ref(&it)).map(|()| it));
@@ -37,6 +45,53 @@ pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
     keys.check(&settings)
         .map_err(|problem| source.refuse(problem))?;
     Ok(settings)
+}
+
+/// One `[target.TRIPLE]` section, whose only key is `runner`.
+fn target_runner(
+    (triple, section): Entry<'_>,
+    source: &Source,
+) -> Result<Option<Setting>, SandboxError> {
+    let wrong = |offset, subject: String| {
+        source.refuse_at(
+            offset,
+            Problem::new(
+                subject,
+                "write [target.TRIPLE], and under it runner = \"PROGRAM\"",
+            ),
+        )
+    };
+    let name = triple.get_ref();
+    let keys = section.get_ref().as_table().filter(|_| !name.contains('='));
+    let keys = keys.ok_or_else(|| {
+        wrong(
+            triple.span().start,
+            format!("'{name:.64}' is not a target's section"),
+        )
+    })?;
+    let mut runner = None;
+    for (key, value) in in_order(keys) {
+        let offset = key.span().start;
+        let text = match (&**key.get_ref(), value.get_ref().as_str()) {
+            ("runner", Some(text)) if !text.is_empty() => text,
+            ("runner", _) => return Err(wrong(offset, "'runner' is not one program".into())),
+            (other, _) => return Err(wrong(offset, format!("unknown key '{other:.64}'"))),
+        };
+        let program = intact(text).and_then(|text| program(text, source));
+        let program = program.map_err(|problem| source.refuse_at(offset, problem))?;
+        runner = Some(Setting::new(
+            "target-runner",
+            format!("{name}={}", program.display()),
+        ));
+    }
+    Ok(runner)
+}
+
+fn program(text: &str, source: &Source) -> Result<PathBuf, Problem> {
+    match text.contains('/') {
+        true => expand(text, &source.directory),
+        false => Ok(text.into()),
+    }
 }
 
 fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
@@ -110,6 +165,7 @@ fn scalar(value: &DeValue<'_>) -> Option<String> {
 fn setting(key: &Key, text: Option<&str>, source: &Source) -> Result<Setting, Problem> {
     let value = match text.map(intact).transpose()? {
         Some(text) if key.is_path => Some(expand(text, &source.directory)?.into()),
+        Some(text) if key.is_program => Some(program(text, source)?.into()),
         text => text.map(Into::into),
     };
     let name = key.name.clone();

@@ -9,8 +9,8 @@ use super::{Problem, Setting};
 use crate::options::Options;
 use crate::usage;
 
-/// These choose the file, so they cannot be in it.
-const NOT_KEYS: &[&str] = &["policy", "no-policy"];
+/// Two of these choose the file, and the third is written as a section.
+const NOT_KEYS: &[&str] = &["policy", "no-policy", "target-runner"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -23,6 +23,8 @@ pub(super) struct Key {
     pub name: String,
     pub shape: Shape,
     pub is_path: bool,
+    /// Whether a value is a name to look up, unless it has a slash.
+    pub is_program: bool,
     /// Whether its values are `NAME=VALUE`, and so may be written as a table.
     pub is_pair: bool,
 }
@@ -39,6 +41,7 @@ impl Key {
                 _ => Shape::Single,
             },
             is_path: arg.get_value_parser().type_id() == ValueParser::path_buf().type_id(),
+            is_program: value_names.clone().any(|name| name == "PROGRAM"),
             is_pair: value_names.any(|name| name.contains('=')),
         })
     }

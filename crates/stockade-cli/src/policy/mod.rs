@@ -23,7 +23,7 @@ use stockade::SandboxError;
 use crate::options::Options;
 use crate::report;
 use keys::Keys;
-use setting::Setting;
+pub use setting::{Setting, render};
 use source::Source;
 
 const FILE_NAME: &str = "stockade.toml";
@@ -33,10 +33,12 @@ const FILE_NAME: &str = "stockade.toml";
 fn is_for(setting: &Setting, subcommand: &Command) -> bool {
     let spared: &[&str] = match subcommand.get_name() {
         "python" | "wasm" => &["net", "host-port", "publish", "socket"],
-        "run" | "sh" | "explain" => &["fuel"],
+        "run" | "trace" | "sh" | "explain" => &["fuel"],
         _ => &[],
     };
-    !spared.contains(&setting.name.as_str())
+    let has_artefact = matches!(subcommand.get_name(), "run" | "trace" | "explain");
+    let is_runner = matches!(setting.name.as_str(), "runner" | "dependency-runner");
+    !spared.contains(&setting.name.as_str()) && (has_artefact || !is_runner)
 }
 
 /// The flags that the policy adds to a subcommand, whose own flags are in `given`.

@@ -32,6 +32,12 @@ fn schema() -> Value {
         );
         let mut property = match key.shape {
             Shape::Switch => json!({"type": "boolean"}),
+            Shape::Single if key.name == "target" => {
+                let runner = json!({"runner": {"type": "string"}});
+                let section =
+                    json!({"type": "object", "properties": runner, "additionalProperties": false});
+                json!({"anyOf": [one, {"type": "object", "additionalProperties": section}]})
+            }
             Shape::Single => one,
             Shape::List => json!({"anyOf": forms}),
         };

@@ -11,6 +11,7 @@ mod denials;
 mod drafts;
 mod guards;
 mod harness;
+mod hermetic;
 mod interface;
 mod library;
 mod mcp;

@@ -3,9 +3,13 @@
 //! The filter gives each rule its own answer, which seccompiler's one action a filter cannot.
 
 mod rules;
+mod watched;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
 use rules::{Answer, Rule, When};
+pub use watched::Watch;
+
+use crate::wire::WatchedCall;
 
 const NATIVE_ARCHITECTURE: u32 = match cfg!(target_arch = "x86_64") {
     true => 0xc000_003e,
@@ -26,6 +30,8 @@ pub struct Options {
     pub assist_renames: bool,
     /// Refuses modes with the set-user-id or set-group-id bit.
     pub forbid_set_id: bool,
+    /// Holds these calls for init too.
+    pub watch: Watch,
 }
 
 /// The filter, as the bytes of its instructions.
@@ -42,14 +48,23 @@ pub fn compile(options: Options) -> Vec<u8> {
     filter.jump(BPF_JGE, X32_BIT, 0, 1);
     filter.answer(libc::SECCOMP_RET_KILL_PROCESS);
     filter.answer(action(Answer::Fail(libc::ENOSYS)));
-    for (rules, wanted) in [
-        (rules::ALWAYS, true),
-        (rules::NO_SET_ID, options.forbid_set_id),
-        (rules::ASSIST_RENAMES, options.assist_renames),
-    ] {
-        if wanted {
-            rules.iter().for_each(|rule| filter.rule(rule));
-        }
+    // The first rule that applies decides, so every refusal comes before the calls that are held.
+    let set_id = rules::NO_SET_ID.iter().filter(|_| options.forbid_set_id);
+    rules::ALWAYS
+        .iter()
+        .chain(set_id)
+        .for_each(|rule| filter.rule(rule));
+    let renames = rules::RENAMES
+        .iter()
+        .copied()
+        .filter(|_| options.assist_renames);
+    let watched = options
+        .watch
+        .calls()
+        .map(|WatchedCall::Path { number, .. }| number.into());
+    let held: Vec<libc::c_long> = renames.chain(watched).collect();
+    if !held.is_empty() {
+        filter.rule(&rules::hold(&held));
     }
     filter.answer(libc::SECCOMP_RET_ALLOW);
     filter.0.concat()
@@ -66,33 +81,33 @@ fn action(answer: Answer) -> u32 {
 struct Filter(Vec<[u8; 8]>);
 
 impl Filter {
-    /// Expects the call's number to be loaded, and leaves it so for a call that it does not name.
-    /// A call that it names is decided here, so no call may be in two rules.
-    fn rule(&mut self, rule: &Rule) {
-        let (matched, allowed) = (action(rule.answer), libc::SECCOMP_RET_ALLOW);
+    /// Expects the call's number to be loaded, and leaves it so if the rule does not apply.
+    fn rule(&mut self, rule: &Rule<'_>) {
         let mut body = Filter::default();
         match rule.when {
-            When::Always => body.answer(matched),
+            When::Always => {}
             When::HasAnyBit { argument, bits } => {
-                body.test(argument, BPF_JSET, &[bits], matched, allowed);
+                body.load(ARGUMENTS + 8 * argument);
+                body.skip_unless_any(BPF_JSET, &[bits], 1);
             }
             When::IsOneOf { argument, values } => {
-                body.test(argument, BPF_JEQ, values, matched, allowed);
+                body.load(ARGUMENTS + 8 * argument);
+                body.skip_unless_any(BPF_JEQ, values, 1);
             }
             When::IsNoneOf { argument, values } => {
-                body.test(argument, BPF_JEQ, values, allowed, matched);
+                body.load(ARGUMENTS + 8 * argument);
+                for (index, &value) in values.iter().enumerate() {
+                    body.jump(BPF_JEQ, value, values.len() - index, 0);
+                }
             }
+        }
+        body.answer(action(rule.answer));
+        if !matches!(rule.when, When::Always) {
+            body.load(NUMBER);
         }
         let calls: Vec<u32> = rule.calls.iter().map(|&call| call as u32).collect();
         self.skip_unless_any(BPF_JEQ, &calls, body.0.len());
         self.0.extend(body.0);
-    }
-
-    fn test(&mut self, argument: u32, comparison: u32, values: &[u32], if_any: u32, if_none: u32) {
-        self.load(ARGUMENTS + 8 * argument);
-        self.skip_unless_any(comparison, values, 1);
-        self.answer(if_any);
-        self.answer(if_none);
     }
 
     fn skip_unless_any(&mut self, comparison: u32, values: &[u32], skipped: usize) {
@@ -122,21 +137,5 @@ impl Filter {
     fn push(&mut self, code: u32, value: u32, if_true: u8, if_false: u8) {
         let ([a, b], [c, d, e, f]) = ((code as u16).to_ne_bytes(), value.to_ne_bytes());
         self.0.push([a, b, if_true, if_false, c, d, e, f]);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use super::*;
-
-    #[test]
-    fn no_call_is_in_two_rules() {
-        let rules = [rules::ALWAYS, rules::NO_SET_ID, rules::ASSIST_RENAMES];
-        let mut seen = HashSet::new();
-        for call in rules.into_iter().flatten().flat_map(|rule| rule.calls) {
-            assert!(seen.insert(call), "{call}");
-        }
     }
 }

@@ -6,7 +6,12 @@ use libc::*;
 /// one is answered as a kernel without it would.
 pub const NEWEST_KNOWN: u32 = 469;
 
-const SYS_FCHMODAT2: c_long = 452;
+pub const SYS_FCHMODAT2: c_long = 452;
+pub const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") {
+    264
+} else {
+    38
+};
 const SYS_OPEN_TREE_ATTR: c_long = 467;
 const SYS_KEXEC_FILE_LOAD: c_long = if cfg!(target_arch = "x86_64") {
     320
@@ -38,13 +43,13 @@ pub enum Answer {
     AskInit,
 }
 
-pub struct Rule {
-    pub calls: &'static [c_long],
+pub struct Rule<'a> {
+    pub calls: &'a [c_long],
     pub when: When,
     pub answer: Answer,
 }
 
-const fn deny(calls: &'static [c_long], when: When, errno: c_int) -> Rule {
+const fn deny(calls: &'static [c_long], when: When, errno: c_int) -> Rule<'static> {
     let answer = Answer::Fail(errno);
     Rule {
         calls,
@@ -98,7 +103,7 @@ pub const ALWAYS: &[Rule] = &[
     }, EAFNOSUPPORT),
 ];
 
-const fn deny_set_id(calls: &'static [c_long], argument: u32) -> Rule {
+const fn deny_set_id(calls: &'static [c_long], argument: u32) -> Rule<'static> {
     let bits = S_ISUID | S_ISGID;
     deny(calls, When::HasAnyBit { argument, bits }, EPERM)
 }
@@ -118,20 +123,20 @@ pub const NO_SET_ID: &[Rule] = &[
 ];
 
 /// An overlay needs init's help to rename a directory.
-pub const ASSIST_RENAMES: &[Rule] = &[Rule {
-    calls: &[
-        #[cfg(target_arch = "x86_64")]
-        SYS_rename,
-        if cfg!(target_arch = "x86_64") {
-            264
-        } else {
-            38
-        }, // renameat
-        SYS_renameat2,
-    ],
-    when: When::IsNoneOf {
-        argument: 5,
-        values: &[crate::wire::UNASSISTED],
-    },
-    answer: Answer::AskInit,
-}];
+pub const RENAMES: &[c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    SYS_rename,
+    SYS_RENAMEAT,
+    SYS_renameat2,
+];
+
+/// Has `calls` wait for init, unless init makes them.
+pub const fn hold(calls: &[c_long]) -> Rule<'_> {
+    let (argument, values) = (5, &[crate::wire::UNASSISTED]);
+    let (when, answer) = (When::IsNoneOf { argument, values }, Answer::AskInit);
+    Rule {
+        calls,
+        when,
+        answer,
+    }
+}

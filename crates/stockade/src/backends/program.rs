@@ -36,6 +36,9 @@ impl Program {
             .for_each(|name| environment.pass(name));
         environment.set("HOME", view.home_as_spelt());
         environment.set("TMPDIR", view.scratch_directory());
+        if view.is_hermetic {
+            environment.set("PATH", view.hermetic_path());
+        }
         if terminal {
             environment.pass("TERM");
         }
@@ -129,9 +132,14 @@ impl Program {
         let is_hidden = |path: &Path| path.ancestors().any(|at| view.hidden.contains(at));
         let found = self.on_host().find(|path| !is_hidden(path));
         match found {
+            _ if view.is_hermetic && found.as_ref().is_none_or(|path| !view.shows(path)) => {
+                let name = self.arguments.first().cloned().unwrap_or_default();
+                let recovery = shell_words(["--tool", &name.to_string_lossy()]);
+                ("a hermetic run does not have it".into(), format!("add {recovery}"))
+            }
             Some(path) if view.shows(&path) => (
                 "the interpreter or loader that it names is missing in the sandbox".into(),
-                "check its #! line, and grant the interpreter's directory with --read".into(),
+                "check its #! line, and grant the interpreter's directory with --read, or declare it with --tool".into(),
             ),
             Some(path) => {
                 // The spelling on PATH may pass through links, which a grant brings along.

@@ -4,15 +4,13 @@
 //! that the command cannot see exists.
 
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
 use super::complaints::{Cause, Complaint};
 use crate::Denial;
 use crate::view::{Entry, View};
-
-const MAX_LINKS: u32 = 40;
 
 pub(super) struct Judge<'a> {
     pub view: &'a View,
@@ -22,7 +20,7 @@ pub(super) struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn denial(&self, complaint: &Complaint<'_>) -> Option<Denial> {
-        let path = self.follow(self.directory.into(), complaint.path.as_ref(), &mut 0)?;
+        let path = self.view.follow(self.directory, complaint.path.as_ref())?;
         if ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) {
             return None;
         }
@@ -36,26 +34,6 @@ impl Judge<'_> {
             }
             covering => self.out_of_view(&path, covering, complaint, writes),
         }
-    }
-
-    /// Resolves a path as the command would have, through only the links that it can see.
-    fn follow(&self, mut at: PathBuf, path: &Path, links: &mut u32) -> Option<PathBuf> {
-        for component in path.components() {
-            match component {
-                Component::CurDir => continue,
-                Component::ParentDir => drop(at.pop()),
-                other => at.push(other),
-            }
-            let target = match self.view.entries.0.get(&at) {
-                Some(Entry::Link(target)) => Some(target.clone()),
-                _ => self.view.shows(&at).then(|| at.read_link().ok()).flatten(),
-            };
-            if let Some(target) = target {
-                *links = Some(*links + 1).filter(|&count| count <= MAX_LINKS)?;
-                at = self.follow(at.parent()?.into(), &target, links)?;
-            }
-        }
-        Some(at)
     }
 
     fn in_view(

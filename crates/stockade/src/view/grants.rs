@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::located::Located;
+use super::tools::{self, Tool};
 use super::{Entry, View, git, system};
 use crate::places::Places;
 use crate::workspace::sensitive_paths;
@@ -13,12 +14,13 @@ use crate::{GrantSet, Keep, SandboxError};
 const MAX_GRANTS: usize = 256;
 
 impl View {
+    /// Returns the tools, which are shown later, where nothing else does.
     pub(super) fn add_grants(
         &mut self,
         grant: &GrantSet,
         places: &Places,
-    ) -> Result<(), SandboxError> {
-        let count = grant.read.len() + grant.write.len();
+    ) -> Result<Vec<Tool>, SandboxError> {
+        let count = grant.read.len() + grant.write.len() + grant.tools.len();
         if count > MAX_GRANTS {
             let subject = format!("the limit is {MAX_GRANTS}");
             let recovery = "grant a directory that holds several of them";
@@ -34,6 +36,14 @@ impl View {
         for path in &located {
             path.check_links(&located, places)?;
         }
+        let tools = grant.tools.iter().map(|tool| {
+            let path = tools::find(tool)?;
+            let tool = Located::new(&path, Entry::Read, places)?;
+            tool.check_links(&located, places)?;
+            let resolved = tool.resolved;
+            Ok((path, resolved))
+        });
+        let tools = tools.collect::<Result<_, SandboxError>>()?;
         for Located {
             resolved, entry, ..
         } in located
@@ -44,7 +54,7 @@ impl View {
                 _ => self.grant(resolved.path, &entry),
             }
         }
-        self.add_workspace(grant, places)
+        self.add_workspace(grant, places).map(|()| tools)
     }
 
     fn grant(&mut self, path: PathBuf, entry: &Entry) {

@@ -11,10 +11,11 @@ mod network;
 mod resolve;
 mod system;
 mod toolchains;
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::places::Places;
 use crate::{GrantSet, SandboxError};
@@ -101,6 +102,10 @@ pub(crate) struct View {
     pub home: PathBuf,
     /// Variables that locate something in this view.
     pub variables: Vec<&'static str>,
+    pub is_hermetic: bool,
+    /// The real paths of the declared tools, and the directories in which they are found.
+    declared: Vec<PathBuf>,
+    tool_directories: Vec<PathBuf>,
     /// The entries that were asked for by name, which no default replaces.
     granted: BTreeSet<PathBuf>,
     /// The workspace's git directory, if that is outside it.
@@ -121,16 +126,20 @@ impl View {
         bare: bool,
     ) -> Result<View, SandboxError> {
         // Each stage yields to those before it, and hiding has the last word.
-        let mut view = View::default();
-        view.add_grants(grant, places)?;
+        let mut view = View {
+            is_hermetic: grant.hermetic,
+            ..View::default()
+        };
+        let tools = view.add_grants(grant, places)?;
         (grant.sockets.iter()).try_for_each(|path| view.add_socket(path))?;
         view.add_system();
         view.add_home(places);
         let mut secrets = Vec::new();
-        if !bare {
+        if !bare && !grant.hermetic {
             secrets = view.add_toolchains();
             view.add_identity();
         }
+        view.add_tools(tools);
         view.hide(&grant.hide, secrets, places)?;
         for path in own_files {
             view.entries.set(path, Entry::Read);
@@ -145,6 +154,30 @@ impl View {
             let mut between = path.ancestors().take_while(|at| *at != root);
             entry.shows_host() && !between.any(|at| self.hidden.contains(at))
         })
+    }
+
+    /// Resolves a path from `start` as the command would, through only the links that it can see.
+    pub fn follow(&self, start: &Path, path: &Path) -> Option<PathBuf> {
+        self.follow_within(start.into(), path, &mut { resolve::MAX_LINKS })
+    }
+
+    fn follow_within(&self, mut at: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
+        for component in path.components() {
+            match component {
+                Component::CurDir => continue,
+                Component::ParentDir => drop(at.pop()),
+                other => at.push(other),
+            }
+            let target = match self.entries.0.get(&at) {
+                Some(Entry::Link(target)) => Some(target.clone()),
+                _ => self.shows(&at).then(|| at.read_link().ok()).flatten(),
+            };
+            if let Some(target) = target {
+                *links = links.checked_sub(1)?;
+                at = self.follow_within(at.parent()?.into(), &target, links)?;
+            }
+        }
+        Some(at)
     }
 
     /// Whether the entry at `path` was asked for by name.

@@ -3,7 +3,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::io::Errno;
 
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 
 /// A real path, and how it was reached.
 #[derive(Debug, Default, PartialEq)]

@@ -42,8 +42,12 @@ pub(super) fn is_default(path: &Path) -> bool {
 
 impl View {
     pub(super) fn add_system(&mut self) {
-        let present = SYSTEM.iter().map(Path::new).filter(|path| path.is_dir());
-        for resolved in present.filter_map(|path| resolve(path).ok()) {
+        if self.is_hermetic {
+            self.add_base();
+        }
+        let system = SYSTEM.iter().filter(|_| !self.is_hermetic).map(Path::new);
+        let present: Vec<&Path> = system.filter(|path| path.is_dir()).collect();
+        for resolved in present.into_iter().filter_map(|path| resolve(path).ok()) {
             self.links.extend(resolved.links);
             if self.entries.covering(&resolved.path).is_none() {
                 self.entries.set(resolved.path, Entry::System);

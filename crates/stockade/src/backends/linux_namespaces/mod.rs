@@ -39,6 +39,7 @@ use super::program::Program;
 use crate::egress::Gate;
 use crate::places::Places;
 use crate::streams::{self, Ends, Wiring};
+use crate::trace::{self, Tracer};
 use crate::view::View;
 use crate::workspace::{Staging, StagingRequest};
 use crate::{Command, Confined, Keep, SandboxError};
@@ -132,6 +133,8 @@ fn attempt(
     let command = request.command.unwrap_or(&idle);
     let (mut wiring, ends) = Wiring::new(command, on_terminal).map_err(failure::no_streams)?;
     identity.adopt(&ends);
+    let tracer = Tracer::start(trace::watch_for(request.command, request.grant));
+    let tracer = tracer.map_err(failure::no_streams)?;
     let plan = Plan {
         request,
         view: &view,
@@ -139,6 +142,7 @@ fn attempt(
         program: &program,
         identity: &identity,
         ends: &ends,
+        tracer: tracer.as_ref(),
         landlock_abi,
     };
     let mark = request.network.map(|shared| shared.gateway.mark());
@@ -182,6 +186,7 @@ fn attempt(
         program,
         guarantees,
         identity,
+        tracer,
         began,
     })
 }

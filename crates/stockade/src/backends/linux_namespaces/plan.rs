@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use rustix::thread::UnshareFlags;
-use stockade_sys::wire::{Fd, NONE, Step};
+use stockade_sys::wire::{Fd, NONE, Step, Wire};
 
 use super::cgroup::Cgroup;
 use super::identity::{Identity, map_for, own_maps};
@@ -22,6 +22,7 @@ use crate::backends::program::Program;
 use crate::command::Input;
 use crate::egress::Gate;
 use crate::streams::Ends;
+use crate::trace::Tracer;
 use crate::view::View;
 use crate::workspace::Staging;
 
@@ -72,6 +73,7 @@ pub(super) struct Plan<'a> {
     pub program: &'a Program,
     pub identity: &'a Identity,
     pub ends: &'a Ends,
+    pub tracer: Option<&'a Tracer>,
     pub landlock_abi: u32,
 }
 
@@ -189,6 +191,16 @@ impl<'a> Plan<'a> {
         if let Some(Input::Null) = self.request.command.map(|command| &command.stdin) {
             part.steps.push(Step::OpenNull { fd: SPARE });
             numbers[0] = SPARE;
+        }
+        if let Some(tracer) = self.tracer {
+            let (socket, mut calls) = (part.lend(tracer.socket()), Vec::new());
+            for call in tracer.watch.calls() {
+                call.put(&mut |bytes| calls.extend_from_slice(bytes));
+            }
+            part.steps.push(Step::Watch {
+                socket,
+                calls: &calls,
+            });
         }
         let descriptors: Vec<u8> = numbers.into_iter().flat_map(Fd::to_ne_bytes).collect();
         let assignment =

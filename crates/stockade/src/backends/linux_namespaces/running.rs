@@ -23,6 +23,7 @@ use crate::command::Started;
 use crate::denials::Evidence;
 use crate::egress::{Gateway, Mark};
 use crate::streams::{Terminal, Wiring};
+use crate::trace::{Tracer, Verdicts};
 use crate::view::View;
 use crate::workspace::Staging;
 use crate::{
@@ -154,6 +155,7 @@ pub(crate) struct Running {
     pub(super) program: Program,
     pub(super) guarantees: Assurances,
     pub(super) identity: Identity,
+    pub(super) tracer: Option<Tracer>,
     pub(super) began: Instant,
 }
 
@@ -237,7 +239,7 @@ impl Running {
             None => self.staging.finish(disk_full)?,
         };
         let lapsed = self.masks.iter().filter(|mask| mask.has_lapsed());
-        outcome.changes.notes.extend(lapsed.map(|mask| {
+        outcome.notes.extend(lapsed.map(|mask| {
             let path = mask.path.display();
             format!("the host replaced the hidden {path} during the run, which ends a run")
         }));
@@ -251,6 +253,15 @@ impl Running {
             tails: delivered?,
         };
         evidence.record(&mut outcome);
+        if let Some(mut tracer) = self.tracer {
+            let verdicts = Verdicts {
+                watch: tracer.watch,
+                view: &self.view,
+                rules: &gate.rules,
+                search_path: self.program.environment.search_path(),
+            };
+            verdicts.record(&tracer.finish(), &mut outcome);
+        }
         Ok(outcome)
     }
 

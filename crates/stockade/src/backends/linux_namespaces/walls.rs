@@ -1,5 +1,6 @@
 //! The steps that set up Landlock and seccomp.
 
+use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::Step;
 use stockade_sys::{landlock, seccomp};
 
@@ -57,13 +58,20 @@ impl Plan<'_> {
             .any(|mount| matches!(mount, Mount::Overlay { upper, .. } if *upper != Upper::None));
         let forbid_set_id =
             *self.identity != Identity::Caller && mounts().any(Mount::writes_in_place);
-        let [assisted, plain] = &[has_copy, false].map(|assist_renames| {
-            seccomp::compile(seccomp::Options {
+        let watch = self.tracer.map_or(Watch::Nothing, |tracer| tracer.watch);
+        let compile = |is_wanted: bool, assist_renames, watch| {
+            let options = seccomp::Options {
                 assist_renames,
                 forbid_set_id,
-            })
-        });
-        let assisted = if has_copy { &assisted[..] } else { &[] };
+                watch,
+            };
+            is_wanted
+                .then(|| seccomp::compile(options))
+                .unwrap_or_default()
+        };
+        let assisted = &compile(has_copy || watch != Watch::Nothing, has_copy, watch);
+        // A trace that saw nothing would be a false report.
+        let plain = &compile(watch != Watch::Everything, false, Watch::Nothing);
         steps.push(Step::Filter { assisted, plain });
     }
 }
