@@ -14,8 +14,8 @@ type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
 pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
     let table = DeTable::parse(&source.text).map_err(|error| {
-        let recovery = "correct the TOML; text needs straight quotes, as in memory = \"2G\"";
         let offset = error.span().map_or(0, |span| span.start);
+        let recovery = advice(&source.text, offset);
         source.refuse_at(offset, Problem::new(error.message(), recovery))
     })?;
     let (keys, mut settings) = (Keys::new(), Vec::new());
@@ -91,6 +91,21 @@ fn program(text: &str, source: &Source) -> Result<PathBuf, Problem> {
     match text.contains('/') {
         true => expand(text, &source.directory),
         false => Ok(text.into()),
+    }
+}
+
+/// Text pasted from a page or a word processor looks right and is not.
+fn advice(text: &str, offset: usize) -> &'static str {
+    let line = text
+        .get(..offset)
+        .map_or(0, |before| before.matches('\n').count());
+    let line = text.lines().nth(line).unwrap_or_default();
+    if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "replace the no-break space on that line with an ordinary one"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "replace the curly quotes on that line with straight ones"
+    } else {
+        "correct the TOML; text needs quotes, as in memory = \"2G\""
     }
 }
 

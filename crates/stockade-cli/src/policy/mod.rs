@@ -63,7 +63,10 @@ pub fn flags(
 
 fn named(path: &Path, quiet: bool) -> Result<Vec<Setting>, SandboxError> {
     let source = Source::read(path)?;
-    if !source.text.trim_start().starts_with('{') {
+    let is_json = path
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("json"));
+    if !is_json && !source.text.trim_start().starts_with('{') {
         return document::settings(&source);
     }
     let (settings, notes) = sandbox_runtime::settings(&source)?;

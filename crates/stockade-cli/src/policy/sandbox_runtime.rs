@@ -51,8 +51,12 @@ struct Lists {
 pub(super) fn settings(source: &Source) -> Result<(Vec<Setting>, Vec<String>), SandboxError> {
     let read = || {
         let document = serde_json::from_str(&source.text);
-        let document =
-            document.map_err(|error| Problem::new(error.to_string(), "correct the JSON"))?;
+        let document = document.map_err(|error| {
+            Problem::new(
+                error.to_string(),
+                "correct the JSON, which allows no comments",
+            )
+        })?;
         let mut lists = Lists::default();
         lists.gather("", &document)?;
         let mut notes = vec![DIFFERENCES.into()];

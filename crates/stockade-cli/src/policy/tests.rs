@@ -70,6 +70,8 @@ fn an_error_has_its_line_and_a_way_out() {
             "write b.test",
         ),
         (b"\r\nmemory = 2G", "line 2: ", "quotes"),
+        ("cpus =\u{a0}1".as_bytes(), "line 1: ", "no-break"),
+        ("net = “a.test”".as_bytes(), "line 1: ", "curly"),
         (b"memory = 'lots'", "line 1: 'lots'", "512M"),
         (b"read-only = 'false'", "line 1: ", "true or false"),
         (b"draft = ['a']", "line 1: ", "one value"),
