@@ -10,18 +10,10 @@ use stockade_wasi_protocol::{Ending, Job};
 use crate::fs::{Follow, Mounts};
 use crate::guest::Stop;
 
+#[derive(Default)]
 pub struct Host {
     pub mounts: Mounts,
-    started: Instant,
-}
-
-impl Default for Host {
-    fn default() -> Self {
-        Host {
-            mounts: Mounts::default(),
-            started: Instant::now(),
-        }
-    }
+    started: Option<Instant>,
 }
 
 impl Host {
@@ -31,13 +23,13 @@ impl Host {
         if let Err(error) = mounts.resolve("/".as_ref(), &directory, Follow::Yes) {
             return Err(Stop(Ending::NoDirectory(error.to_string())).into());
         }
-        let started = Instant::now();
+        let started = Some(Instant::now());
         Ok(Host { mounts, started })
     }
 
-    /// The monotonic clock, which starts with the guest.
+    /// The monotonic clock, which stands at zero until the guest has its job.
     pub fn uptime(&self) -> Duration {
-        self.started.elapsed()
+        self.started.map(|at| at.elapsed()).unwrap_or_default()
     }
 
     /// Waits until one of `events` has happened, and says which have.

@@ -29,7 +29,10 @@ pub fn run_compiled(file: &Path, channel: &Channel) -> Result<Report, Ending> {
 pub fn run_source(file: &Path, channel: &Channel) -> Result<Report, Ending> {
     let engine = engine::new(Stack::MODULE).map_err(failed)?;
     channel.announce_loaded()?;
-    let source = File::open(file).map_err(|error| not_a_module(&error.to_string()))?;
+    let source = File::open(file).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ending::NoModule,
+        _ => not_a_module(&error.to_string()),
+    })?;
     run(&compile(&engine, source)?, channel)
 }
 

@@ -89,6 +89,8 @@ pub enum Ending {
     OutOfMemory,
     /// The guest trapped.
     Trap(String),
+    /// Nothing ran: there is no such file.
+    NoModule,
     /// Nothing ran: the file is no module that the runtime can run.
     NotAModule(String),
     /// Nothing ran: the machine code is damaged, or was made for another engine or processor.

@@ -1,5 +1,6 @@
 //! An instance of CPython, driven through its C API.
 
+use stockade_wasi_protocol::Job;
 use wasmtime::error::Context;
 use wasmtime::{Instance, Memory, Module, Result, Store, WasmParams, WasmResults, ensure};
 
@@ -47,10 +48,22 @@ impl Interpreter {
     }
 
     /// Starts CPython in a memory that holds only the libraries' data.
-    pub fn boot(&mut self) -> Result<()> {
+    pub fn boot(&mut self, job: &Job) -> Result<()> {
+        // The constructors note the time, which must be zero for every run of the snapshot.
         self.invoke::<(), ()>(super::link::INITIALIZE, ())?;
+        guest::admit(&mut self.store, job)?;
         let install_signal_handlers = 0;
         self.invoke("Py_InitializeEx", install_signal_handlers)
+    }
+
+    /// Uses up the free blocks of the heap. A run then allocates from new pages, side by side,
+    /// instead of copying a page of the snapshot for each hole that it fills.
+    pub fn fill_heap(&mut self) -> Result<()> {
+        let size = self.memory().len();
+        while self.memory().len() == size {
+            self.place(&[])?;
+        }
+        Ok(())
     }
 
     pub fn memory(&self) -> &[u8] {

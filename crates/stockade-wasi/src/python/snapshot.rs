@@ -8,8 +8,7 @@ use wasmtime::{Module, Result, ensure};
 
 use super::interpreter::{EXPORTS, Interpreter};
 use super::{CODE_FILE, MEMORY_FILE, PREFIX, embedded, libc, library_mount, link};
-use crate::engine::Stack;
-use crate::{engine, guest};
+use crate::engine::{self, Stack};
 
 const PACK_LIBRARY: &str = include_str!("guest/pack_library.py");
 const DRIVER: &str = include_str!("guest/driver.py");
@@ -41,6 +40,7 @@ pub fn take_snapshot(entry: &Path) -> Result<()> {
     println!("taking a snapshot");
     let mut python = boot(&code, &fresh_memory, vec![library_mount(entry)])?;
     python.execute(DRIVER)?;
+    python.fill_heap()?;
     ensure!(
         python.store.data().abi.holds_nothing(),
         "the interpreter has an open handle, which a snapshot cannot keep"
@@ -58,7 +58,6 @@ fn boot(code: &Module, memory: &Module, mounts: Vec<Mount>) -> Result<Interprete
         memory: u64::MAX,
         ..Job::default()
     };
-    guest::admit(&mut python.store, &job)?;
-    python.boot()?;
+    python.boot(&job)?;
     Ok(python)
 }

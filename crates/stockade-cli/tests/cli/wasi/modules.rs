@@ -121,5 +121,7 @@ fn a_named_draft_supplies_the_module(guests: &Guests) {
     build.succeeds();
     let in_draft = guests.stockade(&["wasm", "--draft", "build", "app.wat"]);
     in_draft.run().exits(4);
+    let missing = guests.stockade(&["wasm", "--draft", "build", "missing.wat"]);
+    missing.run().exits(127);
     guests.stockade(&["wasm", "app.wat"]).run().exits(3);
 }

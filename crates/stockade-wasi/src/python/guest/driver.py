@@ -202,8 +202,9 @@ def release_objects(error: BaseException | None) -> None:
             with suppress(Exception):
                 leftover.flush()
     leftover = None
-    for name in sys.modules.keys() - KEPT:
-        del sys.modules[name]
+    # The run's own modules come last, and `__main__` is the first of them.
+    while "__main__" in sys.modules:
+        sys.modules.popitem()
     gc.collect()
 
 
@@ -215,7 +216,7 @@ def prepare_snapshot() -> None:
         if package not in UNSHADOWED:
             for entry in package, f"{package}.py":
                 SHADOWABLE.setdefault(entry, []).append(name)
-    KEPT.update(sys.modules.keys() - {"__main__"})
+    del sys.modules["__main__"]
     os.environ.clear()
     sys.path[:] = [path for path in sys.path if path.endswith(".zip")]
     vars(sys).update(STEPS)
@@ -231,6 +232,5 @@ STDOUT: Any = sys.stdout
 FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 # From a directory entry to the modules that it would shadow.
 SHADOWABLE: dict[str, list[str]] = {}
-KEPT: set[str] = set()
 
 prepare_snapshot()

@@ -16,7 +16,7 @@ use stockade_wasi_protocol::{self as protocol, MAX_MODULE_BYTES};
 
 use super::cache::{Cache, Entry};
 use super::locate::Runtime;
-use super::outcome::{not_a_module, runtime_failed};
+use super::outcome::{no_module, not_a_module, runtime_failed};
 use crate::backends::Request;
 use crate::view::resolve;
 use crate::{Command, Confined, GrantSet, Keep, SandboxError, Status};
@@ -203,11 +203,7 @@ impl Compiler<'_> {
 
 fn read_module(path: &Path, given: &Path) -> Result<Vec<u8>, SandboxError> {
     let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => SandboxError::program_not_found(
-            format!("run '{}'", given.display()),
-            "there is no such file",
-            "give the path of a wasip1 module",
-        ),
+        io::ErrorKind::NotFound => no_module(given),
         _ => not_a_module(given, &error.to_string()),
     };
     // Opening a named pipe must not wait for a writer.

@@ -94,6 +94,9 @@ fn denial(refused: Refused, read_only: Option<&Path>) -> Denial {
         {
             Denial::new("write", path, &[]).with_recovery("drop --read-only")
         }
+        Refused::Write(path) if path == "/" => {
+            Denial::new("write", path, &[]).with_recovery("write in the workspace or in /tmp")
+        }
         Refused::Write(path) => Denial::new("write", &path, &["--write", &path]),
         Refused::Network => {
             Denial::new("network", "a guest has no sockets", &[]).with_recovery(PROGRAM_ARM)
@@ -115,8 +118,10 @@ fn memory_denial(limit: u64) -> Denial {
 
 /// Why no guest ran.
 pub(super) fn refusal(command: &Command, ending: Ending) -> SandboxError {
+    let module = command.module().unwrap_or("".as_ref());
     match ending {
-        Ending::NotAModule(why) => not_a_module(command.module().unwrap_or("".as_ref()), &why),
+        Ending::NoModule => no_module(module),
+        Ending::NotAModule(why) => not_a_module(module, &why),
         Ending::NoDirectory(why) => {
             let directory = command.get_current_dir().unwrap_or(".".as_ref()).display();
             let recovery = "name a directory in the workspace, or grant it";
@@ -129,6 +134,14 @@ pub(super) fn refusal(command: &Command, ending: Ending) -> SandboxError {
         Ending::Failed(why) => runtime_failed(None, &why),
         other => runtime_failed(None, &format!("{other:?}")),
     }
+}
+
+pub(super) fn no_module(module: &Path) -> SandboxError {
+    let (action, recovery) = (
+        format!("run '{}'", module.display()),
+        "give the path of a wasip1 module",
+    );
+    SandboxError::program_not_found(action, "there is no such file", recovery)
 }
 
 pub(super) fn not_a_module(module: &Path, why: &str) -> SandboxError {
