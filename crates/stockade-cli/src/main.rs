@@ -48,8 +48,8 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Wasm(wasm) => wasm.run(),
         Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
         Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
-        Subcommand::Mcp(arguments) => mcp::run(&arguments).map(|()| 0),
         Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),
+        Subcommand::Mcp(arguments) => mcp::run(&arguments),
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "stockade", &mut script);

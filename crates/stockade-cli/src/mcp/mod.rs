@@ -12,8 +12,9 @@ use std::time::Duration;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use stockade::{ExecTool, SandboxError};
+use stockade::{ExecTool, SandboxError, Status};
 use stockade_policy::parse_duration;
+use tokio::sync::oneshot;
 
 use crate::options::Options;
 use server::Server;
@@ -22,6 +23,9 @@ use transport::Stdio;
 /// How long calls have to finish once the client has closed its end. A client sends a signal soon
 /// after, but one that pipes its requests in still wants the answers.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// How long the server has to clean up after a signal.
+const CLEAN_UP: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args, Debug)]
 #[command(
@@ -48,9 +52,10 @@ pub struct Arguments {
     pub options: Options,
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), SandboxError> {
+/// Serves until the client goes or a signal comes, and returns the exit status.
+pub fn run(arguments: &Arguments) -> Result<u8, SandboxError> {
     let tool = Arc::new(tool(arguments)?);
-    close_on_signal(tool.clone()).map_err(cannot_serve)?;
+    let signalled = ending_signal().map_err(cannot_serve)?;
     let runtime = (tokio::runtime::Builder::new_current_thread().enable_time())
         .build()
         .map_err(cannot_serve)?;
@@ -58,8 +63,8 @@ pub fn run(arguments: &Arguments) -> Result<(), SandboxError> {
     let served = runtime.block_on(async {
         let serving = async {
             match Server::new(tool.clone()).serve(transport).await {
-                Ok(service) => service.waiting().await.map(drop).map_err(cannot_serve),
-                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                Ok(service) => service.waiting().await.map(|_| 0).map_err(cannot_serve),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
                 Err(error) => Err(cannot_serve(error)),
             }
         };
@@ -69,7 +74,8 @@ pub fn run(arguments: &Arguments) -> Result<(), SandboxError> {
         };
         tokio::select! {
             served = serving => served,
-            () = abandoned => Ok(()),
+            () = abandoned => Ok(0),
+            Ok(signal) = signalled => Ok(Status::Signalled { signal }.exit_status()),
         }
     });
     tool.close();
@@ -106,19 +112,21 @@ fn tool(arguments: &Arguments) -> Result<ExecTool, SandboxError> {
     builder.build()
 }
 
-fn close_on_signal(tool: Arc<ExecTool>) -> io::Result<()> {
+/// Gives the first signal that asks the server to end.
+fn ending_signal() -> io::Result<oneshot::Receiver<i32>> {
     let ending = [SIGTERM, SIGINT, SIGHUP].into_iter();
     let heeded = ending.filter(|&signal| !stockade_sys::is_ignored(signal));
     let mut signals = signal_hook::iterator::Signals::new(heeded)?;
-    // The thread outlives the server, and must not keep the tool from cleaning up after itself.
-    let tool = Arc::downgrade(&tool);
+    let (sender, receiver) = oneshot::channel();
     thread::Builder::new().spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            tool.upgrade().inspect(|tool| tool.close());
+            let _ = sender.send(signal);
+            // The next run clears whatever a clean-up that is stuck leaves.
+            thread::sleep(CLEAN_UP);
             signal_hook::low_level::exit(128 + signal);
         }
     })?;
-    Ok(())
+    Ok(receiver)
 }
 
 fn cannot_serve(error: impl std::fmt::Display) -> SandboxError {

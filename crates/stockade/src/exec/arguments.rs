@@ -8,7 +8,7 @@ use stockade_policy::shell_words;
 
 use super::Operation;
 use super::fields::{Fields, invalid};
-use crate::{Command, SandboxError};
+use crate::{Arm, Command, GrantSet, SandboxError};
 
 pub(super) const EXEC_FIELDS: &[&str] = &["arm", "where", "cwd", "stdin", "timeout_ms", "tty"];
 const JOB_FIELDS: &[&str] = &["action", "handle", "text", "timeout_ms"];
@@ -122,6 +122,18 @@ impl Code {
     }
 }
 
+/// The part of one grant that an arm can use: fuel is a guest's alone, and a guest has no network.
+pub(super) fn grant_for(arm: Arm, grant: &GrantSet) -> GrantSet {
+    let mut grant = grant.clone();
+    if arm == Arm::Python {
+        (grant.network, grant.deny_network, grant.resolve) = Default::default();
+        (grant.host_ports, grant.publish, grant.sockets) = Default::default();
+    } else {
+        grant.limits.fuel = None;
+    }
+    grant
+}
+
 pub(super) struct ExecArguments {
     pub code: Code,
     pub on_host: bool,
@@ -152,13 +164,13 @@ impl ExecArguments {
     }
 
     /// The command in its directory, with the library's defaults for the rest.
-    pub fn command(&self) -> Result<Command, SandboxError> {
+    pub fn command(&self) -> Command {
         let command = match &self.code {
             Code::Program { path, args } => Command::new(path).args(args),
-            Code::Python(code) => super::definitions::python(code)?,
+            Code::Python(code) => Command::python(code),
             Code::Shell(text) => Command::shell(text),
         };
-        Ok(self.cwd.iter().fold(command, Command::current_dir))
+        self.cwd.iter().fold(command, Command::current_dir)
     }
 }
 

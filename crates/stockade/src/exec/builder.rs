@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::arguments::grant_for;
 use super::definitions::{Machine, define};
 use super::{ExecTool, Operation, ToolCall};
 use crate::backends::{SharedDraft, SharedNetwork};
-use crate::{Confined, Drafts, Explanation, GrantSet, Guarantee, Keep, SandboxError};
+use crate::{Arm, Confined, Drafts, Explanation, GrantSet, Guarantee, Keep, SandboxError};
 
 type Policy = Box<dyn Fn(&ToolCall, Operation) -> Result<(), String> + Send + Sync>;
 
@@ -106,11 +107,12 @@ impl ExecToolBuilder {
     /// Tries the sandbox out, and makes the tool. It is refused if every command would be.
     pub fn build(self) -> Result<ExecTool, SandboxError> {
         let (mut sandbox, grant, settings) = (self.sandbox, self.grant, self.settings);
-        sandbox.shared_network = Some(Arc::new(SharedNetwork::new(&sandbox, &grant)?));
+        let native = grant_for(Arm::Program, &grant);
+        sandbox.shared_network = Some(Arc::new(SharedNetwork::new(&sandbox, &native)?));
         sandbox.shared_draft = Some(Arc::new(SharedDraft::default()));
-        let explanation = sandbox.explain(&grant)?;
+        let explanation = sandbox.explain(&native)?;
         let writes = Writes::under(&grant, &explanation)?;
-        let machine = Machine::sample(&sandbox, &grant, explanation)?;
+        let machine = Machine::sample(&sandbox, &native, explanation)?;
         Ok(ExecTool {
             definitions: define(&machine, &grant, &writes, &settings),
             jobs: super::Table::new(settings.max_jobs),

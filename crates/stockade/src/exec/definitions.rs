@@ -47,7 +47,8 @@ impl Machine {
         let (mut nothing, started) = (Command::shell(":"), Arc::new(OnceLock::new()));
         nothing.started = Some(started.clone());
         let grant = grant.clone().keep(Keep::Nothing);
-        let shell = match sandbox.run(&nothing, &grant.execute(nothing.get_program())) {
+        let grant = grant.execute(nothing.get_program());
+        let shell = match sandbox.run(&nothing, &grant) {
             Ok(_) => started.get().map(|started| started.program.clone()),
             Err(error) if error.code() == "E_TOOL_UNAVAILABLE" => None,
             Err(error) => return Err(error),
@@ -55,17 +56,9 @@ impl Machine {
         Ok(Machine {
             explanation,
             shell,
-            has_python: python("").is_ok(),
+            has_python: sandbox.has_wasi_runtime(grant.workspace.as_deref()),
         })
     }
-}
-
-pub(super) fn python(_code: &str) -> Result<Command, SandboxError> {
-    Err(SandboxError::tool_unavailable(
-        "run Python",
-        "the Python guest is not installed",
-        "install stockade-wasi",
-    ))
 }
 
 pub(super) fn define(

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::jobs::{Ending, Job};
 use super::output::Excerpt;
-use super::{ExecTool, FailureClass, Reply, Writes, panicked};
+use super::{ExecTool, FailureClass, Reply, Writes};
 use crate::{Assurances, Changes, Outcome, SandboxError, Status};
 
 const PATHS_NAMED: usize = 10;
@@ -94,12 +94,15 @@ pub(super) fn outcome_of(job: &Job, ending: Option<&Ending>) -> Result<Outcome, 
     if let Some(ending) = ending {
         return ending.result.clone();
     }
-    let started = job.started.get().ok_or_else(panicked)?;
     let handle = job.handle.clone();
-    let (status, held) = (Status::Backgrounded { handle }, started.guarantees.clone());
-    let mut outcome = Outcome::new(started.backend, status, held);
+    let unknown = Assurances::none("not_started", "it has yet to start");
+    let mut outcome = Outcome::new("pending", Status::Backgrounded { handle }, unknown);
+    if let Some(started) = job.started.get() {
+        outcome.backend = started.backend.into();
+        outcome.guarantees = started.guarantees.clone();
+        outcome.env = started.env.clone();
+    }
     outcome.arm = job.arm;
-    outcome.env = started.env.clone();
     outcome.usage.wall_ms = Some(job.began.elapsed().as_millis() as u64);
     Ok(outcome)
 }

@@ -220,3 +220,20 @@ fn commands_are_confined_by_the_servers_grant(world: &World) {
         .sh(&line)
         .prints(SECRET);
 }
+
+for_each_user!(only_what_the_sandbox_stopped_is_a_denial);
+fn only_what_the_sandbox_stopped_is_a_denial(world: &World) {
+    let file = world.write(&world.in_outside("file"), "");
+    let mut client = Client::start(world, &["--read", &world.outside]);
+    for tty in [false, true] {
+        let mut run = |line: &str| client.exec(with(shell(line), json!({"tty": tty})));
+        assert_eq!(run("false")["denials"], json!([]));
+        let denied = run(&format!("touch {file}")).says("restarting the server with --write");
+        assert_eq!(result::denial(&denied.structured, "write")["subject"], file);
+    }
+    let mut client = Client::start(world, &["--write", &world.outside]);
+    assert_eq!(
+        client.sh(&format!("touch {file}")).prints("")["denials"],
+        json!([])
+    );
+}

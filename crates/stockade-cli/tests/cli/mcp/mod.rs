@@ -10,4 +10,6 @@ mod host;
 mod jobs;
 mod network;
 mod protocol;
+mod python;
+mod sdk;
 mod shared_draft;

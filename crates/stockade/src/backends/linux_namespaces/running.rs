@@ -170,6 +170,10 @@ impl Running {
         self.staging.begin_again(command.words());
     }
 
+    pub fn guarantees(&self) -> &Assurances {
+        &self.guarantees
+    }
+
     pub fn explain(self) -> Explanation {
         let (env, limits) = (self.program.environment.names(), self.cgroup.enforced());
         Explanation::new(

@@ -65,9 +65,10 @@ impl Plan<'_> {
                 forbid_set_id,
                 watch,
             };
-            is_wanted
-                .then(|| seccomp::compile(options))
-                .unwrap_or_default()
+            match is_wanted {
+                true => seccomp::compile(options),
+                false => Vec::new(),
+            }
         };
         let assisted = &compile(has_copy || watch != Watch::Nothing, has_copy, watch);
         // A trace that saw nothing would be a false report.

@@ -8,11 +8,23 @@ use stockade_wasi_protocol::{self as protocol, Ending, Job, Refused, Report};
 
 use super::job::SCRATCH;
 use super::locate::{INSTALL, missing};
+use crate::command::Started;
 use crate::{
     Assurance, Assurances, Backend, Command, Denial, Guarantee, Outcome, SandboxError, Status,
 };
 
 const PROGRAM_ARM: &str = "run it as a program, as in `stockade run -- python3`";
+
+/// What holds for a guest, given what holds for its runtime.
+pub(super) fn started(native: &Assurances, job: &Job) -> Started {
+    let names = job.environment.iter().map(|(name, _)| name.display());
+    Started {
+        backend: Backend::Wasi.name(),
+        guarantees: guarantees(native),
+        env: names.map(|name| name.to_string()).collect(),
+        program: Default::default(),
+    }
+}
 
 /// The error is an ending in which no guest ran. `read_only` is a workspace that was made so.
 pub(super) fn of_guest(
@@ -21,10 +33,9 @@ pub(super) fn of_guest(
     job: &Job,
     read_only: Option<&Path>,
 ) -> Result<Outcome, Ending> {
-    outcome.backend = Backend::Wasi.name().into();
-    outcome.guarantees = guarantees(&outcome.guarantees);
-    let names = job.environment.iter().map(|(name, _)| name.display());
-    outcome.env = names.map(|name| name.to_string()).collect();
+    let guest = started(&outcome.guarantees, job);
+    outcome.backend = guest.backend.into();
+    (outcome.guarantees, outcome.env) = (guest.guarantees, guest.env);
     let Some(report) = report else {
         return Ok(outcome);
     };

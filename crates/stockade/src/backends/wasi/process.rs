@@ -115,6 +115,7 @@ impl Process {
         }
 
         let read_only = self.view().workspace.clone().filter(|_| grant.read_only);
+        command.announce(|| outcome::started(self.running.guarantees(), &job));
         let native = self.running.finish(command)?;
         // A fork of the caller may hold the far end open, so there is no end to wait for.
         self.channel.set_nonblocking(true).map_err(no_channel)?;

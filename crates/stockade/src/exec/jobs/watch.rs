@@ -13,6 +13,10 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 /// A job that has printed nothing for this long is taken to have had its say.
 const PAUSE: Duration = Duration::from_millis(400);
 
+/// A result should say what holds, which is known once the sandbox stands, so even a short wait
+/// lasts until then or for this long. Only compiling the Python guest takes longer.
+const SLOW_SET_UP: Duration = Duration::from_secs(8);
+
 /// Nothing announces that a sandbox stands, which only a very short wait has to know.
 const SET_UP_CHECK: Duration = Duration::from_millis(2);
 
@@ -50,8 +54,8 @@ impl Watch {
                 let spoke = state.last_output.filter(|at| *at >= since);
                 left = left.min(spoke.map_or(PAUSE, |at| PAUSE.saturating_sub(at.elapsed())));
             }
-            // A result has to say what holds, and that is known only once the sandbox stands.
-            if state.ending.is_some() || (left.is_zero() && self.started.get().is_some()) {
+            let may_answer = self.started.get().is_some() || self.began.elapsed() > SLOW_SET_UP;
+            if state.ending.is_some() || (left.is_zero() && may_answer) {
                 return true;
             }
             if waited >= next_progress {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::command::Input;
-use crate::exec::arguments::ExecArguments;
+use crate::exec::arguments::{ExecArguments, grant_for};
 use crate::exec::jobs::{Launch, Until};
 use crate::exec::{ExecTool, Reply, ToolCall, host};
 use crate::streams::Keyboard;
@@ -24,12 +24,10 @@ impl ExecTool {
         call: &ToolCall,
         arguments: ExecArguments,
     ) -> Result<Reply, SandboxError> {
-        let mut command = arguments
-            .command()
-            .map_err(|e| with_other_arm(e, Arm::Python))?;
+        let mut command = arguments.command();
         command.timeout = Some(self.time_limit(arguments.timeout)?);
         command.stdin = input(&arguments)?;
-        let (sandbox, grant) = (self.sandbox.clone(), self.grant_for(&command));
+        let (sandbox, grant) = (self.sandbox.clone(), self.grant_of(&command));
         if call.is_cancelled() {
             return Err(super::cancelled());
         }
@@ -65,8 +63,8 @@ impl ExecTool {
         }
     }
 
-    fn grant_for(&self, command: &Command) -> GrantSet {
-        let mut grant = self.grant.clone().execute(command.get_program());
+    fn grant_of(&self, command: &Command) -> GrantSet {
+        let mut grant = grant_for(command.arm, &self.grant).execute(command.get_program());
         if let Input::Terminal(_) = command.stdin {
             let defaults = ON_A_TERMINAL.iter();
             let defaults = defaults.map(|(name, value)| (name.into(), Some(value.into())));
