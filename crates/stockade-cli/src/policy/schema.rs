@@ -61,6 +61,6 @@ fn the_published_schema_has_every_option() {
         std::fs::write(PATH, format!("{:#}\n", schema())).unwrap();
     }
     let published: Value = serde_json::from_str(&std::fs::read_to_string(PATH).unwrap()).unwrap();
-    let how = "UPDATE_SCHEMA=1 cargo test -p stockade-cli --bin stockade schema";
+    let how = "UPDATE_SCHEMA=1 cargo test -p stockade-cli --lib schema";
     assert!(published == schema(), "the options have changed; run {how}");
 }

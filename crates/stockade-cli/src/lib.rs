@@ -1,4 +1,6 @@
 //! The `stockade` command: a thin front end over the library.
+//!
+//! It is a library only so that the Python package can share its options. None of it is stable.
 
 mod arguments;
 mod drafts;
@@ -22,7 +24,8 @@ use stockade::{Command, SandboxError};
 
 use arguments::{Arguments, Subcommand};
 
-fn main() -> ExitCode {
+/// Carries out this process's command line.
+pub fn main() -> ExitCode {
     let subcommand = match Arguments::with_policy() {
         Ok(arguments) => arguments.subcommand,
         Err(status) => return status.into(),
