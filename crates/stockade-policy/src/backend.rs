@@ -63,7 +63,7 @@ impl FromStr for Backend {
             SandboxError::invalid_args(
                 "choose a backend",
                 format!("'{name}' is not a backend"),
-                "use linux_namespaces, or leave --backend out",
+                "leave --backend out, or use a name that `stockade doctor` lists",
             )
         })
     }

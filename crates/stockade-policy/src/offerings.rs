@@ -35,6 +35,17 @@ pub struct Offerings {
     pub cgroup: Offer,
     /// The Landlock ABI version, or 0 without Landlock.
     pub landlock_abi: u32,
+    /// Seccomp filters, for a process with no namespace of its own.
+    pub seccomp: Offer,
+    /// A seccomp listener, through which a supervisor judges calls. A process can have only one
+    /// above it.
+    pub seccomp_listener: Offer,
+    /// Seatbelt profiles, on macOS.
+    pub seatbelt: Offer,
+    /// An AppContainer and a Job, on Windows.
+    pub app_container: Offer,
+    /// A writable state directory, in which a tree can be copied.
+    pub scratch: Offer,
 }
 
 impl Default for Offerings {
@@ -46,28 +57,108 @@ impl Default for Offerings {
             own_identity: absent(),
             cgroup: absent(),
             landlock_abi: 0,
+            seccomp: absent(),
+            seccomp_listener: absent(),
+            seatbelt: absent(),
+            app_container: absent(),
+            scratch: absent(),
         }
     }
 }
 
+/// The backends that run programs, strongest first.
+const BY_STRENGTH: [Backend; 5] = [
+    Backend::LinuxNamespaces,
+    Backend::LinuxLandlock,
+    Backend::MacosSeatbelt,
+    Backend::WindowsJobObject,
+    Backend::CopiedTree,
+];
+
+const GET_NAMESPACES: &str = "use Linux 5.12 or later and allow unprivileged user namespaces: see \
+    user.max_user_namespaces, AppArmor's restriction, or the container's options";
+const GET_LANDLOCK: &str =
+    "use Linux 5.19 or later with landlock in its lsm= list, in no container that forbids it";
+const GET_SCRATCH: &str = "set XDG_STATE_HOME to a writable directory of your own";
+const LEAVE_OUT: &str = "leave --backend out";
+
 impl Offerings {
-    /// The backend that runs commands on this machine, or why there is none.
+    /// The strongest backend on this machine, which is [`Backend::Unavailable`] if it has none.
+    pub fn strongest(&self) -> Backend {
+        let mut offered = BY_STRENGTH.into_iter();
+        (offered.find(|&backend| self.lack(backend).is_none())).unwrap_or(Backend::Unavailable)
+    }
+
+    /// The backend that runs programs on this machine, or what it lacks and how to get that. One
+    /// that is named is never replaced by another.
     pub fn choose(&self, named: Option<Backend>) -> Result<Backend, SandboxError> {
-        if let Some(other) = named.filter(|&backend| backend != Backend::LinuxNamespaces) {
-            return Err(SandboxError::unenforceable(
-                format!("use the {other} backend"),
-                "this version cannot run a program with it",
-                "use linux_namespaces, or leave --backend out",
-            ));
-        }
-        match self.namespaces.absence() {
-            None => Ok(Backend::LinuxNamespaces),
-            Some(why) => Err(SandboxError::unenforceable(
-                "confine a command on this machine",
-                format!("namespaces are unavailable ({why})"),
-                "use Linux 5.12 or later and allow unprivileged user namespaces: see \
-                 user.max_user_namespaces, AppArmor's restriction, or the container's options",
+        let backend = named.unwrap_or_else(|| self.strongest());
+        let Some((subject, recovery)) = self.lack(backend) else {
+            return Ok(backend);
+        };
+        let action = match named {
+            Some(_) => format!("use the {backend} backend"),
+            None => "confine a command on this machine".into(),
+        };
+        Err(SandboxError::unenforceable(action, subject, recovery))
+    }
+
+    /// Why each backend of this system that confines is out of reach, as a clause.
+    pub fn shortfall(&self) -> String {
+        let own: &[Backend] = match std::env::consts::OS {
+            "macos" => &[Backend::MacosSeatbelt],
+            "windows" => &[Backend::WindowsJobObject],
+            _ => &[Backend::LinuxNamespaces, Backend::LinuxLandlock],
+        };
+        let lacks = own
+            .iter()
+            .filter_map(|&backend| Some(self.lack(backend)?.0));
+        lacks.collect::<Vec<_>>().join(" and ")
+    }
+
+    /// What keeps a backend from running programs here, and the recovery.
+    fn lack(&self, backend: Backend) -> Option<(String, &'static str)> {
+        let needs = |offer: &Offer, what: &str, recovery| {
+            let why = offer.absence()?;
+            // A reason that came from an earlier refusal has the lead already.
+            match why.starts_with(what) {
+                true => Some((why.to_owned(), recovery)),
+                false => Some((format!("{what} ({why})"), recovery)),
+            }
+        };
+        let scratch = || {
+            needs(
+                &self.scratch,
+                "there is nowhere to copy a tree",
+                GET_SCRATCH,
+            )
+        };
+        match backend {
+            Backend::LinuxNamespaces => needs(
+                &self.namespaces,
+                "namespaces are unavailable",
+                GET_NAMESPACES,
+            ),
+            Backend::LinuxLandlock => match self.landlock_abi {
+                0 => Some(("Landlock is unavailable".into(), GET_LANDLOCK)),
+                1 => Some(("Landlock 1 forbids moving a file".into(), GET_LANDLOCK)),
+                _ => needs(&self.seccomp, "seccomp is unavailable", GET_LANDLOCK).or_else(scratch),
+            },
+            Backend::MacosSeatbelt => {
+                needs(&self.seatbelt, "Seatbelt is unavailable", LEAVE_OUT).or_else(scratch)
+            }
+            Backend::WindowsJobObject => needs(
+                &self.app_container,
+                "AppContainers are unavailable",
+                LEAVE_OUT,
+            )
+            .or_else(scratch),
+            Backend::CopiedTree => scratch(),
+            Backend::Wasi => Some((
+                "it runs guests and no programs".into(),
+                "use `stockade python` or `stockade wasm`, or leave --backend out",
             )),
+            Backend::Unavailable => scratch().or(Some(("it runs nothing".into(), LEAVE_OUT))),
         }
     }
 }
@@ -76,18 +167,68 @@ impl Offerings {
 mod tests {
     use super::*;
 
-    #[test]
-    fn namespaces_decide_the_backend() {
+    fn machine(describe: impl FnOnce(&mut Offerings)) -> Offerings {
         let mut machine = Offerings {
             namespaces: Offer::Absent("blocked".into()),
+            scratch: Offer::Present,
             ..Offerings::default()
         };
-        let error = machine.choose(None).unwrap_err();
-        assert_eq!(error.code(), "E_UNENFORCEABLE");
-        assert!(error.refusal().subject.contains("blocked"));
+        describe(&mut machine);
+        machine
+    }
 
-        machine.namespaces = Offer::Present;
-        assert_eq!(machine.choose(None), Ok(Backend::LinuxNamespaces));
-        assert!(machine.choose(Some(Backend::MacosSeatbelt)).is_err());
+    fn linux(landlock_abi: u32) -> Offerings {
+        machine(|it| (it.landlock_abi, it.seccomp) = (landlock_abi, Offer::Present))
+    }
+
+    #[test]
+    fn each_machine_gets_its_strongest_backend() {
+        let desktop = Offerings {
+            namespaces: Offer::Present,
+            ..linux(7)
+        };
+        let mac = machine(|it| it.seatbelt = Offer::Present);
+        let windows = machine(|it| it.app_container = Offer::Present);
+        for (machine, expected) in [
+            (desktop, Backend::LinuxNamespaces),
+            (linux(4), Backend::LinuxLandlock),
+            (linux(2), Backend::LinuxLandlock),
+            (linux(1), Backend::CopiedTree),
+            (linux(0), Backend::CopiedTree),
+            (machine(|it| it.landlock_abi = 6), Backend::CopiedTree),
+            (mac, Backend::MacosSeatbelt),
+            (windows, Backend::WindowsJobObject),
+        ] {
+            assert_eq!(machine.strongest(), expected, "{machine:?}");
+            assert_eq!(machine.choose(None), Ok(expected));
+            assert!(machine.choose(Some(Backend::CopiedTree)).is_ok());
+        }
+    }
+
+    #[test]
+    fn a_named_backend_is_never_replaced() {
+        for (named, cause) in [
+            (Backend::LinuxNamespaces, "blocked"),
+            (Backend::MacosSeatbelt, "Seatbelt"),
+            (Backend::WindowsJobObject, "AppContainer"),
+            (Backend::Wasi, "guests"),
+            (Backend::Unavailable, "nothing"),
+        ] {
+            let error = linux(4).choose(Some(named)).unwrap_err();
+            assert_eq!(error.code(), "E_UNENFORCEABLE");
+            assert!(error.refusal().subject.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_machine_with_nowhere_to_copy_to_is_told_so() {
+        let machine = Offerings {
+            scratch: Offer::Absent("read-only file system".into()),
+            ..linux(4)
+        };
+        assert_eq!(machine.strongest(), Backend::Unavailable);
+        let error = machine.choose(None).unwrap_err();
+        assert!(error.refusal().subject.contains("read-only file system"));
+        assert!(error.refusal().recovery.contains("XDG_STATE_HOME"));
     }
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::backends::{Request, SharedDraft, SharedNetwork, linux_namespaces, wasi};
+use crate::backends::{Request, Running, SharedDraft, SharedNetwork, choice, wasi};
 use crate::{
     Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
     Sandbox, SandboxError,
@@ -22,6 +22,7 @@ pub struct Confined {
     /// What the runs of one exec tool have in common.
     pub(crate) shared_network: Option<Arc<SharedNetwork>>,
     pub(crate) shared_draft: Option<Arc<SharedDraft>>,
+    pub(crate) fallback: choice::Fallback,
     pub(crate) guests: wasi::Guests,
 }
 
@@ -36,6 +37,7 @@ impl Confined {
             cgroup_parent: None,
             shared_network: None,
             shared_draft: None,
+            fallback: choice::Fallback::default(),
             guests: wasi::Guests::default(),
         }
     }
@@ -66,7 +68,7 @@ impl Confined {
 
     /// What this machine offers, found by setting up a sandbox that runs nothing.
     pub fn offerings(&self) -> Offerings {
-        linux_namespaces::sample(self)
+        choice::sample(self)
     }
 
     /// Sets up the sandbox for `grant`, runs nothing in it, and describes it. It is refused exactly
@@ -79,45 +81,47 @@ impl Confined {
     }
 
     /// The one way into a backend.
-    pub(crate) fn start(
-        &self,
-        request: &Request<'_>,
-    ) -> Result<linux_namespaces::Running, SandboxError> {
-        // Most machines have namespaces, and trying them is the only true test. The backend asks
-        // again, with the reason, if they fail.
-        self.choose(None)?;
+    pub(crate) fn start(&self, request: &Request<'_>) -> Result<Running, SandboxError> {
         if request.grant.limits.fuel.is_some() {
             let (subject, recovery) = ("only a guest has fuel", "use --timeout or --cpus");
             return Err(SandboxError::unenforceable("limit fuel", subject, recovery));
         }
-        linux_namespaces::start(self, request)
+        choice::start(self, request)
     }
 
-    /// The backend for a machine whose namespaces work, or else failed for this reason.
-    pub(crate) fn choose(&self, failure: Option<String>) -> Result<Backend, SandboxError> {
-        let mut machine = Offerings::default();
-        machine.namespaces = failure.map_or(crate::Offer::Present, crate::Offer::Absent);
-        machine.choose(self.backend)
+    /// Whether a run may go without this axis.
+    pub(crate) fn can_spare(&self, axis: Guarantee) -> bool {
+        let is_optional = !Guarantee::REQUIRED.contains(&axis) || self.waived.contains(&axis);
+        is_optional && !self.required.contains(&axis)
     }
 
     /// Refuses a run whose guarantees fall short. Writing the workspace in place is the caller's
     /// own choice to go without `filesystem`.
     pub(crate) fn check(&self, held: &Assurances, in_place: bool) -> Result<(), SandboxError> {
-        for (axis, answer) in held.iter().filter(|(_, answer)| !answer.held) {
-            let dropped =
-                self.waived.contains(&axis) || (in_place && axis == Guarantee::Filesystem);
-            let recovery = if self.required.contains(&axis) {
-                format!("remove the cause, or drop {axis} from --require")
-            } else if Guarantee::REQUIRED.contains(&axis) && !dropped {
-                format!("remove the cause, or accept it with --waive {axis}")
-            } else {
-                continue;
-            };
-            let why = answer.why.clone().unwrap_or_default();
-            let action = format!("guarantee {axis}");
-            return Err(SandboxError::unenforceable(action, why, recovery));
-        }
-        Ok(())
+        let is_chosen = |axis| in_place && axis == Guarantee::Filesystem;
+        let lacking = held.iter().filter(|(_, answer)| !answer.held);
+        let (required, usual): (Vec<_>, Vec<_>) = lacking
+            .filter(|&(axis, _)| !self.can_spare(axis))
+            .filter(|(axis, _)| self.required.contains(axis) || !is_chosen(*axis))
+            .partition(|(axis, _)| self.required.contains(axis));
+        let lacking = if required.is_empty() {
+            &usual
+        } else {
+            &required
+        };
+        let Some((axis, answer)) = lacking.first() else {
+            return Ok(());
+        };
+        let names: Vec<_> = lacking.iter().map(|(axis, _)| axis.name()).collect();
+        let recovery = match required.is_empty() {
+            true => format!("accept it with --waive {}", names.join(",")),
+            false => format!("drop {} from --require", names.join(",")),
+        };
+        Err(SandboxError::unenforceable(
+            format!("guarantee {axis}"),
+            answer.why.clone().unwrap_or_default(),
+            format!("remove the cause, as `stockade doctor` explains, or {recovery}"),
+        ))
     }
 }
 

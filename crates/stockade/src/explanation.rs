@@ -23,6 +23,9 @@ pub struct Explanation {
     network: Vec<NetworkLine>,
     env: Vec<String>,
     limits: Ceilings,
+    /// What does not work as it would with namespaces.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) costs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -71,6 +74,7 @@ impl Explanation {
             workspace: (view.workspace.as_ref()).map(|path| path.display().to_string()),
             view: lines.into_iter().map(line).collect(),
             network: Vec::new(),
+            costs: Vec::new(),
             env,
             limits: Ceilings {
                 memory_bytes: enforced.memory,
@@ -78,6 +82,20 @@ impl Explanation {
                 pids: enforced.pids,
             },
         }
+    }
+
+    /// For a backend that has no mounts, and so can only allow or deny the host's paths.
+    pub(crate) fn in_copy(mut self, costs: Vec<String>) -> Self {
+        for line in &mut self.view {
+            line.access = match line.access {
+                "copy-on-write" => "copied",
+                "throwaway-copy" => "read-only",
+                "private" => "replaced",
+                other => other,
+            };
+        }
+        self.costs = costs;
+        self
     }
 
     pub(crate) fn with_network(mut self, rules: &Rules) -> Self {
@@ -131,7 +149,10 @@ impl fmt::Display for Explanation {
             let note = if is_workspace { " (workspace)" } else { "" };
             writeln!(f, "  {access:<15} {}{note}", printable(path))?;
         }
-        writeln!(f, "\nNetwork\n  {:<15} its own loopback", "private")?;
+        match self.costs.is_empty() {
+            true => writeln!(f, "\nNetwork\n  {:<15} its own loopback", "private")?,
+            false => writeln!(f, "\nCosts\n  {}", printable(&self.costs.join(" ")))?,
+        }
         for NetworkLine { access, subject } in &self.network {
             writeln!(f, "  {access:<15} {subject}")?;
         }

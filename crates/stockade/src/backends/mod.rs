@@ -1,7 +1,15 @@
 //! The ways of confining a command. No backend imports another.
 
+pub(crate) mod choice;
+mod copied_tree;
+#[allow(dead_code, reason = "copied_tree needs only a part of it")]
+mod in_copy;
+mod linux;
 pub(crate) mod linux_namespaces;
 mod program;
+mod running;
+mod steering;
+mod unavailable;
 pub(crate) mod wasi;
 
 use std::os::fd::BorrowedFd;
@@ -9,8 +17,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
-use crate::{Command, GrantSet, Status};
-pub(crate) use linux_namespaces::{Running, SharedDraft, SharedNetwork};
+use crate::view::View;
+use crate::workspace::StagingRequest;
+use crate::{Command, GrantSet, SandboxError, Status};
+pub(crate) use linux_namespaces::{SharedDraft, SharedNetwork};
+pub(crate) use running::Running;
 
 /// What a backend is asked to start.
 #[derive(Clone)]
@@ -57,4 +68,19 @@ pub(crate) fn status_of(wait_status: i32) -> Status {
             exit_code: exit.code().unwrap_or(-1),
         },
     }
+}
+
+fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
+    StagingRequest {
+        workspace: view.workspace.clone(),
+        keep: request.grant.keep.clone(),
+        command: request.command.map(Command::words).unwrap_or_default(),
+        hidden: view.hidden.iter().cloned().collect(),
+        in_place: view.writes_in_place(),
+    }
+}
+
+fn no_streams(error: std::io::Error) -> SandboxError {
+    let recovery = "raise the limit on open files, threads or terminals";
+    SandboxError::setup("connect the command's streams", error.to_string(), recovery)
 }

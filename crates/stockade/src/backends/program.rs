@@ -8,10 +8,10 @@ use rustix::io::Errno;
 use stockade_policy::shell_words;
 
 use super::Request;
-use crate::egress::Gate;
+use crate::command::Started;
 use crate::environment::Environment;
 use crate::view::{View, resolve};
-use crate::{Arm, Command, SandboxError};
+use crate::{Arm, Assurances, Backend, Command, SandboxError};
 
 const SHELLS: &[&str] = &["bash", "sh", "/bin/bash", "/bin/sh"];
 
@@ -27,7 +27,7 @@ impl Program {
     pub fn new(
         request: &Request<'_>,
         view: &View,
-        gate: &Gate,
+        variables: Vec<(&'static str, String)>,
         terminal: bool,
     ) -> Result<Self, SandboxError> {
         let mut environment = Environment::basic();
@@ -42,7 +42,7 @@ impl Program {
         if terminal {
             environment.pass("TERM");
         }
-        for (name, value) in gate.variables() {
+        for (name, value) in variables {
             environment.set(name, value);
         }
         environment.declare(request.grant)?;
@@ -56,6 +56,15 @@ impl Program {
             program.aim_at(command, view)?;
         }
         Ok(program)
+    }
+
+    pub fn started(&self, backend: Backend, guarantees: &Assurances) -> Started {
+        Started {
+            backend: backend.name(),
+            guarantees: guarantees.clone(),
+            env: self.environment.names(),
+            program: self.arguments.first().map(Into::into).unwrap_or_default(),
+        }
     }
 
     fn aim_at(&mut self, command: &Command, view: &View) -> Result<(), SandboxError> {

@@ -128,7 +128,7 @@ fn describe_exec(
             describe_writes(writes, settings),
         ),
         machine.explanation.statement.clone(),
-        describe_reach(grant, settings),
+        describe_reach(&machine.explanation, grant, settings),
         format!(
             "{shell}{} Each call starts afresh: no variable, directory or /tmp file carries over. \
              A command still running after {} s goes on as a job, and the result has its handle \
@@ -168,7 +168,7 @@ fn describe_writes(writes: &Writes, settings: &Settings) -> String {
     }
 }
 
-fn describe_reach(grant: &GrantSet, settings: &Settings) -> String {
+fn describe_reach(explanation: &Explanation, grant: &GrantSet, settings: &Settings) -> String {
     let paths = |paths: &[PathBuf]| paths.iter().map(|path| shown(path)).collect::<Vec<_>>();
     let mut text = String::from("Commands see the system, toolchains and an otherwise empty home.");
     for (lead, items) in [
@@ -183,7 +183,10 @@ fn describe_reach(grant: &GrantSet, settings: &Settings) -> String {
     if grant.network.is_empty() {
         text += " No internet destination is granted.";
     }
-    text += " They share a private loopback, so one can reach a server that another runs.";
+    if explanation.costs.is_empty() {
+        text += " They share a private loopback, so one can reach a server that another runs.";
+    }
+    text.extend(explanation.costs.iter().map(|cost| format!(" {cost}")));
     if settings.allow_host {
         text += " With `where: host` a command runs outside all this, on the real files and \
                  network, and nothing is guaranteed; use it only for what the sandbox denies.";

@@ -22,3 +22,4 @@ mod summary;
 
 pub(crate) use classify::sensitive_paths;
 pub(crate) use staging::{Staging, StagingRequest};
+pub(crate) use store::RunDirectory;

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 
 use super::identity::Identity;
 use super::steps::Purpose;
+pub(super) use crate::backends::no_streams;
 use crate::{Confined, SandboxError};
 
 pub(super) enum Setback {
@@ -81,7 +82,7 @@ impl Concessions {
     }
 }
 
-pub(super) fn refusal(purpose: &Purpose, errno: Errno, confined: &Confined) -> SandboxError {
+pub(super) fn refusal(purpose: &Purpose, errno: Errno, _: &Confined) -> SandboxError {
     let cause = io::Error::from(errno).to_string();
     let scarce = matches!(
         errno,
@@ -100,7 +101,9 @@ pub(super) fn refusal(purpose: &Purpose, errno: Errno, confined: &Confined) -> S
         Purpose::Cgroup => cannot_join(cause),
         Purpose::NamespacesInCgroup if of_cgroup => cannot_join(cause),
         Purpose::Namespaces | Purpose::NamespacesInCgroup | Purpose::Identity => {
-            let chosen = confined.choose(Some(cause.clone()));
+            let mut machine = crate::Offerings::default();
+            machine.namespaces = crate::Offer::Absent(cause.clone());
+            let chosen = machine.choose(Some(crate::Backend::LinuxNamespaces));
             chosen
                 .err()
                 .unwrap_or_else(|| no_helper(io::Error::other(cause)))
@@ -141,11 +144,6 @@ pub(super) fn no_helper(error: io::Error) -> SandboxError {
         error.to_string(),
         "check that /proc is mounted, that vm.memfd_noexec is below 2, and the limit on processes",
     )
-}
-
-pub(super) fn no_streams(error: io::Error) -> SandboxError {
-    let recovery = "raise the limit on open files, threads or terminals";
-    SandboxError::setup("connect the command's streams", error.to_string(), recovery)
 }
 
 pub(super) fn too_little_memory() -> SandboxError {

@@ -13,13 +13,11 @@
 //! its guarantees are worked out and checked afresh.
 
 mod answers;
-mod cgroup;
 mod failure;
 mod identity;
 mod launch;
 mod layers;
 mod layout;
-mod mount_table;
 mod mounts;
 mod network;
 mod plan;
@@ -34,14 +32,15 @@ use std::time::Instant;
 
 use stockade_sys::{Helper, landlock};
 
-use super::Request;
+use super::linux::{cgroup, mount_table};
 use super::program::Program;
+use super::{Request, staging_request};
 use crate::egress::Gate;
 use crate::places::Places;
 use crate::streams::{self, Ends, Wiring};
 use crate::trace::{self, Tracer};
 use crate::view::View;
-use crate::workspace::{Staging, StagingRequest};
+use crate::workspace::Staging;
 use crate::{Command, Confined, Keep, SandboxError};
 use cgroup::Cgroup;
 use failure::{Concessions, Setback};
@@ -53,7 +52,7 @@ pub(crate) use network::SharedNetwork;
 use plan::Plan;
 pub(crate) use running::Running;
 use running::Tree;
-pub(crate) use sample::sample;
+pub(crate) use sample::{absence, sample};
 pub(crate) use shared_draft::SharedDraft;
 use shared_draft::Turn;
 use steps::Steps;
@@ -110,7 +109,12 @@ fn attempt(
         view.replace_file(path.as_ref(), contents);
     }
     let on_terminal = request.command.map_or([false; 3], streams::on_terminal);
-    let program = Program::new(request, &view, &gate, on_terminal.contains(&true))?;
+    let program = Program::new(
+        request,
+        &view,
+        gate.variables(),
+        on_terminal.contains(&true),
+    )?;
     let mut wanted = staging_request(request, &view);
     let mut shared = turn
         .map(|turn| turn.open(&places, &wanted, concessions))
@@ -189,14 +193,4 @@ fn attempt(
         tracer,
         began,
     })
-}
-
-fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
-    StagingRequest {
-        workspace: view.workspace.clone(),
-        keep: request.grant.keep.clone(),
-        command: request.command.map(Command::words).unwrap_or_default(),
-        hidden: view.hidden.iter().cloned().collect(),
-        in_place: view.writes_in_place(),
-    }
 }

@@ -36,7 +36,6 @@ pub(super) struct Namespaces {
 
 impl SharedNetwork {
     pub fn new(confined: &Confined, grant: &GrantSet) -> Result<Self, SandboxError> {
-        confined.choose(None)?;
         let gate = Arc::new(Gate::new(grant)?);
         let mut steps = Steps::default();
         let [uid_map, gid_map] = &own_maps().map(String::into_bytes);

@@ -1,14 +1,13 @@
 //! A sandbox from when it stands until its outcome is known.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::Signal;
-use stockade_sys::wire::{Control, Report};
+use stockade_sys::wire::Report;
 use stockade_sys::{Channel, Helper};
 
 use super::cgroup::Cgroup;
@@ -17,9 +16,9 @@ use super::identity::Identity;
 use super::layout::Masked;
 use super::shared_draft::Share;
 use crate::backends::program::Program;
+use crate::backends::running::{Run, WATCH_EVERY};
 use crate::backends::status_of;
-use crate::cancellation::Steerable;
-use crate::command::Started;
+use crate::backends::steering::Steering;
 use crate::denials::Evidence;
 use crate::egress::{Gateway, Mark};
 use crate::streams::{Terminal, Wiring};
@@ -29,9 +28,6 @@ use crate::workspace::Staging;
 use crate::{
     Assurances, Backend, Cancellation, Command, Explanation, Outcome, SandboxError, Status,
 };
-
-/// How often the disk, the memory ceiling and the masks are looked at.
-const WATCH_EVERY: Duration = Duration::from_millis(50);
 
 /// A sandbox's processes. Dropping it kills them and waits until they are gone.
 pub(super) struct Tree {
@@ -96,49 +92,6 @@ impl Drop for Tree {
     }
 }
 
-/// What other threads may do to a run.
-struct Steering {
-    channel: Channel,
-    terminal: Option<Arc<Terminal>>,
-    /// Why Stockade killed the run, if it did.
-    verdict: OnceLock<Status>,
-    asked_to_stop: AtomicBool,
-}
-
-impl Steering {
-    fn kill(&self, status: Status) {
-        let _ = self.verdict.set(status);
-        self.channel.kill();
-    }
-
-    /// Stops along with the command, if that is how the user gets the terminal back.
-    fn follow_stop(&self) {
-        let asked = self.asked_to_stop.swap(false, Ordering::Relaxed);
-        match &self.terminal {
-            Some(terminal) if asked || terminal.is_raw() => terminal.suspend(),
-            _ if asked => stockade_sys::suspend(false),
-            _ => return,
-        }
-        self.signal(Signal::CONT.as_raw());
-    }
-}
-
-impl Steerable for Steering {
-    fn cancel(&self) {
-        self.kill(Status::Cancelled);
-    }
-
-    fn signal(&self, number: i32) {
-        if number == Signal::TSTP.as_raw() {
-            self.asked_to_stop.store(true, Ordering::Relaxed);
-        }
-        match &self.terminal {
-            Some(terminal) if number == Signal::WINCH.as_raw() => terminal.copy_size(),
-            _ => self.channel.send(Control::Signal { number }),
-        }
-    }
-}
-
 /// The fields drop in this order, so nothing is removed from under a live process.
 pub(crate) struct Running {
     pub(super) tree: Tree,
@@ -159,22 +112,25 @@ pub(crate) struct Running {
     pub(super) began: Instant,
 }
 
-impl Running {
-    pub fn view(&self) -> &View {
+impl Run for Running {
+    fn backend(&self) -> Backend {
+        Backend::LinuxNamespaces
+    }
+
+    fn view(&self) -> &View {
         &self.view
     }
 
-    /// Counts the run as `command`, from now. Whatever runs has not touched the workspace yet.
-    pub fn begin(&mut self, command: &Command) {
+    fn begin(&mut self, command: &Command) {
         self.began = Instant::now();
         self.staging.begin_again(command.words());
     }
 
-    pub fn guarantees(&self) -> &Assurances {
+    fn guarantees(&self) -> &Assurances {
         &self.guarantees
     }
 
-    pub fn explain(self) -> Explanation {
+    fn explain(self: Box<Self>) -> Explanation {
         let (env, limits) = (self.program.environment.names(), self.cgroup.enforced());
         Explanation::new(
             Backend::LinuxNamespaces,
@@ -186,28 +142,10 @@ impl Running {
         .with_network(&self.gateway.gate.rules)
     }
 
-    /// Waits for the end, with the streams, time limit and cancellation of `command`.
-    pub fn finish(mut self, command: &Command) -> Result<Outcome, SandboxError> {
-        let steering = Arc::new(Steering {
-            channel: self.tree.channel().clone(),
-            terminal: self.terminal.clone(),
-            verdict: OnceLock::new(),
-            asked_to_stop: AtomicBool::new(false),
-        });
-        if let Some(cancellation) = &command.cancellation {
-            cancellation.attach(&steering);
-        }
-        command.announce(|| Started {
-            backend: Backend::LinuxNamespaces.name(),
-            guarantees: self.guarantees.clone(),
-            env: self.program.environment.names(),
-            program: self
-                .program
-                .arguments
-                .first()
-                .map(Into::into)
-                .unwrap_or_default(),
-        });
+    fn finish(mut self: Box<Self>, command: &Command) -> Result<Outcome, SandboxError> {
+        let remote = Box::new(self.tree.channel().clone());
+        let steering = Steering::attach(remote, self.terminal.clone(), command);
+        command.announce(|| (self.program).started(Backend::LinuxNamespaces, &self.guarantees));
         let wiring = std::mem::take(&mut self.wiring);
         let relays = wiring
             .relay(command, self.terminal.as_ref())
@@ -268,7 +206,9 @@ impl Running {
         }
         Ok(outcome)
     }
+}
 
+impl Running {
     /// Returns once every process has ended, with their processor time if init could add it up.
     fn supervise(
         &mut self,

@@ -1,14 +1,26 @@
 //! Finds what the machine offers by setting up sandboxes that run nothing.
 
-use stockade_sys::landlock;
-
 use crate::backends::Request;
-use crate::{Assurances, Confined, GrantSet, Guarantee, Offer, Offerings};
+use crate::{Assurances, Confined, GrantSet, Guarantee, Offer, Offerings, SandboxError};
 
 /// A small directory that every machine has, to stand in for a workspace.
 const SAMPLE_WORKSPACES: &[&str] = &["/usr/lib", "/usr/bin", "/etc"];
 
-pub(crate) fn sample(confined: &Confined) -> Offerings {
+/// Why not even a sandbox with nothing in it can be set up, if the cause is a lasting one.
+pub(crate) fn absence() -> Option<String> {
+    let lenient = Confined::detect().waive(Guarantee::ALL.iter().copied());
+    let nothing = GrantSet::new();
+    let request = Request {
+        bare: true,
+        ..Request::rehearsal(&nothing)
+    };
+    match super::start(&lenient, &request) {
+        Err(SandboxError::Unenforceable(refusal)) => Some(refusal.subject),
+        _ => None,
+    }
+}
+
+pub(crate) fn sample(confined: &Confined, offerings: &mut Offerings) {
     let mut lenient = Confined::detect().waive(Guarantee::ALL.iter().copied());
     lenient.cgroup_parent.clone_from(&confined.cgroup_parent);
     let rehearse = |grant: GrantSet| {
@@ -28,11 +40,8 @@ pub(crate) fn sample(confined: &Confined) -> Offerings {
     let with_copy = rehearse(GrantSet::new().workspace(workspaces.next().unwrap_or(&"/etc")));
     let bare = with_copy.clone().or_else(|_| rehearse(GrantSet::new()));
 
-    let mut offerings = Offerings::default();
     offerings.namespaces = offer(&bare, Guarantee::ProcessTree);
     offerings.overlay = offer(&with_copy, Guarantee::Filesystem);
     offerings.own_identity = offer(&bare, Guarantee::User);
     offerings.cgroup = offer(&bare, Guarantee::Resources);
-    offerings.landlock_abi = landlock::abi();
-    offerings
 }

@@ -87,6 +87,7 @@ pub(crate) fn run(
             Some(spare) => spare.adopted_by(command),
             None => Process::start(&launch, command)?,
         };
+        let spares = spares.filter(|_| process.sees_live_tree());
         match process.run(command, grant)? {
             Ok(outcome) => {
                 spares.inspect(|spares| spares.replenish(launch));

@@ -16,7 +16,7 @@ use super::locate::Runtime;
 use super::outcome::{self, runtime_failed};
 use crate::backends::{Request, Running};
 use crate::view::View;
-use crate::{Command, Confined, GrantSet, Outcome, SandboxError};
+use crate::{Backend, Command, Confined, GrantSet, Outcome, SandboxError};
 
 /// After this the run goes on under its own deadline, whether or not the runtime has spoken.
 const LOADING_PATIENCE: Duration = Duration::from_secs(1);
@@ -97,6 +97,11 @@ impl Process {
         self
     }
 
+    /// Whether it sees the tree through mounts. A copy would grow stale while a spare waited.
+    pub fn sees_live_tree(&self) -> bool {
+        self.running.backend() == Backend::LinuxNamespaces
+    }
+
     pub fn has_ended(&self) -> bool {
         let mut channel = [PollFd::new(&self.channel, PollFlags::RDHUP)];
         poll(&mut channel, Some(&Timespec::default())) != Ok(0)
@@ -108,7 +113,10 @@ impl Process {
         command: &Command,
         grant: &GrantSet,
     ) -> Result<Result<Outcome, Ending>, SandboxError> {
-        let job = super::job::new(command, grant, self.view())?;
+        let mut job = super::job::new(command, grant, self.view())?;
+        for source in job.mounts.iter_mut().flat_map(|mount| &mut mount.source) {
+            *source = self.running.place_of(source.as_ref()).into();
+        }
         self.send(&job).map_err(no_channel)?;
         if let Some(report) = self.early_report().map_err(no_channel)? {
             return Ok(Err(report.ending));

@@ -20,7 +20,7 @@ use ceilings::Ceilings;
 /// A controller's directory with its ceiling set, or why there is none.
 type Controller = Result<PathBuf, String>;
 
-pub(super) struct Cgroup {
+pub(crate) struct Cgroup {
     is_v1: bool,
     ceilings: Ceilings,
     memory: Controller,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use super::{name_for, read, write};
-use crate::backends::linux_namespaces::mount_table::MountTable;
+use crate::backends::linux::mount_table::MountTable;
 
 /// By full path, because the caller's `PATH` may lead into the workspace.
 const BUSCTL: &[&str] = &[

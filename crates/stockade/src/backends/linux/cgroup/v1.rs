@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::{Cgroup, controller, name_for, read, write};
-use crate::backends::linux_namespaces::mount_table::{HostMount, MountTable};
+use crate::backends::linux::mount_table::{HostMount, MountTable};
 use crate::workspace::Staging;
 
 /// The weight of a process one step below the usual 1024.

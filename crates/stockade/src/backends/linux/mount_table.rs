@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 #[derive(Debug, PartialEq)]
-pub(super) struct HostMount {
+pub(crate) struct HostMount {
     parent: u64,
     /// The directory of its file system that it shows.
     pub root: PathBuf,
@@ -18,7 +18,7 @@ pub(super) struct HostMount {
     pub options: String,
 }
 
-pub(super) struct MountTable(pub Vec<HostMount>);
+pub(crate) struct MountTable(pub Vec<HostMount>);
 
 impl MountTable {
     pub fn read() -> io::Result<MountTable> {
