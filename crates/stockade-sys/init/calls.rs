@@ -158,15 +158,13 @@ impl Watch {
     }
 }
 
-/// Waits for an event, and returns false if the time ran out. Zero is no limit.
-pub fn poll(watches: &mut [Watch], timeout_ms: u64) -> bool {
-    let mut left = [timeout_ms / 1000, timeout_ms % 1000 * 1_000_000];
-    let limit = if timeout_ms == 0 { 0 } else { out(&mut left) };
+/// Waits for an event.
+pub fn poll(watches: &mut [Watch]) {
     loop {
-        // SAFETY: `Watch` is `struct pollfd`, and `left` is a `struct timespec`.
-        match unsafe { raw(PPOLL, &[out(watches), watches.len(), limit]) } {
+        // SAFETY: `Watch` is `struct pollfd`.
+        match unsafe { raw(PPOLL, &[out(watches), watches.len(), 0]) } {
             Err(EINTR) => continue,
-            Ok(ready) => return ready > 0,
+            Ok(_) => return,
             // Init ends with the monitor, and the sandbox with init.
             Err(_) => exit(1),
         }

@@ -100,8 +100,8 @@ impl Helper {
             Step::EnterNamespace { namespace } => identity::enter(namespace),
             Step::UnshareUser { uid_map, gid_map } => identity::unshare_user(uid_map, gid_map),
             Step::RemoveAfterwards { .. } => Ok(()),
-            Step::StartInit { namespaces, cgroup, timeout_ms } => {
-                monitor::start_init(namespaces, cgroup, timeout_ms, self.caller, self.part)
+            Step::StartInit { namespaces, cgroup, deadline } => {
+                monitor::start_init(namespaces, cgroup, deadline, self.caller, self.part)
             }
             Step::JoinCgroup { tasks } => files::write(tasks, b"0"),
             Step::BecomeRoot => identity::become_root(),

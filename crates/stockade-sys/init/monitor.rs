@@ -1,6 +1,6 @@
 //! The process that stays outside, where the command can neither see nor starve it.
 
-use crate::calls::{self, Owned, POLLIN, POLLRDHUP, Result, SIGCHLD, SIGKILL, Watch, call};
+use crate::calls::{self, ENOTDIR, Owned, POLLIN, POLLRDHUP, Result, SIGCHLD, SIGKILL, Watch, call};
 use crate::channel::{self, SOCKET};
 use crate::files::{self, AT_FDCWD};
 use crate::numbers::*;
@@ -16,7 +16,7 @@ pub fn watch_caller() -> Fd {
 pub fn start_init(
     namespaces: u64,
     cgroup: Fd,
-    timeout_ms: u64,
+    deadline: Fd,
     caller: Fd,
     plan: &[u8],
 ) -> Result<()> {
@@ -27,15 +27,15 @@ pub fn start_init(
     if init == 0 {
         return calls::new_session();
     }
-    calls::close_all_but(&[caller]);
-    let timed_out = watch(init, caller, timeout_ms);
+    calls::close_all_but(&[caller, deadline]);
+    let timed_out = watch(init, caller, deadline);
     calls::kill(init, SIGKILL);
     // The kernel lets init be reaped only after every process in its namespace.
     let _ = calls::wait(init, 0);
     channel::report(Report::Gone { timed_out });
     // The library reads the cgroups' counters before it hangs up.
-    calls::poll(&mut [Watch::new(SOCKET, 0), Watch::new(caller, POLLIN)], 0);
-    remove_directories(plan);
+    calls::poll(&mut [Watch::new(SOCKET, 0), Watch::new(caller, POLLIN)]);
+    clear_up(plan);
     calls::exit(0)
 }
 
@@ -49,7 +49,7 @@ fn fork_into(cgroup: Fd, namespaces: u64) -> Result<i32> {
 }
 
 /// Waits until the run should end, and returns whether that is because time ran out.
-fn watch(init: i32, caller: Fd, timeout_ms: u64) -> bool {
+fn watch(init: i32, caller: Fd, deadline: Fd) -> bool {
     let Ok(init) = Owned::from(call!(PIDFD_OPEN, init, 0)) else {
         return false;
     };
@@ -57,14 +57,18 @@ fn watch(init: i32, caller: Fd, timeout_ms: u64) -> bool {
         Watch::new(init.0, POLLIN),
         Watch::new(caller, POLLIN),
         Watch::new(SOCKET, POLLRDHUP),
+        Watch::new(deadline, POLLIN),
     ];
-    !calls::poll(&mut watches, timeout_ms)
+    calls::poll(&mut watches);
+    watches.map(|watch| watch.ready()) == [false, false, false, true]
 }
 
-fn remove_directories(mut plan: &[u8]) {
+fn clear_up(mut plan: &[u8]) {
     while let Some(step) = Step::take(&mut plan) {
-        if let Step::RemoveAfterwards { path } = step {
-            let _ = files::remove_directory(AT_FDCWD, path);
+        if let Step::RemoveAfterwards { path } = step
+            && files::remove_directory(AT_FDCWD, path) == Err(ENOTDIR)
+        {
+            let _ = call!(UNLINKAT, AT_FDCWD, path, 0);
         }
     }
 }

@@ -21,7 +21,7 @@ pub fn run(command: &Command, step: u32, listener: Fd, watcher: Watcher) -> Resu
 
     let wait_status = loop {
         let mut watches = [children.0, SOCKET, listener].map(|fd| Watch::new(fd, POLLIN));
-        calls::poll(&mut watches, 0);
+        calls::poll(&mut watches);
         let [child_changed, library_spoke, call_is_held] = watches.map(|watch| watch.ready());
         if child_changed {
             let _ = files::read(children.0, &mut [0; 128]);

@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
 
+mod deadline;
 mod helper;
 pub mod landlock;
 pub mod seccomp;
@@ -14,6 +15,7 @@ pub mod sockets;
 mod tether;
 pub mod wire;
 
+pub use deadline::Deadline;
 pub use helper::{Channel, Helper};
 pub use signals::{is_ignored, suspend};
 pub use tether::Tether;

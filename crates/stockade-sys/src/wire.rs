@@ -124,11 +124,11 @@ messages! {
         EnterNamespace { namespace: Fd },
         /// Enters a new user namespace that maps only the caller's own ids.
         UnshareUser { uid_map: &'a [u8], gid_map: &'a [u8] },
-        /// Has the monitor remove an empty directory once the run is over.
+        /// Has the monitor remove a file or an empty directory once the run is over.
         RemoveAfterwards { path: &'a CStr },
         /// Starts init in new namespaces, and in a v2 `cgroup`. Init takes the remaining steps.
-        /// A `timeout_ms` of zero is no limit.
-        StartInit { namespaces: u64, cgroup: Fd, timeout_ms: u64 },
+        /// The monitor ends the run once `deadline` can be read.
+        StartInit { namespaces: u64, cgroup: Fd, deadline: Fd },
         /// Joins a v1 cgroup through its `tasks` file.
         JoinCgroup { tasks: Fd },
         /// Becomes the user namespace's root, with no other group.

@@ -2,7 +2,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::backends::{Request, Running, SharedDraft, SharedNetwork, choice, wasi};
+use crate::backends::spare::Spares;
+use crate::backends::{
+    Request, Running, SharedDraft, SharedNetwork, choice, linux_namespaces, wasi,
+};
 use crate::{
     Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
     Sandbox, SandboxError,
@@ -12,6 +15,9 @@ use crate::{
 ///
 /// A run requires `filesystem`, `paths` and `network`. The other axes are held where the machine
 /// can, and reported either way.
+///
+/// Keep one for many runs. Once it and its clones have run twice under one grant, it sets up each
+/// next sandbox ahead of the call.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Confined {
@@ -24,6 +30,7 @@ pub struct Confined {
     pub(crate) shared_draft: Option<Arc<SharedDraft>>,
     pub(crate) fallback: choice::Fallback,
     pub(crate) guests: wasi::Guests,
+    pub(crate) spares: Spares<linux_namespaces::Order>,
 }
 
 impl Confined {
@@ -39,6 +46,7 @@ impl Confined {
             shared_draft: None,
             fallback: choice::Fallback::default(),
             guests: wasi::Guests::default(),
+            spares: Spares::default(),
         }
     }
 

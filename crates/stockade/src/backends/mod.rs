@@ -8,6 +8,7 @@ mod linux;
 pub(crate) mod linux_namespaces;
 mod program;
 mod running;
+pub(crate) mod spare;
 mod steering;
 mod unavailable;
 pub(crate) mod wasi;

@@ -25,7 +25,8 @@ pub(crate) trait Run: Send {
     fn guarantees(&self) -> &Assurances;
 
     /// Counts the run as `command`, from now. Whatever runs has not touched the workspace yet.
-    fn begin(&mut self, command: &Command);
+    /// Returns whether its copy is still as a new one would be.
+    fn begin(&mut self, command: &Command) -> bool;
 
     fn explain(self: Box<Self>) -> Explanation;
 

@@ -53,9 +53,9 @@ impl Run for InCopy {
         &self.guarantees
     }
 
-    fn begin(&mut self, command: &Command) {
+    fn begin(&mut self, command: &Command) -> bool {
         self.began = Instant::now();
-        self.staging.begin_again(command.words());
+        self.staging.begin_again(command.words())
     }
 
     fn explain(self: Box<Self>) -> Explanation {

@@ -11,19 +11,19 @@ use stockade_sys::wire::Report;
 use super::cgroup::Cgroup;
 use super::failure::{Setback, no_helper, no_streams, too_little_memory};
 use super::network;
-use super::plan::Plan;
 use super::running::Tree;
 use super::shared_draft::Mounted;
-use super::steps::Steps;
+use super::steps::{Part, Steps};
+use crate::Command;
 use crate::command::Input;
 use crate::egress::{Gate, Gateway};
 use crate::streams::{Terminal, Wiring};
+use crate::view::View;
 
-pub(super) struct Launch<'a> {
+pub(super) struct Launch {
     pub tree: Tree,
     /// Every step so far, by which a failure is explained.
     pub sent: Steps,
-    pub plan: &'a Plan<'a>,
 }
 
 fn out_of_step() -> Setback {
@@ -33,7 +33,7 @@ fn out_of_step() -> Setback {
     .into()
 }
 
-impl<'a> Launch<'a> {
+impl Launch {
     fn next(&mut self, cgroup: &Cgroup) -> Result<(Report, Option<OwnedFd>), Setback> {
         match self.tree.receive() {
             Some((Report::Failed { step, errno }, _)) => {
@@ -53,9 +53,6 @@ impl<'a> Launch<'a> {
         gate: &Arc<Gate>,
         cgroup: &Cgroup,
     ) -> Result<Arc<Gateway>, Setback> {
-        if let Some(shared) = self.plan.request.network {
-            return Ok(shared.gateway.clone());
-        }
         let sockets = gate
             .sockets()
             .into_iter()
@@ -71,13 +68,14 @@ impl<'a> Launch<'a> {
         &mut self,
         shared: &mut Mounted,
         lent: &[PathBuf],
+        view: &View,
         cgroup: &Cgroup,
     ) -> Result<(), Setback> {
         for root in lent {
             let (Report::Mount, Some(spare)) = self.next(cgroup)? else {
                 return Err(out_of_step());
             };
-            shared.take_back(root, spare, self.plan.view);
+            shared.take_back(root, spare, view);
         }
         Ok(())
     }
@@ -85,28 +83,29 @@ impl<'a> Launch<'a> {
     /// Takes the sandbox's terminal, if it has one, and returns it if it is joined to the caller's.
     pub fn join_terminal(
         &mut self,
+        command: &Command,
         wiring: &mut Wiring,
         on_terminal: [bool; 3],
         cgroup: &Cgroup,
     ) -> Result<Option<Arc<Terminal>>, Setback> {
-        if !self.plan.has_terminal() {
+        if !on_terminal.contains(&true) {
             return Ok(None);
         }
         let (Report::Descriptor, Some(master)) = self.next(cgroup)? else {
             return Err(out_of_step());
         };
-        let joined = match self.plan.request.command.map(|command| &command.stdin) {
-            Some(Input::Terminal(_)) => wiring.adopt_terminal(master).map(|()| None),
+        let joined = match command.stdin {
+            Input::Terminal(_) => wiring.adopt_terminal(master).map(|()| None),
             _ => Terminal::new(master, on_terminal).map(|terminal| Some(Arc::new(terminal))),
         };
         Ok(joined.map_err(no_streams)?)
     }
 
-    /// Sends the last part, and waits until the sandbox stands.
-    pub fn start_command(mut self, cgroup: &'a Cgroup) -> Result<Tree, Setback> {
-        (self.plan.command(cgroup)).send(self.tree.helper(), &mut self.sent)?;
+    /// Sends a part, and waits for the announcement in it.
+    pub fn complete(&mut self, part: Part<'_>, cgroup: &Cgroup) -> Result<(), Setback> {
+        part.send(self.tree.helper(), &mut self.sent)?;
         match self.next(cgroup)? {
-            (Report::Ready, _) => Ok(self.tree),
+            (Report::Ready, _) => Ok(()),
             _ => Err(out_of_step()),
         }
     }

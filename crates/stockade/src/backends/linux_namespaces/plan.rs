@@ -7,6 +7,8 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use rustix::thread::UnshareFlags;
+use stockade_sys::Deadline;
+use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::{Fd, NONE, Step, Wire};
 
 use super::cgroup::Cgroup;
@@ -67,26 +69,21 @@ pub(super) fn namespaces<'a>(request: &Request<'a>, identity: &Identity, gate: &
 }
 
 pub(super) struct Plan<'a> {
-    pub request: &'a Request<'a>,
     pub view: &'a View,
     pub layout: &'a Layout,
-    pub program: &'a Program,
     pub identity: &'a Identity,
-    pub ends: &'a Ends,
-    pub tracer: Option<&'a Tracer>,
+    pub has_terminal: bool,
+    pub watch: Watch,
     pub landlock_abi: u32,
 }
 
-impl<'a> Plan<'a> {
-    pub fn has_terminal(&self) -> bool {
-        self.ends.iter().any(Option::is_none)
-    }
-
+impl Plan<'_> {
     /// The second part: init, its root and its walls. With it come the roots of the shared overlays
     /// of which the helper will send copies.
     pub fn sandbox<'b>(
         &self,
         cgroup: &'b Cgroup,
+        deadline: &'b Deadline,
         staging: &mut Staging,
         shared: Option<&'b Overlays>,
     ) -> Result<(Part<'b>, Vec<PathBuf>), SandboxError> {
@@ -100,14 +97,21 @@ impl<'a> Plan<'a> {
         mounts.build()?;
         let birthplace = cgroup.birthplace().map(|cgroup| part.lend(cgroup));
 
+        let deadline = part.lend(deadline.as_fd());
+
         let steps = &mut part.steps;
-        for directory in cgroup.directories() {
-            let path = &text(directory);
+        for path in (cgroup.directories().iter()).chain(&mounts.staging.skeleton()) {
+            let path = &text(path);
             steps.push(Step::RemoveAfterwards { path });
         }
         steps.append(mounts.in_monitor);
         steps.about(birthplace.map_or(self.identity.purpose(), |_| Purpose::NamespacesInCgroup));
-        steps.push(self.start_init(birthplace));
+        let namespaces = UnshareFlags::NEWPID | UnshareFlags::NEWCGROUP;
+        steps.push(Step::StartInit {
+            namespaces: namespaces.bits().into(),
+            cgroup: birthplace.unwrap_or(NONE),
+            deadline,
+        });
         if *self.identity == Identity::Remapped {
             steps.append(mounts.as_root);
             steps.about(Purpose::Identity).push(Step::EnterNamespace {
@@ -125,7 +129,7 @@ impl<'a> Plan<'a> {
         steps
             .about(Purpose::Namespaces)
             .push(Step::Pivot { root: ROOT });
-        if self.has_terminal() {
+        if self.has_terminal {
             let (master, terminal) = (SPARE, TERMINAL);
             steps
                 .about(Purpose::Terminal)
@@ -138,35 +142,36 @@ impl<'a> Plan<'a> {
         steps.push(Step::NextPart);
         Ok((part, mounts.returned))
     }
+}
 
-    fn start_init(&self, cgroup: Option<Fd>) -> Step<'static> {
-        let timeout = self.request.command.and_then(|command| command.timeout);
-        let milliseconds = timeout.map(|limit| limit.as_millis().clamp(1, u32::MAX as u128 * 1000));
-        Step::StartInit {
-            namespaces: (UnshareFlags::NEWPID | UnshareFlags::NEWCGROUP)
-                .bits()
-                .into(),
-            cgroup: cgroup.unwrap_or(NONE),
-            // The library keeps the exact time. This is for when it is stopped or stuck.
-            timeout_ms: milliseconds.map_or(0, |limit| limit as u64 + 250),
-        }
+/// The start of the last part, which is sent only once the guarantees have passed their check. It
+/// comes late so that the set-up is not charged to the command.
+pub(super) fn ceilings(cgroup: &Cgroup) -> Part<'_> {
+    let mut part = Part::default();
+    for tasks in cgroup.task_lists() {
+        let tasks = part.lend(tasks);
+        part.steps
+            .about(Purpose::Cgroup)
+            .push(Step::JoinCgroup { tasks });
     }
+    if let Some(count) = cgroup.process_limit_to_set() {
+        part.steps
+            .about(Purpose::Walls)
+            .push(Step::LimitProcesses { count });
+    }
+    part
+}
 
-    /// The last part, which is sent only once the guarantees have passed their check.
-    pub fn command(&self, cgroup: &'a Cgroup) -> Part<'a> {
-        let mut part = Part::default();
-        // This comes late so that the set-up is not charged to the command.
-        for tasks in cgroup.task_lists() {
-            let tasks = part.lend(tasks);
-            part.steps
-                .about(Purpose::Cgroup)
-                .push(Step::JoinCgroup { tasks });
-        }
-        if let Some(count) = cgroup.process_limit_to_set() {
-            part.steps
-                .about(Purpose::Walls)
-                .push(Step::LimitProcesses { count });
-        }
+/// The rest of the last part: all that depends on the command.
+pub(super) struct Start<'a> {
+    pub request: &'a Request<'a>,
+    pub program: &'a Program,
+    pub ends: &'a Ends,
+    pub tracer: Option<&'a Tracer>,
+}
+
+impl<'a> Start<'a> {
+    pub fn add_to(&self, part: &mut Part<'a>) {
         let directory = &self.program.directory;
         part.steps.about(Purpose::Directory(directory.clone()));
         part.steps.push(Step::ChangeDirectory {
@@ -175,13 +180,13 @@ impl<'a> Plan<'a> {
         part.steps.push(Step::Announce);
         // A run that is already cancelled starts nothing.
         if (self.request.command).is_some_and(|command| !command.is_cancelled()) {
-            self.run(&mut part);
+            self.run(part);
         }
-        part
     }
 
     fn run(&self, part: &mut Part<'a>) {
-        let terminal = if self.has_terminal() { TERMINAL } else { NONE };
+        let has_terminal = self.ends.iter().any(Option::is_none);
+        let terminal = if has_terminal { TERMINAL } else { NONE };
         let streams = self.ends.iter().map(|end| end.as_ref().map(AsFd::as_fd));
         let others = self.request.descriptors.iter().copied().map(Some);
         let numbers = streams

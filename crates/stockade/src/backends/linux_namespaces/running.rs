@@ -15,8 +15,10 @@ use super::failure::no_streams;
 use super::identity::Identity;
 use super::layout::Masked;
 use super::shared_draft::Share;
+use super::warm::Order;
 use crate::backends::program::Program;
 use crate::backends::running::{Run, WATCH_EVERY};
+use crate::backends::spare::Spares;
 use crate::backends::status_of;
 use crate::backends::steering::Steering;
 use crate::denials::Evidence;
@@ -110,6 +112,8 @@ pub(crate) struct Running {
     pub(super) identity: Identity,
     pub(super) tracer: Option<Tracer>,
     pub(super) began: Instant,
+    /// Where to order a sandbox like this one, once it has ended.
+    pub(super) next: Option<(Spares<Order>, Order)>,
 }
 
 impl Run for Running {
@@ -121,9 +125,9 @@ impl Run for Running {
         &self.view
     }
 
-    fn begin(&mut self, command: &Command) {
+    fn begin(&mut self, command: &Command) -> bool {
         self.began = Instant::now();
-        self.staging.begin_again(command.words());
+        self.staging.begin_again(command.words())
     }
 
     fn guarantees(&self) -> &Assurances {
@@ -150,11 +154,10 @@ impl Run for Running {
         let relays = wiring
             .relay(command, self.terminal.as_ref())
             .map_err(no_streams)?;
-        let held = self.staging.hold_directories();
         let limit = command.timeout;
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         let (status, cpu_micros) = self.supervise(deadline, &steering)?;
-        self.tree.helper.close_later(held);
+        (self.tree.helper).close_later(self.staging.hand_over());
         let wall_ms = self.began.elapsed().as_millis() as u64;
 
         // A ceiling that was hit decides the status, whichever process felt it.
@@ -204,6 +207,10 @@ impl Run for Running {
             };
             verdicts.record(&tracer.finish(), &mut outcome);
         }
+        if let Some((spares, order)) = self.next {
+            spares.replenish(order);
+        }
+
         Ok(outcome)
     }
 }

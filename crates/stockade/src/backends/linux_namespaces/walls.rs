@@ -58,7 +58,7 @@ impl Plan<'_> {
             .any(|mount| matches!(mount, Mount::Overlay { upper, .. } if *upper != Upper::None));
         let forbid_set_id =
             *self.identity != Identity::Caller && mounts().any(Mount::writes_in_place);
-        let watch = self.tracer.map_or(Watch::Nothing, |tracer| tracer.watch);
+        let watch = self.watch;
         let compile = |is_wanted: bool, assist_renames, watch| {
             let options = seccomp::Options {
                 assist_renames,

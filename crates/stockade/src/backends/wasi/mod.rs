@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 use stockade_wasi_protocol::Ending;
 
+use super::spare::Spares;
 use crate::places::Places;
 use crate::{Arm, Backend, Command, Confined, GrantSet, Guarantee, Outcome, SandboxError};
 use cache::Cache;
@@ -30,13 +31,12 @@ pub(crate) use command::GuestOptions;
 use compile::{Compiler, Unready};
 use locate::Runtime;
 use process::{Launch, Process};
-use spare::Spares;
 
 /// What a `Confined` keeps for its guests.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Guests {
     runtime: Option<PathBuf>,
-    spares: Spares,
+    spares: Spares<Launch>,
 }
 
 impl Confined {
@@ -82,9 +82,10 @@ pub(crate) fn run(
             Err(Unready::Ended(status)) => return Ok(outcome::never_started(command, status)),
         };
         let launch = Launch::new(&wall, &runtime, code, grant);
-        let spares = (confined.guests.spares).for_launch(&launch, command);
-        let process = match spares.and_then(|spares| spares.take(&launch)) {
-            Some(spare) => spare.adopted_by(command),
+        let spares = (launch.suits_a_spare(command)).then_some(&confined.guests.spares);
+        let spare = spares.and_then(|spares| spares.take(&launch));
+        let process = match spare.and_then(|spare| spare.adopt(&launch, command)) {
+            Some(process) => process,
             None => Process::start(&launch, command)?,
         };
         let spares = spares.filter(|_| process.sees_live_tree());
@@ -104,7 +105,7 @@ pub(crate) fn run(
 /// The native sandbox around the runtime. It need not hold `resources`, which the runtime does.
 fn second_wall(confined: &Confined) -> Confined {
     let mut wall = confined.clone();
-    wall.guests = Guests::default();
+    (wall.guests, wall.spares) = Default::default();
     wall.required.remove(&Guarantee::Resources);
     wall.backend.take_if(|backend| *backend == Backend::Wasi);
     wall

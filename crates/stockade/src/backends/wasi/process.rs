@@ -92,9 +92,8 @@ impl Process {
     }
 
     /// Makes a process that was started ahead of its call that of `command`.
-    pub fn adopted_by(mut self, command: &Command) -> Self {
-        self.running.begin(command);
-        self
+    pub fn adopted_by(mut self, command: &Command) -> Option<Self> {
+        self.running.begin(command).then_some(self)
     }
 
     /// Whether it sees the tree through mounts. A copy would grow stale while a spare waited.

@@ -10,7 +10,10 @@ use rustix::io::{Errno, retry_on_intr};
 use super::open_directory;
 
 #[derive(Debug)]
-pub struct Lock(OwnedFd);
+pub struct Lock {
+    handle: OwnedFd,
+    is_handed_over: bool,
+}
 
 impl Lock {
     /// None if anyone else holds it.
@@ -29,7 +32,25 @@ impl Lock {
 
     /// No lock at all, for work that this process's own lock covers.
     pub fn none(directory: &Path) -> io::Result<Lock> {
-        open_directory(CWD, directory).map(Lock)
+        open_directory(CWD, directory).map(Lock::on)
+    }
+
+    /// A descriptor that keeps the lock after this is dropped.
+    pub fn hand_over(&mut self) -> io::Result<OwnedFd> {
+        let copy = self.handle.try_clone()?;
+        self.is_handed_over = true;
+        Ok(copy)
+    }
+
+    pub fn is_handed_over(&self) -> bool {
+        self.is_handed_over
+    }
+
+    fn on(handle: OwnedFd) -> Lock {
+        Lock {
+            handle,
+            is_handed_over: false,
+        }
     }
 
     fn take(directory: &Path, operation: FlockOperation) -> io::Result<Option<Lock>> {
@@ -40,7 +61,7 @@ impl Lock {
         }
         // The last holder may have moved or removed the directory since it was opened.
         match fstat(&handle)?.st_ino == lstat(directory)?.st_ino {
-            true => Ok(Some(Lock(handle))),
+            true => Ok(Some(Lock::on(handle))),
             false => Err(Errno::NOENT.into()),
         }
     }
@@ -48,13 +69,15 @@ impl Lock {
 
 impl AsFd for Lock {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.handle.as_fd()
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread forked shares the descriptor.
-        let _ = flock(&self.0, FlockOperation::Unlock);
+        if !self.is_handed_over {
+            let _ = flock(&self.handle, FlockOperation::Unlock);
+        }
     }
 }

@@ -165,7 +165,7 @@ impl Drop for Staging {
 }
 
 /// The usual case, which is worth answering without a scan.
-fn is_untouched(directory: &Path, tree: &TreeLayer) -> bool {
+pub(super) fn is_untouched(directory: &Path, tree: &TreeLayer) -> bool {
     let look = || -> io::Result<bool> {
         let upper = open_directory(CWD, directory.join(UPPER))?;
         let mode = Node::from(fstat(&upper)?).mode;

@@ -7,6 +7,7 @@ mod in_use;
 mod named;
 mod seed;
 mod unmapped;
+mod waiting;
 
 use std::collections::HashMap;
 use std::io;
@@ -128,12 +129,6 @@ impl Staging {
             is_new,
         };
         Ok(())
-    }
-
-    /// For a sandbox that waited for its command: what the host did meanwhile is no conflict.
-    pub fn begin_again(&mut self, command: Vec<String>) {
-        self.record.command = command;
-        self.record.began = now();
     }
 
     /// Lower-case letters and digits, unique among runs.

@@ -1,7 +1,7 @@
 //! Scratch directories that last as long as their process, however it ends.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::CWD;
@@ -42,6 +42,11 @@ impl RunDirectory {
         }
         Err(io::Error::other("no run directory could be locked"))
     }
+
+    /// Leaves its removal to whoever gets this descriptor, which keeps it from being swept.
+    pub fn hand_over(&mut self) -> Option<OwnedFd> {
+        self.lock.hand_over().ok()
+    }
 }
 
 impl AsFd for RunDirectory {
@@ -53,7 +58,9 @@ impl AsFd for RunDirectory {
 impl Drop for RunDirectory {
     fn drop(&mut self) {
         // The next sweep retries whatever is left.
-        let _ = remove_all(CWD, &self.path);
+        if !self.lock.is_handed_over() {
+            let _ = remove_all(CWD, &self.path);
+        }
     }
 }
 
