@@ -141,7 +141,9 @@ impl Layer {
                 Some(old) if old.is_directory() && !entry.is_directory() => moved_in[index],
                 Some(_) => changed || moved_in[index],
                 None => {
-                    names_changed
+                    let parent_went =
+                        index > 0 && entries[entry.parent].old.is_none() && disturbed[entry.parent];
+                    (names_changed || parent_went)
                         && !entry.new.is_some_and(was_renamed)
                         && self.was_copied_up(entry)
                 }
