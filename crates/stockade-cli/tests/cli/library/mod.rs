@@ -5,6 +5,7 @@ mod examples;
 mod network;
 mod steering;
 mod unconfined;
+mod warm;
 
 use stockade::{Command, GrantSet, workspace_grant};
 
