@@ -154,7 +154,7 @@ fn a_spare_goes_with_the_last_clone(world: &World) {
     let (sandbox, id) = warmed(world, &grant(world));
     let clone = sandbox.clone();
     drop(sandbox);
-    assert_eq!(run_directories(world), [id.clone()]);
+    assert_eq!(run_directories(world), [&*id]);
     drop(clone);
     assert_eq!(run_directories(world), [""; 0]);
     for parent in cgroups::own_v1() {

@@ -127,7 +127,8 @@ impl Layer {
             .filter(|entry| entry.differs)
             .filter_map(|entry| entry.old);
         let renamed: HashSet<_> = replaced.map(|old| (old.size, old.modified)).collect();
-        let was_renamed = |new: Node| renamed.contains(&(new.size, new.modified));
+        let was_renamed =
+            |new: Node| !new.is_directory() && renamed.contains(&(new.size, new.modified));
         let mut moved_in = vec![false; entries.len()];
         let mut disturbed = Vec::with_capacity(entries.len());
         for (index, entry) in entries.iter().enumerate() {
