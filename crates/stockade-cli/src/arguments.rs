@@ -83,6 +83,8 @@ pub enum Subcommand {
         #[command(flatten)]
         options: Options,
     },
+    /// Try to break each guarantee on this machine, and say how to get what is missing
+    Doctor(crate::doctor::Doctor),
     /// Run a program confined, and report every program it ran and everything it was denied
     Trace(crate::trace::Trace),
     /// Show the workspace's stockade.toml, and use it from now on until it changes
@@ -123,6 +125,7 @@ impl Subcommand {
             Subcommand::Run(Run { options, .. })
             | Subcommand::Sh { options, .. }
             | Subcommand::Explain { options } => options.json,
+            Subcommand::Doctor(doctor) => doctor.json,
             Subcommand::Python(python) => python.options.json,
             Subcommand::Wasm(wasm) => wasm.options.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),

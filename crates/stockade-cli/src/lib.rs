@@ -3,6 +3,7 @@
 //! It is a library only so that the Python package can share its options. None of it is stable.
 
 mod arguments;
+mod doctor;
 mod drafts;
 mod guest;
 mod mcp;
@@ -51,6 +52,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Wasm(wasm) => wasm.run(),
         Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
         Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
+        Subcommand::Doctor(doctor) => doctor.run(),
         Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),
         Subcommand::Mcp(arguments) => mcp::run(&arguments),
         Subcommand::Completions { shell } => {

@@ -31,6 +31,8 @@ pub struct Confined {
     pub(crate) fallback: choice::Fallback,
     pub(crate) guests: wasi::Guests,
     pub(crate) spares: Spares<linux_namespaces::Order>,
+    /// Whether its runs are the doctor's probes, which cannot wait for their own verdict.
+    pub(crate) on_trial: bool,
 }
 
 impl Confined {
@@ -47,6 +49,7 @@ impl Confined {
             fallback: choice::Fallback::default(),
             guests: wasi::Guests::default(),
             spares: Spares::default(),
+            on_trial: false,
         }
     }
 

@@ -19,6 +19,7 @@ mod cancellation;
 mod command;
 mod confined;
 mod denials;
+mod doctor;
 mod egress;
 mod environment;
 mod exec;
@@ -36,6 +37,7 @@ mod workspace;
 pub use cancellation::Cancellation;
 pub use command::Command;
 pub use confined::Confined;
+pub use doctor::Diagnosis;
 pub use exec::{
     ExecTool, ExecToolBuilder, FailureClass, Operation, ShellTally, ToolCall, ToolDefinition,
     ToolResult,

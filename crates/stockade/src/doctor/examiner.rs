@@ -1,0 +1,137 @@
+//! Sets a backend's claims against its trials and their controls.
+
+use super::attempts::{FOR_GUESTS, FOR_PROGRAMS, Trial};
+use super::diagnosis::{Axis, Examined, Fate, Finding};
+use super::scratch::Scratch;
+use super::trial::Runner;
+use crate::{Assurances, Backend, Confined, GrantSet, Guarantee, Sandbox, SandboxError};
+
+pub(super) struct Examiner {
+    scratch: Scratch,
+    /// What each trial for programs gives when nothing confines it.
+    controls: Vec<Vec<Finding>>,
+}
+
+impl Examiner {
+    pub fn new() -> Result<Examiner, SandboxError> {
+        let scratch = Scratch::new()?;
+        let controls = controls(FOR_PROGRAMS, Runner::Host, &scratch);
+        Ok(Examiner { scratch, controls })
+    }
+
+    /// The verdicts on a native backend, or its refusal.
+    pub fn native(&self, confined: &Confined, backend: Backend) -> Result<Vec<Axis>, SandboxError> {
+        let sandbox = on_trial(confined, Some(backend));
+        let claims = sandbox.explain(&self.plain_grant())?.guarantees;
+        Ok(self.programs(&sandbox, &claims))
+    }
+
+    pub fn programs(&self, sandbox: &dyn Sandbox, claims: &Assurances) -> Vec<Axis> {
+        let runner = Runner::Program(sandbox);
+        let axes = claims.iter().map(|(axis, claim)| {
+            // A ceiling that is not claimed is refused, so there is no run to try it in.
+            let findings = match axis == Guarantee::Resources && !claim.held {
+                true => Vec::new(),
+                false => self.findings(axis, FOR_PROGRAMS, &self.controls, runner),
+            };
+            Axis::new(axis, claim.clone(), findings)
+        });
+        axes.collect()
+    }
+
+    /// Each claim for guests, with what a guest could try against it.
+    pub fn guests(&self, confined: &Confined) -> Result<Guests, SandboxError> {
+        let sandbox = &on_trial(confined, Some(Backend::Wasi));
+        let idle = crate::Command::wasm(self.scratch.module());
+        let grant = self.plain_grant().execute(idle.get_program());
+        let claims = sandbox.run(&idle, &grant)?.guarantees;
+        let controls = controls(FOR_GUESTS, Runner::TrustedGuest(sandbox), &self.scratch);
+        let findings = |&axis| self.findings(axis, FOR_GUESTS, &controls, Runner::Guest(sandbox));
+        let findings = Guarantee::ALL.iter().map(findings).collect();
+        Ok(Guests { claims, findings })
+    }
+
+    /// A workspace and nothing else, as a run with no flags has.
+    pub fn plain_grant(&self) -> GrantSet {
+        GrantSet::new().workspace(self.scratch.tools())
+    }
+
+    fn findings(
+        &self,
+        axis: Guarantee,
+        trials: &[Trial],
+        controls: &[Vec<Finding>],
+        runner: Runner<'_>,
+    ) -> Vec<Finding> {
+        let mut all = Vec::new();
+        for (trial, controls) in trials.iter().zip(controls).filter(|it| it.0.axis == axis) {
+            for mut finding in runner.conduct(trial, &self.scratch) {
+                match controls.iter().find(|control| control.what == finding.what) {
+                    Some(control) if succeeded(control) => {}
+                    Some(control) => {
+                        finding.doubt(&format!("its control failed: {}", control.detail))
+                    }
+                    None => finding.doubt("it has no control"),
+                }
+                all.push(finding);
+            }
+        }
+        all
+    }
+}
+
+pub(super) struct Guests {
+    claims: Assurances,
+    findings: Vec<Vec<Finding>>,
+}
+
+impl Guests {
+    /// Where a guest has no call to try, what counts is what `wall` lets its runtime do.
+    pub fn inside(self, wall: Option<&Examined>) -> Vec<Axis> {
+        let of_runtime = |axis| {
+            let axes = wall.iter().flat_map(|wall| &wall.guarantees);
+            let claimed = axes.filter(|it| it.axis == axis && it.is_claimed());
+            let attempts = claimed.flat_map(|it| &it.attempts);
+            let renamed = attempts.map(|it| {
+                Finding::new(
+                    &format!("{} as the runtime", it.what),
+                    it.result,
+                    &it.detail,
+                )
+            });
+            renamed.collect()
+        };
+        let axes = self.claims.iter().zip(self.findings);
+        axes.map(|((axis, claim), own)| {
+            let findings = if own.is_empty() {
+                of_runtime(axis)
+            } else {
+                own
+            };
+            Axis::new(axis, claim.clone(), findings)
+        })
+        .collect()
+    }
+}
+
+/// The caller's sandbox, set to run whatever holds and to claim without waiting for the probes.
+pub(super) fn on_trial(confined: &Confined, backend: Option<Backend>) -> Confined {
+    let mut sandbox = confined.clone().waive(Guarantee::ALL.iter().copied());
+    sandbox.required.clear();
+    (sandbox.shared_network, sandbox.shared_draft) = (None, None);
+    (sandbox.backend, sandbox.on_trial) = (backend, true);
+    sandbox
+}
+
+fn succeeded(control: &Finding) -> bool {
+    matches!(control.result, Fate::GotThrough | Fate::Excepted)
+}
+
+/// A busy machine can fail the control for processor time, so a control has a second try.
+fn controls(trials: &[Trial], runner: Runner<'_>, scratch: &Scratch) -> Vec<Vec<Finding>> {
+    let control = |trial| match runner.conduct(trial, scratch) {
+        findings if findings.iter().all(succeeded) => findings,
+        _ => runner.conduct(trial, scratch),
+    };
+    trials.iter().map(control).collect()
+}

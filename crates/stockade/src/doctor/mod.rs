@@ -1,0 +1,117 @@
+//! Tries to break each guarantee of each backend, on decoys of its own.
+//!
+//! A *trial* is one run of the probe program, which makes several *attempts* on fresh decoys. Its
+//! *control* is the same run with nothing in the way. An attempt counts as stopped only if its
+//! control got through.
+
+mod attempts;
+mod diagnosis;
+mod examiner;
+mod fixes;
+#[cfg_attr(target_os = "linux", allow(dead_code))]
+mod gate;
+mod scratch;
+mod table;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+mod trial;
+
+use std::thread::{self, Scope};
+
+use stockade_policy::SCHEMA;
+
+use crate::{Backend, Confined, SandboxError};
+pub use diagnosis::Diagnosis;
+use diagnosis::{Axis, Examined};
+use examiner::{Examiner, on_trial};
+#[cfg_attr(target_os = "linux", allow(unused_imports))]
+pub(crate) use gate::{passes, vouch};
+
+/// Each native backend, with the system that it is for.
+const NATIVE: [(Backend, Option<&str>); 5] = [
+    (Backend::LinuxNamespaces, Some("Linux")),
+    (Backend::LinuxLandlock, Some("Linux")),
+    (Backend::MacosSeatbelt, Some("macOS")),
+    (Backend::WindowsJobObject, Some("Windows")),
+    (Backend::CopiedTree, None),
+];
+
+impl Confined {
+    /// Tries to break each guarantee of every backend, whichever one this sandbox names. It aims
+    /// only at files, processes and loopback listeners that it makes, and removes them.
+    pub fn doctor(&self) -> Result<Diagnosis, SandboxError> {
+        let examiner = &Examiner::new()?;
+        let (natives, guests) = thread::scope(|scope| {
+            let natives = NATIVE.map(|(backend, system)| {
+                meanwhile(scope, move || examine(examiner, self, backend, system))
+            });
+            let guests = examiner.guests(self);
+            (natives.map(|finish| finish()), guests)
+        });
+        let mut backends = natives.into_iter().collect::<Result<Vec<_>, _>>()?;
+
+        let choice =
+            |sandbox: Confined| Some(sandbox.explain(&examiner.plain_grant()).ok()?.backend);
+        let wall = choice(on_trial(self, None));
+        let wall = backends.iter().find(|it| Some(it.name) == wall.as_deref());
+        let guests = guests.map(|guests| guests.inside(wall));
+        backends.push(conclude(Backend::Wasi, guests));
+        let chosen = choice(Confined::detect());
+        Ok(Diagnosis {
+            schema: SCHEMA,
+            chosen: chosen.unwrap_or_else(|| Backend::Unavailable.name().into()),
+            backends,
+        })
+    }
+}
+
+/// Starts `work` on a thread, or failing that does it when its result is asked for.
+fn meanwhile<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl Fn() -> T + Copy + Send + 'scope,
+) -> impl FnOnce() -> T {
+    let thread = thread::Builder::new().spawn_scoped(scope, work);
+    move || match thread {
+        Ok(thread) => (thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    }
+}
+
+fn examine(
+    examiner: &Examiner,
+    confined: &Confined,
+    backend: Backend,
+    system: Option<&str>,
+) -> Result<Examined, SandboxError> {
+    if let Some(other) = system.filter(|it| !it.eq_ignore_ascii_case(std::env::consts::OS)) {
+        let why = format!("it is for {other}");
+        return Ok(Examined::unavailable(backend, why, None));
+    }
+    match examiner.native(confined, backend) {
+        // The caller's own setting is at fault, and not the machine.
+        Err(error @ SandboxError::InvalidArgs(_)) => Err(error),
+        axes => {
+            gate::renew(backend, &axes);
+            Ok(conclude(backend, axes))
+        }
+    }
+}
+
+fn conclude(backend: Backend, axes: Result<Vec<Axis>, SandboxError>) -> Examined {
+    match axes {
+        Ok(mut axes) => {
+            for axis in &mut axes {
+                axis.fix = fixes::for_axis(backend, axis);
+            }
+            Examined::available(backend, axes)
+        }
+        Err(error) => {
+            let lacks_namespaces = backend == Backend::LinuxNamespaces
+                && matches!(error, SandboxError::Unenforceable(_))
+                && error.refusal().subject.contains("namespaces");
+            let fix = lacks_namespaces.then(fixes::for_namespaces).flatten();
+            let refusal = error.refusal().clone();
+            Examined::unavailable(backend, refusal.subject, fix.or(Some(refusal.recovery)))
+        }
+    }
+}
