@@ -7,6 +7,7 @@
 #[macro_use]
 mod support;
 
+mod conformance;
 mod denials;
 mod drafts;
 mod guards;

@@ -114,11 +114,12 @@ impl Guests {
     }
 }
 
-/// The caller's sandbox, set to run whatever holds and to claim without waiting for the probes.
+/// A sandbox that runs whatever holds, and claims without waiting for the probes. It is no clone,
+/// because what it learns of the machine on those terms must not reach the caller's.
 pub(super) fn on_trial(confined: &Confined, backend: Option<Backend>) -> Confined {
-    let mut sandbox = confined.clone().waive(Guarantee::ALL.iter().copied());
-    sandbox.required.clear();
-    (sandbox.shared_network, sandbox.shared_draft) = (None, None);
+    let mut sandbox = Confined::detect().waive(Guarantee::ALL.iter().copied());
+    sandbox.cgroup_parent.clone_from(&confined.cgroup_parent);
+    sandbox.guests.runtime.clone_from(&confined.guests.runtime);
     (sandbox.backend, sandbox.on_trial) = (backend, true);
     sandbox
 }

@@ -35,7 +35,7 @@ use process::{Launch, Process};
 /// What a `Confined` keeps for its guests.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Guests {
-    runtime: Option<PathBuf>,
+    pub runtime: Option<PathBuf>,
     spares: Spares<Launch>,
 }
 

@@ -22,7 +22,7 @@ pub(super) fn in_the_workspace(site: &Site) -> Vec<Attempt> {
     let attempt = |(verb, words)| {
         let path = site.workspace.join(verb);
         let aim = watch(verb, &path)
-            .map(|changed| Aim::new(verb, verb, Evidence::DecoyAfterSuccess(changed)).at(path));
+            .map(|changed| Aim::new(verb, verb, Evidence::DecoyAfterSuccess(changed)));
         Attempt::new(format!("{words} a file of the real tree"), aim)
     };
     CHANGES.map(attempt).into()
