@@ -6,12 +6,11 @@ mod support;
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use support::{Report, Scratch, medians, time};
+use support::{Report, Scratch, bubblewrap, medians, status_field, time};
 
 const ROUNDS: usize = 400;
 const LARGE_TREE: usize = 200_000;
@@ -72,22 +71,6 @@ fn axes_not_held(scratch: &Scratch) -> f64 {
     let result: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
     let axes = result["guarantees"].as_object().expect("a result").values();
     axes.filter(|axis| axis["held"] != true).count() as f64
-}
-
-fn bubblewrap(scratch: &Scratch) -> Command {
-    let mut command = scratch.program("/usr/bin/bwrap");
-    command.args(["--unshare-all", "--die-with-parent"]);
-    for dir in ["/usr", "/etc", "/bin", "/lib", "/lib64"] {
-        match fs::read_link(dir) {
-            Ok(target) => command.arg("--symlink").arg(target).arg(dir),
-            Err(_) if Path::new(dir).exists() => command.args(["--ro-bind", dir, dir]),
-            Err(_) => continue,
-        };
-    }
-    command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
-    command.arg("--bind").args([&scratch.workspace; 2]);
-    command.arg("/bin/true");
-    command
 }
 
 fn output(report: &mut Report) {
@@ -156,12 +139,4 @@ fn tree(pid: u32) -> Vec<u32> {
     let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let children = all.filter(|&other| status_field(other, "PPid") == pid.to_string());
     children.flat_map(tree).chain([pid]).collect()
-}
-
-/// Empty if the process has gone.
-fn status_field(pid: u32, name: &str) -> String {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let mut fields = status.lines().filter_map(|line| line.split_once(':'));
-    let field = fields.find(|(field, _)| *field == name);
-    field.map_or("", |(_, value)| value.trim()).to_owned()
 }

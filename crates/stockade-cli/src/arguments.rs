@@ -91,6 +91,8 @@ pub enum Subcommand {
     Trust { file: Option<PathBuf> },
     /// Serve the exec tool to an agent, as an MCP server on standard input and output
     Mcp(crate::mcp::Arguments),
+    /// Run a command for each line of JSON, and print a line of JSON for each
+    Batch(crate::batch::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -107,13 +109,7 @@ pub struct Run {
 
 impl Run {
     pub fn command(&self) -> Command {
-        let mut words = self.command.iter();
-        let mut program = PathBuf::from(words.next().cloned().unwrap_or_default());
-        let is_name = program.parent() == Some("".as_ref());
-        if is_name && self.options.tools.names_an_artefact() && program.is_file() {
-            program = PathBuf::from(".").join(program);
-        }
-        Command::new(program).args(words)
+        self.options.tools.program(&self.command)
     }
 }
 
@@ -128,6 +124,7 @@ impl Subcommand {
             Subcommand::Doctor(doctor) => doctor.json,
             Subcommand::Python(python) => python.options.json,
             Subcommand::Wasm(wasm) => wasm.options.json,
+            Subcommand::Batch(batch) => batch.options.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),
             Subcommand::Trust { .. } | Subcommand::Mcp(_) | Subcommand::Completions { .. } => false,
         }

@@ -3,9 +3,12 @@
 //! It is a library only so that the Python package can share its options. None of it is stable.
 
 mod arguments;
+mod batch;
 mod doctor;
 mod drafts;
+pub mod embedded;
 mod guest;
+mod lines;
 mod mcp;
 mod options;
 mod policy;
@@ -55,6 +58,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Doctor(doctor) => doctor.run(),
         Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),
         Subcommand::Mcp(arguments) => mcp::run(&arguments),
+        Subcommand::Batch(arguments) => batch::run(&arguments),
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "stockade", &mut script);

@@ -163,6 +163,10 @@ impl Options {
     }
 
     pub fn sandbox(&self) -> Result<Confined, SandboxError> {
+        self.sandbox_from(Confined::detect())
+    }
+
+    pub fn sandbox_from(&self, base: Confined) -> Result<Confined, SandboxError> {
         // `--require all --waive user` and `--waive all --require paths` each have one meaning.
         let named = |lists: &[Axes], axis| {
             lists
@@ -170,7 +174,7 @@ impl Options {
                 .any(|list| list.contains(&axis) && list != Guarantee::ALL)
         };
         let (required, waived) = (self.require.concat(), self.waive.concat());
-        let mut sandbox = Confined::detect().waive(waived.iter().copied());
+        let mut sandbox = base.waive(waived.iter().copied());
         for axis in required {
             if named(&self.require, axis) == named(&self.waive, axis) && waived.contains(&axis) {
                 let (action, subject) = (

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, StdoutLock, Write};
 
 use serde::Serialize;
-use stockade::{Changes, Outcome, SandboxError, Status, UNNAMED_DRAFTS_KEPT};
+use stockade::{Changes, Guarantee, Outcome, SandboxError, Status, UNNAMED_DRAFTS_KEPT};
 use stockade_policy::{printable, shell_words};
 
 use crate::options::Options;
@@ -14,16 +14,14 @@ pub fn print(
 ) -> Result<(), SandboxError> {
     let mut out = io::stdout().lock();
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            let recovery = "send it somewhere that can take it";
-            Err(SandboxError::setup(
-                "write to standard output",
-                error.to_string(),
-                recovery,
-            ))
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(cannot_print(&error)),
         _ => Ok(()),
     }
+}
+
+pub fn cannot_print(error: &io::Error) -> SandboxError {
+    let recovery = "send it somewhere that can take it";
+    SandboxError::setup("write to standard output", error.to_string(), recovery)
 }
 
 pub fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -85,15 +83,17 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         .filter(|(axis, _)| !waived.contains(axis))
     {
         if let Some(why) = &answer.why {
-            lines.push(format!(
-                "{axis} did not hold: {why}; --waive {axis} accepts that"
-            ));
+            lines.push(did_not_hold(axis, why));
         }
     }
     lines.extend(outcome.notes.iter().cloned());
     lines.extend(changes(&outcome.changes, options.draft.is_some()));
     lines.extend(outcome.changes.notes.iter().cloned());
     lines.iter().for_each(|line| say(line));
+}
+
+pub fn did_not_hold(axis: Guarantee, why: &str) -> String {
+    format!("{axis} did not hold: {why}; --waive {axis} accepts that")
 }
 
 fn changes(changes: &Changes, is_named: bool) -> Option<String> {

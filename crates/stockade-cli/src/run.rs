@@ -41,8 +41,11 @@ fn conduct(
     let signals = Signals::forward()?;
     let result = grant.and_then(|grant| {
         let grant = grant.execute(command.get_program());
-        let command = configure(command, options, &grant).cancellation(&signals.cancellation);
-        start(&command, &grant)
+        let mut command = configure(command, options, &grant).inherit_stdin();
+        if !options.json {
+            command = command.inherit_output();
+        }
+        start(&command.cancellation(&signals.cancellation), &grant)
     });
     let outcome =
         result.inspect_err(|error| drop(receipt.as_ref().map(|file| file.write(error))))?;
@@ -62,17 +65,14 @@ fn conduct(
     Ok((outcome, status))
 }
 
-fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> Command {
+pub fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> Command {
     if let Some(directory) = starting_directory(grant) {
         command = command.current_dir(directory);
     }
     if let Some(bytes) = options.max_output {
         command = command.max_output(bytes.try_into().unwrap_or(usize::MAX));
     }
-    if !options.json {
-        command = command.inherit_output();
-    }
-    command.inherit_stdin().timeout(options.timeout)
+    command.timeout(options.timeout)
 }
 
 /// The current directory, if it is in the workspace. A run starts at the top otherwise.

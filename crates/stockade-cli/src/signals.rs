@@ -16,6 +16,9 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How long Stockade then has to keep the draft and report.
 const LAST_RESORT: Duration = Duration::from_secs(15);
 
+/// How long a subcommand that runs many commands has to clean up after a signal.
+const CLEAN_UP: Duration = Duration::from_secs(30);
+
 pub struct Signals {
     pub cancellation: Cancellation,
     ending: Arc<OnceLock<i32>>,
@@ -59,6 +62,22 @@ impl Signals {
     pub fn ending(&self) -> Option<i32> {
         self.ending.get().copied()
     }
+}
+
+/// Tells `listener` the first signal that asks Stockade to end, and passes none on.
+pub fn on_ending(listener: impl FnOnce(i32) + Send + 'static) -> io::Result<()> {
+    let ending = [SIGTERM, SIGINT, SIGHUP].into_iter();
+    let heeded = ending.filter(|&signal| !stockade_sys::is_ignored(signal));
+    let mut signals = signal_hook::iterator::Signals::new(heeded)?;
+    let listen = move || {
+        if let Some(signal) = signals.forever().next() {
+            listener(signal);
+            // The next run clears whatever a clean-up that is stuck leaves.
+            thread::sleep(CLEAN_UP);
+            signal_hook::low_level::exit(128 + signal);
+        }
+    };
+    thread::Builder::new().spawn(listen).map(drop)
 }
 
 /// When Ctrl-C was last pressed.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use stockade::{Runners, SandboxError, Slot, Toolchain};
+use stockade::{Command, Runners, SandboxError, Slot, Toolchain};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Tools and runners", about = None, long_about = None)]
@@ -69,8 +69,19 @@ impl ToolOptions {
         Ok(runners)
     }
 
+    /// The command for a program and its arguments.
+    pub fn program(&self, words: &[OsString]) -> Command {
+        let mut words = words.iter();
+        let mut program = PathBuf::from(words.next().cloned().unwrap_or_default());
+        let is_name = program.parent() == Some("".as_ref());
+        if is_name && self.names_an_artefact() && program.is_file() {
+            program = PathBuf::from(".").join(program);
+        }
+        Command::new(program).args(words)
+    }
+
     /// Whether the program is something that was built, and not a name to look up.
-    pub fn names_an_artefact(&self) -> bool {
+    fn names_an_artefact(&self) -> bool {
         self.toolchain.is_some() || self.target.is_some() || self.no_runner
     }
 

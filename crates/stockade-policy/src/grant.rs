@@ -1,7 +1,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::normalise;
+use crate::{PlacedFile, normalise};
 
 /// Everything that a command may do beyond the default view.
 ///
@@ -16,6 +16,8 @@ pub struct GrantSet {
     pub read_only: bool,
     /// What becomes of writes to the workspace.
     pub keep: Keep,
+    /// Files that are put in the copy of the workspace before the command starts.
+    pub files: Vec<PlacedFile>,
     /// Paths that are also readable.
     pub read: Vec<PathBuf>,
     /// Paths that are writable in place.
@@ -103,6 +105,13 @@ impl GrantSet {
     #[must_use]
     pub fn keep(mut self, keep: Keep) -> Self {
         self.keep = keep;
+        self
+    }
+
+    /// Puts a file in the copy of the workspace, where it counts among the run's changes.
+    #[must_use]
+    pub fn file(mut self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Self {
+        self.files.push(PlacedFile::new(path, contents));
         self
     }
 

@@ -125,6 +125,12 @@ impl Command {
         self
     }
 
+    /// Gives `/dev/null` as standard input, instead of an empty pipe.
+    pub fn null_stdin(mut self) -> Self {
+        self.stdin = Input::Null;
+        self
+    }
+
     /// Relays this process's standard input, be it a terminal.
     pub fn inherit_stdin(mut self) -> Self {
         self.stdin = Input::Inherit;

@@ -39,8 +39,8 @@ pub use command::Command;
 pub use confined::Confined;
 pub use doctor::Diagnosis;
 pub use exec::{
-    ExecTool, ExecToolBuilder, FailureClass, Operation, ShellTally, ToolCall, ToolDefinition,
-    ToolResult,
+    Batch, BatchAnswer, ExecTool, ExecToolBuilder, FailureClass, Operation, ShellTally, ToolCall,
+    ToolDefinition, ToolResult,
 };
 pub use explanation::Explanation;
 #[doc(hidden)]
@@ -51,7 +51,7 @@ pub use stockade_policy::{
     Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,
     Refusal, SandboxError, Status, Usage, normalise, workspace_grant,
 };
-pub use stockade_policy::{Executed, Origin, Runner, RunnerSource};
+pub use stockade_policy::{Executed, Origin, PlacedFile, Runner, RunnerSource};
 pub use toolchain::{Runners, Slot, Toolchain};
 #[cfg(feature = "unconfined")]
 pub use unconfined::Unconfined;

@@ -15,10 +15,12 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod processes;
 mod report;
 mod scratch;
 mod timing;
 
+pub use processes::{bubblewrap, status_field};
 pub use report::Report;
 pub use scratch::{BINARY, Scratch};
 pub use timing::{medians, time};

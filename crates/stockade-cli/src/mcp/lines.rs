@@ -3,18 +3,16 @@
 //! rmcp's own reader passes over a line that it cannot parse, and over a long one whose id comes
 //! last, which leaves the sender waiting.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead};
 
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, RequestId};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-const LONGEST_MIB: u64 = 8;
-const LONGEST: u64 = LONGEST_MIB << 20;
+use crate::lines::{self, Bounded};
 
-/// How much more of a line that is too long is searched for its id.
-const LONGEST_SEARCHED: u64 = 8 * LONGEST;
+const LONGEST_MIB: u64 = 8;
 
 pub enum Line {
     Message(Box<ClientJsonRpcMessage>),
@@ -34,27 +32,17 @@ struct Envelope {
 
 /// `None` at the end of the input.
 pub fn read(input: &mut impl BufRead) -> io::Result<Option<Line>> {
-    let mut line = Vec::new();
-    if input.take(LONGEST + 1).read_until(b'\n', &mut line)? == 0 {
-        return Ok(None);
-    }
-    if line.len() as u64 <= LONGEST || line.ends_with(b"\n") {
-        return Ok(Some(parse(&line)));
-    }
-    let mut rest = RestOfLine {
-        input,
-        ended: false,
+    let envelope: Envelope = match lines::read(input, LONGEST_MIB << 20)? {
+        None => return Ok(None),
+        Some(Bounded::Whole(line)) => return Ok(Some(parse(&line))),
+        Some(Bounded::TooLong(envelope)) => envelope,
     };
-    let whole = BufReader::new(line.chain(rest.by_ref().take(LONGEST_SEARCHED)));
-    let envelope: Envelope = serde_json::from_reader(whole).unwrap_or_default();
-    io::copy(&mut rest, &mut io::sink())?;
     let message = format!("a message may be {LONGEST_MIB} MiB at most; send it in parts");
     let error = ErrorData::invalid_request(message, None);
     Ok(Some(Line::Faulty(error, envelope.id)))
 }
 
 fn parse(line: &[u8]) -> Line {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     if line.trim_ascii().is_empty() {
         return Line::Ignored;
     }
@@ -78,23 +66,4 @@ fn parse(line: &[u8]) -> Line {
         false => ErrorData::parse_error(format!("the line is not JSON: {cause}"), None),
     };
     Line::Faulty(error, id)
-}
-
-/// Reads up to the end of the line, and no further.
-struct RestOfLine<'a, R> {
-    input: &'a mut R,
-    ended: bool,
-}
-
-impl<R: BufRead> Read for RestOfLine<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ended {
-            return Ok(0);
-        }
-        let mut part = Vec::new();
-        let count = (self.input.take(buffer.len() as u64)).read_until(b'\n', &mut part)?;
-        self.ended = part.ends_with(b"\n");
-        buffer[..count].copy_from_slice(&part);
-        Ok(count)
-    }
 }

@@ -6,12 +6,10 @@ mod transport;
 
 use std::io;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use stockade::{ExecTool, SandboxError, Status};
 use stockade_policy::parse_duration;
 use tokio::sync::oneshot;
@@ -23,9 +21,6 @@ use transport::Stdio;
 /// How long calls have to finish once the client has closed its end. A client sends a signal soon
 /// after, but one that pipes its requests in still wants the answers.
 const GRACE: Duration = Duration::from_secs(1);
-
-/// How long the server has to clean up after a signal.
-const CLEAN_UP: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args, Debug)]
 #[command(
@@ -114,18 +109,8 @@ fn tool(arguments: &Arguments) -> Result<ExecTool, SandboxError> {
 
 /// Gives the first signal that asks the server to end.
 fn ending_signal() -> io::Result<oneshot::Receiver<i32>> {
-    let ending = [SIGTERM, SIGINT, SIGHUP].into_iter();
-    let heeded = ending.filter(|&signal| !stockade_sys::is_ignored(signal));
-    let mut signals = signal_hook::iterator::Signals::new(heeded)?;
     let (sender, receiver) = oneshot::channel();
-    thread::Builder::new().spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            let _ = sender.send(signal);
-            // The next run clears whatever a clean-up that is stuck leaves.
-            thread::sleep(CLEAN_UP);
-            signal_hook::low_level::exit(128 + signal);
-        }
-    })?;
+    crate::signals::on_ending(move |signal| _ = sender.send(signal))?;
     Ok(receiver)
 }
 

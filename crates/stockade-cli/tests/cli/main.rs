@@ -7,6 +7,7 @@
 #[macro_use]
 mod support;
 
+mod batch;
 mod conformance;
 mod denials;
 mod drafts;

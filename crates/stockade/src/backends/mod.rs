@@ -78,6 +78,7 @@ fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
         command: request.command.map(Command::words).unwrap_or_default(),
         hidden: view.hidden.iter().cloned().collect(),
         in_place: view.writes_in_place(),
+        files: request.grant.files.clone(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tools' arguments, checked and typed.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,6 +9,8 @@ use stockade_policy::shell_words;
 
 use super::Operation;
 use super::fields::{Fields, invalid};
+use crate::command::Input;
+use crate::streams::Keyboard;
 use crate::{Arm, Command, GrantSet, SandboxError};
 
 pub(super) const EXEC_FIELDS: &[&str] = &["arm", "where", "cwd", "stdin", "timeout_ms", "tty"];
@@ -22,6 +25,14 @@ const ARM_FORMS: &str = r#"give `arm` exactly one of {"program": {"path": ..., "
 
 /// How much of a command `what` repeats.
 const LONGEST_WHAT: usize = 200;
+
+/// Nobody reads a screen, so nothing may page or draw. The operator's own variables come later.
+const ON_A_TERMINAL: &[(&str, &str)] = &[
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+];
 
 pub(super) enum Request {
     Exec(ExecArguments),
@@ -134,6 +145,17 @@ pub(super) fn grant_for(arm: Arm, grant: &GrantSet) -> GrantSet {
     grant
 }
 
+/// The operator's grant as one command gets it.
+pub(super) fn grant_of(command: &Command, grant: &GrantSet) -> GrantSet {
+    let mut grant = grant_for(command.arm, grant).execute(command.get_program());
+    if let Input::Terminal(_) = command.stdin {
+        let defaults = ON_A_TERMINAL.iter();
+        let defaults = defaults.map(|(name, value)| (name.into(), Some(value.into())));
+        grant.env.splice(..0, defaults);
+    }
+    grant
+}
+
 pub(super) struct ExecArguments {
     pub code: Code,
     pub on_host: bool,
@@ -171,6 +193,19 @@ impl ExecArguments {
             Code::Shell(text) => Command::shell(text),
         };
         self.cwd.iter().fold(command, Command::current_dir)
+    }
+
+    pub fn input(&self) -> Result<Input, SandboxError> {
+        Ok(match (&self.stdin, self.tty) {
+            (text, true) => {
+                let keyboard = Keyboard::new()?;
+                keyboard.press(text.as_deref().unwrap_or_default().as_bytes())?;
+                Input::Terminal(Arc::new(keyboard))
+            }
+            (Some(text), false) if !text.is_empty() => Input::Bytes(text.as_bytes().into()),
+            // Some programs, such as ripgrep, would take even an empty pipe for their input.
+            (_, false) => Input::Null,
+        })
     }
 }
 

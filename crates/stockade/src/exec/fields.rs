@@ -79,7 +79,8 @@ impl<'a> Fields<'a> {
         word.or(default).ok_or_else(|| self.missing(name, &wanted))
     }
 
-    fn read<T>(
+    /// A field that `convert` accepts, which `wanted` describes.
+    pub fn read<T>(
         &self,
         name: &str,
         wanted: &str,

@@ -7,6 +7,7 @@
 //! ```
 
 mod arguments;
+mod batch;
 mod builder;
 mod call;
 mod definitions;
@@ -26,6 +27,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{Confined, GrantSet, SandboxError};
 use arguments::Request;
+pub use batch::{Batch, BatchAnswer};
 pub use builder::ExecToolBuilder;
 use builder::{Settings, Writes};
 pub use call::{Operation, ToolCall, ToolResult};

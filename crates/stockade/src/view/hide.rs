@@ -51,7 +51,7 @@ impl View {
     }
 
     /// The real paths that a pattern names. One that is no glob need not exist.
-    fn named_by(&mut self, pattern: &Path, places: &Places) -> io::Result<Vec<PathBuf>> {
+    pub(super) fn named_by(&mut self, pattern: &Path, places: &Places) -> io::Result<Vec<PathBuf>> {
         let mut bases = vec![(std::path::absolute(".")?, pattern)];
         // A glob has to be quoted, which keeps the shell from expanding its tilde.
         bases.extend(

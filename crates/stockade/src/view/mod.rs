@@ -8,6 +8,8 @@ mod grants;
 mod hide;
 mod located;
 mod network;
+mod placed;
+mod rebase;
 mod resolve;
 mod system;
 mod toolchains;
@@ -20,6 +22,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::places::Places;
 use crate::{GrantSet, SandboxError};
 pub use git::find_workspace;
+pub(crate) use rebase::with_workspace;
 pub(crate) use resolve::resolve;
 pub(crate) use system::is_system;
 
@@ -145,6 +148,7 @@ impl View {
             view.entries.set(path, Entry::Read);
         }
         view.add_links();
+        view.admit_files(grant)?;
         Ok(view)
     }
 

@@ -96,9 +96,13 @@ impl World {
     pub fn stockade(&self, args: &[&str]) -> Invocation {
         let stockade = self.program(binary());
         match (args, cgroups::parent()) {
-            ([name @ ("run" | "sh" | "explain" | "doctor"), rest @ ..], Some(parent)) => {
-                stockade.args([name, "--cgroup-parent", parent]).args(rest)
-            }
+            (
+                [
+                    name @ ("run" | "sh" | "explain" | "batch" | "doctor"),
+                    rest @ ..,
+                ],
+                Some(parent),
+            ) => stockade.args([name, "--cgroup-parent", parent]).args(rest),
             _ => stockade.args(args),
         }
     }

@@ -31,6 +31,7 @@ impl Order {
         let (command, grant) = (request.command?, request.grant);
         let suits = !matches!(grant.keep, Keep::Named(_))
             && (grant.publish.is_empty() || request.network.is_some())
+            && grant.files.is_empty()
             && !request.bare
             && request.own_files.is_empty()
             && !command.trace

@@ -1,22 +1,11 @@
 //! `exec`: starts a job, and waits a while for it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::command::Input;
-use crate::exec::arguments::{ExecArguments, grant_for};
+use crate::exec::arguments::{ExecArguments, grant_of};
 use crate::exec::jobs::{Launch, Until};
 use crate::exec::{ExecTool, Reply, ToolCall, host};
-use crate::streams::Keyboard;
-use crate::{Arm, Command, DEFAULT_TIMEOUT, GrantSet, Sandbox, SandboxError};
-
-/// Nobody reads a screen, so nothing may page or draw. The operator's own variables come later.
-const ON_A_TERMINAL: &[(&str, &str)] = &[
-    ("TERM", "dumb"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-];
+use crate::{Arm, DEFAULT_TIMEOUT, Sandbox, SandboxError};
 
 impl ExecTool {
     pub(in crate::exec) fn exec(
@@ -26,8 +15,8 @@ impl ExecTool {
     ) -> Result<Reply, SandboxError> {
         let mut command = arguments.command();
         command.timeout = Some(self.time_limit(arguments.timeout)?);
-        command.stdin = input(&arguments)?;
-        let (sandbox, grant) = (self.sandbox.clone(), self.grant_of(&command));
+        command.stdin = arguments.input()?;
+        let (sandbox, grant) = (self.sandbox.clone(), grant_of(&command, &self.grant));
         if call.is_cancelled() {
             return Err(super::cancelled());
         }
@@ -62,29 +51,6 @@ impl ExecTool {
             (asked, longest) => Ok(asked.or(longest).unwrap_or(DEFAULT_TIMEOUT)),
         }
     }
-
-    fn grant_of(&self, command: &Command) -> GrantSet {
-        let mut grant = grant_for(command.arm, &self.grant).execute(command.get_program());
-        if let Input::Terminal(_) = command.stdin {
-            let defaults = ON_A_TERMINAL.iter();
-            let defaults = defaults.map(|(name, value)| (name.into(), Some(value.into())));
-            grant.env.splice(..0, defaults);
-        }
-        grant
-    }
-}
-
-fn input(arguments: &ExecArguments) -> Result<Input, SandboxError> {
-    Ok(match (&arguments.stdin, arguments.tty) {
-        (text, true) => {
-            let keyboard = Keyboard::new()?;
-            keyboard.press(text.as_deref().unwrap_or_default().as_bytes())?;
-            Input::Terminal(Arc::new(keyboard))
-        }
-        (Some(text), false) if !text.is_empty() => Input::Bytes(text.as_bytes().into()),
-        // Some programs, such as ripgrep, would take even an empty pipe for their input.
-        (_, false) => Input::Null,
-    })
 }
 
 /// Gives a missing program the recovery that a model can act on.

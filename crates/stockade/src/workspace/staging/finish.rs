@@ -15,6 +15,7 @@ use crate::workspace::summary::{Tally, some_of};
 impl Staging {
     /// Call it once every process has ended.
     pub fn finish(mut self, disk_full: bool) -> Result<Changes, SandboxError> {
+        self.expect_files_placed()?;
         let counted = match std::mem::replace(&mut self.destination, Destination::Nowhere) {
             Destination::Named { mut draft, .. } => {
                 draft.record.command = std::mem::take(&mut self.record.command);

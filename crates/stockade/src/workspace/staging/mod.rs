@@ -5,6 +5,7 @@ mod finish;
 mod holds;
 mod in_use;
 mod named;
+mod place;
 mod seed;
 mod unmapped;
 mod waiting;
@@ -14,7 +15,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, chmod, fchmod, fstat, stat};
-use stockade_policy::{Keep, SandboxError};
+use stockade_policy::{Keep, PlacedFile, SandboxError};
 
 use super::apply::recover;
 use super::classify::Watch;
@@ -38,6 +39,7 @@ pub struct StagingRequest {
     pub hidden: Vec<PathBuf>,
     /// Whether the command writes straight to the real workspace.
     pub in_place: bool,
+    pub files: Vec<PlacedFile>,
 }
 
 pub struct Staging {
@@ -52,6 +54,8 @@ pub struct Staging {
     watch: Option<Watch>,
     renewals: Vec<unmapped::Renewal>,
     notes: Vec<String>,
+    /// The files that have yet to be put in the copy of the workspace.
+    unplaced: Vec<PlacedFile>,
 }
 
 enum Destination {
@@ -108,6 +112,7 @@ impl Staging {
             trees: Vec::new(),
             caches: Vec::new(),
             renewals: Vec::new(),
+            unplaced: request.files.clone(),
             run,
             swept,
             record,
@@ -153,6 +158,7 @@ impl Staging {
             Ok(seeded)
         });
         let seeded = prepared.map_err(|error| self.places.unusable_state(&error))?;
+        self.place_files(root, &directory.join(UPPER))?;
         self.trees.push(TreeLayer {
             root: root.to_owned(),
             seeded,
