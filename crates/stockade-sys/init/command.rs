@@ -20,14 +20,18 @@ pub struct Command {
 pub fn open_terminal(master_number: Fd, terminal_number: Fd) -> Result<()> {
     const SET_LOCK: u32 = 0x4004_5431;
     const OPEN_PEER: u32 = 0x5441;
-    const SET_CONTROLLING: u32 = 0x540e;
     let flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     let master = files::open(AT_FDCWD, c"/dev/ptmx", flags)?;
     call!(IOCTL, master.0, SET_LOCK, &[0i32])?;
     let terminal = Owned::from(call!(IOCTL, master.0, OPEN_PEER, flags))?;
-    call!(IOCTL, terminal.0, SET_CONTROLLING, 0)?;
+    take_terminal(terminal.0)?;
     master.place(master_number)?;
     terminal.place(terminal_number)
+}
+
+pub fn take_terminal(terminal: Fd) -> Result<()> {
+    const SET_CONTROLLING: u32 = 0x540e;
+    call!(IOCTL, terminal, SET_CONTROLLING, 0).map(drop)
 }
 
 pub fn limit_processes(count: u64) -> Result<()> {
@@ -40,10 +44,12 @@ pub fn limit_processes(count: u64) -> Result<()> {
 }
 
 /// Forks the command, and returns its id. If it cannot start, it reports `step` as failed.
-pub fn start(command: &Command, step: u32) -> Result<i32> {
+/// The child first runs `prepare`, with its socket to the library.
+pub fn start(command: &Command, step: u32, prepare: impl FnOnce(Fd)) -> Result<i32> {
     let socket = lift(SOCKET)?;
     let pid = calls::fork(0)?;
     if pid == 0 {
+        prepare(socket.0);
         let Err(errno) = become_command(command);
         channel::fail_on(socket.0, step, errno);
     }

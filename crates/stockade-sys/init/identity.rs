@@ -56,8 +56,6 @@ pub fn become_root() -> Result<()> {
 pub fn drop_privileges() -> Result<()> {
     const SET_PARENT_DEATH_SIGNAL: i32 = 1;
     const DROP_FROM_BOUNDING_SET: i32 = 24;
-    const SET_NO_NEW_PRIVILEGES: i32 = 38;
-    const CAPABILITY_VERSION: u32 = 0x2008_0522;
 
     // With the bounding set empty, not even uid 0 gains a capability by `execve`.
     for capability in 0.. {
@@ -66,10 +64,16 @@ pub fn drop_privileges() -> Result<()> {
             result => result?,
         };
     }
+    drop_capabilities()?;
+    // A change of ids would undo this.
+    call!(PRCTL, SET_PARENT_DEATH_SIGNAL, SIGKILL).map(drop)
+}
+
+pub fn drop_capabilities() -> Result<()> {
+    const SET_NO_NEW_PRIVILEGES: i32 = 38;
+    const CAPABILITY_VERSION: u32 = 0x2008_0522;
     call!(CAPSET, &[CAPABILITY_VERSION, 0], &[0u32; 6])?;
     call!(PRCTL, SET_NO_NEW_PRIVILEGES, 1)?;
-    // A change of ids would undo these two. The command shares init's uid, and must not be able to
-    // trace it or take its socket.
-    call!(PRCTL, SET_DUMPABLE, 0)?;
-    call!(PRCTL, SET_PARENT_DEATH_SIGNAL, SIGKILL).map(drop)
+    // The command shares init's uid, and must not be able to trace it or take its socket.
+    call!(PRCTL, SET_DUMPABLE, 0).map(drop)
 }

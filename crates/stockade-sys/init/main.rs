@@ -18,7 +18,9 @@
 mod calls;
 mod channel;
 mod command;
+mod descendants;
 mod files;
+mod guard;
 mod identity;
 mod monitor;
 mod mounts;
@@ -49,6 +51,7 @@ struct Helper {
     /// Where the filter holds calls for init.
     listener: Fd,
     watcher: Watcher,
+    guard: Option<guard::Guard>,
     /// Readable once the library's process has ended.
     caller: Fd,
 }
@@ -64,6 +67,7 @@ fn main() -> ! {
         rest: &[],
         step: 0,
         listener: NONE,
+        guard: None,
         watcher: Watcher {
             socket: NONE,
             calls: &[],
@@ -146,6 +150,15 @@ impl Helper {
             Step::Filter { assisted, plain } => {
                 walls::filter(assisted, plain).map(|listener| self.listener = listener)
             }
+            Step::AdoptOrphans => descendants::adopt_orphans(),
+            Step::TakeTerminal { terminal } => command::take_terminal(terminal),
+            Step::Renounce => guard::renounce(),
+            Step::Guard { ruleset, filter, listens, changeable, connectable } => {
+                let step = self.step;
+                self.guard =
+                    Some(guard::Guard { step, ruleset, filter, listens, changeable, connectable });
+                Ok(())
+            }
             Step::LimitProcesses { count } => command::limit_processes(count),
             Step::ChangeDirectory { path } => files::change_directory(path),
             Step::Watch { socket, calls } => {
@@ -157,7 +170,7 @@ impl Helper {
                 calls::set_umask(self.caller_umask);
                 let command =
                     command::Command { programs, arguments, environment, descriptors, terminal };
-                supervise::run(&command, self.step, self.listener, self.watcher)
+                supervise::run(&command, self.step, self.listener, self.watcher, self.guard)
             }
         }
     }

@@ -1,6 +1,8 @@
 //! The process that stays outside, where the command can neither see nor starve it.
 
-use crate::calls::{self, ENOTDIR, Owned, POLLIN, POLLRDHUP, Result, SIGCHLD, SIGKILL, Watch, call};
+use crate::calls::{
+    self, ENOTDIR, Owned, POLLIN, POLLRDHUP, Result, SIGCHLD, SIGKILL, Watch, call,
+};
 use crate::channel::{self, SOCKET};
 use crate::files::{self, AT_FDCWD};
 use crate::numbers::*;
@@ -32,6 +34,9 @@ pub fn start_init(
     calls::kill(init, SIGKILL);
     // The kernel lets init be reaped only after every process in its namespace.
     let _ = calls::wait(init, 0);
+    if namespaces == 0 {
+        crate::descendants::end_all();
+    }
     channel::report(Report::Gone { timed_out });
     // The library reads the cgroups' counters before it hangs up.
     calls::poll(&mut [Watch::new(SOCKET, 0), Watch::new(caller, POLLIN)]);

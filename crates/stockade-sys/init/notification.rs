@@ -1,4 +1,4 @@
-//! The calls that the filter holds for init. Each goes on unchanged once init has looked at it.
+//! The calls that the filter holds for init.
 
 use crate::calls::{Result, call, out, raw};
 use crate::numbers::*;
@@ -8,7 +8,7 @@ use crate::wire::Fd;
 #[repr(C)]
 #[derive(Default)]
 pub struct Notification {
-    id: u64,
+    pub id: u64,
     pub pid: u32,
     flags: u32,
     pub number: u32,
@@ -24,19 +24,37 @@ pub fn prepare(listener: Fd) {
     let _ = call!(IOCTL, listener, SET_FLAGS, WAKE_SYNCHRONOUSLY);
 }
 
+/// Lets a call go on unchanged, once init has looked at it.
 pub fn handle(listener: Fd, look: impl FnOnce(&Notification)) {
-    const RECEIVE: usize = 0xc050_2100;
-    const RESPOND: usize = 0xc018_2101;
-    const CONTINUE: u64 = 1 << 32;
-    let mut held = Notification::default();
-    // SAFETY: `Notification` has the layout and size that this request names.
-    if unsafe { raw(IOCTL, &[listener as usize, RECEIVE, out(&mut held)]) }.is_ok() {
+    if let Some(held) = Notification::receive(listener) {
         look(&held);
-        let _ = call!(IOCTL, listener, RESPOND, &[held.id, 0, CONTINUE]);
+        held.let_go_on(listener);
     }
 }
 
+const RESPOND: usize = 0xc018_2101;
+
 impl Notification {
+    pub fn receive(listener: Fd) -> Option<Notification> {
+        const RECEIVE: usize = 0xc050_2100;
+        let mut held = Notification::default();
+        // SAFETY: `Notification` has the layout and size that this request names.
+        let received = unsafe { raw(IOCTL, &[listener as usize, RECEIVE, out(&mut held)]) };
+        received.ok().map(|_| held)
+    }
+
+    pub fn let_go_on(&self, listener: Fd) {
+        const CONTINUE: u64 = 1 << 32;
+        let _ = call!(IOCTL, listener, RESPOND, &[self.id, 0, CONTINUE]);
+    }
+
+    /// Ends the call with this result, in place of the kernel's.
+    pub fn answer(&self, listener: Fd, result: Result<usize>) {
+        let error = result.err().map_or(0, |errno| -errno as u32);
+        let response = [self.id, result.unwrap_or(0) as u64, error.into()];
+        let _ = call!(IOCTL, listener, RESPOND, &response);
+    }
+
     /// Copies from the caller's memory. A read that meets an unmapped page is short.
     pub fn read(&self, address: usize, buffer: &mut [u8]) -> Result<usize> {
         let (local, remote) = ([out(buffer), buffer.len()], [address, buffer.len()]);

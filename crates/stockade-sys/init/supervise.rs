@@ -4,17 +4,27 @@ use crate::calls::{self, Owned, POLLIN, Result, SIGCHLD, SIGKILL, Watch, call, o
 use crate::channel::{self, SOCKET};
 use crate::command::{self, Command};
 use crate::files::{self, O_CLOEXEC};
+use crate::guard::Guard;
 use crate::numbers::*;
 use crate::watch::Watcher;
 use crate::wire::{Control, Fd, Report};
 use crate::{notification, rename};
 
 /// Runs the command and ends init. It returns only an error in starting.
-pub fn run(command: &Command, step: u32, listener: Fd, watcher: Watcher) -> Result<()> {
+pub fn run(
+    command: &Command,
+    step: u32,
+    listener: Fd,
+    watcher: Watcher,
+    guard: Option<Guard>,
+) -> Result<()> {
     let child_signal = calls::signal_set(SIGCHLD);
     calls::block_only(child_signal);
     let children = Owned::from(call!(SIGNALFD4, -1, &[child_signal], 8, O_CLOEXEC))?;
-    let pid = command::start(command, step)?;
+    let (pid, listener) = match guard {
+        Some(guard) => guard.start(command, step)?,
+        None => (command::start(command, step, |_| {})?, listener),
+    };
     // The terminal stays open, or it would hang up whenever the command closed its streams.
     calls::close_all_but(&[children.0, listener, command.terminal, watcher.socket]);
     notification::prepare(listener);
@@ -32,10 +42,14 @@ pub fn run(command: &Command, step: u32, listener: Fd, watcher: Watcher) -> Resu
         if library_spoke {
             match channel::receive() {
                 Some(Control::Signal { number }) => forward(pid, number),
+                // With no PID namespace, nothing ends with init unless init ends it.
+                None if guard.is_some() => break SIGKILL,
                 None => calls::exit(1),
             }
         }
-        if call_is_held {
+        if let (true, Some(guard)) = (call_is_held, guard) {
+            guard.serve(listener);
+        } else if call_is_held {
             notification::handle(listener, |held| {
                 watcher.observe(held);
                 let _ = rename::make_way(held);
@@ -71,6 +85,9 @@ fn forward(command: i32, signal: i32) {
 
 /// A fork cannot slip past the one signal: the kernel abandons it when a signal is pending.
 fn end_every_process() {
+    if call!(GETPID) != Ok(1) {
+        return crate::descendants::end_all();
+    }
     calls::kill(-1, SIGKILL);
     while calls::wait(-1, 0).is_ok() {}
 }

@@ -184,6 +184,22 @@ messages! {
         /// Installs the seccomp filter that asks init about renames, or where a listener cannot be
         /// had, the one that does not.
         Filter { assisted: &'a [u8], plain: &'a [u8] },
+        /// Becomes the parent of every orphan among its descendants.
+        AdoptOrphans,
+        /// Makes a terminal init's controlling one.
+        TakeTerminal { terminal: Fd },
+        /// Gives up every capability for good, in a helper that has no user namespace.
+        Renounce,
+        /// Has [`Step::Run`] put the command alone under a ruleset and a filter, and only then send
+        /// [`Report::Ready`]. If it `listens`, init makes the calls that the filter holds: it changes
+        /// attributes within `changeable`, and connects within `connectable`. Both list real paths.
+        Guard {
+            ruleset: Fd,
+            filter: &'a [u8],
+            listens: bool,
+            changeable: &'a [u8],
+            connectable: &'a [u8],
+        },
         /// Lowers the limit on processes.
         LimitProcesses { count: u64 },
         /// Sets the working directory, following links.

@@ -2,10 +2,14 @@
 //!
 //! The filter gives each rule its own answer, which seccompiler's one action a filter cannot.
 
+mod guarded;
 mod rules;
 mod watched;
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
+pub use guarded::Guarded;
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W,
+};
 use rules::{Answer, Rule, When};
 pub use watched::Watch;
 
@@ -36,6 +40,22 @@ pub struct Options {
 
 /// The filter, as the bytes of its instructions.
 pub fn compile(options: Options) -> Vec<u8> {
+    compile_with(options, &[])
+}
+
+/// The filter for a command that has Landlock and no namespaces.
+pub fn compile_guarded(options: Options, guarded: &Guarded) -> Vec<u8> {
+    compile_with(options, &guarded.rules())
+}
+
+/// A filter that refuses nothing, to find out whether one can be installed.
+pub fn allow_all() -> Vec<u8> {
+    let mut filter = Filter::default();
+    filter.answer(libc::SECCOMP_RET_ALLOW);
+    filter.0.concat()
+}
+
+fn compile_with(options: Options, more: &[Rule<'static>]) -> Vec<u8> {
     let mut filter = Filter::default();
     // Another ABI numbers its calls differently, so no rule would mean what it says.
     filter.load(ARCHITECTURE);
@@ -53,6 +73,7 @@ pub fn compile(options: Options) -> Vec<u8> {
     rules::ALWAYS
         .iter()
         .chain(set_id)
+        .chain(more)
         .for_each(|rule| filter.rule(rule));
     let renames = rules::RENAMES
         .iter()
@@ -83,24 +104,7 @@ struct Filter(Vec<[u8; 8]>);
 impl Filter {
     /// Expects the call's number to be loaded, and leaves it so if the rule does not apply.
     fn rule(&mut self, rule: &Rule<'_>) {
-        let mut body = Filter::default();
-        match rule.when {
-            When::Always => {}
-            When::HasAnyBit { argument, bits } => {
-                body.load(ARGUMENTS + 8 * argument);
-                body.skip_unless_any(BPF_JSET, &[bits], 1);
-            }
-            When::IsOneOf { argument, values } => {
-                body.load(ARGUMENTS + 8 * argument);
-                body.skip_unless_any(BPF_JEQ, values, 1);
-            }
-            When::IsNoneOf { argument, values } => {
-                body.load(ARGUMENTS + 8 * argument);
-                for (index, &value) in values.iter().enumerate() {
-                    body.jump(BPF_JEQ, value, values.len() - index, 0);
-                }
-            }
-        }
+        let mut body = Filter::test(rule.when, 1);
         body.answer(action(rule.answer));
         if !matches!(rule.when, When::Always) {
             body.load(NUMBER);
@@ -108,6 +112,45 @@ impl Filter {
         let calls: Vec<u32> = rule.calls.iter().map(|&call| call as u32).collect();
         self.skip_unless_any(BPF_JEQ, &calls, body.0.len());
         self.0.extend(body.0);
+    }
+
+    /// Code that goes on if the condition is met, and otherwise skips what follows it.
+    fn test(when: When, skipped: usize) -> Filter {
+        let mut code = Filter::default();
+        let (argument, mask, values, among) = match when {
+            When::Always => return code,
+            When::Both(first, second) => {
+                let second = Filter::test(*second, skipped);
+                code = Filter::test(*first, second.0.len() + skipped);
+                code.0.extend(second.0);
+                return code;
+            }
+            When::HasAnyBit { argument, bits } => {
+                code.load(ARGUMENTS + 8 * argument);
+                code.skip_unless_any(BPF_JSET, &[bits], skipped);
+                return code;
+            }
+            When::IsOneOf { argument, values } => (argument, None, values, true),
+            When::IsNoneOf { argument, values } => (argument, None, values, false),
+            When::Masked {
+                argument,
+                mask,
+                values,
+                among,
+            } => (argument, Some(mask), values, among),
+        };
+        code.load(ARGUMENTS + 8 * argument);
+        if let Some(mask) = mask {
+            code.push(BPF_ALU | BPF_AND, mask, 0, 0);
+        }
+        if among {
+            code.skip_unless_any(BPF_JEQ, values, skipped);
+        } else {
+            for (index, &value) in values.iter().enumerate() {
+                code.jump(BPF_JEQ, value, values.len() - index - 1 + skipped, 0);
+            }
+        }
+        code
     }
 
     fn skip_unless_any(&mut self, comparison: u32, values: &[u32], skipped: usize) {

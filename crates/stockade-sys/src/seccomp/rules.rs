@@ -35,6 +35,14 @@ pub enum When {
         argument: u32,
         values: &'static [u32],
     },
+    /// The bits of `mask` are `among` the values, or are not.
+    Masked {
+        argument: u32,
+        mask: u32,
+        values: &'static [u32],
+        among: bool,
+    },
+    Both(&'static When, &'static When),
 }
 
 #[derive(Clone, Copy)]
@@ -43,13 +51,14 @@ pub enum Answer {
     AskInit,
 }
 
+#[derive(Clone, Copy)]
 pub struct Rule<'a> {
     pub calls: &'a [c_long],
     pub when: When,
     pub answer: Answer,
 }
 
-const fn deny(calls: &'static [c_long], when: When, errno: c_int) -> Rule<'static> {
+pub const fn deny(calls: &'static [c_long], when: When, errno: c_int) -> Rule<'static> {
     let answer = Answer::Fail(errno);
     Rule {
         calls,

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Request, Running, copied_tree, linux_namespaces, unavailable};
+use super::{Request, Running, copied_tree, linux_landlock, linux_namespaces, unavailable};
 use crate::places::Places;
 use crate::{Backend, Confined, Offer, Offerings, SandboxError};
 
@@ -32,6 +32,7 @@ pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Runnin
         (Some(_), _) => sample_others(confined),
     };
     match machine.choose(confined.backend)? {
+        Backend::LinuxLandlock => linux_landlock::start(confined, request, &machine),
         Backend::CopiedTree => copied_tree::start(confined, request, &machine),
         other => Err(unavailable::not_built(other)),
     }
@@ -75,6 +76,6 @@ fn sample_others(_: &Confined) -> Offerings {
             Offer::Absent(format!("cannot {}: {}", refusal.action, refusal.subject))
         }
     };
-    machine.landlock_abi = stockade_sys::landlock::abi();
+    linux_landlock::sample(&mut machine);
     machine
 }

@@ -2,9 +2,9 @@
 
 pub(crate) mod choice;
 mod copied_tree;
-#[allow(dead_code, reason = "copied_tree needs only a part of it")]
 mod in_copy;
 mod linux;
+mod linux_landlock;
 pub(crate) mod linux_namespaces;
 mod program;
 mod running;

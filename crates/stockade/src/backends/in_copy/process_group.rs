@@ -45,7 +45,8 @@ pub(crate) fn spawn(launch: Launch<'_>, wrapper: &[OsString]) -> Result<Spawned,
     })
 }
 
-fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+/// A new terminal's master and its other end.
+pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
     rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
     grantpt(&master)?;

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 
 use super::identity::Identity;
 use super::steps::Purpose;
+pub(super) use crate::backends::linux::{no_helper, too_little_memory};
 pub(super) use crate::backends::no_streams;
 use crate::{Confined, SandboxError};
 
@@ -136,17 +137,4 @@ pub(super) fn refusal(purpose: &Purpose, errno: Errno, _: &Confined) -> SandboxE
 fn cannot_join(cause: String) -> SandboxError {
     let recovery = "start Stockade from inside the delegated tree that holds --cgroup-parent";
     SandboxError::setup("join the run's cgroup", cause, recovery)
-}
-
-pub(super) fn no_helper(error: io::Error) -> SandboxError {
-    SandboxError::setup(
-        "start the sandbox's helper",
-        error.to_string(),
-        "check that /proc is mounted, that vm.memfd_noexec is below 2, and the limit on processes",
-    )
-}
-
-pub(super) fn too_little_memory() -> SandboxError {
-    let subject = "the memory ceiling is too low to start anything";
-    SandboxError::invalid_args("set up the sandbox", subject, "raise --memory")
 }

@@ -1,6 +1,5 @@
 //! A list of steps for the helper, each with what it is for.
 
-use std::ffi::{CString, OsStr};
 use std::io::ErrorKind;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
@@ -10,6 +9,7 @@ use stockade_sys::wire::{FIRST_SENT, Fd, Step, Wire};
 
 use super::failure::no_helper;
 use crate::SandboxError;
+pub(super) use crate::backends::linux::{list, text};
 
 /// What to tell the user, or try next, when a step fails.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -100,15 +100,4 @@ impl<'a> Part<'a> {
             result => result.map_err(|(_, error)| no_helper(error)),
         }
     }
-}
-
-/// A path as a step carries it. One with a NUL in it names nothing, and nor does the empty one.
-pub(super) fn text(path: impl AsRef<OsStr>) -> CString {
-    CString::new(path.as_ref().as_encoded_bytes()).unwrap_or_default()
-}
-
-/// Texts, each ended by a NUL.
-pub(super) fn list(items: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
-    let texts = items.into_iter().map(text);
-    texts.flat_map(CString::into_bytes_with_nul).collect()
 }

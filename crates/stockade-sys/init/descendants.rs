@@ -1,0 +1,63 @@
+//! Following a tree of processes that has no PID namespace.
+//!
+//! Orphans come to the nearest subreaper above them, so every descendant is in the end a child of
+//! this process. A child's id names nothing else until it is reaped, which makes it safe to signal.
+
+use crate::calls::{self, Result, SIGKILL, call};
+use crate::files::{self, AT_FDCWD};
+use crate::numbers::*;
+
+const WAITID: usize = by_arch(247, 95);
+const NANOSLEEP: usize = by_arch(35, 101);
+const NO_HANG: usize = 1;
+
+pub fn adopt_orphans() -> Result<()> {
+    const SET_CHILD_SUBREAPER: i32 = 36;
+    call!(PRCTL, SET_CHILD_SUBREAPER, 1).map(drop)
+}
+
+/// Kills and reaps one generation after another, until this process has no child.
+pub fn end_all() {
+    let mut list = [0; 4096];
+    loop {
+        let children = files::open(AT_FDCWD, c"/proc/thread-self/children", 0);
+        let length = children.and_then(|file| files::read(file.0, &mut list));
+        // A number with no space after it was cut short.
+        let words = list[..length.unwrap_or(0)].split_inclusive(|&byte| byte == b' ');
+        let pids = words.filter_map(|word| number(word.strip_suffix(b" ")?));
+        let killed = pids.filter(|&pid| kill_child(pid)).count();
+        if killed == 0 {
+            return;
+        }
+        // A process that another traces cannot be reaped before its tracer has been killed too.
+        let reaped = (0..killed).take_while(|_| matches!(calls::wait(-1, NO_HANG), Ok((1.., _))));
+        if reaped.count() == 0 {
+            let _ = call!(NANOSLEEP, &[0u64, 100_000], 0);
+        }
+    }
+}
+
+/// Kills a child with its whole group, which no fork can slip past.
+fn kill_child(pid: i32) -> bool {
+    const BY_PID: i32 = 1;
+    const LOOK_AT_ANY_KIND: usize = NO_HANG | 4 | 0x0100_0000 | 0x4000_0000;
+    if pid < 2 || call!(WAITID, BY_PID, pid, 0, LOOK_AT_ANY_KIND, 0).is_err() {
+        return false;
+    }
+    // The helper leads a session, so a descendant's group holds no process of the host's.
+    if let Ok(group @ 2..) = call!(GETPGID, pid)
+        && call!(GETPGID, 0) != Ok(group)
+    {
+        calls::kill(-(group as i32), SIGKILL);
+    }
+    calls::kill(pid, SIGKILL);
+    true
+}
+
+pub fn number(digits: &[u8]) -> Option<i32> {
+    let add = |sum: i32, &digit: &u8| {
+        let digit = digit.is_ascii_digit().then(|| i32::from(digit - b'0'))?;
+        sum.checked_mul(10)?.checked_add(digit)
+    };
+    (!digits.is_empty()).then(|| digits.iter().try_fold(0, add))?
+}

@@ -1,0 +1,200 @@
+//! What the filter adds for a command that has Landlock and no namespaces.
+//!
+//! A call that Landlock does not judge is refused, or held for init to judge. With no listener,
+//! what would be held is refused.
+
+use libc::*;
+
+use super::rules::{Answer, Rule, SYS_FCHMODAT2, When, deny};
+use crate::landlock;
+
+/// What a command's ruleset and its init can do for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Guarded {
+    pub landlock_abi: u32,
+    pub has_listener: bool,
+    /// It may use the host's network.
+    pub has_network: bool,
+    /// It has root's uid.
+    pub is_root: bool,
+}
+
+const fn is(argument: u32, values: &'static [u32]) -> When {
+    When::IsOneOf { argument, values }
+}
+
+const fn is_not(argument: u32, values: &'static [u32]) -> When {
+    When::IsNoneOf { argument, values }
+}
+
+/// `setxattrat` and its three kin, and `file_getattr` and `file_setattr`.
+const BY_PATH_SINCE_6_13: &[c_long] = &[463, 464, 465, 466, 468, 469];
+const SYS_QUOTACTL_FD: c_long = 443;
+
+/// These only read, or write to a file that is open for writing.
+#[rustfmt::skip]
+const HARMLESS_IOCTLS: &[u32] = &[
+    FICLONE as u32, FICLONERANGE as u32, FS_IOC_GETFLAGS as u32, /* FS_IOC_FIEMAP */ 0xc020_660b,
+    SIOCGIFNAME as u32, SIOCGIFCONF as u32, SIOCGIFFLAGS as u32, SIOCGIFADDR as u32,
+    SIOCGIFBRDADDR as u32, SIOCGIFNETMASK as u32, SIOCGIFMTU as u32, SIOCGIFINDEX as u32,
+];
+
+#[rustfmt::skip]
+const ALWAYS: &[Rule] = &[
+    // A later listener would be asked in place of init, and could let anything go on.
+    deny(&[SYS_seccomp], When::HasAnyBit {
+        argument: 1, bits: SECCOMP_FILTER_FLAG_NEW_LISTENER as u32,
+    }, EBUSY),
+    // Landlock guards neither reading nor writing these. Tools take this answer calmly.
+    deny(&[SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr,
+           SYS_listxattr, SYS_llistxattr, SYS_flistxattr, SYS_removexattr, SYS_lremovexattr,
+           SYS_fremovexattr], When::Always, EOPNOTSUPP),
+    deny(BY_PATH_SINCE_6_13, When::Always, ENOSYS),
+    deny(&[SYS_QUOTACTL_FD], When::Always, EPERM),
+    // These are the host's, and known by number or name alone.
+    deny(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl,
+           SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl, SYS_mq_open, SYS_mq_unlink],
+         When::Always, ENOSYS),
+    // Many requests change a file that is open only for reading. Those of terminals do not.
+    deny(&[SYS_ioctl], When::Both(
+        &When::Masked { argument: 1, mask: 0xff00, values: &[0x5400], among: false },
+        &is_not(1, HARMLESS_IOCTLS),
+    ), ENOTTY),
+    // A file that is opened neither to read nor to write is opened past Landlock.
+    #[cfg(target_arch = "x86_64")]
+    deny(&[SYS_open], When::Masked { argument: 1, mask: 3, values: &[3], among: true }, EACCES),
+    deny(&[SYS_openat], When::Masked { argument: 2, mask: 3, values: &[3], among: true }, EACCES),
+    // These reach every process of a group or of the user.
+    deny(&[SYS_setpriority], is_not(0, &[0]), EPERM),
+    deny(&[SYS_ioprio_set], is_not(0, &[1]), EPERM),
+];
+
+const READ_AND_TRUNCATE: &[u32] = &[O_TRUNC as u32];
+const OPEN_MASK: u32 = 3 | O_TRUNC as u32;
+
+#[rustfmt::skip]
+const WITHOUT_TRUNCATE: &[Rule] = &[
+    #[cfg(target_arch = "x86_64")]
+    deny(&[SYS_open], When::Masked {
+        argument: 1, mask: OPEN_MASK, values: READ_AND_TRUNCATE, among: true,
+    }, EACCES),
+    deny(&[SYS_openat], When::Masked {
+        argument: 2, mask: OPEN_MASK, values: READ_AND_TRUNCATE, among: true,
+    }, EACCES),
+];
+
+#[rustfmt::skip]
+const ATTRIBUTES: &[c_long] = &[
+    SYS_fchmod, SYS_fchmodat, SYS_FCHMODAT2, SYS_fchown, SYS_fchownat, SYS_utimensat,
+    #[cfg(target_arch = "x86_64")] SYS_chmod,
+    #[cfg(target_arch = "x86_64")] SYS_chown,
+    #[cfg(target_arch = "x86_64")] SYS_lchown,
+    #[cfg(target_arch = "x86_64")] SYS_utime,
+    #[cfg(target_arch = "x86_64")] SYS_utimes,
+    #[cfg(target_arch = "x86_64")] SYS_futimesat,
+];
+
+#[rustfmt::skip]
+const ADJUSTMENTS: &[c_long] = &[
+    SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam,
+    SYS_sched_setattr,
+];
+
+const SIGNALS: &[c_long] = &[
+    SYS_kill,
+    SYS_tkill,
+    SYS_tgkill,
+    SYS_rt_sigqueueinfo,
+    SYS_rt_tgsigqueueinfo,
+];
+
+const UNIX: When = is(0, &[AF_UNIX as u32]);
+
+/// A datagram names its destination in memory, each time anew.
+const UNIX_DATAGRAMS: When = When::Both(
+    &UNIX,
+    &When::Masked {
+        argument: 1,
+        mask: 0xf,
+        values: &[SOCK_STREAM as u32, SOCK_SEQPACKET as u32],
+        among: false,
+    },
+);
+
+impl Guarded {
+    /// Whether the command can signal only its own processes.
+    pub fn keeps_signals_inside(&self) -> bool {
+        self.has_listener || landlock::scopes(self.landlock_abi) != 0
+    }
+
+    /// Whether the kernel itself keeps the command from the host's Unix sockets.
+    pub fn landlock_judges_sockets(&self) -> bool {
+        self.handles(landlock::CONNECT)
+    }
+
+    fn handles(&self, right: u64) -> bool {
+        landlock::rights(self.landlock_abi) & right != 0
+    }
+
+    /// The first rule that applies decides, so every refusal comes before the calls that are held.
+    pub(super) fn rules(&self) -> Vec<Rule<'static>> {
+        let mut rules = ALWAYS.to_vec();
+        // Its flags are in memory. Opening some of root's devices is enough to set them off.
+        if self.is_root || !self.handles(landlock::IOCTL_DEV) {
+            rules.push(deny(&[SYS_openat2], When::Always, ENOSYS));
+        }
+        if !self.handles(landlock::TRUNCATE) {
+            rules.extend(WITHOUT_TRUNCATE);
+            rules.push(self.hold(&[SYS_truncate], When::Always));
+        }
+        self.add_sockets(&mut rules);
+        if landlock::scopes(self.landlock_abi) == 0 && self.has_listener {
+            // The owner of a descriptor gets its signals, and a pidfd can be swapped.
+            const SET_OWNER: When = is(1, &[F_SETOWN as u32, /* F_SETOWN_EX */ 15]);
+            rules.push(deny(&[SYS_fcntl], SET_OWNER, EPERM));
+            rules.push(deny(&[SYS_pidfd_send_signal], When::Always, ENOSYS));
+            rules.push(self.hold(SIGNALS, When::Always));
+        }
+        rules.extend([
+            self.hold(ATTRIBUTES, When::Always),
+            self.hold(ADJUSTMENTS, is_not(0, &[0])),
+            self.hold(&[SYS_setpriority, SYS_ioprio_set], is_not(1, &[0])),
+            self.hold(&[SYS_ioctl], is(1, &[TIOCGPTPEER as u32])),
+        ]);
+        rules
+    }
+
+    fn add_sockets(&self, rules: &mut Vec<Rule<'static>>) {
+        const OTHER_NETLINK: When = When::Both(
+            &is(0, &[AF_NETLINK as u32]),
+            &is_not(2, &[NETLINK_ROUTE as u32]),
+        );
+        let unwanted = match self.has_network {
+            true => OTHER_NETLINK,
+            false => is_not(0, &[AF_UNIX as u32]),
+        };
+        rules.push(deny(&[SYS_socket, SYS_socketpair], unwanted, EACCES));
+        rules.push(deny(&[SYS_socket], UNIX_DATAGRAMS, EACCES));
+        if !self.landlock_judges_sockets() {
+            rules.push(deny(&[SYS_socketpair], UNIX_DATAGRAMS, EACCES));
+        }
+        // Without init's help no Unix socket may listen, and on an old kernel none may connect.
+        match (self.has_listener, self.landlock_judges_sockets()) {
+            (true, true) => rules.push(self.hold(&[SYS_listen], When::Always)),
+            (true, false) => rules.push(self.hold(&[SYS_listen, SYS_connect], When::Always)),
+            (false, _) => rules.push(deny(&[SYS_socket], UNIX, EACCES)),
+        }
+    }
+
+    fn hold(&self, calls: &'static [c_long], when: When) -> Rule<'static> {
+        let answer = match self.has_listener {
+            true => Answer::AskInit,
+            false => Answer::Fail(EPERM),
+        };
+        Rule {
+            calls,
+            when,
+            answer,
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Finds out what `linux_landlock` would have, by installing filters in a helper.
+
+use std::io;
+
+use stockade_sys::wire::{Report, Step};
+use stockade_sys::{Helper, landlock, seccomp};
+
+use super::launch::Plan;
+use crate::{Offer, Offerings};
+
+const LISTENER_STEP: u32 = 2;
+
+pub(crate) fn sample(machine: &mut Offerings) {
+    // Tests have a new kernel play an old one. The claims fall with the version.
+    let played = std::env::var("STOCKADE_TEST_LANDLOCK_ABI").ok();
+    let played = played.filter(|_| cfg!(debug_assertions));
+    let played = played.and_then(|version| version.parse().ok());
+    machine.landlock_abi = landlock::abi().min(played.unwrap_or(u32::MAX));
+
+    let both = |offer: Offer| (offer.clone(), offer);
+    (machine.seccomp, machine.seccomp_listener) = match try_filters() {
+        Ok(Some(Report::Ended { .. })) => both(Offer::Present),
+        Ok(Some(Report::Failed { step, .. })) if step == LISTENER_STEP => {
+            let why = "an outer sandbox has one, or forbids it";
+            (Offer::Present, Offer::Absent(why.into()))
+        }
+        Ok(Some(Report::Failed { errno, .. })) => both(Offer::Absent(
+            io::Error::from_raw_os_error(errno).to_string(),
+        )),
+        Ok(_) => both(Offer::Absent("the helper was killed".into())),
+        Err(error) => both(Offer::Absent(format!("the helper cannot work: {error}"))),
+    };
+}
+
+fn try_filters() -> io::Result<Option<Report>> {
+    // Init looks the command's processes up there, by their ids.
+    if std::fs::read_link("/proc/self")? != *std::process::id().to_string() {
+        return Err(io::Error::other("/proc is that of another PID namespace"));
+    }
+    let filter = &seccomp::allow_all();
+    let mut plan = Plan::default();
+    plan.push("drop its privileges", Step::Renounce);
+    for (assisted, plain) in [(&[][..], &filter[..]), (filter, &[])] {
+        plan.push("install a filter", Step::Filter { assisted, plain });
+    }
+    let helper = Helper::spawn()?;
+    helper.send_plan(&plan.bytes, &[])?;
+    Ok(helper.receive().map(|(report, _)| report))
+}
