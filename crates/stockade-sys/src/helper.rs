@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
@@ -18,6 +19,13 @@ use rustix::net::{
 use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire};
 
 const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-init"));
+
+static IS_SHORT_LIVED: AtomicBool = AtomicBool::new(false);
+
+/// Says that this process ends after a run or two, so that no thread need reap its helpers.
+pub fn declare_short_lived() {
+    IS_SHORT_LIVED.store(true, Ordering::Relaxed);
+}
 
 /// A running helper. Dropping it ends the sandbox.
 #[derive(Debug)]
@@ -118,7 +126,9 @@ impl Drop for Helper {
     fn drop(&mut self) {
         let _ = net::shutdown(&*self, Shutdown::Both);
         // Taking the namespaces down costs a millisecond or more, which no caller need wait for.
-        if let Some(mut monitor) = self.monitor.take() {
+        if let Some(mut monitor) = self.monitor.take()
+            && !IS_SHORT_LIVED.load(Ordering::Relaxed)
+        {
             let reaper = std::thread::Builder::new().stack_size(64 << 10);
             let _ = reaper.spawn(move || monitor.wait());
         }

@@ -16,6 +16,6 @@ mod tether;
 pub mod wire;
 
 pub use deadline::Deadline;
-pub use helper::{Channel, Helper};
+pub use helper::{Channel, Helper, declare_short_lived};
 pub use signals::{is_ignored, suspend};
 pub use tether::Tether;

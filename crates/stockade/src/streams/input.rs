@@ -8,15 +8,15 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::PollFlags;
 use rustix::fs::{
-    FileType, MemfdFlags, SealFlags, SeekFrom, fcntl_add_seals, fstat, memfd_create, seek,
-    sendfile, tell,
+    FileType, MemfdFlags, SealFlags, SeekFrom, Stat, fcntl_add_seals, fstat, memfd_create, seek,
+    sendfile, stat, tell,
 };
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
 use rustix::stdio::stdin;
 
 use super::{CHUNK, Finish};
-use crate::command::Input;
+use crate::command::{Command, Input};
 
 const PAGE: usize = 4096;
 
@@ -25,6 +25,19 @@ const CAREFUL_BYTES: usize = 1 << 20;
 
 /// A larger file is relayed through a pipe.
 const MAX_SNAPSHOT: usize = 32 << 20;
+
+/// Whether there is nothing to relay.
+pub(super) fn is_empty(command: &Command) -> bool {
+    let device = |file: Stat| {
+        let is_device = FileType::from_raw_mode(file.st_mode) == FileType::CharacterDevice;
+        is_device.then_some(file.st_rdev)
+    };
+    match command.stdin {
+        Input::Inherit => (fstat(stdin()).ok().and_then(device))
+            .is_some_and(|own| stat("/dev/null").ok().and_then(device) == Some(own)),
+        _ => command.get_stdin() == Some(&[]),
+    }
+}
 
 /// A sealed copy of a regular file on standard input, which the command can seek in and map.
 pub(super) fn snapshot(source: &Input) -> Option<OwnedFd> {

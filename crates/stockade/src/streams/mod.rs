@@ -29,6 +29,8 @@ pub(crate) use terminal::Terminal;
 
 const CHUNK: usize = 64 << 10;
 const DELIVERY_GRACE: Duration = Duration::from_millis(500);
+/// A command that is over this soon is spared the cost of threads for its output.
+const SHORT_RUN: Duration = Duration::from_millis(2);
 
 /// The command's three streams. `None` stands for its terminal.
 pub(crate) type Ends = [Option<OwnedFd>; 3];
@@ -70,7 +72,7 @@ impl Wiring {
         } else if !on_terminal[0] {
             let (reader, writer) = io::pipe()?;
             ends[0] = Some(reader.try_clone()?.into());
-            wiring.input = Some((writer, reader));
+            wiring.input = (!input::is_empty(command)).then_some((writer, reader));
         }
         for stream in [1, 2].into_iter().filter(|&stream| !on_terminal[stream]) {
             ends[stream] = Some(match &ends[1] {
@@ -108,15 +110,7 @@ impl Wiring {
             outputs: [None, None, None],
             alive: mpsc::channel(),
         };
-        let wanted = [(&command.stdout, stdout()), (&command.stderr, stderr())];
-        for (index, (pipe, (output, own))) in self.outputs.into_iter().zip(wanted).enumerate() {
-            if let Some(pipe) = pipe {
-                let destination = Destination::new(output, own, command.max_output);
-                let relay = move |finish: &Finish| output::relay(pipe.as_fd(), destination, finish);
-                relays.outputs[index] = Some(relays.spawn(relay)?);
-            }
-        }
-        if let Some((pipe, reader)) = self.input.filter(|_| command.get_stdin() != Some(&[])) {
+        if let Some((pipe, reader)) = self.input {
             let source = command.stdin.clone();
             relays.spawn(move |finish| {
                 input::relay(&source, pipe, &reader, finish);
@@ -130,9 +124,23 @@ impl Wiring {
         }
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());
-            relays.outputs[2] = Some(relays.spawn(move |finish| screen.relay_screen(finish))?);
+            let thread = relays.spawn(move |finish| screen.relay_screen(finish))?;
+            relays.outputs[2] = Some(Delivery::Underway(thread));
             if terminal.has_keyboard {
                 relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
+            }
+        }
+        let patience = Instant::now() + SHORT_RUN;
+        let wanted = [(&command.stdout, stdout()), (&command.stderr, stderr())];
+        for (index, (pipe, (output, own))) in self.outputs.into_iter().zip(wanted).enumerate() {
+            if let Some(pipe) = pipe {
+                let destination = Destination::new(output, own, command.max_output);
+                let is_quick = output::is_over_by(patience, pipe.as_fd(), &destination);
+                let relay = move |finish: &Finish| output::relay(pipe.as_fd(), destination, finish);
+                relays.outputs[index] = Some(match is_quick {
+                    true => Delivery::Done(relay(&relays.finish)),
+                    false => Delivery::Underway(relays.spawn(relay)?),
+                });
             }
         }
         Ok(relays)
@@ -149,11 +157,16 @@ fn outputs_meet(command: &Command) -> bool {
 
 type Relayed = io::Result<(Option<Captured>, Tail)>;
 
+enum Delivery {
+    Underway(JoinHandle<Relayed>),
+    Done(Relayed),
+}
+
 /// One thread for each stream, so that a slow reader holds up nothing else.
 pub(crate) struct Relays {
     finish: Finish,
     /// Standard output, standard error and the terminal.
-    outputs: [Option<JoinHandle<Relayed>>; 3],
+    outputs: [Option<Delivery>; 3],
     /// Each thread holds a sender, so the receiver learns when the last has ended.
     alive: (Sender<()>, Receiver<()>),
 }
@@ -196,12 +209,17 @@ impl Relays {
         if let Some(status) = self.settle(command, deadline) {
             outcome.status = status;
             for output in &mut self.outputs {
-                output.take_if(|thread| !thread.is_finished());
+                output.take_if(|it| matches!(it, Delivery::Underway(it) if !it.is_finished()));
             }
         }
-        let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|thread| {
-            let joined = thread.map_or(Ok(Ok(Default::default())), JoinHandle::join);
-            let relayed = joined.unwrap_or_else(|_| Err(io::Error::other("the sink panicked")));
+        let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|delivery| {
+            let relayed = match delivery {
+                Some(Delivery::Underway(thread)) => {
+                    (thread.join()).unwrap_or_else(|_| Err(io::Error::other("the sink panicked")))
+                }
+                Some(Delivery::Done(relayed)) => relayed,
+                None => Ok(Default::default()),
+            };
             relayed.map_err(|error| {
                 let recovery = "the command did run; send its output somewhere that can take it";
                 SandboxError::setup("deliver the command's output", error.to_string(), recovery)

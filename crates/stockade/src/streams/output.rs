@@ -3,9 +3,10 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
 use std::sync::PoisonError;
+use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, ioctl_fionbio, read, write};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read, write};
 use stockade_policy::Capture;
 
 use super::{CHUNK, Finish, Relayed};
@@ -39,6 +40,16 @@ impl Destination {
         }
         Ok(())
     }
+}
+
+/// Whether every writer has closed `source` by `limit`, and what is left can be relayed without
+/// waiting for a reader.
+pub(super) fn is_over_by(limit: Instant, source: BorrowedFd<'_>, to: &Destination) -> bool {
+    let left = Timespec::try_from(limit.saturating_duration_since(Instant::now()));
+    let mut hang_up = [PollFd::new(&source, PollFlags::empty())];
+    poll(&mut hang_up, Some(&left.unwrap_or_default())) == Ok(1)
+        && hang_up[0].revents() == PollFlags::HUP
+        && (matches!(to, Destination::Capture(_)) || ioctl_fionread(source) == Ok(0))
 }
 
 /// When the destination's reader goes away this returns, and closing `source` tells the command.
