@@ -101,7 +101,20 @@ fn step_back() {
     }
 }
 
-/// A real-time process is not held to a cgroup's processor ceiling.
+/// A real-time process is not held to a cgroup's processor ceiling, and its children inherit that.
+pub fn leave_real_time() -> Result<()> {
+    const ORDINARY: i32 = 0;
+    const FIRST_IN_FIRST_OUT: usize = 1;
+    const ROUND_ROBIN: usize = 2;
+    match call!(SCHED_GETSCHEDULER, 0) {
+        Ok(FIRST_IN_FIRST_OUT | ROUND_ROBIN) => {
+            call!(SCHED_SETSCHEDULER, 0, ORDINARY, &[0i32]).map(drop)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Or the command could become real-time itself.
 fn forbid_higher_priority() -> Result<()> {
     const RLIMIT_NICE: usize = 13;
     const RLIMIT_RTPRIO: usize = 14;

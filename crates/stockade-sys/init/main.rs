@@ -74,6 +74,9 @@ fn main() -> ! {
         },
     };
     helper.receive_part();
+    if let Err(errno) = command::leave_real_time() {
+        channel::fail(0, errno);
+    }
     while !helper.rest.is_empty() {
         let step = Step::take(&mut helper.rest).ok_or(EINVAL);
         if let Err(errno) = step.and_then(|step| helper.take(step)) {

@@ -206,6 +206,23 @@ fn the_command_runs_below_the_callers_priority(world: &World) {
     assert_eq!(niceness("$STOCKADE run nice"), (caller + 1).min(19));
 }
 
+as_root!(a_real_time_caller_has_an_ordinary_command);
+fn a_real_time_caller_has_an_ordinary_command(world: &World) {
+    let in_real_time = |line: &str| {
+        let line = format!("chrt --fifo 1 {line} sh -c 'chrt --pid $$'");
+        world.program("sh").args(["-c", &line]).run()
+    };
+    // Where the cgroup of the tests has no real-time share, no caller can be one.
+    let control = in_real_time("");
+    if control.status.success() {
+        control.stdout_has("SCHED_FIFO");
+        let stockade = format!("'{}' run --", crate::support::binary());
+        in_real_time(&stockade).stdout_has("SCHED_OTHER");
+    } else {
+        control.stderr_has("Operation not permitted");
+    }
+}
+
 for_each_user!(a_gibibyte_of_captured_output_takes_no_more_memory_than_a_little);
 fn a_gibibyte_of_captured_output_takes_no_more_memory_than_a_little(world: &World) {
     let peak_kib = |bytes: u64| {
