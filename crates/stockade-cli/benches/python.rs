@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     if env::var_os(IN_SCRATCH).is_none() {
         let scratch = Scratch::new();
         let mut again = scratch.program(env::current_exe().unwrap());
-        let runtime = support::BINARY.to_owned() + "-wasi";
+        let runtime = concat!(env!("CARGO_BIN_EXE_stockade"), "-wasi");
         let status = again
             .env(IN_SCRATCH, "1")
             .env("STOCKADE_WASI", runtime)

@@ -28,11 +28,17 @@ fn start_up(report: &mut Report) {
     let (empty, large, equipped) = (Scratch::new(), Scratch::new(), Scratch::new());
     large.fill(LARGE_TREE);
     equip(&equipped);
-    let [bare, bubblewrap, ours, in_large, with_toolchains] = medians(
+    let [bare, bubblewrap, ours] = medians(
         ROUNDS,
         [
             &mut || time(&mut empty.program("/bin/true")),
             &mut || time(&mut bubblewrap(&empty)),
+            &mut || time(&mut empty.stockade(&TRUE)),
+        ],
+    );
+    let [in_empty, in_large, with_toolchains] = medians(
+        ROUNDS,
+        [
             &mut || time(&mut empty.stockade(&TRUE)),
             &mut || time(&mut large.stockade(&TRUE)),
             &mut || time(&mut equipped.stockade(&TRUE)),
@@ -43,12 +49,15 @@ fn start_up(report: &mut Report) {
     report.time("unconfined", bare);
     report.time("bubblewrap", bubblewrap);
     report.time("stockade run", ours);
-    report.time(&format!("stockade run, {LARGE_TREE} files"), in_large);
-    report.time("stockade run, four toolchains in the home", with_toolchains);
-    report.ratio("stockade to bubblewrap", ours, bubblewrap, 1.25);
-    report.ratio("large tree to empty tree", in_large, ours, 1.1);
-    let equipped_ratio = with_toolchains.div_duration_f64(bubblewrap);
-    report.figure("four toolchains to bubblewrap", equipped_ratio, "x");
+    report.ratio("stockade to bubblewrap", ours, bubblewrap, 0.85);
+    report.ratio(
+        &format!("{LARGE_TREE} files to none"),
+        in_large,
+        in_empty,
+        1.1,
+    );
+    let equipped_ratio = with_toolchains.div_duration_f64(in_empty);
+    report.figure("four toolchains in the home to none", equipped_ratio, "x");
 }
 
 /// A developer's home costs more than an empty one: each toolchain in it gets a copy.

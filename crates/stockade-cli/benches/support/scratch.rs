@@ -3,8 +3,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// The binary that Cargo built for the benchmarks, with the release profile.
-pub const BINARY: &str = env!("CARGO_BIN_EXE_stockade");
+/// The release form, which `scripts/bench` names, or else the binary that Cargo built.
+pub const BINARY: &str = match option_env!("STOCKADE_BENCH_BINARY") {
+    Some(named) => named,
+    None => env!("CARGO_BIN_EXE_stockade"),
+};
 
 /// A home on a disk, with an empty workspace and Stockade's state in it. Dropping it removes it.
 pub struct Scratch {

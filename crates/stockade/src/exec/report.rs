@@ -64,7 +64,8 @@ impl ExecTool {
         if outcome.changes.total() > 0 {
             reply.note(&self.describe(&outcome.changes));
         }
-        (outcome.changes.notes.iter()).for_each(|note| reply.remark(note));
+        let notes = outcome.notes.iter().chain(&outcome.changes.notes);
+        notes.for_each(|note| reply.remark(note));
         if let Some(line) = not_held(&outcome.guarantees) {
             reply.remark(&line);
         }
