@@ -9,6 +9,7 @@ mod support;
 
 mod batch;
 mod conformance;
+mod copied;
 mod denials;
 mod drafts;
 mod guards;

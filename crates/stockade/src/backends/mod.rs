@@ -19,9 +19,10 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use crate::view::View;
+pub(crate) use crate::workspace::SharedDraft;
 use crate::workspace::StagingRequest;
 use crate::{Command, GrantSet, SandboxError, Status};
-pub(crate) use linux_namespaces::{SharedDraft, SharedNetwork};
+pub(crate) use linux_namespaces::SharedNetwork;
 pub(crate) use running::Running;
 
 /// What a backend is asked to start.
@@ -34,6 +35,8 @@ pub(crate) struct Request<'a> {
     pub own_files: Vec<PathBuf>,
     /// Leaves toolchains and identity files out of the view, for a program of Stockade's own.
     pub bare: bool,
+    /// Refuses to copy a tree in an overlay's stead, for finding out whether there are overlays.
+    pub needs_overlay: bool,
     /// These become the program's descriptors 3, 4 and so on.
     pub descriptors: Vec<BorrowedFd<'a>>,
     /// The network to join, whose grant then stands in for this one's. With none, the run has its own.
@@ -54,6 +57,7 @@ impl<'a> Request<'a> {
             grant,
             own_files: Vec::new(),
             bare: false,
+            needs_overlay: false,
             descriptors: Vec::new(),
             network: None,
         }

@@ -1,11 +1,12 @@
 //! The copy that a command writes to, and the draft that it leaves.
 //!
-//! A backend asks [`Staging`] for upper directories and mounts them. Afterwards `layer` turns each
-//! into a list of changes, and `store` keeps it as a draft. `review` classifies a kept
-//! draft's changes for `diff` and `apply`.
+//! A backend asks [`Staging`] for upper directories and mounts them, or for a `copied` tree whose
+//! changes are carried into them. Afterwards `layer` turns each into a list of changes, and `store`
+//! keeps it as a draft. `review` classifies a kept draft's changes for `diff` and `apply`.
 
 mod apply;
 mod classify;
+mod copied;
 mod diff;
 mod drafts;
 mod files;
@@ -21,5 +22,7 @@ mod store;
 mod summary;
 
 pub(crate) use classify::sensitive_paths;
+pub(crate) use copied::Copies;
+pub(crate) use staging::shared::{Share, SharedDraft, Turn, cannot_join};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;

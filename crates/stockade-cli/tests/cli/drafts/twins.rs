@@ -73,19 +73,30 @@ fn runner(cases: u32) -> TestRunner {
     })
 }
 
-/// Root gives up its capabilities here too, as it does in the sandbox.
+/// Root gives up its capabilities where it still has them, as it does in the sandbox.
+fn launcher(is_unconfined: bool) -> &'static [&'static str] {
+    match is_root() && is_unconfined {
+        true => &["setpriv", "--bounding-set=-all", "--inh-caps=-all"],
+        false => &[],
+    }
+}
+
 fn run_directly(world: &World, script: &str) -> String {
-    let launcher = match is_root() {
-        true => world
-            .program("setpriv")
-            .args(["--bounding-set=-all", "--inh-caps=-all"]),
-        false => world.program("env"),
-    };
+    let launcher = world.program("env").args(launcher(true));
     launcher.args(["sh", "-c", script]).run().succeeds().stdout
 }
 
 for_each_user!(apply_gives_what_a_direct_run_gives);
 fn apply_gives_what_a_direct_run_gives(_: &World) {
+    compare_with_direct_runs(&[]);
+}
+
+for_each_user!(so_does_a_draft_made_in_a_copied_tree);
+fn so_does_a_draft_made_in_a_copied_tree(_: &World) {
+    compare_with_direct_runs(crate::copied::ELSEWHERE);
+}
+
+fn compare_with_direct_runs(backend: &[&str]) {
     let change = || prop_oneof![2 => operation(CHANGES), 1 => operation(LINKS_AND_MODES)];
     let runs = prop::collection::vec(script(change(), 25), 1..=3);
     let cases = (
@@ -105,7 +116,12 @@ fn apply_gives_what_a_direct_run_gives(_: &World) {
             &[]
         };
         for run in &runs {
-            drafted.sh(options, run).prints(&run_directly(&direct, run));
+            let run_in = [backend, options].concat();
+            let sandboxed = drafted.stockade(&["run"]).args(run_in).args(["--"]);
+            let ran = sandboxed
+                .args(launcher(!backend.is_empty()))
+                .args(["sh", "-c", run]);
+            ran.run().prints(&run_directly(&direct, run));
         }
         if let (Some(draft), Some(path)) = (drafted.drafts().first(), first_path)
             && !drafted.changes(&[draft, "--", &path]).is_empty()

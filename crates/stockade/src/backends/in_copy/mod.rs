@@ -27,9 +27,9 @@ use crate::command::Input;
 use crate::places::Places;
 use crate::streams::{self, Ends, Terminal, Wiring};
 use crate::view::{Entry, View};
-use crate::workspace::Staging;
+use crate::workspace::{SharedDraft, Staging, Turn};
 use crate::{
-    Assurance, Assurances, Backend, Command, Confined, Limits, Outcome, SandboxError, Status,
+    Assurance, Assurances, Backend, Command, Confined, Keep, Limits, Outcome, SandboxError, Status,
 };
 use running::InCopy;
 pub(crate) use site::Site;
@@ -132,7 +132,15 @@ pub(crate) fn start<W: Walls>(
     let view = View::new(request.grant, &places, &request.own_files, request.bare)?;
     let on_terminal = request.command.map_or([false; 3], streams::on_terminal);
     let program = Program::new(request, &view, Vec::new(), on_terminal.contains(&true))?;
-    let mut staging = Staging::begin(&places, &staging_request(request, &view))?;
+    let mut wanted = staging_request(request, &view);
+    let for_shared = wanted.clone();
+    let is_named = matches!(request.grant.keep, Keep::Named(_));
+    let shared = confined.shared_draft.as_ref().filter(|_| is_named);
+    if shared.is_some() {
+        // The run has only an id of its own, and the copies are the shared draft's.
+        wanted.keep = Keep::Nothing;
+    }
+    let mut staging = Staging::begin(&places, &wanted)?;
 
     let walls = plan(&Setting {
         request,
@@ -142,7 +150,18 @@ pub(crate) fn start<W: Walls>(
     let guarantees = walls.vouch(walls.answers(&view).into());
     confined.check(&guarantees, view.writes_in_place())?;
 
-    let site = Site::make(&places, &view, &mut staging, &program)?;
+    let mut turn = shared.map(SharedDraft::turn);
+    let holder = match &mut turn {
+        Some(turn) => turn.staging(&places, &for_shared)?,
+        None => &mut staging,
+    };
+    let site = Site::make(&places, &view, holder, &program)?;
+    if confined.on_trial {
+        holder.keep_no_copies();
+    }
+    if request.command.is_some() {
+        holder.allow_for_survivors(&guarantees);
+    }
     let moved = site.move_in(&program, &view, request.grant)?;
     let idle = Command::new("");
     let command = request.command.unwrap_or(&idle);
@@ -164,6 +183,7 @@ pub(crate) fn start<W: Walls>(
         terminal: terminal.map_err(no_streams)?,
         tree,
         site,
+        share: turn.map(Turn::into_share),
         staging,
         wiring,
         view,

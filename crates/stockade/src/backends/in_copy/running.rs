@@ -15,7 +15,7 @@ use crate::backends::steering::Steering;
 use crate::denials::Evidence;
 use crate::streams::{Terminal, Wiring};
 use crate::view::View;
-use crate::workspace::Staging;
+use crate::workspace::{Share, Staging};
 use crate::{
     Assurances, Backend, Cancellation, Command, Explanation, Outcome, SandboxError, Status,
 };
@@ -24,6 +24,8 @@ use crate::{
 pub(super) struct InCopy {
     pub tree: Box<dyn ProcessTree>,
     pub site: Site,
+    /// With a share in a draft, `staging` holds no copy.
+    pub share: Option<Share>,
     pub staging: Staging,
     pub wiring: Wiring,
     pub terminal: Option<Arc<Terminal>>,
@@ -87,7 +89,10 @@ impl Run for InCopy {
         if (command.cancellation.as_ref()).is_some_and(Cancellation::is_abandoned) {
             self.staging.keep_no_unnamed_draft();
         }
-        outcome.changes = self.staging.finish(disk_full)?;
+        outcome.changes = match self.share {
+            Some(share) => share.finish(disk_full)?,
+            None => self.staging.finish(disk_full)?,
+        };
         let evidence = Evidence {
             view: &self.view,
             rules: &self.rules,

@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use super::furnish::Home;
 use crate::backends::program::Program;
 use crate::places::Places;
-use crate::view::{Entry, View};
-use crate::workspace::{RunDirectory, Staging};
+use crate::view::View;
+use crate::workspace::{Copies, RunDirectory, Staging};
 use crate::{GrantSet, SandboxError};
 
 /// All of it lies inside the hidden state directory, so a backend grants exactly [`Site::own`].
 pub(crate) struct Site {
-    /// Each copied root, and its copy.
-    copies: Vec<(PathBuf, PathBuf)>,
+    pub copies: Copies,
     pub home: PathBuf,
     pub temporary: PathBuf,
     _scratch: RunDirectory,
@@ -28,14 +27,6 @@ impl Site {
         staging: &mut Staging,
         program: &Program,
     ) -> Result<Site, SandboxError> {
-        if view.entries.iter().any(|(_, entry)| *entry == Entry::Copy) {
-            let (subject, recovery) = ("this version cannot", "use linux_namespaces");
-            return Err(SandboxError::unenforceable(
-                "copy a tree",
-                subject,
-                recovery,
-            ));
-        }
         let unusable = |error| places.unusable_state(&error);
         let scratch = RunDirectory::create(&places.state).map_err(unusable)?;
         let make = |name| {
@@ -43,7 +34,7 @@ impl Site {
             fs::create_dir(&path).map(|()| path).map_err(unusable)
         };
         let site = Site {
-            copies: Vec::new(),
+            copies: staging.copy_trees(view)?,
             home: staging.kept_home()?.map_or_else(|| make("home"), Ok)?,
             temporary: make("tmp")?,
             _scratch: scratch,
@@ -55,16 +46,13 @@ impl Site {
 
     /// The directories that the command may do anything in: the copies, its home and its `TMPDIR`.
     pub fn own(&self) -> impl Iterator<Item = &Path> {
-        let copies = self.copies.iter().map(|(_, copy)| copy);
-        (copies.chain([&self.home, &self.temporary])).map(PathBuf::as_path)
+        let copies = self.copies.roots().map(|(_, copy)| copy);
+        copies.chain([&*self.home, &*self.temporary])
     }
 
     /// The same place in the copy, for a real path that has one.
     pub fn copy_of(&self, path: &Path) -> PathBuf {
-        let inside =
-            |(root, copy): &(PathBuf, PathBuf)| Some(copy.join(path.strip_prefix(root).ok()?));
-        let found = self.copies.iter().find_map(inside);
-        found.unwrap_or_else(|| path.into())
+        self.copies.translate(path)
     }
 
     pub(super) fn costs(&self) -> Vec<String> {
@@ -72,7 +60,7 @@ impl Site {
             path leads to the real tree.";
         let private = "The private home and temporary directory have other paths too, in HOME and \
             TMPDIR.";
-        let costs = [(!self.copies.is_empty()).then_some(copy), Some(private)];
+        let costs = [self.copies.roots().next().map(|_| copy), Some(private)];
         costs.into_iter().flatten().map(Into::into).collect()
     }
 

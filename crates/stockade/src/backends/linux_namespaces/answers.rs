@@ -22,7 +22,7 @@ pub(super) fn answer(
 ) -> Assurances {
     let rights = landlock::rights(landlock_abi);
     Assurances::from(Answers {
-        filesystem: filesystem(view),
+        filesystem: filesystem(view, layout),
         paths: paths(view, layout, rights != 0),
         network: except(
             gate.qualify(network(layout, rights & landlock::CONNECT != 0)),
@@ -43,7 +43,7 @@ fn except<'a>(held: Assurance, paths: impl Iterator<Item = &'a Path>, why: &str)
     paths.fold(held, |held, path| held.except(path.to_string_lossy(), why))
 }
 
-fn filesystem(view: &View) -> Assurance {
+fn filesystem(view: &View, layout: &Layout) -> Assurance {
     let Some(workspace) = &view.workspace else {
         return Assurance::held("having no workspace");
     };
@@ -51,6 +51,7 @@ fn filesystem(view: &View) -> Assurance {
         Some(Entry::Write) => {
             return Assurance::not_held("written_in_place", "--write covers the workspace");
         }
+        _ if layout.mounts.0.get(workspace) == Some(&Mount::Copy) => Assurance::held("copied tree"),
         Some(Entry::Copy) => Assurance::held("overlay"),
         _ => Assurance::held("read-only mount"),
     };

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
 use super::identity::Identity;
+use super::layout::Upper;
 use super::steps::Purpose;
 pub(super) use crate::backends::linux::{no_helper, too_little_memory};
 pub(super) use crate::backends::no_streams;
@@ -32,6 +33,13 @@ pub(super) struct Concessions {
     pub not_mapped: BTreeSet<PathBuf>,
     /// Directories that are bound instead of overlaid.
     pub not_overlaid: BTreeSet<PathBuf>,
+    /// Why the workspace is copied instead.
+    pub trees_not_overlaid: Option<String>,
+    /// No upper layer can be in the state directory, and no overlay can be mounted at all.
+    pub no_uppers: bool,
+    pub no_overlays: bool,
+    /// The one thing that is asked for and not found out: no tree may be copied.
+    pub needs_overlay: bool,
 }
 
 impl Concessions {
@@ -54,11 +62,15 @@ impl Concessions {
                 | Errno::OPNOTSUPP
                 | Errno::OVERFLOW
         );
+        let cannot_map = |path: &Path| format!("{} cannot be id-mapped: {cause}", path.display());
+        let unmountable = lasting || matches!(errno, Errno::LOOP | Errno::NODEV);
         let why_shared = match purpose {
+            // Root first tries the workspace's overlay without an id map.
             Purpose::Overlay {
                 root,
-                is_tree: false,
-            } if (lasting || errno == Errno::LOOP) && self.not_overlaid.insert(root.clone()) => {
+                upper: Upper::Tree,
+            } if lasting && remapped => Some(cannot_map(root)),
+            Purpose::Overlay { root, upper } if unmountable && self.forgo(root, *upper, errno) => {
                 return Ok(());
             }
             _ if !lasting || !remapped => None,
@@ -70,16 +82,38 @@ impl Concessions {
             }
             Purpose::Identity => Some(format!("root cannot take another host uid here: {cause}")),
             Purpose::Map { path, .. } | Purpose::Overlay { root: path, .. } => {
-                Some(format!("{} cannot be id-mapped: {cause}", path.display()))
+                Some(cannot_map(path))
             }
             _ => None,
         };
         let shared_identity = Some(why_shared.ok_or_else(|| refusal(purpose, errno, confined))?);
-        *self = Concessions {
-            shared_identity,
-            ..Concessions::default()
-        };
+        self.shared_identity = shared_identity;
+        self.not_mapped.clear();
+        self.not_overlaid.clear();
         Ok(())
+    }
+
+    /// Does without an overlay that could not be mounted, unless that was already given up.
+    ///
+    /// Each further attempt syncs a copied tree again, so from then on a failure is taken for the
+    /// machine's where it can be.
+    fn forgo(&mut self, root: &Path, upper: Upper, errno: Errno) -> bool {
+        let is_copying = self.trees_not_overlaid.is_some();
+        match upper {
+            Upper::Tree => {
+                let cause = io::Error::from(errno);
+                *self = Concessions {
+                    trees_not_overlaid: Some(format!("an overlay cannot be mounted: {cause}")),
+                    no_overlays: errno == Errno::NODEV,
+                    needs_overlay: self.needs_overlay,
+                    ..Concessions::default()
+                };
+                !is_copying
+            }
+            _ if errno == Errno::NODEV => !std::mem::replace(&mut self.no_overlays, true),
+            Upper::Cache if is_copying => !std::mem::replace(&mut self.no_uppers, true),
+            _ => self.not_overlaid.insert(root.into()),
+        }
     }
 }
 
@@ -109,12 +143,9 @@ pub(super) fn refusal(purpose: &Purpose, errno: Errno, _: &Confined) -> SandboxE
                 .err()
                 .unwrap_or_else(|| no_helper(io::Error::other(cause)))
         }
-        Purpose::Overlay { root, .. } => SandboxError::unenforceable(
-            format!("make a copy-on-write view of {}", root.display()),
-            format!("an overlay cannot be mounted: {cause}"),
-            "set XDG_STATE_HOME to a directory on a local file system that is not itself an \
-             overlay, or add --read-only",
-        ),
+        Purpose::Overlay { root, .. } => {
+            no_overlay(root, format!("an overlay cannot be mounted: {cause}"))
+        }
         Purpose::Map { path, .. } | Purpose::Show(path) => SandboxError::setup(
             format!("put {} in the sandbox", path.display()),
             cause,
@@ -132,6 +163,15 @@ pub(super) fn refusal(purpose: &Purpose, errno: Errno, _: &Confined) -> SandboxE
             "start in a directory of the workspace, or grant that one with --read",
         ),
     }
+}
+
+pub(super) fn no_overlay(root: &Path, why: String) -> SandboxError {
+    SandboxError::unenforceable(
+        format!("make a copy-on-write view of {}", root.display()),
+        why,
+        "set XDG_STATE_HOME to a directory on a local file system that is not itself an overlay, \
+         or add --read-only",
+    )
 }
 
 fn cannot_join(cause: String) -> SandboxError {

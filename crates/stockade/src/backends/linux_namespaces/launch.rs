@@ -66,7 +66,7 @@ impl Launch {
 
     pub fn take_back(
         &mut self,
-        shared: &mut Mounted,
+        mut shared: Mounted<'_>,
         lent: &[PathBuf],
         view: &View,
         cgroup: &Cgroup,

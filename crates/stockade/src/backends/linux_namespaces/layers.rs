@@ -1,4 +1,4 @@
-//! Overlays, and the whiteouts that hide paths in them.
+//! Overlays, the whiteouts that hide paths in them, and the copied trees that stand in for them.
 //!
 //! Mount options name layers by descriptor or by a number on the stage, so no character of a user's
 //! path is ever read as a separator.
@@ -15,6 +15,16 @@ use super::steps::{Purpose, text};
 use crate::SandboxError;
 
 impl Builder<'_> {
+    /// The copy of the tree at `root`. Everything in it belongs to the caller.
+    pub fn copied_tree(&mut self, root: &Path) -> Result<Fd, SandboxError> {
+        let copies = match self.copies.take() {
+            Some(copies) => copies,
+            None => self.staging.copy_trees_to_mount(self.view)?,
+        };
+        let copy = self.copies.insert(copies).translate(root);
+        Ok(self.clone_host(&copy, ORDINARY, Some((0, 0)), true))
+    }
+
     /// The part at `path` of the overlay on `root`.
     pub fn overlay(
         &mut self,
@@ -33,10 +43,7 @@ impl Builder<'_> {
         }
         let part = text(self.overlays[root].join(part));
         let root = root.into();
-        self.tree.about(Purpose::Overlay {
-            root,
-            is_tree: false,
-        });
+        self.tree.about(Purpose::Overlay { root, upper });
         Ok(self.clone_built(STAGE, &part, ORDINARY))
     }
 
@@ -71,9 +78,16 @@ impl Builder<'_> {
         let owner = as_caller.then(|| owner_of(root));
         let mut lower = self.hiding_layers(root, upper);
         lower.push(self.layer(root, owner, upper != Upper::None));
-        let directory = match upper {
-            Upper::Tree => self.staging.tree_layer(root)?,
-            Upper::Cache => self.staging.cache_layer(root)?,
+        let layer = match upper {
+            Upper::Tree => {
+                let directory = self.staging.tree_layer(root)?;
+                self.layer_on_disk(&directory, owner)
+            }
+            Upper::Cache => {
+                let directory = self.staging.cache_layer(root)?;
+                self.layer_on_disk(&directory, owner)
+            }
+            Upper::Memory => self.layer_in_memory(root),
             Upper::None => {
                 // With no upper layer, an overlay needs two lower ones.
                 if lower.len() == 1 {
@@ -83,13 +97,6 @@ impl Builder<'_> {
                 return Ok(self.mount_overlay(root, upper, &options, ORDINARY | READ_ONLY));
             }
         };
-        if let (Identity::Remapped, Some((uid, gid))) =
-            (self.identity, owner.filter(|ids| *ids != (0, 0)))
-        {
-            // Where this fails, the top of the copy is only not writable.
-            let _ = chown(directory.join("upper"), Some(uid), Some(gid));
-        }
-        let layer = self.layer(&directory, owner, true);
         #[rustfmt::skip]
         let options = [
             "lowerdir", &lower.join(":"),
@@ -102,6 +109,26 @@ impl Builder<'_> {
         Ok(self.mount_overlay(root, upper, &options, ORDINARY))
     }
 
+    /// How a mount option names a directory that holds `upper` and `work`.
+    fn layer_on_disk(&mut self, directory: &Path, owner: Option<(u32, u32)>) -> String {
+        if let (Identity::Remapped, Some((uid, gid))) =
+            (self.identity, owner.filter(|ids| *ids != (0, 0)))
+        {
+            // Where this fails, the top of the copy is only not writable.
+            let _ = chown(directory.join("upper"), Some(uid), Some(gid));
+        }
+        self.layer(directory, owner, true)
+    }
+
+    fn layer_in_memory(&mut self, root: &Path) -> String {
+        let layer = self.staged_directory(0o700);
+        for (name, mode) in [("upper", mode_of(root)), ("work", 0o700)] {
+            let (at, path) = (STAGE, &text(layer.join(name)));
+            self.tree.push(Step::MakeDirectory { at, path, mode });
+        }
+        on_stage(&layer)
+    }
+
     fn mount_overlay(
         &mut self,
         root: &Path,
@@ -109,8 +136,8 @@ impl Builder<'_> {
         options: &[&str],
         attributes: u64,
     ) -> Fd {
-        let (root, is_tree) = (root.into(), upper == Upper::Tree);
-        self.tree.about(Purpose::Overlay { root, is_tree });
+        let root = root.into();
+        self.tree.about(Purpose::Overlay { root, upper });
         self.kernel_mount(c"overlay", options, attributes)
     }
 

@@ -4,13 +4,16 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{FsWord, statfs};
 use stockade_sys::landlock;
 
-use super::failure::Concessions;
+use super::failure::{Concessions, no_overlay};
 use super::mount_table::{HostMount, MountTable};
 use crate::SandboxError;
 use crate::places::Places;
 use crate::view::{Entry, Table, View};
+
+const OVERLAYFS: FsWord = 0x794c_7630;
 
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 const DEVICE_LINKS: &[(&str, &str)] = &[
@@ -41,6 +44,8 @@ pub(super) enum Mount {
         upper: Upper,
         as_caller: bool,
     },
+    /// A copy of the tree, which lacks what is hidden and has no socket or pipe of the host's.
+    Copy,
     /// What is already there, mounted on itself so that it cannot be renamed or replaced.
     Pin {
         writable: bool,
@@ -62,6 +67,8 @@ pub(super) enum Upper {
     None,
     Tree,
     Cache,
+    /// A cache's, where the state directory cannot hold one. It lasts only for the run.
+    Memory,
 }
 
 impl Mount {
@@ -69,7 +76,7 @@ impl Mount {
         match *self {
             Mount::Bind { writable, .. } | Mount::Pin { writable } => writable,
             Mount::Overlay { upper, .. } => upper != Upper::None,
-            Mount::Scratch(_) => true,
+            Mount::Copy | Mount::Scratch(_) => true,
             _ => false,
         }
     }
@@ -112,7 +119,9 @@ impl Layout {
         concessions: &Concessions,
         landlock_abi: u32,
     ) -> Result<Layout, SandboxError> {
+        let state_is_overlay = statfs(&places.state).is_ok_and(|it| it.f_type == OVERLAYFS);
         let chooser = Chooser {
+            holds_uppers: !state_is_overlay && !concessions.no_uppers,
             view,
             host,
             concessions,
@@ -150,7 +159,7 @@ impl Layout {
     /// An overlay hides with a whiteout. A bind mount has only masks.
     fn mask_hidden(&mut self, view: &View, places: &Places) {
         for path in &view.hidden {
-            if let Some((_, Mount::Overlay { .. })) = self.mounts.covering(path) {
+            if let Some((_, Mount::Overlay { .. } | Mount::Copy)) = self.mounts.covering(path) {
                 continue;
             }
             let is_own = *path == places.state || *path == places.cache;
@@ -214,6 +223,8 @@ struct Chooser<'a> {
     view: &'a View,
     host: &'a MountTable,
     concessions: &'a Concessions,
+    /// Whether an upper layer can be in the state directory.
+    holds_uppers: bool,
     sockets_are_walled: bool,
 }
 
@@ -229,22 +240,27 @@ impl Chooser<'_> {
             upper,
             as_caller,
         };
+        let cache = match self.holds_uppers {
+            true => Upper::Cache,
+            false => Upper::Memory,
+        };
         // A pin keeps what is at its place, so it cannot show anything beneath a mask.
         let in_place = matches!(self.view.entries.above(path), Some((_, Entry::Write)))
             && !path.ancestors().any(|at| self.view.hidden.contains(at));
         Ok(match entry {
             Entry::Write => bind(true),
-            Entry::Copy => match self.host.inside(path) {
+            Entry::Copy => match self.why_trees_are_copied() {
                 None => overlay(path, Upper::Tree),
-                Some(inner) => return Err(cannot_copy(path, inner)),
+                Some(why) if self.concessions.needs_overlay => return Err(no_overlay(path, why)),
+                Some(_) => Mount::Copy,
             },
             // An overlay costs more than a dozen binds, so the toolchains in the home share one.
             Entry::Toolchain
                 if path.starts_with(&self.view.home) && self.can_overlay(&self.view.home) =>
             {
-                overlay(&self.view.home, Upper::Cache)
+                overlay(&self.view.home, cache)
             }
-            Entry::Toolchain if self.can_overlay(path) => overlay(path, Upper::Cache),
+            Entry::Toolchain if self.can_overlay(path) => overlay(path, cache),
             Entry::Toolchain => bind(false),
             Entry::Read if in_place && !self.view.is_granted(path) && !self.hides_inside(path) => {
                 Mount::Pin { writable: false }
@@ -259,8 +275,23 @@ impl Chooser<'_> {
         })
     }
 
+    /// A run's trees are all overlaid or all copied.
+    fn why_trees_are_copied(&self) -> Option<String> {
+        let mut trees = (self.view.entries.iter()).filter(|(_, entry)| **entry == Entry::Copy);
+        let inner = trees.find_map(|(tree, _)| self.host.inside(tree));
+        let inner = inner.map(|at| format!("a file system is mounted at {}", at.display()));
+        let state = (!self.holds_uppers).then(|| "the state directory is on an overlay".into());
+        self.concessions
+            .trees_not_overlaid
+            .clone()
+            .or(state)
+            .or(inner)
+    }
+
     fn can_overlay(&self, path: &Path) -> bool {
-        let declined = self.concessions.not_overlaid.contains(path) || path.starts_with("/sys");
+        let declined = self.concessions.no_overlays
+            || self.concessions.not_overlaid.contains(path)
+            || path.starts_with("/sys");
         !declined && path.is_dir() && self.host.inside(path).is_none()
     }
 
@@ -270,15 +301,4 @@ impl Chooser<'_> {
             .iter()
             .any(|hidden| hidden.starts_with(path))
     }
-}
-
-fn cannot_copy(tree: &Path, inner: &Path) -> SandboxError {
-    SandboxError::unenforceable(
-        format!("make a copy-on-write view of {}", tree.display()),
-        format!(
-            "another file system is mounted inside it, at {}",
-            inner.display()
-        ),
-        "unmount that, name a directory without it as --workspace, or add --read-only",
-    )
 }

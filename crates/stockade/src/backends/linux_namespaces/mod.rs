@@ -33,14 +33,13 @@ use std::time::Instant;
 
 use super::Request;
 use super::linux::{cgroup, mount_table};
+use crate::workspace::{SharedDraft, Turn};
 use crate::{Confined, Keep, SandboxError};
 use failure::Setback;
 pub(crate) use network::SharedNetwork;
 use prepared::Prepared;
 pub(crate) use running::Running;
 pub(crate) use sample::{absence, sample};
-pub(crate) use shared_draft::SharedDraft;
-use shared_draft::Turn;
 pub(crate) use warm::Order;
 
 /// Sets a sandbox up and starts the command in it.
@@ -68,7 +67,11 @@ fn start_cold(confined: &Confined, request: &Request<'_>) -> Result<Running, San
     let is_named = matches!(request.grant.keep, Keep::Named(_));
     let shared = confined.shared_draft.as_ref().filter(|_| is_named);
     let mut turn = shared.map(SharedDraft::turn);
-    let mut concessions = turn.as_ref().map(Turn::concessions).unwrap_or_default();
+    let mut concessions = turn
+        .as_ref()
+        .and_then(shared_draft::concessions_of)
+        .unwrap_or_default();
+    concessions.needs_overlay = request.needs_overlay;
     loop {
         let began = Instant::now();
         let prepared = Prepared::new(confined, request, &concessions, turn.as_mut());

@@ -15,7 +15,7 @@ use super::layout::{Layout, Mount};
 use super::steps::{Purpose, Steps, list, text};
 use crate::SandboxError;
 use crate::view::View;
-use crate::workspace::Staging;
+use crate::workspace::{Copies, Staging};
 
 pub(super) const ROOT: Fd = FIRST_MADE;
 pub(super) const STAGE: Fd = FIRST_MADE + 1;
@@ -55,6 +55,7 @@ pub(super) struct Builder<'a> {
     pub lent: Option<HashMap<PathBuf, Fd>>,
     /// The overlays of which the helper sends a copy, in order.
     pub returned: Vec<PathBuf>,
+    pub copies: Option<Copies>,
     id_maps: HashMap<(u32, u32), Fd>,
     backings: HashMap<PathBuf, Backing>,
     made: HashSet<PathBuf>,
@@ -86,6 +87,7 @@ impl<'a> Builder<'a> {
             overlays: HashMap::new(),
             lent: None,
             returned: Vec::new(),
+            copies: None,
             id_maps: HashMap::from([((0, 0), USER_NAMESPACE)]),
             backings: HashMap::new(),
             made: HashSet::new(),
@@ -195,6 +197,7 @@ impl<'a> Builder<'a> {
                 upper,
                 as_caller,
             } => self.overlay(path, root, *upper, *as_caller)?,
+            Mount::Copy => self.copied_tree(path)?,
             &Mount::Pin { writable } => {
                 self.clone_built(ROOT, &beneath_root(path), access(writable))
             }

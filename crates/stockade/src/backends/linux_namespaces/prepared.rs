@@ -15,7 +15,7 @@ use super::layout::{Layout, Masked};
 use super::mount_table::MountTable;
 use super::plan::{self, Plan, Start};
 use super::running::{Running, Tree};
-use super::shared_draft::Turn;
+use super::shared_draft::Mounted;
 use super::steps::{Part, Steps};
 use crate::backends::program::Program;
 use crate::backends::{Request, staging_request};
@@ -24,7 +24,7 @@ use crate::places::Places;
 use crate::streams::{self, Ends, Wiring};
 use crate::trace::{self, Tracer};
 use crate::view::View;
-use crate::workspace::Staging;
+use crate::workspace::{Staging, Turn};
 use crate::{Assurances, Command, Confined, Keep};
 
 /// A sandbox that has no command yet. The fields drop in the same order as those of [`Running`].
@@ -80,7 +80,7 @@ impl Prepared {
         let view = view_for(request, &places, &gate)?;
         let mut wanted = staging_request(request, &view);
         let mut shared = turn
-            .map(|turn| turn.open(&places, &wanted, concessions))
+            .map(|turn| Mounted::open(turn, &places, &wanted, concessions))
             .transpose()?;
         if shared.is_some() {
             // The run has only an id of its own, and the layers are the shared draft's.
@@ -108,11 +108,14 @@ impl Prepared {
         };
         let (part, lent) = match &mut shared {
             Some(draft) => {
-                let overlays = Some(&draft.overlays);
-                plan.sandbox(&cgroup, &deadline, &mut draft.staging, overlays)?
+                let overlays = Some(&*draft.overlays);
+                plan.sandbox(&cgroup, &deadline, draft.staging, overlays)?
             }
             None => plan.sandbox(&cgroup, &deadline, &mut staging, None)?,
         };
+        if confined.on_trial {
+            staging.keep_no_copies();
+        }
         part.send(&helper, &mut sent)?;
         let tree = Tree::new(helper);
         let mut launch = Launch { tree, sent };

@@ -24,7 +24,11 @@ pub(crate) fn sample(confined: &Confined, offerings: &mut Offerings) {
     let mut lenient = Confined::detect().waive(Guarantee::ALL.iter().copied());
     lenient.cgroup_parent.clone_from(&confined.cgroup_parent);
     let rehearse = |grant: GrantSet| {
-        let running = super::start(&lenient, &Request::rehearsal(&grant));
+        let request = Request {
+            needs_overlay: true,
+            ..Request::rehearsal(&grant)
+        };
+        let running = super::start(&lenient, &request);
         let guarantees = running.map(|running| running.guarantees);
         guarantees.map_err(|error| error.refusal().subject.clone())
     };

@@ -27,7 +27,7 @@ pub(super) enum Purpose {
     },
     Overlay {
         root: PathBuf,
-        is_tree: bool,
+        upper: super::layout::Upper,
     },
     Show(PathBuf),
     Cgroup,

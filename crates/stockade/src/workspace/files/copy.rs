@@ -40,8 +40,12 @@ pub fn copy_bytes(
 }
 
 pub fn set_modified(file: impl AsFd, time: Nanos) -> io::Result<()> {
+    Ok(futimens(file, &only_modified(time))?)
+}
+
+pub fn only_modified(time: Nanos) -> Timestamps {
     const SECOND: Nanos = 1_000_000_000;
-    let times = Timestamps {
+    Timestamps {
         last_access: Timespec {
             tv_sec: 0,
             tv_nsec: UTIME_OMIT,
@@ -50,6 +54,5 @@ pub fn set_modified(file: impl AsFd, time: Nanos) -> io::Result<()> {
             tv_sec: time.div_euclid(SECOND),
             tv_nsec: time.rem_euclid(SECOND) as _,
         },
-    };
-    Ok(futimens(file, &times)?)
+    }
 }

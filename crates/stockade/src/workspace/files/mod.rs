@@ -1,6 +1,7 @@
 //! File operations that stay safe on trees that a hostile command wrote.
 
 mod copy;
+mod directory;
 mod durable;
 mod lock;
 mod node;
@@ -8,6 +9,7 @@ mod remove;
 mod tree;
 
 pub use copy::{copy_bytes, set_modified};
+pub use directory::{Directory, os_string};
 pub use durable::{flush_changed, flush_file_system, read_json, write_json};
 pub use lock::Lock;
 pub use node::{Kind, Nanos, Node, now};

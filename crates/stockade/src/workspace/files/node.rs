@@ -10,6 +10,9 @@ pub type Nanos = i64;
 
 const SECOND: i64 = 1_000_000_000;
 
+/// An empty file with this modified time stands for a whiteout, where none can be made.
+pub const DELETION_TIME: Nanos = 501_344_236 * SECOND;
+
 pub fn now() -> Nanos {
     let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     elapsed.as_nanos().try_into().unwrap_or(Nanos::MAX)
@@ -59,14 +62,18 @@ impl From<Stat> for Node {
         reason = "the fields' types vary by platform"
     )]
     fn from(stat: Stat) -> Node {
+        let time = |seconds: i64, nanos: i64| seconds.saturating_mul(SECOND).saturating_add(nanos);
+        let modified = time(stat.st_mtime as i64, stat.st_mtime_nsec as i64);
         let kind = match FileType::from_raw_mode(stat.st_mode) {
+            FileType::RegularFile if stat.st_size == 0 && modified == DELETION_TIME => {
+                Kind::Special
+            }
             FileType::RegularFile => Kind::File,
             FileType::Directory => Kind::Directory,
             FileType::Symlink => Kind::Symlink,
             FileType::Fifo => Kind::Fifo,
             _ => Kind::Special,
         };
-        let time = |seconds: i64, nanos: i64| seconds.saturating_mul(SECOND).saturating_add(nanos);
         Node {
             kind,
             mode: stat.st_mode as u32 & 0o7777,
@@ -75,7 +82,7 @@ impl From<Stat> for Node {
             has_other_names: kind != Kind::Directory && stat.st_nlink > 1,
             inode: stat.st_ino as u64,
             size: stat.st_size as u64,
-            modified: time(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            modified,
             changed: time(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
         }
     }

@@ -16,19 +16,26 @@ impl Staging {
     /// Call it once every process has ended.
     pub fn finish(mut self, disk_full: bool) -> Result<Changes, SandboxError> {
         self.expect_files_placed()?;
+        let carried = self.close_copies(disk_full);
         let counted = match std::mem::replace(&mut self.destination, Destination::Nowhere) {
             Destination::Named { mut draft, .. } => {
                 draft.record.command = std::mem::take(&mut self.record.command);
                 (draft.record.began, draft.record.finished) = (self.record.began, now());
                 self.add_to(&draft, disk_full)
             }
-            Destination::Unnamed(shelf) if !disk_full => self.count(Some(&shelf)),
+            Destination::Unnamed(shelf) if !disk_full && carried.is_ok() => {
+                self.count(Some(&shelf))
+            }
             Destination::Unnamed(_) => {
                 self.notes
                     .push("the changes were not kept, so that the disk has room again".into());
                 self.count(None)
             }
             Destination::Nowhere => self.count(None),
+        };
+        let counted = match carried {
+            Err(error) if !disk_full => Err(error),
+            _ => counted,
         };
         let mut changes = counted.map_err(|error| {
             let recovery = format!(
@@ -57,12 +64,8 @@ impl Staging {
             if is_untouched(&directory, &tree) {
                 continue;
             }
-            let mut layer = Layer::open(
-                &tree.root,
-                &directory,
-                &self.record.hidden,
-                Ledger::default(),
-            )?;
+            let ledger = StoredDraft::read_ledger(&self.run.path, &tree.root)?;
+            let mut layer = Layer::open(&tree.root, &directory, &self.record.hidden, ledger)?;
             layer.seeded = tree.seeded;
             let entries = layer.settle(Settling {
                 run_began: Some(self.record.began),
@@ -153,6 +156,9 @@ impl Staging {
 impl Drop for Staging {
     /// A run that never started leaves no empty draft behind.
     fn drop(&mut self) {
+        if let Destination::Named { .. } = self.destination {
+            let _ = self.close_copies(false);
+        }
         let destination = std::mem::replace(&mut self.destination, Destination::Nowhere);
         if let Destination::Named { draft, is_new } = destination
             && self

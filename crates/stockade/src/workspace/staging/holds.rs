@@ -47,6 +47,7 @@ impl Staging {
         let is_named = matches!(self.destination, Destination::Named { .. });
         let mut trees = self.trees.iter().zip(self.layers());
         let wrote_nothing = !is_named
+            && !self.has_copies()
             && self.layers().next().is_some()
             && trees.all(|(tree, layer)| is_untouched(&layer, tree))
             && self.caches.iter().all(is_empty);

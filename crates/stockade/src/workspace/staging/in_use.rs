@@ -1,4 +1,4 @@
-//! Looking at a named draft that commands are still writing to. Nothing here changes it.
+//! Looking at a named draft that commands are still writing to. Nothing here disturbs them.
 
 use std::io;
 use std::path::PathBuf;
@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use stockade_policy::{Changes, SandboxError};
 
 use super::{Destination, Staging};
+use crate::workspace::copied::Activity;
 use crate::workspace::diff::Diff;
 use crate::workspace::layer::Depth;
 use crate::workspace::review::Review;
@@ -41,7 +42,8 @@ impl Staging {
         Review::of(draft, paths).map(Diff::of)
     }
 
-    fn draft_in_use(&self) -> io::Result<StoredDraft> {
+    pub(super) fn draft_in_use(&self) -> io::Result<StoredDraft> {
+        self.carry_copies(Activity::InUse)?;
         match &self.destination {
             Destination::Named { draft, .. } => draft.in_use_since(self.record.began),
             _ => Err(io::Error::other("it has no name")),

@@ -1,5 +1,6 @@
 //! The directories that one run writes to, from before it starts until its changes are counted.
 
+mod copies;
 mod disk;
 mod finish;
 mod holds;
@@ -7,12 +8,14 @@ mod in_use;
 mod named;
 mod place;
 mod seed;
+pub mod shared;
 mod unmapped;
 mod waiting;
 
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use rustix::fs::{CWD, chmod, fchmod, fstat, stat};
 use stockade_policy::{Keep, PlacedFile, SandboxError};
@@ -48,6 +51,7 @@ pub struct Staging {
     swept: Vec<String>,
     reserve: Reserve,
     record: Record,
+    copied: Mutex<Option<copies::Copied>>,
     destination: Destination,
     trees: Vec<TreeLayer>,
     caches: Vec<PathBuf>,
@@ -108,6 +112,7 @@ impl Staging {
             places: places.clone(),
             reserve: Reserve::on(&run),
             watch: watched.map(Watch::begin),
+            copied: Mutex::default(),
             destination: Destination::Nowhere,
             trees: Vec::new(),
             caches: Vec::new(),
@@ -148,12 +153,17 @@ impl Staging {
 
     /// A directory with `upper` and `work`, for a root whose changes count.
     pub fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
+        self.add_tree(root, true)
+    }
+
+    fn add_tree(&mut self, root: &Path, is_mounted: bool) -> Result<PathBuf, SandboxError> {
         let directory = self.base().join(tree_directory(root));
         let prepared = prepare(&directory, root).and_then(|top| {
             if let Destination::Named { draft, .. } = &mut self.destination {
                 named::add_root(draft, root)?;
             }
-            let mut seeded = self.seed(root, &directory)?;
+            let seeded = is_mounted.then(|| self.seed(root, &directory));
+            let mut seeded = seeded.transpose()?.unwrap_or_default();
             seeded.extend(top.map(|top| (PathBuf::new(), top)));
             Ok(seeded)
         });

@@ -46,7 +46,7 @@ pub fn resume(draft: &mut StoredDraft, run: &Record) -> Result<Option<String>, S
     reopen(draft, run).map_err(|error| draft.unreadable(&error))?;
     Ok(was_cut_off.then(|| {
         let name = &draft.name;
-        format!("the previous run on draft {name} was cut off, so a file may be incomplete")
+        format!("the previous run on draft {name} was cut off, so what it wrote may be incomplete")
     }))
 }
 

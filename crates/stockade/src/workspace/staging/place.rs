@@ -13,7 +13,7 @@ use super::Staging;
 use crate::workspace::files::{Kind, Node, Tree, make_directory, permissions};
 
 impl Staging {
-    /// `copy` is where writes to `root` land: an overlay's upper directory, or a whole copied tree.
+    /// `copy` is where writes to `root` land: its upper directory.
     pub(super) fn place_files(&mut self, root: &Path, copy: &Path) -> Result<(), SandboxError> {
         if self.unplaced.is_empty() || root != self.record.workspace {
             return Ok(());

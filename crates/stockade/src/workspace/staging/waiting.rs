@@ -23,6 +23,12 @@ impl Staging {
         self.record.command = command;
         self.record.began = now();
         self.reserve = Reserve::on(&self.run);
+        if self.has_copies() {
+            let stale = |error| format!("the command saw the tree as it was earlier: {error}");
+            let failure = self.refresh_copies().err().map(stale);
+            self.notes.extend(failure.clone());
+            return failure.is_none();
+        }
         let mut renewals = Vec::new();
         let mut needs_no_seed = |root: &Path| {
             rustix::process::geteuid().is_root() || {

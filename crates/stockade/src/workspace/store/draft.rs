@@ -148,12 +148,17 @@ impl StoredDraft {
 
     pub fn layer(&self, root: &Path) -> io::Result<Layer> {
         let directory = self.directory.join(tree_directory(root));
-        let ledger = read_json(&directory.join(LEDGER))?.unwrap_or_default();
+        let ledger = StoredDraft::read_ledger(&self.directory, root)?;
         let opened = match self.in_use {
             Some(began) => Layer::in_use(root, &directory, &self.record.hidden, ledger, began),
             None => Layer::open(root, &directory, &self.record.hidden, ledger),
         };
         opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))
+    }
+
+    pub fn read_ledger(draft: &Path, root: &Path) -> io::Result<Ledger> {
+        let path = draft.join(tree_directory(root)).join(LEDGER);
+        Ok(read_json(&path)?.unwrap_or_default())
     }
 
     pub fn write_ledger(draft: &Path, root: &Path, ledger: &Ledger) -> io::Result<()> {

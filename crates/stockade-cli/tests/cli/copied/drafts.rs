@@ -1,0 +1,83 @@
+//! Drafts made from a copy. `drafts::twins` also compares them with direct runs.
+
+use super::Machine;
+use crate::support::{World, eventually};
+
+for_each_user!(a_named_draft_goes_on_where_it_left_off);
+fn a_named_draft_goes_on_where_it_left_off(_: &World) {
+    Machine::both(|machine, world| {
+        world.host("mkdir d; touch d/old gone; echo 1 > follows");
+        let draft = &["--draft", "work"];
+        let look = "pwd; stat -c %y built";
+        let first = machine.result(draft, &format!("rm -r d gone; touch built; {look}"));
+        machine.sh(&[], "ls").prints("d\nfollows\ngone\n");
+        world.write("follows", "2\n");
+        let second = machine.result(
+            draft,
+            &format!("grep -q 2 follows; mkdir d; touch d/new; {look}"),
+        );
+        assert_eq!(first["stdout"], second["stdout"]);
+        machine.apply(&["work"]).succeeds();
+        world
+            .host("find * | sort")
+            .prints("built\nd\nd/new\nfollows\n");
+    });
+}
+
+for_each_user!(a_draft_passes_between_an_overlay_and_a_copy);
+fn a_draft_passes_between_an_overlay_and_a_copy(world: &World) {
+    let (machine, draft) = (Machine::with_copied_tree(world), &["--draft", "work"]);
+    world.host("mkdir d; touch d/old a b");
+    world
+        .sh(draft, "rm -r d a; mkdir d; touch d/new")
+        .succeeds();
+    machine.sh(draft, "find *; rm b").prints("b\nd\nd/new\n");
+    world.sh(draft, "find *").prints("d\nd/new\n");
+}
+
+for_each_user!(the_hosts_edits_are_conflicts_or_nothing_and_never_changes);
+fn the_hosts_edits_are_conflicts_or_nothing_and_never_changes(_: &World) {
+    Machine::both(|machine, world| {
+        world.host("echo 1 | tee ours theirs both removed theirs-removed later");
+        let at = &world.outside;
+        let line = format!(
+            "touch {at}/started; until test -e {at}/go; do sleep 0.02; done
+            echo 2 | tee ours both removed later"
+        );
+        let run = machine.shell(&["--json", "--write", at, "--timeout", "60s"], &line);
+        let run = run.spawn();
+        eventually("it starts", || world.exists(&world.in_outside("started")));
+        world.host(&format!(
+            "echo 3 | tee theirs both new; rm removed theirs-removed; touch {at}/go"
+        ));
+        let changes = &run.wait().succeeds().json()["changes"];
+        assert_eq!(changes["paths"].as_array().unwrap().len(), 4, "{changes}");
+        world.write("later", "3\n");
+
+        for path in ["both", "removed", "later"] {
+            machine.apply(&["--json", "--", path]).refusal("E_CONFLICT");
+        }
+        machine.apply(&["--", "ours"]).succeeds();
+        world
+            .host("cat ours theirs both new")
+            .prints("2\n3\n3\n3\n");
+    });
+}
+
+for_each_user!(a_killed_run_leaves_nothing_for_the_next);
+fn a_killed_run_leaves_nothing_for_the_next(world: &World) {
+    let (machine, draft) = (Machine::with_copied_tree(world), &["--draft", "work"]);
+    machine.result(draft, "touch kept");
+    let started = world.in_outside("started");
+    let run = machine.shell(draft, &format!("touch lost {started}; exec sleep 60"));
+    let run = run.spawn();
+    eventually("it starts", || world.exists(&started));
+    run.signal(rustix::process::Signal::KILL);
+    run.wait();
+    machine
+        .sh(draft, "ls")
+        .prints("kept\n")
+        .stderr_has("cut off");
+    let copies = std::fs::read_dir(format!("{}/stockade/copies", world.state));
+    assert_eq!(copies.unwrap().count(), 1);
+}

@@ -1,0 +1,303 @@
+//! Writes a copy's differences into an upper directory, as an overlay would have.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::detect::{Difference, Differences, emptied};
+use super::manifest::{Check, Origin, Record, Records};
+use super::pointers::Pointer;
+use super::widened::{CHANGE, LIST, READ, widened};
+use super::{Copies, about, is_gone};
+use crate::workspace::files::{Directory, Kind, Node};
+use crate::workspace::layer::UPPER;
+
+/// Beside the upper directory. An entry is made here, so that a draft never holds half of one.
+const BENCH: &str = "carrying";
+const NEXT: &str = "next";
+
+/// One directory, by its real path and in each of the three trees.
+struct Place<'a> {
+    path: &'a Path,
+    copy: &'a Directory,
+    upper: &'a Directory,
+    real: Option<&'a Directory>,
+    /// The draft had deleted or replaced the real directory, whose entries must not come back.
+    is_covered: bool,
+}
+
+pub struct Carrier<'a> {
+    root: &'a Path,
+    copies: &'a Copies,
+    layer: &'a Path,
+    bench: Directory,
+    check: Check,
+    /// Whether the runs have ended, so that the copy need not keep what it gives up.
+    pub is_last: bool,
+    /// Whether nothing can write to the copy any more, so that its files may become the draft's.
+    pub may_move: bool,
+    /// Root's command writes as the owner of the tree.
+    owner: Option<(u32, u32)>,
+    outdated: Vec<PathBuf>,
+    pub too_deep: Vec<PathBuf>,
+}
+
+impl<'a> Carrier<'a> {
+    pub fn new(
+        check: Check,
+        copies: &'a Copies,
+        root: &'a Path,
+        layer: &'a Path,
+    ) -> io::Result<Self> {
+        let above = Directory::open(layer)?;
+        above.remove_all(BENCH.as_ref())?;
+        above.make_directory(BENCH.as_ref())?;
+        let real = Directory::open(root)?.own_node()?;
+        let is_root = above.own_node()?.owner == 0;
+        Ok(Carrier {
+            bench: above.child(BENCH.as_ref())?,
+            owner: Some((real.owner, real.group)).filter(|ids| is_root && *ids != (0, 0)),
+            outdated: Vec::new(),
+            too_deep: Vec::new(),
+            root,
+            copies,
+            layer,
+            check,
+            is_last: false,
+            may_move: false,
+        })
+    }
+
+    /// `was` then describes the copy as it was carried.
+    pub fn root(
+        &mut self,
+        parent: &Directory,
+        name: &OsStr,
+        difference: Difference,
+        was: &mut Record,
+    ) -> io::Result<()> {
+        let (layer, upper_name) = (Directory::open(self.layer)?, OsStr::new(UPPER));
+        let top = layer.node(upper_name)?.ok_or(io::ErrorKind::NotFound)?;
+        let real = Directory::open(self.root)?;
+        let (found, inside) = match difference {
+            Difference::Directory(found, inside) => (Some(found), inside),
+            // The command removed the whole copy, so nothing is read from it.
+            _ => (None, emptied(&was.children)),
+        };
+        let (path, needed) = (self.root, self.needed());
+        let fill = |copy: &Directory| {
+            widened(&layer, upper_name, top, CHANGE, || {
+                let place = Place {
+                    path,
+                    copy,
+                    upper: &layer.child(upper_name)?,
+                    real: Some(&real),
+                    is_covered: false,
+                };
+                self.children(&place, inside, &mut was.children)
+            })
+        };
+        let Some(found) = found else {
+            return fill(parent);
+        };
+        widened(parent, name, found, needed, || fill(&parent.child(name)?))?;
+        if was.copy.mode != found.mode {
+            layer.set_mode(upper_name, found.mode)?;
+        }
+        was.copy = found.into();
+        Ok(())
+    }
+
+    /// The paths whose real files are no longer those that the command saw.
+    pub fn finish(self) -> io::Result<Vec<PathBuf>> {
+        drop(self.bench);
+        Directory::open(self.layer)?.remove_all(BENCH.as_ref())?;
+        Ok(self.outdated)
+    }
+
+    fn needed(&self) -> u32 {
+        if self.is_last { CHANGE } else { LIST }
+    }
+
+    fn children(&mut self, at: &Place, inside: Differences, known: &mut Records) -> io::Result<()> {
+        // Deletions go first: where case is ignored, a new name may be an old one spelt otherwise.
+        let is_deletion = |(_, it): &(OsString, Difference)| matches!(it, Difference::Deleted);
+        let (deleted, others): (Vec<_>, Vec<_>) = inside.into_iter().partition(is_deletion);
+        for (name, difference) in deleted.into_iter().chain(others) {
+            match self.entry(at, &name, difference, known) {
+                // A running command has removed it again, which the next look will find.
+                Err(error) if is_gone(&error) && !self.may_move => {}
+                carried => carried.map_err(|error| about(at.path, &name, error))?,
+            }
+        }
+        let real = at.real.filter(|_| at.is_covered);
+        for name in real.and_then(|real| real.names().ok()).unwrap_or_default() {
+            if at.upper.node(&name)?.is_none() {
+                at.upper.mark_deleted(&name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(
+        &mut self,
+        at: &Place,
+        name: &OsStr,
+        difference: Difference,
+        known: &mut Records,
+    ) -> io::Result<()> {
+        let real = at.real.and_then(|real| real.node(name).ok().flatten());
+        if let Some(was) = known.get(name)
+            && (was.origin == Origin::Real && was.source.kind != Kind::Directory)
+            && real.map(Into::into) != Some(was.source)
+        {
+            let path = at.path.join(name);
+            (self.outdated).extend(path.strip_prefix(self.root).map(Path::to_owned));
+        }
+        match difference {
+            Difference::TooDeep => self.too_deep.push(at.path.join(name)),
+            Difference::Deleted => {
+                at.upper.remove_all(name)?;
+                real.map_or(Ok(()), |real| self.delete(at, name, real))?;
+                known.remove(name);
+            }
+            Difference::Written(found) => {
+                let digest = match self.is_last {
+                    true => 0,
+                    false => self.check.digest(at.copy, name, found),
+                };
+                self.put(at, name, found)?;
+                known.insert(name.into(), carried(found, digest));
+            }
+            Difference::Directory(found, inside) => {
+                let was = known.entry(name.into()).or_insert(carried(found, 0));
+                if was.copy.kind != Kind::Directory {
+                    *was = carried(found, 0);
+                }
+                self.directory(at, name, found, inside, was)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// As on the host, a mount point can be emptied and not removed.
+    fn delete(&self, at: &Place, name: &OsStr, real: Node) -> io::Result<()> {
+        let parent = at.real.filter(|parent| parent.is_mount_point(name));
+        let Some(Ok(mounted)) = parent.map(|parent| parent.child(name)) else {
+            return at.upper.mark_deleted(name);
+        };
+        at.upper.make_directory(name)?;
+        let (upper, names) = (at.upper.child(name)?, mounted.names()?);
+        let mut names = names.iter().filter(|_| !mounted.is_kernels());
+        names.try_for_each(|name| upper.mark_deleted(name))?;
+        at.upper.set_mode(name, real.mode)
+    }
+
+    fn directory(
+        &mut self,
+        at: &Place,
+        name: &OsStr,
+        found: Node,
+        inside: Differences,
+        was: &mut Record,
+    ) -> io::Result<()> {
+        let before = at.upper.node(name)?;
+        let is_new = !before.is_some_and(|before| before.is_directory());
+        if is_new {
+            at.upper.remove_all(name)?;
+            at.upper.make_directory(name)?;
+            self.give(at.upper, name);
+        } else {
+            at.upper.set_mode(name, CHANGE)?;
+        }
+        let real = at.real.and_then(|real| real.child(name).ok());
+        let filled = widened(at.copy, name, found, self.needed(), || {
+            let place = Place {
+                path: &at.path.join(name),
+                copy: &at.copy.child(name)?,
+                upper: &at.upper.child(name)?,
+                real: real.as_ref(),
+                is_covered: is_new && (at.is_covered || before.is_some()),
+            };
+            self.children(&place, inside, &mut was.children)
+        });
+        at.upper.set_modified(name, found.modified)?;
+        at.upper.set_mode(name, found.mode)?;
+        (was.origin, was.copy) = (Origin::Draft, found.into());
+        filled
+    }
+
+    /// Gives the upper directory a file, a link or a fifo.
+    fn put(&self, at: &Place, name: &OsStr, found: Node) -> io::Result<()> {
+        let next = OsStr::new(NEXT);
+        self.bench.remove_all(next)?;
+        let needed = if found.kind == Kind::File { READ } else { 0 };
+        let read = || Pointer::read(at.copy, at.path, name, found);
+        let pointer = read().or_else(|_| widened(at.copy, name, found, needed, read))?;
+        let restored = pointer.and_then(|pointer| self.restore(at, name, &pointer));
+        match restored {
+            Some(pointer) => {
+                pointer.write(&self.bench, next, found.mode)?;
+                self.bench.set_modified(next, found.modified)?;
+            }
+            None if found.kind == Kind::Fifo => at.copy.link_to(name, &self.bench, next)?,
+            // One of its other names may be outside the copy, and must not reach into the draft.
+            None if found.has_other_names => {
+                let first = OsString::from(found.inode.to_string());
+                if self.bench.node(&first)?.is_none() {
+                    self.copy_out(at.copy, name, found, &first)?;
+                }
+                if self.bench.link_to(&first, &self.bench, next).is_err() {
+                    self.copy_out(at.copy, name, found, next)?;
+                }
+            }
+            None if self.may_move && at.copy.move_to(name, &self.bench, next).is_ok() => {}
+            None => self.copy_out(at.copy, name, found, next)?,
+        }
+        if self.is_last {
+            at.copy.remove_all(name)?;
+        }
+        self.give(&self.bench, next);
+        if (at.upper.node(name)?).is_some_and(|before| before.is_directory()) {
+            at.upper.remove_all(name)?;
+        }
+        self.bench.move_to(next, at.upper, name)
+    }
+
+    /// What a pointer must be in the real tree. None for a file that needs no rewriting.
+    fn restore(&self, at: &Place, name: &OsStr, pointer: &Pointer) -> Option<Pointer> {
+        let original = at.real.and_then(|real| {
+            let node = real.node(name).ok()??;
+            Pointer::read(real, at.path, name, node).ok()?
+        });
+        let restored = original
+            .filter(|original| original.for_copy(self.copies) == *pointer)
+            .unwrap_or_else(|| pointer.for_real_tree(self.copies));
+        (matches!(pointer, Pointer::Link(_)) || restored != *pointer).then_some(restored)
+    }
+
+    fn copy_out(&self, copy: &Directory, name: &OsStr, found: Node, to: &OsStr) -> io::Result<()> {
+        let file = widened(copy, name, found, READ, || copy.file(name))?;
+        self.bench
+            .copy_file(to, &file, found.mode, &mut || Ok(()))?;
+        self.bench.set_modified(to, found.modified)
+    }
+
+    fn give(&self, directory: &Directory, name: &OsStr) {
+        if let Some((owner, group)) = self.owner {
+            // Where root may not do this, what it applies is its own.
+            let _ = directory.set_owner(name, owner, group);
+        }
+    }
+}
+
+fn carried(found: Node, digest: u64) -> Record {
+    Record {
+        origin: Origin::Draft,
+        source: found.into(),
+        is_lasting: false,
+        copy: found.into(),
+        digest,
+        children: Records::new(),
+    }
+}
