@@ -1,0 +1,46 @@
+from os import PathLike
+from typing import TypeAlias, final
+
+VERSION: str
+
+_Path: TypeAlias = str | PathLike[str]
+# The JSON, and the bytes of the two streams.
+_Answer: TypeAlias = tuple[str, bytes, bytes]
+
+@final
+class Cancellation:
+    def cancel(self) -> None: ...
+
+@final
+class Sandbox:
+    def run(
+        self,
+        subcommand: str,
+        flags: list[str],
+        words: list[str],
+        cwd: _Path | None,
+        stdin: bytes | None,
+        files: list[tuple[_Path, bytes]],
+        cancellation: Cancellation,
+    ) -> _Answer: ...
+    def batch(self, flags: list[str]) -> Batch: ...
+
+@final
+class Batch:
+    def answer(self, line: bytes, cancellation: Cancellation) -> _Answer: ...
+
+@final
+class Drafts:
+    def __new__(cls, workspace: _Path | None) -> Drafts: ...
+    def diff(self, draft: str, paths: list[_Path]) -> tuple[str, bytes]: ...
+    def apply(
+        self,
+        draft: str,
+        paths: list[_Path],
+        force: bool,
+        include_ignored: bool,
+        include_sensitive: bool,
+        cancellation: Cancellation,
+    ) -> str: ...
+    def discard(self, draft: str) -> None: ...
+    def list(self) -> str: ...

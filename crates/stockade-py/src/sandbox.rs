@@ -1,0 +1,111 @@
+//! Runs and batches.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::{mem, process};
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use stockade::{Confined, Outcome, PlacedFile, SandboxError};
+use stockade_cli::embedded::{self, Call};
+
+use crate::{Cancellation, json, released};
+
+/// The JSON, and the bytes of the two streams.
+type Answer = (String, Vec<u8>, Vec<u8>);
+
+/// A fork must not drop this: the sandboxes prepared in it are the parent's, and a thread that the
+/// fork lacks may hold its locks.
+struct Owned<T> {
+    value: Option<T>,
+    owner: u32,
+}
+
+impl<T> Owned<T> {
+    fn new(value: T) -> Self {
+        Owned {
+            value: Some(value),
+            owner: process::id(),
+        }
+    }
+
+    fn get(&self) -> Result<&T, SandboxError> {
+        let own = self.value.as_ref().filter(|_| self.owner == process::id());
+        own.ok_or_else(|| {
+            let subject = "it belongs to the process that this one was forked from";
+            SandboxError::invalid_args("use the sandbox", subject, "start the call in this process")
+        })
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if self.owner != process::id() {
+            mem::forget(self.value.take());
+        }
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Sandbox(Owned<Confined>);
+
+#[pymethods]
+impl Sandbox {
+    #[new]
+    fn new() -> Self {
+        Sandbox(Owned::new(Confined::detect()))
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
+    fn run(
+        &self,
+        py: Python<'_>,
+        subcommand: String,
+        flags: Vec<OsString>,
+        words: Vec<OsString>,
+        cwd: Option<PathBuf>,
+        stdin: Option<&[u8]>,
+        files: Vec<(PathBuf, PyBackedBytes)>,
+        cancellation: &Cancellation,
+    ) -> PyResult<Answer> {
+        let outcome = released(py, || {
+            let files = files
+                .iter()
+                .map(|(path, contents)| PlacedFile::new(path, contents));
+            let call = Call {
+                subcommand,
+                flags,
+                words,
+                cwd,
+                stdin,
+                files: files.collect(),
+            };
+            call.run(self.0.get()?, &cancellation.0)
+        })?;
+        Ok(answer(json(&outcome)?, Some(outcome)))
+    }
+
+    fn batch(&self, py: Python<'_>, flags: Vec<OsString>) -> PyResult<Batch> {
+        let batch = released(py, || embedded::batch(self.0.get()?, &flags))?;
+        Ok(Batch(Owned::new(batch)))
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Batch(Owned<stockade::Batch>);
+
+#[pymethods]
+impl Batch {
+    fn answer(&self, py: Python<'_>, line: &[u8], cancellation: &Cancellation) -> PyResult<Answer> {
+        let given = released(py, || Ok(self.0.get()?.answer(line, &cancellation.0)))?;
+        Ok(answer(json(&given)?, given.result.ok()))
+    }
+}
+
+fn answer(json: String, outcome: Option<Outcome>) -> Answer {
+    let streams = outcome.map(|outcome| [outcome.stdout, outcome.stderr]);
+    let [stdout, stderr] = streams
+        .unwrap_or_default()
+        .map(|kept| kept.unwrap_or_default().bytes);
+    (json, stdout, stderr)
+}
