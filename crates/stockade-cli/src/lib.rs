@@ -15,6 +15,7 @@ mod policy;
 mod receipt;
 mod report;
 mod run;
+#[cfg_attr(windows, path = "signals_windows.rs")]
 mod signals;
 mod tools;
 mod trace;

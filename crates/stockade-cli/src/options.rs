@@ -1,7 +1,6 @@
 //! The options that every kind of run shares, and the grant and sandbox that they describe.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -215,7 +214,11 @@ fn port(text: &str) -> Result<u16, SandboxError> {
 }
 
 fn declaration(text: &OsStr) -> (OsString, Option<OsString>) {
-    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=');
-    let mut next = || parts.next().map(|part| OsStr::from_bytes(part).to_owned());
+    let mut parts = text.as_encoded_bytes().splitn(2, |&byte| byte == b'=');
+    let mut next = || {
+        parts
+            .next()
+            .map(|part| stockade_sys::paths::from_bytes(part).into_owned())
+    };
     (next().unwrap_or_default(), next())
 }

@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Stat, fstat, stat};
-use rustix::stdio::{stderr, stdout};
 use serde::Serialize;
 use stockade::{GrantSet, SandboxError};
+use stockade_sys::identity::{self, output_streams};
+use stockade_sys::paths::RealPath;
 
 use crate::report::json_line;
 
@@ -19,10 +18,6 @@ pub struct Receipt {
     file: File,
     /// Whether it is Stockade's own standard output or error, which holds more than the receipt.
     is_stream: bool,
-}
-
-fn identity(found: Stat) -> (u64, u64) {
-    (found.st_dev, found.st_ino)
 }
 
 impl Receipt {
@@ -37,17 +32,14 @@ impl Receipt {
                 "{link} is a link that someone else may have made"
             )));
         }
-        let named = stat(path).map(identity).ok();
-        let mut streams = [stdout(), stderr()].into_iter();
-        let stream = streams.find(|fd| fstat(fd).is_ok_and(|own| Some(identity(own)) == named));
-        let file = match stream {
-            Some(fd) => fd.try_clone_to_owned().map(File::from),
-            None => File::create(path),
-        };
+        let named = identity::at(path);
+        let stream = output_streams().find(|own| named.is_some() && identity::of(own) == named);
+        let is_stream = stream.is_some();
+        let file = stream.map_or_else(|| File::create(path), Ok);
         Ok(Receipt {
             path: path.into(),
             file: file.map_err(|error| refuse(error.to_string()))?,
-            is_stream: stream.is_some(),
+            is_stream,
         })
     }
 
@@ -63,7 +55,7 @@ impl Receipt {
         let written: io::Result<()> =
             json_line(result).and_then(|line| (&self.file).write_all(&line));
         written.map_err(|error| failed(error.to_string(), "free some space and run again"))?;
-        match stat(&self.path).map(identity) == fstat(self.file.as_fd()).map(identity) {
+        match identity::at(&self.path) == identity::of(&self.file) {
             true => Ok(()),
             false => Err(failed(
                 "it was replaced during the run".into(),
@@ -78,10 +70,10 @@ fn untrusted_link<'a>(path: &'a Path, grant: Option<&GrantSet>) -> Option<&'a Pa
     let trees = grant
         .iter()
         .flat_map(|grant| grant.workspace.iter().chain(&grant.write));
-    let trees: Vec<PathBuf> = trees.filter_map(|tree| tree.canonicalize().ok()).collect();
+    let trees: Vec<PathBuf> = trees.filter_map(|tree| tree.real_path().ok()).collect();
     path.ancestors().filter(|at| at.is_symlink()).find(|link| {
         let parent = Path::new(".").join(link.parent().unwrap_or(link));
         let is_untrusted = |parent: PathBuf| trees.iter().any(|tree| parent.starts_with(tree));
-        grant.is_none() || parent.canonicalize().is_ok_and(is_untrusted)
+        grant.is_none() || parent.real_path().is_ok_and(is_untrusted)
     })
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use stockade::{Command, GrantSet, Outcome, Sandbox, SandboxError, Status};
+use stockade_sys::paths::RealPath;
 
 use crate::options::Options;
 use crate::receipt::Receipt;
@@ -79,8 +80,8 @@ pub fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> C
 
 /// The current directory, if it is in the workspace. A run starts at the top otherwise.
 fn starting_directory(grant: &GrantSet) -> Option<PathBuf> {
-    let workspace = grant.workspace.as_ref()?.canonicalize().ok()?;
-    std::env::current_dir()
+    let workspace = grant.workspace.as_ref()?.real_path().ok()?;
+    (std::env::current_dir().and_then(|here| here.real_path()))
         .ok()
         .filter(|here| here.starts_with(workspace))
 }

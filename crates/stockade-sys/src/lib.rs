@@ -3,19 +3,34 @@
 //! This crate is the home of Stockade's `unsafe` code. It serves the `stockade` crate, and is no
 //! stable interface.
 
-#![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
 mod deadline;
+#[cfg(target_os = "linux")]
 mod helper;
+pub mod identity;
+#[cfg(target_os = "linux")]
 pub mod landlock;
+pub mod paths;
+#[cfg(target_os = "linux")]
 pub mod seccomp;
+#[cfg(unix)]
 mod signals;
+#[cfg(target_os = "linux")]
 pub mod sockets;
+#[cfg(target_os = "linux")]
 mod tether;
+#[cfg(windows)]
+pub mod windows;
+#[cfg(target_os = "linux")]
 pub mod wire;
 
+#[cfg(target_os = "linux")]
 pub use deadline::Deadline;
+#[cfg(target_os = "linux")]
 pub use helper::{Channel, Helper, declare_short_lived};
+#[cfg(unix)]
 pub use signals::{is_ignored, suspend};
+#[cfg(target_os = "linux")]
 pub use tether::Tether;

@@ -88,7 +88,8 @@ impl Command {
         }
     }
 
-    /// Hands a line, unchanged, to bash or else sh. The grant must give leave to start `sh`.
+    /// Hands a line, unchanged, to bash or else sh; on Windows, to `cmd` or the shell that the
+    /// grant names in `SHELL`. The grant must give leave to start `sh`.
     pub fn shell(line: impl AsRef<OsStr>) -> Self {
         Command::interactive_shell().args(["-c", "--"]).arg(line)
     }

@@ -2,10 +2,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(target_os = "linux")]
 use crate::backends::spare::Spares;
-use crate::backends::{
-    Request, Running, SharedDraft, SharedNetwork, choice, linux_namespaces, wasi,
-};
+use crate::backends::{Request, Running, SharedDraft, choice, wasi};
+#[cfg(target_os = "linux")]
+use crate::backends::{SharedNetwork, linux_namespaces};
 use crate::{
     Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
     Sandbox, SandboxError,
@@ -26,10 +27,13 @@ pub struct Confined {
     pub(crate) backend: Option<Backend>,
     pub(crate) cgroup_parent: Option<PathBuf>,
     /// What the runs of one exec tool have in common.
+    #[cfg(target_os = "linux")]
     pub(crate) shared_network: Option<Arc<SharedNetwork>>,
     pub(crate) shared_draft: Option<Arc<SharedDraft>>,
+    #[cfg(target_os = "linux")]
     pub(crate) fallback: choice::Fallback,
     pub(crate) guests: wasi::Guests,
+    #[cfg(target_os = "linux")]
     pub(crate) spares: Spares<linux_namespaces::Order>,
     /// Whether its runs are the doctor's probes, which cannot wait for their own verdict.
     pub(crate) on_trial: bool,
@@ -44,10 +48,13 @@ impl Confined {
             waived: BTreeSet::new(),
             backend: None,
             cgroup_parent: None,
+            #[cfg(target_os = "linux")]
             shared_network: None,
             shared_draft: None,
+            #[cfg(target_os = "linux")]
             fallback: choice::Fallback::default(),
             guests: wasi::Guests::default(),
+            #[cfg(target_os = "linux")]
             spares: Spares::default(),
             on_trial: false,
         }
@@ -86,9 +93,18 @@ impl Confined {
     /// when a run would be.
     pub fn explain(&self, grant: &GrantSet) -> Result<Explanation, SandboxError> {
         let grant = grant.clone().keep(Keep::Nothing);
-        let mut request = Request::rehearsal(&grant);
-        request.network = self.shared_network.as_deref();
-        Ok(self.start(&request)?.explain())
+        Ok(self
+            .start(&self.joined(Request::rehearsal(&grant)))?
+            .explain())
+    }
+
+    /// The request, in the network that this sandbox's runs share.
+    fn joined<'a>(&'a self, request: Request<'a>) -> Request<'a> {
+        Request {
+            #[cfg(target_os = "linux")]
+            network: self.shared_network.as_deref(),
+            ..request
+        }
     }
 
     /// The one way into a backend.
@@ -142,8 +158,7 @@ impl Sandbox for Confined {
         if wasi::is_guest(command) {
             return wasi::run(self, command, grant);
         }
-        let mut request = Request::new(command, grant);
-        request.network = self.shared_network.as_deref();
+        let request = self.joined(Request::new(command, grant));
         self.start(&request)?.finish(command)
     }
 }

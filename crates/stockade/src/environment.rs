@@ -7,10 +7,22 @@ use std::path::PathBuf;
 
 use crate::{GrantSet, SandboxError};
 
-const ALWAYS_PASSED: &[&str] = &["PATH", "LANG", "LC_ALL", "TZ"];
+#[cfg(windows)]
+#[path = "environment_windows.rs"]
+mod system;
 
-/// Where programs are looked for when `PATH` is unset.
-const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+#[cfg(unix)]
+mod system {
+    pub const HOME_NAMES: &[&str] = &["HOME"];
+    pub const TEMPORARY_NAMES: &[&str] = &["TMPDIR"];
+    pub const ESSENTIAL: &[&str] = &[];
+    /// Where programs are looked for when `PATH` is unset.
+    pub const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+}
+
+pub(crate) use system::{HOME_NAMES, TEMPORARY_NAMES};
+
+const ALWAYS_PASSED: &[&str] = &["PATH", "LANG", "LC_ALL", "TZ"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Environment(BTreeMap<OsString, OsString>);
@@ -19,12 +31,17 @@ impl Environment {
     /// The caller's path, language and time zone, and nothing else.
     pub fn basic() -> Self {
         let mut environment = Environment::default();
-        ALWAYS_PASSED.iter().for_each(|name| environment.pass(name));
+        (ALWAYS_PASSED.iter().chain(system::ESSENTIAL)).for_each(|name| environment.pass(name));
         environment
     }
 
     pub fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
-        self.0.insert(name.as_ref().into(), value.as_ref().into());
+        // Windows ignores the case of a name, and wants them sorted without it.
+        let name = match cfg!(windows) {
+            true => name.as_ref().to_ascii_uppercase(),
+            false => name.as_ref().into(),
+        };
+        self.0.insert(name, value.as_ref().into());
     }
 
     /// Passes on the caller's variable. One that is unset stays unset.
@@ -64,12 +81,24 @@ impl Environment {
 
     /// The paths at which `program` is tried, in order.
     pub fn candidates(&self, program: &OsStr) -> Vec<PathBuf> {
-        if program.as_encoded_bytes().contains(&b'/') {
-            return vec![program.into()];
-        }
-        let directories = self.search_path().into_iter();
-        directories
-            .map(|directory| directory.join(program))
+        let paths = match is_path(program) {
+            true => vec![program.into()],
+            false => Vec::from_iter(self.search_path().iter().map(|at| at.join(program))),
+        };
+        #[cfg(windows)]
+        let paths = paths
+            .into_iter()
+            .flat_map(system::with_extensions)
+            .collect();
+        paths
+    }
+
+    /// The paths at which a shell is tried, in order.
+    #[cfg(unix)]
+    pub fn shells(&self) -> Vec<PathBuf> {
+        let names = ["bash", "sh", "/bin/bash", "/bin/sh"].into_iter();
+        names
+            .flat_map(|name| self.candidates(name.as_ref()))
             .collect()
     }
 
@@ -79,6 +108,12 @@ impl Environment {
             .0
             .get(OsStr::new("PATH"))
             .filter(|path| !path.is_empty());
-        env::split_paths(path.map_or(USUAL_PATH.as_ref(), OsString::as_os_str)).collect()
+        env::split_paths(path.map_or(system::USUAL_PATH.as_ref(), OsString::as_os_str)).collect()
     }
+}
+
+/// Whether a program is named by its path, and not looked for.
+pub(crate) fn is_path(program: &OsStr) -> bool {
+    let mut bytes = program.as_encoded_bytes().iter();
+    bytes.any(|&byte| std::path::is_separator(byte.into()))
 }

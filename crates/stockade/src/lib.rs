@@ -20,14 +20,18 @@ mod command;
 mod confined;
 mod denials;
 mod doctor;
+#[cfg_attr(not(target_os = "linux"), path = "egress/absent.rs")]
 mod egress;
 mod environment;
 mod exec;
 mod explanation;
+mod os;
 mod places;
 mod sandbox;
+#[cfg_attr(windows, path = "streams/windows.rs")]
 mod streams;
 mod toolchain;
+#[cfg(target_os = "linux")]
 mod trace;
 #[cfg(feature = "unconfined")]
 mod unconfined;

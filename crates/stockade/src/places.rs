@@ -1,13 +1,14 @@
 //! Where the user's home is, and where Stockade keeps its own files.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, Permissions};
+#[cfg(unix)]
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{Access, access};
 use stockade_policy::SandboxError;
+
+use crate::os::{RealPath, make_private_directories};
 
 /// Absolute paths, resolved through links as far as they exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,12 +75,24 @@ pub fn state_directory(create: bool) -> Result<PathBuf, SandboxError> {
     Ok(places.state)
 }
 
+/// An access list reaches everything beneath it, so it is set only while there is nothing there.
+#[cfg(windows)]
 pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
+    make_private_directories(directory)?;
+    match directory.read_dir()?.next() {
+        None => stockade_sys::windows::access::make_private(directory),
+        Some(_) => Ok(()),
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+    use rustix::fs::{Access, access};
+
     let metadata = fs::metadata(directory).or_else(|_| {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(directory)?;
+        make_private_directories(directory)?;
         fs::metadata(directory)
     })?;
     if !metadata.is_dir() {
@@ -96,7 +109,7 @@ pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
         Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK,
     )?;
     if metadata.mode() & 0o077 != 0 {
-        fs::set_permissions(directory, Permissions::from_mode(0o700))?;
+        fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
     }
     Ok(())
 }
@@ -105,7 +118,7 @@ pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
 pub(crate) fn resolve(path: &Path) -> PathBuf {
     let existing = |ancestor| {
         Some((
-            fs::canonicalize(ancestor).ok()?,
+            Path::real_path(ancestor).ok()?,
             path.strip_prefix(ancestor).ok()?,
         ))
     };
@@ -123,6 +136,8 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::MetadataExt;
+
     use super::*;
 
     fn locate(variables: &[(&str, &Path)]) -> Result<Places, SandboxError> {

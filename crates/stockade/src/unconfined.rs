@@ -1,8 +1,10 @@
 use std::io::{self, ErrorKind};
+#[cfg(unix)]
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::environment::Environment;
@@ -49,12 +51,14 @@ impl Sandbox for Unconfined {
         let [stdin, stdout, stderr] = ends.map(|end| end.map_or(Stdio::null(), Stdio::from));
         let relays = wiring.relay(command, None).map_err(failed)?;
         let began = Instant::now();
-        let child = std::process::Command::new(command.get_program())
+        let mut process = std::process::Command::new(command.get_program());
+        #[cfg(unix)]
+        process.process_group(0);
+        let child = process
             .args(command.get_args())
             .current_dir(directory)
             .env_clear()
             .envs(environment.iter())
-            .process_group(0)
             .stdin(stdin)
             .stdout(stdout)
             .stderr(stderr)
@@ -75,7 +79,12 @@ impl Sandbox for Unconfined {
 fn supervise(mut child: Child, command: &Command, began: Instant) -> io::Result<Status> {
     let status = loop {
         if let Some(exit) = child.try_wait()? {
+            #[cfg(unix)]
             break crate::backends::status_of(exit.into_raw());
+            #[cfg(windows)]
+            break Status::Exited {
+                exit_code: exit.code().unwrap_or(-1),
+            };
         } else if command.is_cancelled() {
             break Status::Cancelled;
         } else if command
@@ -86,6 +95,7 @@ fn supervise(mut child: Child, command: &Command, began: Instant) -> io::Result<
         }
         std::thread::sleep(CHECK_EVERY);
     };
+    #[cfg(unix)]
     let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     let _ = child.kill();
     child.wait()?;

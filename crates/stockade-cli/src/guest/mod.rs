@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use clap::ValueHint;
 use stockade::{Command, SandboxError};
+use stockade_sys::paths::RealPath;
 
 use crate::options::Options;
 use crate::run::run;
@@ -76,7 +77,7 @@ impl Wasm {
 /// A script that the user named and the workspace does not hold, which the guest may then read.
 /// It goes by the spelling, so that no link in the workspace has a say.
 fn outside_the_workspace(script: &Path, options: &Options) -> Option<PathBuf> {
-    let workspace = options.grant().ok()?.workspace?.canonicalize().ok()?;
+    let workspace = options.grant().ok()?.workspace?.real_path().ok()?;
     let here = std::env::current_dir().ok();
     let start = here.filter(|here| here.starts_with(&workspace));
     let mut path = start.unwrap_or_else(|| workspace.clone());
@@ -86,9 +87,9 @@ fn outside_the_workspace(script: &Path, options: &Options) -> Option<PathBuf> {
             other => path.push(other),
         }
     }
-    let real = path.canonicalize().ok()?;
+    let real = path.real_path().ok()?;
     let is_outside = !path.starts_with(&workspace) && !real.starts_with(&workspace);
     let mut grants = options.read.iter().chain(&options.write);
-    let is_granted = grants.any(|at| at.canonicalize().is_ok_and(|at| real.starts_with(at)));
+    let is_granted = grants.any(|at| at.real_path().is_ok_and(|at| real.starts_with(at)));
     (is_outside && !is_granted && real.is_file()).then_some(path)
 }

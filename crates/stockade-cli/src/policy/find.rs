@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use stockade::find_workspace;
+use stockade_sys::paths::RealPath;
 
 use super::FILE_NAME;
 
@@ -10,7 +11,7 @@ use super::FILE_NAME;
 /// this costs one `stat` for each directory.
 pub(super) fn nearest(workspace: Option<&Path>) -> Option<PathBuf> {
     let here = std::env::current_dir().ok();
-    let named = workspace.map(Path::canonicalize).transpose().ok()?;
+    let named = workspace.map(Path::real_path).transpose().ok()?;
     let inside = here.filter(|here| named.as_ref().is_none_or(|top| here.starts_with(top)));
     let start = inside.or(named.clone())?;
     let mut paths = start.ancestors().map(|directory| directory.join(FILE_NAME));

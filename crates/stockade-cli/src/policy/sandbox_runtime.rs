@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use serde_json::{Map, Value};
 use stockade::{SandboxError, find_workspace};
+use stockade_sys::paths::RealPath;
 
 use super::source::intact;
 use super::{Keys, Problem, Setting, Source, expand};
@@ -225,7 +226,7 @@ fn literal(text: &str, here: &Path, may_be_wild: bool) -> Result<PathBuf, Proble
 fn resolve(path: &Path) -> PathBuf {
     let real = |at: &Path| {
         Some(
-            at.canonicalize()
+            at.real_path()
                 .ok()?
                 .join(path.strip_prefix(at).ok()?)
                 .components()

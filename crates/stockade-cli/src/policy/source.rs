@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use stockade::SandboxError;
+use stockade_sys::paths::RealPath;
 
 use super::Problem;
 
@@ -36,7 +37,7 @@ impl Source {
                 .unwrap_or(Path::new(""));
             Ok(Source {
                 path: path.into(),
-                directory: Path::new(".").join(parent).canonicalize()?,
+                directory: Path::new(".").join(parent).real_path()?,
                 text: decode(&bytes),
             })
         };

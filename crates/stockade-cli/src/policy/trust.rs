@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use stockade::{SandboxError, state_directory};
 use stockade_policy::{printable, shell_words};
+use stockade_sys::paths::RealPath;
 
 use super::setting::render;
 use super::{FILE_NAME, Keys, Setting, Source, document, find};
@@ -48,7 +49,7 @@ fn redirected(settings: &[Setting], source: &Source) -> Vec<Setting> {
         let path = Path::new(setting.value.as_ref()?);
         let mut inside = path.ancestors().take_while(|at| *at != source.directory);
         let is_linked = path.starts_with(&source.directory) && inside.any(Path::is_symlink);
-        is_linked.then(|| Setting::new(&setting.name, path.canonicalize().unwrap_or_default()))
+        is_linked.then(|| Setting::new(&setting.name, path.real_path().unwrap_or_default()))
     };
     settings.iter().filter_map(real).collect()
 }

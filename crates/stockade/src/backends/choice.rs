@@ -6,7 +6,6 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{Request, Running, copied_tree, linux_landlock, linux_namespaces, unavailable};
-use crate::places::Places;
 use crate::{Backend, Confined, Offer, Offerings, SandboxError};
 
 /// A machine on which namespaces have failed for good. Clones share it.
@@ -69,13 +68,7 @@ pub(crate) fn sample(confined: &Confined) -> Offerings {
 fn sample_others(_: &Confined) -> Offerings {
     let mut machine = Offerings::default();
     machine.namespaces = Offer::Absent("another backend was named".into());
-    machine.scratch = match Places::locate().and_then(|places| places.ensure_state()) {
-        Ok(()) => Offer::Present,
-        Err(error) => {
-            let refusal = error.refusal();
-            Offer::Absent(format!("cannot {}: {}", refusal.action, refusal.subject))
-        }
-    };
+    machine.scratch = unavailable::scratch();
     linux_landlock::sample(&mut machine);
     machine
 }

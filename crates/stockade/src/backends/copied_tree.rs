@@ -2,7 +2,11 @@
 
 use stockade_policy::Answers;
 
-use super::in_copy::{self, Launch, Setting, Spawned, Walls, process_group};
+#[cfg(unix)]
+use super::in_copy::process_group as processes;
+use super::in_copy::{self, Launch, Setting, Spawned, Walls};
+#[cfg(windows)]
+use super::windows::job_tree as processes;
 use super::{Request, Running};
 use crate::view::View;
 use crate::{Assurance, Backend, Confined, Offerings, SandboxError};
@@ -65,13 +69,16 @@ impl Walls for CopiedTree {
             filesystem,
             paths: unconfined(),
             network: unconfined(),
-            process_tree: process_group::assurance(),
+            process_tree: processes::assurance(),
             user: Assurance::not_held("shared_uid", "it runs as its caller"),
             resources: Assurance::not_held("no_ceilings", "copied_tree sets no ceiling"),
         }
     }
 
     fn spawn(self, launch: Launch<'_>) -> Result<Spawned, SandboxError> {
-        process_group::spawn(launch, &[])
+        #[cfg(unix)]
+        return processes::spawn(launch, &[]);
+        #[cfg(windows)]
+        return processes::spawn(launch);
     }
 }

@@ -1,27 +1,35 @@
 //! The ways of confining a command. No backend imports another.
 
+#[cfg_attr(not(target_os = "linux"), path = "choice_elsewhere.rs")]
 pub(crate) mod choice;
 mod copied_tree;
 mod in_copy;
+#[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
 mod linux_landlock;
+#[cfg(target_os = "linux")]
 pub(crate) mod linux_namespaces;
 mod program;
 mod running;
+#[cfg(target_os = "linux")]
 pub(crate) mod spare;
 mod steering;
 mod unavailable;
+#[cfg_attr(not(target_os = "linux"), path = "wasi/absent.rs")]
 pub(crate) mod wasi;
+#[cfg(any(windows, test))]
+pub(crate) mod windows;
+#[cfg(any(windows, test))]
+mod windows_job_object;
 
-use std::os::fd::BorrowedFd;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::ExitStatus;
 
 use crate::view::View;
 pub(crate) use crate::workspace::SharedDraft;
 use crate::workspace::StagingRequest;
-use crate::{Command, GrantSet, SandboxError, Status};
+use crate::{Command, GrantSet, SandboxError};
+#[cfg(target_os = "linux")]
 pub(crate) use linux_namespaces::SharedNetwork;
 pub(crate) use running::Running;
 
@@ -36,10 +44,13 @@ pub(crate) struct Request<'a> {
     /// Leaves toolchains and identity files out of the view, for a program of Stockade's own.
     pub bare: bool,
     /// Refuses to copy a tree in an overlay's stead, for finding out whether there are overlays.
+#[cfg(target_os = "linux")]
     pub needs_overlay: bool,
     /// These become the program's descriptors 3, 4 and so on.
-    pub descriptors: Vec<BorrowedFd<'a>>,
+    #[cfg(unix)]
+    pub descriptors: Vec<std::os::fd::BorrowedFd<'a>>,
     /// The network to join, whose grant then stands in for this one's. With none, the run has its own.
+    #[cfg(target_os = "linux")]
     pub network: Option<&'a SharedNetwork>,
 }
 
@@ -57,16 +68,24 @@ impl<'a> Request<'a> {
             grant,
             own_files: Vec::new(),
             bare: false,
+#[cfg(target_os = "linux")]
             needs_overlay: false,
+            #[cfg(unix)]
             descriptors: Vec::new(),
+            #[cfg(target_os = "linux")]
             network: None,
         }
     }
 }
 
 /// The status of a process that has ended, from what `wait` gave.
-pub(crate) fn status_of(wait_status: i32) -> Status {
-    let exit = ExitStatus::from_raw(wait_status);
+#[cfg(unix)]
+pub(crate) fn status_of(wait_status: i32) -> crate::Status {
+    use std::os::unix::process::ExitStatusExt;
+
+    use crate::Status;
+
+    let exit = std::process::ExitStatus::from_raw(wait_status);
     match exit.signal() {
         Some(signal) => Status::Signalled { signal },
         None => Status::Exited {

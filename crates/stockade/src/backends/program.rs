@@ -4,16 +4,20 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::io::Errno;
 use stockade_policy::shell_words;
 
 use super::Request;
 use crate::command::Started;
-use crate::environment::Environment;
+use crate::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES, is_path};
+use crate::os::RealPath;
+use crate::os::io::Errno;
 use crate::view::{View, resolve};
 use crate::{Arm, Assurances, Backend, Command, SandboxError};
 
-const SHELLS: &[&str] = &["bash", "sh", "/bin/bash", "/bin/sh"];
+const NO_SHELL: &str = match cfg!(windows) {
+    true => "neither cmd nor what SHELL names can be seen in the sandbox",
+    false => "neither bash nor sh can be seen in the sandbox",
+};
 
 pub(crate) struct Program {
     /// The paths to try, in order. There are none when nothing is to run.
@@ -34,8 +38,8 @@ impl Program {
         view.variables
             .iter()
             .for_each(|name| environment.pass(name));
-        environment.set("HOME", view.home_as_spelt());
-        environment.set("TMPDIR", view.scratch_directory());
+        (HOME_NAMES.iter()).for_each(|name| environment.set(name, view.home_as_spelt()));
+        (TEMPORARY_NAMES.iter()).for_each(|name| environment.set(name, view.scratch_directory()));
         if view.is_hermetic {
             environment.set("PATH", view.hermetic_path());
         }
@@ -79,16 +83,16 @@ impl Program {
     }
 
     fn find_shell(&self, view: &View) -> Result<PathBuf, SandboxError> {
-        let mut paths = (SHELLS.iter()).flat_map(|name| self.environment.candidates(name.as_ref()));
+        let mut paths = self.environment.shells().into_iter();
         let is_usable = |path: &PathBuf| {
-            let executable = rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-            let real = || path.canonicalize().ok().filter(|real| real.is_file());
+            let executable = crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
+            let real = || path.real_path().ok().filter(|real| real.is_file());
             path.is_absolute() && executable && real().is_some_and(|real| view.shows(&real))
         };
         paths.find(is_usable).ok_or_else(|| {
             SandboxError::program_not_found(
                 "run a shell line",
-                "neither bash nor sh can be seen in the sandbox",
+                NO_SHELL,
                 "install one, or start the program itself with `stockade run`",
             )
         })
@@ -127,7 +131,7 @@ impl Program {
     }
 
     fn is_path(&self) -> bool {
-        (self.arguments.first()).is_some_and(|name| name.as_encoded_bytes().contains(&b'/'))
+        (self.arguments.first()).is_some_and(|name| is_path(name))
     }
 
     /// The real paths of the candidates that exist outside.
@@ -153,7 +157,7 @@ impl Program {
             Some(path) => {
                 // The spelling on PATH may pass through links, which a grant brings along.
                 let mut spellings = self.candidates.iter().filter(|at| at.is_absolute());
-                let named = spellings.find(|at| at.canonicalize().is_ok_and(|real| real == path));
+                let named = spellings.find(|at| at.real_path().is_ok_and(|real| real == path));
                 let named = named.unwrap_or(&path).to_string_lossy();
                 (
                     format!("{} is outside the sandbox's view", path.display()),

@@ -1,8 +1,10 @@
 //! What other threads may do to a run.
 
+#[cfg(unix)]
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+#[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::cancellation::Steerable;
@@ -20,9 +22,11 @@ pub(crate) trait Remote: Send + Sync {
 
 pub(super) struct Steering {
     remote: Box<dyn Remote>,
+    #[cfg_attr(windows, allow(dead_code, reason = "it has no terminals"))]
     terminal: Option<Arc<Terminal>>,
     /// Why Stockade killed the run, if it did.
     pub verdict: OnceLock<Status>,
+    #[cfg(unix)]
     asked_to_stop: AtomicBool,
 }
 
@@ -37,6 +41,7 @@ impl Steering {
             remote,
             terminal,
             verdict: OnceLock::new(),
+            #[cfg(unix)]
             asked_to_stop: AtomicBool::new(false),
         });
         if let Some(cancellation) = &command.cancellation {
@@ -51,6 +56,7 @@ impl Steering {
     }
 
     /// Stops along with the command, if that is how the user gets the terminal back.
+    #[cfg(unix)]
     pub fn follow_stop(&self) {
         let asked = self.asked_to_stop.swap(false, Ordering::Relaxed);
         match &self.terminal {
@@ -67,6 +73,12 @@ impl Steerable for Steering {
         self.kill(Status::Cancelled);
     }
 
+    #[cfg(windows)]
+    fn signal(&self, number: i32) {
+        self.remote.signal(number);
+    }
+
+    #[cfg(unix)]
     fn signal(&self, number: i32) {
         if number == Signal::TSTP.as_raw() {
             self.asked_to_stop.store(true, Ordering::Relaxed);

@@ -8,11 +8,31 @@ use std::path::Path;
 
 use rustix::fs::{Access, access};
 
-use super::complaints::{Cause, Complaint};
+use super::complaints::{self, Cause, Complaint};
 use crate::Denial;
 use crate::view::{Entry, View};
 
-pub(super) struct Judge<'a> {
+/// A build can complain of thousands of paths, and the first few name the cause.
+const MAX_FILE_DENIALS: usize = 16;
+
+/// The denials behind the complaints in `output`.
+pub(super) fn denials(view: &View, directory: &Path, command: &str, output: &str) -> Vec<Denial> {
+    let judge = Judge {
+        view,
+        directory,
+        command,
+    };
+    let mut files = Vec::new();
+    for complaint in complaints::find(output) {
+        files.extend(judge.denial(&complaint).filter(|new| !files.contains(new)));
+        if files.len() == MAX_FILE_DENIALS {
+            break;
+        }
+    }
+    files
+}
+
+struct Judge<'a> {
     pub view: &'a View,
     pub directory: &'a Path,
     pub command: &'a str,

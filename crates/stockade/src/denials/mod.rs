@@ -4,7 +4,9 @@
 //! alone says whether the sandbox was the cause.
 
 mod addresses;
+#[cfg(unix)]
 mod complaints;
+#[cfg(unix)]
 mod files;
 mod tail;
 
@@ -17,10 +19,8 @@ use crate::view::View;
 use crate::{Denial, Outcome};
 pub(crate) use tail::Tail;
 
-/// A build can complain of thousands of paths, and the first few name the cause.
-const MAX_FILE_DENIALS: usize = 16;
-
 /// What is known of a run that has ended.
+#[cfg_attr(windows, allow(dead_code, reason = "its errors name no path to judge"))]
 pub(crate) struct Evidence<'a> {
     pub view: &'a View,
     pub rules: &'a Rules,
@@ -52,19 +52,8 @@ impl Evidence<'_> {
             .collect();
         if !outcome.success() {
             found.extend(addresses::unroutable(&output, self.rules));
-            let judge = files::Judge {
-                view: self.view,
-                directory: self.directory,
-                command: &command,
-            };
-            let mut files = Vec::new();
-            for complaint in complaints::find(&output) {
-                files.extend(judge.denial(&complaint).filter(|new| !files.contains(new)));
-                if files.len() == MAX_FILE_DENIALS {
-                    break;
-                }
-            }
-            found.extend(files);
+            #[cfg(unix)]
+            found.extend(files::denials(self.view, self.directory, &command, &output));
         }
         for denial in found {
             if !outcome.denials.contains(&denial) {

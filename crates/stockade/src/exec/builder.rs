@@ -7,8 +7,10 @@ use std::time::Duration;
 use super::arguments::grant_for;
 use super::definitions::{Machine, define};
 use super::{ExecTool, Operation, ToolCall};
-use crate::backends::{SharedDraft, SharedNetwork, choice};
-use crate::{Arm, Backend, Confined, Drafts, Explanation, GrantSet, Guarantee, Keep, SandboxError};
+use crate::backends::SharedDraft;
+#[cfg(target_os = "linux")]
+use crate::backends::{SharedNetwork, choice};
+use crate::{Arm, Confined, Drafts, Explanation, GrantSet, Guarantee, Keep, SandboxError};
 
 type Policy = Box<dyn Fn(&ToolCall, Operation) -> Result<(), String> + Send + Sync>;
 
@@ -108,7 +110,8 @@ impl ExecToolBuilder {
     pub fn build(self) -> Result<ExecTool, SandboxError> {
         let (mut sandbox, grant, settings) = (self.sandbox, self.grant, self.settings);
         let native = grant_for(Arm::Program, &grant);
-        if choice::foresee(&sandbox)? == Backend::LinuxNamespaces {
+        #[cfg(target_os = "linux")]
+        if choice::foresee(&sandbox)? == crate::Backend::LinuxNamespaces {
             sandbox.shared_network = Some(Arc::new(SharedNetwork::new(&sandbox, &native)?));
         }
         sandbox.shared_draft = Some(Arc::new(SharedDraft::default()));

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::builder::{Settings, Writes};
 use super::schemas;
+use crate::os::RealPath;
 use crate::{
     Command, Confined, Explanation, GrantSet, Keep, Sandbox, SandboxError, UNNAMED_DRAFTS_KEPT,
 };
@@ -218,6 +219,6 @@ fn describe_changes(writes: &Writes, settings: &Settings) -> String {
 }
 
 fn shown(path: &std::path::Path) -> String {
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let real = path.real_path().unwrap_or_else(|_| path.into());
     stockade_policy::printable(&real.to_string_lossy())
 }

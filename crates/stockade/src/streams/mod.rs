@@ -3,16 +3,16 @@
 //! The command never holds the caller's own descriptors. With one it could change the mode of the
 //! file behind it, reopen it for writing, or keep a terminal after the run.
 
+mod destination;
 mod input;
 mod keyboard;
 mod output;
+mod relays;
 mod terminal;
 
 use std::io::{self, IsTerminal, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
@@ -21,19 +21,22 @@ use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::command::{Command, Input, Output};
-use crate::denials::Tail;
-use crate::{Captured, Outcome, SandboxError, Status};
+use destination::Destination;
 pub(crate) use keyboard::Keyboard;
-use output::Destination;
+use output::write_all;
+pub(crate) use relays::Relays;
+use relays::{Delivery, Relayed};
 pub(crate) use terminal::Terminal;
 
 const CHUNK: usize = 64 << 10;
-const DELIVERY_GRACE: Duration = Duration::from_millis(500);
 /// A command that is over this soon is spared the cost of threads for its output.
 const SHORT_RUN: Duration = Duration::from_millis(2);
 
 /// The command's three streams. `None` stands for its terminal.
 pub(crate) type Ends = [Option<OwnedFd>; 3];
+
+/// One of this process's own streams.
+type Own = BorrowedFd<'static>;
 
 /// Our ends of the command's pipes.
 #[derive(Default)]
@@ -103,13 +106,24 @@ impl Wiring {
         Ok(())
     }
 
+    /// Takes the master of the command's terminal, if it has one, and joins the caller's to it
+    /// unless the command's input is [`Input::Terminal`].
+    pub fn join(
+        mut self,
+        master: Option<OwnedFd>,
+        command: &Command,
+    ) -> io::Result<(Wiring, Option<Arc<Terminal>>)> {
+        let terminal = match (master, &command.stdin) {
+            (None, _) => None,
+            (Some(master), Input::Terminal(_)) => self.adopt_terminal(master).map(|()| None)?,
+            (Some(master), _) => Some(Arc::new(Terminal::new(master, on_terminal(command))?)),
+        };
+        Ok((self, terminal))
+    }
+
     /// Starts moving bytes.
     pub fn relay(self, command: &Command, terminal: Option<&Arc<Terminal>>) -> io::Result<Relays> {
-        let mut relays = Relays {
-            finish: Finish(Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?)),
-            outputs: [None, None, None],
-            alive: mpsc::channel(),
-        };
+        let mut relays = Relays::new(Finish(Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?)));
         if let Some((pipe, reader)) = self.input {
             let source = command.stdin.clone();
             relays.spawn(move |finish| {
@@ -153,88 +167,6 @@ fn outputs_meet(command: &Command) -> bool {
         (&command.stdout, &command.stderr),
         (Output::Inherit, Output::Inherit)
     ) && identity(stdout()).is_ok_and(|first| identity(stderr()) == Ok(first))
-}
-
-type Relayed = io::Result<(Option<Captured>, Tail)>;
-
-enum Delivery {
-    Underway(JoinHandle<Relayed>),
-    Done(Relayed),
-}
-
-/// One thread for each stream, so that a slow reader holds up nothing else.
-pub(crate) struct Relays {
-    finish: Finish,
-    /// Standard output, standard error and the terminal.
-    outputs: [Option<Delivery>; 3],
-    /// Each thread holds a sender, so the receiver learns when the last has ended.
-    alive: (Sender<()>, Receiver<()>),
-}
-
-impl Relays {
-    fn spawn<T: Send + 'static>(
-        &self,
-        relay: impl FnOnce(&Finish) -> T + Send + 'static,
-    ) -> io::Result<JoinHandle<T>> {
-        let (finish, alive) = (self.finish.clone(), self.alive.0.clone());
-        thread::Builder::new().spawn(move || (relay(&finish), alive).0)
-    }
-
-    /// Waits for the threads. A reader that has stopped is given up on soon after the run is
-    /// cancelled or out of time, and then this returns which of the two it was.
-    fn settle(&mut self, command: &Command, deadline: Option<Instant>) -> Option<Status> {
-        let (own, threads) = std::mem::replace(&mut self.alive, mpsc::channel());
-        drop(own);
-        let still_working = |limit| threads.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
-        while still_working(DELIVERY_GRACE / 10) {
-            let status = match command.is_cancelled() {
-                true => Status::Cancelled,
-                false if deadline.is_some_and(|limit| Instant::now() >= limit) => Status::TimedOut,
-                false => continue,
-            };
-            return still_working(DELIVERY_GRACE).then_some(status);
-        }
-        None
-    }
-
-    /// Delivers what is left, once the command has ended, puts the captures in `outcome`, and
-    /// returns the end of each stream.
-    pub fn finish(
-        mut self,
-        outcome: &mut Outcome,
-        command: &Command,
-        deadline: Option<Instant>,
-    ) -> Result<Vec<Tail>, SandboxError> {
-        self.finish.announce();
-        if let Some(status) = self.settle(command, deadline) {
-            outcome.status = status;
-            for output in &mut self.outputs {
-                output.take_if(|it| matches!(it, Delivery::Underway(it) if !it.is_finished()));
-            }
-        }
-        let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|delivery| {
-            let relayed = match delivery {
-                Some(Delivery::Underway(thread)) => {
-                    (thread.join()).unwrap_or_else(|_| Err(io::Error::other("the sink panicked")))
-                }
-                Some(Delivery::Done(relayed)) => relayed,
-                None => Ok(Default::default()),
-            };
-            relayed.map_err(|error| {
-                let recovery = "the command did run; send its output somewhere that can take it";
-                SandboxError::setup("deliver the command's output", error.to_string(), recovery)
-            })
-        });
-        let (stdout, stderr) = (stdout?, stderr?);
-        (outcome.stdout, outcome.stderr) = (stdout.0, stderr.0);
-        Ok(vec![stderr.1, screen?.1, stdout.1])
-    }
-}
-
-impl Drop for Relays {
-    fn drop(&mut self) {
-        self.finish.announce();
-    }
 }
 
 /// Tells the relays that the command has ended. End-of-file alone would not: a fork of the caller

@@ -2,45 +2,13 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
-use std::sync::PoisonError;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read, write};
-use stockade_policy::Capture;
 
-use super::{CHUNK, Finish, Relayed};
-use crate::command::{Output, Sink};
+use super::{CHUNK, Destination, Finish, Own, Relayed};
 use crate::denials::Tail;
-
-pub(super) enum Destination {
-    Capture(Capture),
-    Descriptor(BorrowedFd<'static>),
-    Sink(Sink),
-}
-
-impl Destination {
-    pub fn new(output: &Output, own: BorrowedFd<'static>, limit: usize) -> Self {
-        match output {
-            Output::Capture => Destination::Capture(Capture::new(limit)),
-            Output::Inherit => Destination::Descriptor(own),
-            Output::Sink(sink) => Destination::Sink(sink.clone()),
-        }
-    }
-
-    fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match self {
-            Destination::Capture(capture) => capture.push(bytes),
-            Destination::Descriptor(fd) => write_all(*fd, bytes)?,
-            Destination::Sink(sink) => {
-                let mut sink = sink.0.lock().unwrap_or_else(PoisonError::into_inner);
-                sink.write_all(bytes)?;
-                sink.flush()?;
-            }
-        }
-        Ok(())
-    }
-}
 
 /// Whether every writer has closed `source` by `limit`, and what is left can be relayed without
 /// waiting for a reader.
@@ -70,21 +38,17 @@ pub(super) fn relay(source: BorrowedFd<'_>, mut to: Destination, finish: &Finish
             Ok(0) | Err(_) => break,
         }
     }
-    let captured = match to {
-        Destination::Capture(capture) => Some(capture.finish()),
-        _ => None,
-    };
-    Ok((captured, tail))
+    Ok((to.finish(), tail))
 }
 
 /// The caller's descriptor may have been left non-blocking by another program.
-fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
+pub(super) fn write_all(fd: &Own, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match write(fd, bytes) {
             Ok(count) => bytes = &bytes[count..],
             Err(Errno::INTR) => {}
             Err(Errno::AGAIN) => {
-                let _ = poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None);
+                let _ = poll(&mut [PollFd::new(fd, PollFlags::OUT)], None);
             }
             Err(Errno::CONNRESET) => return Err(ErrorKind::BrokenPipe.into()),
             Err(errno) => return Err(errno.into()),

@@ -18,8 +18,7 @@ use rustix::termios::{
     tcgetwinsize, tcsetattr, tcsetwinsize,
 };
 
-use super::output::{self, Destination};
-use super::{Finish, Relayed, Woke};
+use super::{Destination, Finish, Relayed, Woke, output};
 
 /// Nothing announces that a running job has come to the foreground.
 const FOREGROUND_CHECK: Duration = Duration::from_millis(100);

@@ -7,6 +7,7 @@ mod store;
 use std::path::{Path, PathBuf};
 
 use crate::SandboxError;
+use crate::os::RealPath;
 use crate::places::{Places, resolve};
 use descriptor::{Descriptor, FILE_NAME};
 pub use runners::{Runners, Slot};
@@ -110,7 +111,7 @@ impl Toolchain {
 }
 
 fn real(path: &Path, verb: &str) -> Result<PathBuf, SandboxError> {
-    path.canonicalize().map_err(|error| {
+    path.real_path().map_err(|error| {
         let action = format!("{verb} {}", path.display());
         SandboxError::invalid_args(action, error.to_string(), "name a path that exists")
     })

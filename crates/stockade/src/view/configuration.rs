@@ -76,8 +76,8 @@ impl View {
     /// reach is all that knows them.
     fn accounts_with_caller(&self) -> Option<String> {
         let name = env::var("USER").or_else(|_| env::var("LOGNAME")).ok()?;
-        let uid = rustix::process::geteuid().as_raw().to_string();
-        let gid = rustix::process::getegid().as_raw();
+        let uid = crate::os::process::geteuid().as_raw().to_string();
+        let gid = crate::os::process::getegid().as_raw();
         let path = Path::new("/etc/passwd");
         let accounts = read_text(path).filter(|_| !path.is_symlink())?;
         let known = (accounts.lines()).any(|line| line.split(':').nth(2) == Some(&uid));

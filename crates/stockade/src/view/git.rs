@@ -1,14 +1,12 @@
 //! Finding a work tree and its git directory, without running git.
 
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::{Mode, OFlags};
 
 use super::configuration::git_settings;
 use crate::SandboxError;
+use crate::os::RealPath;
+use crate::os::fs::{Mode, OFlags};
 use crate::places::Places;
 
 const MAX_SMALL_FILE: u64 = 1 << 20;
@@ -24,7 +22,7 @@ pub fn find_workspace(directory: impl AsRef<Path>) -> Result<PathBuf, SandboxErr
         let action = format!("find a workspace from {}", given.display());
         SandboxError::invalid_args(action, subject, recovery)
     };
-    let directory = given.canonicalize().map_err(|error| {
+    let directory = given.real_path().map_err(|error| {
         let recovery = "change to a directory that exists, or name one with --workspace";
         refuse(error.to_string(), recovery.into())
     })?;
@@ -47,13 +45,22 @@ fn is_work_tree(directory: &Path) -> bool {
 }
 
 /// Anyone can leave a `.git` in a shared directory, and so widen the workspace of those beneath it.
+#[cfg(unix)]
 fn is_believable(top: &Path, start: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
     let owner = |path: &Path| path.symlink_metadata().map(|found| found.uid()).ok();
     let is_shared = top
         .metadata()
         .is_ok_and(|found| found.mode() & 0o1002 == 0o1002);
-    let caller = rustix::process::geteuid().as_raw();
+    let caller = crate::os::process::geteuid().as_raw();
     !is_shared && [Some(caller), owner(start)].contains(&owner(&top.join(".git")))
+}
+
+/// On Windows that is so of the top of a drive.
+#[cfg(windows)]
+fn is_believable(top: &Path, _start: &Path) -> bool {
+    top.parent().is_some()
 }
 
 /// The work trees that lie inside a git directory, as those of a bare repository may.
@@ -98,8 +105,8 @@ pub(super) fn outside_directory(workspace: &Path) -> Option<PathBuf> {
 }
 
 fn follow(base: &Path, line: &[u8]) -> Option<PathBuf> {
-    let path = std::ffi::OsStr::from_bytes(line.trim_ascii_end());
-    base.join(path).canonicalize().ok()
+    let path = crate::os::from_bytes(line.trim_ascii_end());
+    base.join(path).real_path().ok()
 }
 
 /// Reads a small regular file. Whoever made it cannot make this wait.
@@ -108,7 +115,7 @@ pub(super) fn read_small(path: &Path) -> Option<Vec<u8>> {
         return None;
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let file = std::fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let file = std::fs::File::from(crate::os::fs::open(path, flags, Mode::empty()).ok()?);
     let mut bytes = Vec::with_capacity(4096);
     file.take(MAX_SMALL_FILE).read_to_end(&mut bytes).ok()?;
     Some(bytes)

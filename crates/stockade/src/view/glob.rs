@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
-use rustix::fs::{Access, access};
+
+use crate::os::MetadataExt;
+use crate::os::fs::{Access, access};
 
 /// How many directory entries one glob may examine.
 const MAX_EXAMINED: usize = 2_000_000;
@@ -51,7 +52,7 @@ fn is_absent(path: &Path) -> bool {
 }
 
 fn is_own(directory: &Path) -> bool {
-    let caller = rustix::process::geteuid().as_raw();
+    let caller = crate::os::process::geteuid().as_raw();
     (directory.metadata()).is_ok_and(|found| found.is_dir() && found.uid() == caller)
 }
 

@@ -7,6 +7,7 @@ use super::concealed::{AS_OWN, AS_SECRET, BY_FLAG, Concealed};
 use super::toolchains::Secrets;
 use super::{Entry, View, git, glob, resolve};
 use crate::SandboxError;
+use crate::os::RealPath;
 use crate::places::Places;
 
 impl View {
@@ -25,9 +26,7 @@ impl View {
         for (root, pattern) in secrets {
             self.conceal(&root, pattern.as_ref(), AS_SECRET);
             let found = glob::matches(&root, pattern.as_ref()).unwrap_or_default();
-            let real = found
-                .into_iter()
-                .filter_map(|path| path.canonicalize().ok());
+            let real = found.into_iter().filter_map(|path| path.real_path().ok());
             // A grant over one of these is the user's decision to show it.
             paths.extend(real.filter(|path| self.grant_over(path).is_none()));
         }

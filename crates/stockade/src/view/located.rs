@@ -37,7 +37,10 @@ impl<'a> Located<'a> {
         let kind = fs::metadata(given).map_err(unreachable)?.file_type();
         let resolved = resolve(given).map_err(unreachable)?;
         let path = &resolved.path;
-        let magic = rustix::fs::statfs(path).map_or(0, |found| found.f_type as u64);
+        #[cfg(target_os = "linux")]
+        let magic = crate::os::fs::statfs(path).map_or(0, |found| found.f_type as u64);
+        #[cfg(not(target_os = "linux"))]
+        let magic = 0;
         let is_devices = path.starts_with("/dev") && !path.starts_with("/dev/shm");
         let is_settings = path.starts_with("/sys") || SETTINGS_MAGICS.contains(&magic);
         let subject = if magic == PROC_MAGIC || is_devices {

@@ -11,6 +11,7 @@ mod network;
 mod placed;
 mod rebase;
 mod resolve;
+#[cfg_attr(windows, path = "system_windows.rs")]
 mod system;
 mod toolchains;
 mod tools;

@@ -1,6 +1,6 @@
 //! The network's part of the view: granted sockets, and the files that steer lookups.
 
-use std::os::unix::fs::FileTypeExt;
+use std::fs::Metadata;
 use std::path::Path;
 
 use super::{Entry, View, resolve};
@@ -21,7 +21,7 @@ impl View {
                 "start its server first, or correct the path".into(),
             )
         })?;
-        if !found.file_type().is_socket() {
+        if !is_socket(&found) {
             let recovery = "name the socket itself; files are granted with --read";
             return Err(invalid("it is not a socket".into(), recovery.into()));
         }
@@ -66,4 +66,14 @@ impl View {
             self.add_links();
         }
     }
+}
+
+#[cfg(unix)]
+fn is_socket(found: &Metadata) -> bool {
+    std::os::unix::fs::FileTypeExt::is_socket(&found.file_type())
+}
+
+#[cfg(windows)]
+fn is_socket(_: &Metadata) -> bool {
+    false
 }

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::io::Errno;
+use crate::os::io::Errno;
 
 pub(super) const MAX_LINKS: usize = 40;
 
@@ -25,6 +25,11 @@ impl Resolved {
 pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
     let mut resolved = Resolved::default();
     follow(&std::path::absolute(path)?, &mut resolved)?;
+    // A name has one spelling: neither its short form, nor another case.
+    #[cfg(windows)]
+    {
+        resolved.path = crate::places::resolve(&resolved.path);
+    }
     Ok(resolved)
 }
 
@@ -52,8 +57,11 @@ fn follow(path: &Path, resolved: &mut Resolved) -> io::Result<()> {
 }
 
 fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
+    if cfg!(windows) && !path.is_symlink() {
+        return Ok(None);
+    }
     match path.read_link() {
-        Ok(target) => Ok(Some(target)),
+        Ok(target) => Ok(Some(stockade_sys::paths::plain(target))),
         Err(error) => match Errno::from_io_error(&error) {
             Some(Errno::INVAL | Errno::NOENT | Errno::NOTDIR) => Ok(None),
             _ => Err(error),

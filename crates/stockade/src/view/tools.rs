@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::resolve::Resolved;
 use super::{Entry, View, is_system, resolve};
+use crate::environment::Environment;
+use crate::os::RealPath;
 use crate::{Origin, SandboxError};
 
 const BASE_PROGRAMS: &[&str] = &[
@@ -58,9 +60,12 @@ pub(super) fn find(given: &Path) -> Result<PathBuf, SandboxError> {
 }
 
 fn on_callers_path(name: &Path) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let mut candidates = env::split_paths(&path).map(|directory| directory.join(name));
-    let is_executable = |path: &Path| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    let path = env::var_os("PATH").filter(|path| !path.is_empty())?;
+    let mut environment = Environment::default();
+    environment.set("PATH", path);
+    let mut candidates = environment.candidates(name.as_ref()).into_iter();
+    let is_executable =
+        |path: &Path| crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
     candidates.find(|path| path.is_absolute() && path.is_file() && is_executable(path))
 }
 
@@ -135,7 +140,7 @@ impl View {
     pub fn origin_of(&self, program: &Path) -> Origin {
         let is_base = |base: &&str| {
             Path::new(base)
-                .canonicalize()
+                .real_path()
                 .is_ok_and(|real| real == program)
         };
         let in_workspace = self.workspace.iter().any(|tree| program.starts_with(tree));

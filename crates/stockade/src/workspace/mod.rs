@@ -26,3 +26,5 @@ pub(crate) use copied::Copies;
 pub(crate) use staging::shared::{Share, SharedDraft, Turn, cannot_join};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
+#[cfg(any(windows, test))]
+pub(crate) use store::stored_path;

@@ -5,12 +5,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat, symlinkat};
-
 use super::Site;
+use crate::os::fd::OwnedFd;
+use crate::os::fs::{CWD, Mode, OFlags, mkdirat, openat, symlinkat};
 use crate::view::{Entry, View};
 
 /// Where the stand-ins for directories outside the home go, inside it.
@@ -107,7 +106,7 @@ fn is_name(component: &std::path::Component<'_>) -> bool {
     matches!(component, std::path::Component::Normal(_))
 }
 
-fn open(parent: impl std::os::fd::AsFd, name: &Path) -> io::Result<OwnedFd> {
+fn open(parent: impl crate::os::fd::AsFd, name: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(openat(parent, name, flags, Mode::empty())?)
 }

@@ -8,13 +8,12 @@
 //! cancellation, the draft and the outcome. A backend supplies [`Walls`] and a [`ProcessTree`].
 
 mod furnish;
+#[cfg(unix)]
 pub(crate) mod process_group;
 mod running;
 mod site;
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use stockade_policy::Answers;
@@ -23,9 +22,10 @@ use stockade_policy::network::Rules;
 use super::program::Program;
 pub(crate) use super::steering::Remote;
 use super::{Request, Running, no_streams, staging_request};
+#[cfg(unix)]
 use crate::command::Input;
 use crate::places::Places;
-use crate::streams::{self, Ends, Terminal, Wiring};
+use crate::streams::{self, Ends, Wiring};
 use crate::view::{Entry, View};
 use crate::workspace::{SharedDraft, Staging, Turn};
 use crate::{
@@ -68,13 +68,14 @@ pub(crate) struct Launch<'a> {
     pub ends: Ends,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     /// `None` in a rehearsal, and for a run that is already cancelled.
-    pub fn command(&self) -> Option<&Command> {
+    pub fn command(&self) -> Option<&'a Command> {
         self.request.command.filter(|it| !it.is_cancelled())
     }
 
     /// Whether standard input is to be the null device, in place of its end.
+    #[cfg(unix)]
     pub fn has_null_input(&self) -> bool {
         (self.request.command).is_some_and(|it| matches!(it.stdin, Input::Null))
     }
@@ -83,13 +84,15 @@ impl Launch<'_> {
 pub(crate) struct Spawned {
     pub tree: Box<dyn ProcessTree>,
     /// The master of the command's terminal, if it has one.
-    pub terminal: Option<OwnedFd>,
+    #[cfg(unix)]
+    pub terminal: Option<std::os::fd::OwnedFd>,
 }
 
 pub(crate) enum Event {
     /// The command has ended, and so has every process that the backend can follow.
     Ended(Status),
     /// The command was stopped by a signal.
+    #[cfg(unix)]
     Stopped,
     /// The program could not be started.
     NeverStarted(io::Error),
@@ -165,23 +168,22 @@ pub(crate) fn start<W: Walls>(
     let moved = site.move_in(&program, &view, request.grant)?;
     let idle = Command::new("");
     let command = request.command.unwrap_or(&idle);
-    let (mut wiring, ends) = Wiring::new(command, on_terminal).map_err(no_streams)?;
-    let Spawned { tree, terminal } = walls.spawn(Launch {
+    let (wiring, ends) = Wiring::new(command, on_terminal).map_err(no_streams)?;
+    let spawned = walls.spawn(Launch {
         request,
         view: &view,
         site: &site,
         program: &moved,
         ends,
     })?;
-    let terminal = match (terminal, &command.stdin) {
-        (None, _) => Ok(None),
-        (Some(master), Input::Terminal(_)) => wiring.adopt_terminal(master).map(|()| None),
-        (Some(master), _) => Terminal::new(master, on_terminal).map(|it| Some(Arc::new(it))),
-    };
+    #[cfg(unix)]
+    let (wiring, terminal) = wiring.join(spawned.terminal, command).map_err(no_streams)?;
+    #[cfg(windows)]
+    let terminal = None;
     Ok(Box::new(InCopy {
         backend: W::BACKEND,
-        terminal: terminal.map_err(no_streams)?,
-        tree,
+        terminal,
+        tree: spawned.tree,
         site,
         share: turn.map(Turn::into_share),
         staging,

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use rustix::io::Errno;
 use stockade_policy::network::Rules;
 
 use super::{Event, ProcessTree, Site};
@@ -13,6 +12,7 @@ use crate::backends::program::Program;
 use crate::backends::running::{Run, WATCH_EVERY};
 use crate::backends::steering::Steering;
 use crate::denials::Evidence;
+use crate::os::io::Errno;
 use crate::streams::{Terminal, Wiring};
 use crate::view::View;
 use crate::workspace::{Share, Staging};
@@ -126,6 +126,7 @@ impl InCopy {
                     let errno = Errno::from_io_error(&error).unwrap_or(Errno::INVAL);
                     return Err(self.program.cannot_start(errno, &self.view));
                 }
+                #[cfg(unix)]
                 Some(Event::Stopped) => steering.follow_stop(),
                 None => {}
             }

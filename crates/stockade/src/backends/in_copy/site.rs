@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::furnish::Home;
 use crate::backends::program::Program;
+use crate::environment::{HOME_NAMES, TEMPORARY_NAMES};
 use crate::places::Places;
 use crate::view::View;
 use crate::workspace::{Copies, RunDirectory, Staging};
@@ -93,8 +94,8 @@ impl Site {
                 environment.set(name, value);
             }
         };
-        set("HOME", self.home.clone().into());
-        set("TMPDIR", self.temporary.clone().into());
+        (HOME_NAMES.iter()).for_each(|name| set(name, self.home.clone().into()));
+        (TEMPORARY_NAMES.iter()).for_each(|name| set(name, self.temporary.clone().into()));
         for name in &view.variables {
             let path = env::var_os(name).map(PathBuf::from);
             if let Some(path) = path.filter(|it| it.is_absolute()).and_then(|it| place(&it)) {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Arm, Command};
+use crate::{Arm, Command, Confined};
 
 /// The settings of a command that only a guest has.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,18 @@ type Listener = dyn Fn(Option<&str>) + Send + Sync;
 impl fmt::Debug for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Progress")
+    }
+}
+
+pub(crate) fn is_guest(command: &Command) -> bool {
+    matches!(command.arm, Arm::Python | Arm::Wasm)
+}
+
+impl Confined {
+    /// Runs guests with this `stockade-wasi` binary, instead of looking for one.
+    pub fn wasi_runtime(mut self, binary: impl AsRef<Path>) -> Self {
+        self.guests.runtime = Some(binary.as_ref().into());
+        self
     }
 }
 

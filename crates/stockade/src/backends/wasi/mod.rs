@@ -25,9 +25,9 @@ use stockade_wasi_protocol::Ending;
 
 use super::spare::Spares;
 use crate::places::Places;
-use crate::{Arm, Backend, Command, Confined, GrantSet, Guarantee, Outcome, SandboxError};
+use crate::{Backend, Command, Confined, GrantSet, Guarantee, Outcome, SandboxError};
 use cache::Cache;
-pub(crate) use command::GuestOptions;
+pub(crate) use command::{GuestOptions, is_guest};
 use compile::{Compiler, Unready};
 use locate::Runtime;
 use process::{Launch, Process};
@@ -40,20 +40,10 @@ pub(crate) struct Guests {
 }
 
 impl Confined {
-    /// Runs guests with this `stockade-wasi` binary, instead of looking for one.
-    pub fn wasi_runtime(mut self, binary: impl AsRef<Path>) -> Self {
-        self.guests.runtime = Some(binary.as_ref().into());
-        self
-    }
-
     /// Whether `stockade-wasi` can be found for a run in `workspace`, so that guests can run.
     pub fn has_wasi_runtime(&self, workspace: Option<&Path>) -> bool {
         Runtime::locate(self.guests.runtime.as_deref(), workspace).is_ok()
     }
-}
-
-pub(crate) fn is_guest(command: &Command) -> bool {
-    matches!(command.arm, Arm::Python | Arm::Wasm)
 }
 
 pub(crate) fn run(

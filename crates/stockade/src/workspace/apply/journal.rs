@@ -1,11 +1,12 @@
 //! The record that lets an interrupted apply be finished or undone.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::os::flush_directory;
 use crate::workspace::files::{read_json, write_json};
 use crate::workspace::layer::Stamp;
 use crate::workspace::store::{FORMAT, Shelf, stored_path};
@@ -100,12 +101,12 @@ impl Journal {
 
     pub fn commit(shelf: &Shelf) -> io::Result<()> {
         fs::rename(Phase::Preparing.file(shelf), Phase::Committed.file(shelf))?;
-        File::open(&shelf.directory)?.sync_all()
+        flush_directory(&shelf.directory)
     }
 
     pub fn end(shelf: &Shelf, phase: Phase) -> io::Result<()> {
         fs::remove_file(phase.file(shelf))?;
-        File::open(&shelf.directory)?.sync_all()
+        flush_directory(&shelf.directory)
     }
 
     /// Where the entry that is `number`th in a `put` list is prepared.

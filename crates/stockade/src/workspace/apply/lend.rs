@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::AsFd;
-
-use rustix::fs::{AtFlags, flistxattr, fstat, linkat};
-use rustix::process::getegid;
 
 use super::plan::{Verdict, applied};
+use crate::os::fd::AsFd;
+use crate::os::fs::{AtFlags, flistxattr, fstat, linkat};
+use crate::os::process::getegid;
 use crate::workspace::files::{Kind, Node};
 use crate::workspace::layer::Entry;
 use crate::workspace::review::Part;
@@ -21,7 +20,9 @@ const SETGID: u32 = 0o2000;
 
 pub fn is_worthwhile(part: &Part, verdicts: &[Verdict]) -> bool {
     let sizes = || applied(part, verdicts).filter_map(|(_, entry)| Some(candidate(entry)?.size));
-    sizes().count() >= FEWEST_FILES || sizes().fold(0, u64::saturating_add) >= FEWEST_BYTES
+    // On Windows a second name would bring the draft's access list into the real tree.
+    !cfg!(windows)
+        && (sizes().count() >= FEWEST_FILES || sizes().fold(0, u64::saturating_add) >= FEWEST_BYTES)
 }
 
 /// A new file with one name, whose mode in the draft is the one that it should get.
@@ -54,7 +55,7 @@ impl Lender {
             .groups
             .entry(entry.parent)
             .or_insert_with(|| group_given_by(&directory));
-        let keeps_owner = new.owner != 0 && rustix::process::geteuid().is_root();
+        let keeps_owner = new.owner != 0 && crate::os::process::geteuid().is_root();
         if !group.is_some_and(|group| keeps_owner || group == new.group)
             || has_attributes(part.layer.upper.file(&entry.path)?)
         {

@@ -23,7 +23,7 @@ use stockade_policy::SandboxError;
 pub use recover::{Recovered, recover, recover_locked};
 pub use report::{Applied, ApplyOptions, ApplyProgress, LeftOut, Reason};
 
-use super::files::{Kind, Tree, flush_file_system};
+use super::files::{Kind, MOST_FLUSHED, Tree, flush_file_system};
 use super::layer::Stamp;
 use super::review::{Choice, Review};
 use super::store::{FORMAT, Shelf, new_id};
@@ -31,8 +31,6 @@ use super::summary::some_of;
 use journal::{Journal, Phase};
 use plan::{Verdict, applied};
 
-/// Past this many entries, one flush of the whole file system is cheaper than one for each.
-const MOST_FLUSHED: usize = 64;
 const MOST_CONFLICTS_NAMED: usize = 100;
 
 pub type Observer<'a> = &'a mut dyn FnMut(ApplyProgress) -> ControlFlow<()>;
@@ -261,8 +259,8 @@ fn at(path: &Path, error: io::Error) -> io::Error {
 fn flush<'a>(tree: &Tree, paths: impl Iterator<Item = &'a Path>) -> io::Result<()> {
     let paths: Vec<_> = paths.take(MOST_FLUSHED + 1).collect();
     let flush_one = |path: &Path| match tree.node(path)?.map(|node| node.kind) {
-        Some(Kind::File) => tree.file(path)?.sync_all(),
-        Some(Kind::Directory) => Ok(rustix::fs::fsync(tree.directory(path)?)?),
+        Some(Kind::File) => crate::os::flush(&tree.file(path)?),
+        Some(Kind::Directory) => Ok(crate::os::fs::fsync(tree.directory(path)?)?),
         _ => Ok(()),
     };
     let parents: BTreeSet<_> = paths.iter().filter_map(|path| path.parent()).collect();

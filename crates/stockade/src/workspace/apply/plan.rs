@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, AtFlags, accessat};
-use rustix::io::Errno;
-
 use super::journal::{DirectoryMode, Replacement, TreeSteps};
 use super::report::{ApplyOptions, Reason};
+use crate::os::fs::{Access, AtFlags, accessat};
+use crate::os::io::Errno;
 use crate::workspace::layer::{Entry, Stamp};
 use crate::workspace::review::{Choice, Part};
 
@@ -173,7 +172,7 @@ pub fn applied<'a>(
 fn must_be_opened(part: &Part, position: usize) -> io::Result<Option<DirectoryMode>> {
     let Entry { path, old, .. } = &part.entries[position];
     let directory = part.layer.real.directory(path)?;
-    let is_own = |owner| owner == rustix::process::geteuid().as_raw();
+    let is_own = |owner| owner == crate::os::process::geteuid().as_raw();
     match (
         accessat(
             &directory,

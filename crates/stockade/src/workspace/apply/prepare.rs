@@ -1,17 +1,17 @@
 //! Writes new entries into the real tree under temporary names, and flushes them.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Uid, XattrFlags};
-use rustix::io::Errno;
 
 use super::lend::{self, Lender};
 use super::plan::{Verdict, applied};
 use super::{at, flush};
+use crate::os::fd::AsFd;
+use crate::os::fs::{self, AtFlags, Gid, Mode, OFlags, Uid};
+use crate::os::io::Errno;
 use crate::workspace::files::{Kind, Node, copy_bytes, open_directory, permissions, set_modified};
 use crate::workspace::layer::Entry;
 use crate::workspace::review::Part;
@@ -36,7 +36,7 @@ pub fn prepare(
         part,
         first_names: unchanged_names(part),
         lender: lends.then(Lender::default),
-        is_root: rustix::process::geteuid().is_root(),
+        is_root: crate::os::process::geteuid().is_root(),
     };
     let mut directories: HashMap<usize, PathBuf> = HashMap::new();
     let mut written = Vec::new();
@@ -114,7 +114,7 @@ impl Writer<'_> {
                 )
             }
             Kind::Fifo => {
-                fs::mknodat(&parent, name, FileType::Fifo, Mode::RUSR, 0)?;
+                make_fifo(&parent, name)?;
                 self.finish(
                     entry,
                     new,
@@ -172,8 +172,25 @@ impl Writer<'_> {
     }
 }
 
+#[cfg(target_os = "linux")]
+fn make_fifo(parent: impl AsFd, name: &OsStr) -> io::Result<()> {
+    Ok(fs::mknodat(
+        parent,
+        name,
+        fs::FileType::Fifo,
+        Mode::RUSR,
+        0,
+    )?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn make_fifo(_: impl AsFd, _: &OsStr) -> io::Result<()> {
+    Err(io::Error::other("a named pipe is applied only on Linux"))
+}
+
 /// Keeps a replaced file's access list and labels, as writing to it would have. The draft's own
 /// attributes are never copied.
+#[cfg(unix)]
 fn copy_attributes(from: &File, to: &File) {
     let mut names = [0; 4096];
     let length = fs::flistxattr(from, &mut names[..]).unwrap_or(0);
@@ -184,8 +201,12 @@ fn copy_attributes(from: &File, to: &File) {
         {
             let mut value = vec![0; 64 << 10];
             if let Ok(length) = fs::fgetxattr(from, name, &mut value[..]) {
-                let _ = fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
+                let _ = fs::fsetxattr(to, name, &value[..length], fs::XattrFlags::empty());
             }
         }
     }
 }
+
+/// The new file inherits the access list of its directory.
+#[cfg(windows)]
+fn copy_attributes(_: &File, _: &File) {}

@@ -3,11 +3,10 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::renameat;
-use rustix::io::Errno;
-
 use super::flush;
 use super::journal::{DirectoryMode, Journal, Replacement, TreeSteps};
+use crate::os::fs::renameat;
+use crate::os::io::Errno;
 use crate::workspace::files::{Kind, Node, Tree};
 
 /// A step that was given up, with the absolute path and the reason. Its change stays in the draft.

@@ -4,7 +4,6 @@
 //! ignore itself. An existing file answers to the real rules, so that a draft cannot hide an edit.
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -12,6 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use super::Class;
 use super::sensitive::{common_git_directory, git_directory, read_small};
+use crate::os::slashed;
 use crate::workspace::files::Tree;
 use crate::workspace::git_index::Index;
 use crate::workspace::layer::{Entry, Layer};
@@ -168,13 +168,13 @@ fn spare_tracked(layer: &Layer, entries: &[Entry], ignored: &mut [bool]) {
     let drafted_index = Path::new(".git/index");
     let is_staged_anew = entries
         .iter()
-        .any(|entry| entry.differs && entry.path.as_os_str() == drafted_index);
+        .any(|entry| entry.differs && *slashed(&entry.path) == *b".git/index");
     let may_be_tracked = |(position, entry): &(usize, &Entry)| {
         ignored[*position] && entry.differs && (entry.old.is_some() || is_staged_anew)
     };
     let candidates = entries.iter().enumerate().filter(may_be_tracked);
     let positions: HashMap<_, _> = candidates
-        .map(|(position, entry)| (entry.path.as_os_str().as_bytes(), position))
+        .map(|(position, entry)| (slashed(&entry.path), position))
         .collect();
     if positions.is_empty() {
         return;

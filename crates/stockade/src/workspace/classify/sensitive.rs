@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::places::resolve;
@@ -46,7 +45,7 @@ const LONGEST_CONFIG: u64 = 1 << 20;
 
 /// Case is ignored, as it is by the file systems of macOS and Windows.
 pub fn is_sensitive_name(name: &OsStr) -> bool {
-    let name = name.as_bytes();
+    let name = name.as_encoded_bytes();
     let ends_with = |suffix: &&str| {
         let start = name.len().saturating_sub(suffix.len());
         name[start..].eq_ignore_ascii_case(suffix.as_bytes())

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::sensitive::{GIT_SETTINGS, is_sensitive_name, reached_indirectly};
+use crate::os::RealPath;
+use crate::os::fs::lstat;
 use crate::workspace::summary::some_of;
 
 /// The search goes level by level, and opens no more directories once it has seen this many names.
@@ -19,7 +20,7 @@ pub fn sensitive_paths(workspace: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = Vec::new();
     for path in survey(workspace).into_keys() {
         let is_covered = paths.last().is_some_and(|last| path.starts_with(last));
-        if !is_covered && fs::canonicalize(&path).is_ok_and(|resolved| resolved == path) {
+        if !is_covered && path.real_path().is_ok_and(|resolved| resolved == path) {
             paths.push(path);
         }
     }
@@ -80,7 +81,7 @@ fn survey(workspace: &Path) -> BTreeMap<PathBuf, Identity> {
         }
     }
     let identify = |path: PathBuf| {
-        let inode = fs::symlink_metadata(&path).ok()?.ino();
+        let inode = lstat(&path).ok()?.st_ino;
         let target = fs::read_link(&path).ok();
         Some((path, (inode, target)))
     };

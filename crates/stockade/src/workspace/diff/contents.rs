@@ -1,9 +1,9 @@
 //! One side of a changed entry, as a patch sees it.
 
 use std::io;
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
+use crate::os::slashed;
 use crate::workspace::files::{Kind, Node, Tree};
 
 /// A larger file is listed by name, like a binary one.
@@ -25,7 +25,8 @@ impl Blob {
         let (git_mode, text) = match node.kind {
             Kind::Symlink => (
                 0o120000,
-                tree.link_target(path).map(|target| Some(target.into_vec())),
+                tree.link_target(path)
+                    .map(|target| Some(slashed(target.as_ref()).into_owned())),
             ),
             Kind::File if node.mode & 0o100 == 0 => (0o100644, text_of(tree, path, node.size)),
             Kind::File => (0o100755, text_of(tree, path, node.size)),

@@ -1,9 +1,10 @@
 //! Writing a command's names and lines so that they cannot act on a terminal.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use stockade_policy::printable;
+
+use crate::os::slashed;
 
 fn acts(character: char) -> bool {
     character.is_control()
@@ -16,7 +17,7 @@ pub fn name(prefix: &str, path: &Path) -> String {
     let octal =
         |bytes: &[u8]| -> String { bytes.iter().map(|byte| format!("\\{byte:03o}")).collect() };
     let mut text = String::from(prefix);
-    for chunk in path.as_os_str().as_bytes().utf8_chunks() {
+    for chunk in slashed(path).utf8_chunks() {
         for character in chunk.valid().chars() {
             match character {
                 '"' | '\\' => text.extend(['\\', character]),

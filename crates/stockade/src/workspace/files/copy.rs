@@ -1,13 +1,12 @@
 //! Copying a file's bytes and times.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
-
-use rustix::fs::{SeekFrom, Timespec, Timestamps, UTIME_OMIT, futimens, seek};
-use rustix::io::Errno;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 
 use super::Nanos;
+use crate::os::fd::AsFd;
+use crate::os::fs::{Timespec, Timestamps, UTIME_OMIT, futimens};
 
 const SMALL: u64 = 16 << 10;
 const STRIDE: u64 = 32 << 20;
@@ -26,17 +25,32 @@ pub fn copy_bytes(
     }
     let mut position = 0;
     while position < size {
-        let start = match seek(from, SeekFrom::Data(position)) {
-            Err(Errno::NXIO) => break,
-            found => found?,
+        let Some(data) = next_data(from, position, size)? else {
+            break;
         };
-        position = seek(from, SeekFrom::Hole(start))?.min(start + STRIDE);
-        seek(from, SeekFrom::Start(start))?;
-        seek(to, SeekFrom::Start(start))?;
-        io::copy(&mut from.take(position - start), &mut to)?;
+        position = data.end.min(data.start + STRIDE);
+        from.seek(SeekFrom::Start(data.start))?;
+        to.seek(SeekFrom::Start(data.start))?;
+        io::copy(&mut from.take(position - data.start), &mut to)?;
         go_on()?;
     }
     to.set_len(size)
+}
+
+/// The first stretch from `position` on that is not a hole.
+#[cfg(unix)]
+fn next_data(file: &File, position: u64, _size: u64) -> io::Result<Option<Range<u64>>> {
+    use rustix::fs::{SeekFrom, seek};
+
+    match seek(file, SeekFrom::Data(position)) {
+        Err(rustix::io::Errno::NXIO) => Ok(None),
+        start => Ok(Some(start?..seek(file, SeekFrom::Hole(start?))?)),
+    }
+}
+
+#[cfg(windows)]
+fn next_data(_: &File, position: u64, size: u64) -> io::Result<Option<Range<u64>>> {
+    Ok(Some(position..size))
 }
 
 pub fn set_modified(file: impl AsFd, time: Nanos) -> io::Result<()> {

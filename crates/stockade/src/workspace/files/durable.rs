@@ -2,18 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::fsync;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Kind, Nanos, Tree, names_in};
+use crate::os::fd::AsFd;
+use crate::os::flush_directory;
+use crate::os::fs::fsync;
 
 /// Past these, one flush of the whole file system is cheaper than finding and flushing each file.
-const MOST_VISITED: usize = 2000;
-const MOST_FLUSHED: usize = 64;
+/// Windows allows that only to an administrator.
+const MOST_VISITED: usize = if cfg!(windows) { usize::MAX } else { 2000 };
+pub const MOST_FLUSHED: usize = if cfg!(windows) { usize::MAX - 1 } else { 64 };
 
 /// File times come from a clock that lags by up to a tick.
 const CLOCK_LAG: Nanos = 20_000_000;
@@ -30,7 +32,7 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
         let _ = fs::remove_file(&partial);
     }
     written?;
-    File::open(path.parent().unwrap_or(path))?.sync_all()
+    flush_directory(path.parent().unwrap_or(path))
 }
 
 /// None if there is no such file.
@@ -49,7 +51,7 @@ pub fn flush_changed(directory: &Path, since: Nanos) -> io::Result<()> {
         return flush_file_system(tree.root());
     };
     let flush = |(path, kind): &(PathBuf, Kind)| match kind {
-        Kind::File => tree.file(path)?.sync_all(),
+        Kind::File => crate::os::flush(&tree.file(path)?),
         _ => Ok(fsync(tree.directory(path)?)?),
     };
     let flushed = changed.iter().try_for_each(flush);
@@ -82,8 +84,14 @@ pub fn flush_file_system(within: impl AsFd) -> io::Result<()> {
     Ok(rustix::fs::syncfs(within)?)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
 pub fn flush_file_system(_within: impl AsFd) -> io::Result<()> {
     rustix::fs::sync();
     Ok(())
+}
+
+/// Windows writes out the rest within seconds.
+#[cfg(windows)]
+pub fn flush_file_system(within: impl AsFd) -> io::Result<()> {
+    Ok(fsync(within)?)
 }

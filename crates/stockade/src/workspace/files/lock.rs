@@ -36,6 +36,7 @@ impl Lock {
     }
 
     /// A descriptor that keeps the lock after this is dropped.
+    #[cfg(target_os = "linux")]
     pub fn hand_over(&mut self) -> io::Result<OwnedFd> {
         let copy = self.handle.try_clone()?;
         self.is_handed_over = true;

@@ -3,6 +3,7 @@
 mod copy;
 mod directory;
 mod durable;
+#[cfg_attr(windows, path = "lock_windows.rs")]
 mod lock;
 mod node;
 mod remove;
@@ -10,7 +11,7 @@ mod tree;
 
 pub use copy::{copy_bytes, set_modified};
 pub use directory::{Directory, os_string};
-pub use durable::{flush_changed, flush_file_system, read_json, write_json};
+pub use durable::{MOST_FLUSHED, flush_changed, flush_file_system, read_json, write_json};
 pub use lock::Lock;
 pub use node::{Kind, Nanos, Node, now};
 pub use remove::remove_all;

@@ -2,8 +2,9 @@
 
 use std::time::SystemTime;
 
-use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
+
+use crate::os::fs::{FileType, Stat};
 
 /// Nanoseconds since 1970.
 pub type Nanos = i64;

@@ -2,12 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-
-use rustix::fs::{AtFlags, FileType, Mode, fchmod, fstat, renameat, unlinkat};
-use rustix::io::Errno;
 
 use super::{names_in, open_directory, set_directory_mode};
+use crate::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use crate::os::fs::{AtFlags, FileType, Mode, fchmod, fstat, renameat, unlinkat};
+use crate::os::io::Errno;
 
 /// A directory this deep is moved to the top, which bounds the stack and the open descriptors.
 const DEEPEST: usize = 24;

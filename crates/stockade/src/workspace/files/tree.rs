@@ -4,16 +4,15 @@ use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{self, AtFlags, CWD, Dir, FileType, Mode, OFlags};
-use rustix::io::Errno;
-use rustix::path::Arg;
-
 use super::{Kind, Node};
+use crate::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use crate::os::from_bytes;
+use crate::os::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
+use crate::os::io::Errno;
+use crate::os::path::Arg;
 
 /// Paths are relative to the root, and the empty path is the root itself.
 #[derive(Debug)]
@@ -97,7 +96,7 @@ impl Tree {
     pub fn link_target(&self, path: &Path) -> io::Result<OsString> {
         let (parent, name) = self.locate(path)?;
         let target = fs::readlinkat(&parent, name, Vec::new())?;
-        Ok(OsString::from_vec(target.into_bytes()))
+        Ok(from_bytes(target.as_bytes()).into_owned())
     }
 
     /// Removes anything but a directory that still has entries.
@@ -156,7 +155,7 @@ pub fn make_directory(parent: impl AsFd, name: impl Arg) -> io::Result<bool> {
 /// Works on a directory that cannot be read, and refuses a link that was put in its place.
 #[cfg(target_os = "linux")]
 pub fn set_directory_mode(parent: impl AsFd, name: &OsStr, mode: u32) -> io::Result<()> {
-    use std::os::fd::AsRawFd;
+    use crate::os::fd::AsRawFd;
 
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = fs::openat(parent, name, flags, Mode::empty())?;
@@ -175,16 +174,22 @@ pub fn set_directory_mode(parent: impl AsFd, name: &OsStr, mode: u32) -> io::Res
 }
 
 /// The entries of a directory, in no order. A file system may give any type as `Unknown`.
+#[cfg(unix)]
 pub fn names_in(directory: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
     let mut names = Vec::new();
-    for entry in Dir::read_from(directory)? {
+    for entry in fs::Dir::read_from(directory)? {
         let entry = entry?;
-        let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        if name != "." && name != ".." {
-            names.push((name.to_owned(), entry.file_type()));
+        let name = from_bytes(entry.file_name().to_bytes());
+        if *name != *"." && *name != *".." {
+            names.push((name.into_owned(), entry.file_type()));
         }
     }
     Ok(names)
+}
+
+#[cfg(windows)]
+pub fn names_in(directory: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
+    Ok(fs::list(directory)?)
 }
 
 #[cfg(test)]

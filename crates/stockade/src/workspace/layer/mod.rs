@@ -12,7 +12,6 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, fgetxattr, stat};
 use stockade_policy::ChangeKind;
 
 pub use ledger::{Base, Ledger, Stamp};
@@ -20,6 +19,7 @@ pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
 use super::files::{Nanos, Node, Tree, set_directory_mode};
+use crate::os::fs::{CWD, fgetxattr, stat};
 
 pub const UPPER: &str = "upper";
 pub const WORK: &str = "work";

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::ops::RangeInclusive;
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 
-use rustix::fs::fgetxattr;
-
 use super::{Base, Depth, Entry, Layer};
+use crate::os::fd::AsFd;
+use crate::os::fs::fgetxattr;
 use crate::workspace::files::{Kind, Nanos, Node, now};
 
 /// How far ahead of this machine's clock a file server's may be.

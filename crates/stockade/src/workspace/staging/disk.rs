@@ -1,8 +1,7 @@
 //! Notices a disk that is about to fill.
 
-use std::os::fd::AsFd;
-
-use rustix::fs::fstatvfs;
+use crate::os::fd::AsFd;
+use crate::os::fs::fstatvfs;
 
 /// A fast disk takes about a tenth of this between two looks.
 const MOST_BYTES_RESERVED: u64 = 1 << 30;

@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, fstat};
 use stockade_policy::{Changes, SandboxError};
 
 use super::{Destination, Staging, TreeLayer};
+use crate::os::fs::{CWD, fstat};
 use crate::workspace::files::{Node, flush_changed, names_in, now, open_directory, remove_all};
 use crate::workspace::layer::{Depth, Layer, Ledger, Settling, UPPER, WORK};
 use crate::workspace::store::{Shelf, StoredDraft, UNNAMED_DRAFTS_KEPT, tree_directory};

@@ -17,7 +17,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use rustix::fs::{CWD, chmod, fchmod, fstat, stat};
 use stockade_policy::{Keep, PlacedFile, SandboxError};
 
 use super::apply::recover;
@@ -29,6 +28,7 @@ use super::layer::{Layer, Ledger, UPPER, WORK};
 use super::store::{
     FORMAT, Record, RunDirectory, Shelf, StoredDraft, key_of, sweep, tree_directory,
 };
+use crate::os::fs::{CWD, chmod, fchmod, fstat, stat};
 use crate::places::Places;
 use disk::Reserve;
 
@@ -177,7 +177,7 @@ impl Staging {
     }
 
     fn seed(&mut self, root: &Path, directory: &Path) -> io::Result<HashMap<PathBuf, Node>> {
-        if rustix::process::geteuid().is_root() {
+        if crate::os::process::geteuid().is_root() {
             return Ok(HashMap::new());
         }
         let (paths, renewal) = unmapped::find(root, &self.places.cache);

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::CWD;
 use stockade_policy::SandboxError;
 
+use crate::os::fs::CWD;
 use crate::workspace::files::{Kind, Tree, make_directory};
 use crate::workspace::layer::{Depth, UPPER};
 use crate::workspace::store::{Record, RunDirectory, Shelf, StoredDraft, tree_directory};

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::fchown;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{self, Mode, OFlags};
 use stockade_policy::{PlacedFile, SandboxError};
 
 use super::Staging;
+use crate::os::fs::{self, Mode, OFlags};
 use crate::workspace::files::{Kind, Node, Tree, make_directory, permissions};
 
 impl Staging {
@@ -124,11 +123,15 @@ impl Placer {
     }
 
     /// Root's commands act as the workspace's owner. Anyone else's act as the caller.
-    fn hand_over(&self, made: impl std::os::fd::AsFd, like: Option<Node>) {
-        if rustix::process::geteuid().is_root() {
+    fn hand_over(&self, made: impl crate::os::fd::AsFd, like: Option<Node>) {
+        if crate::os::process::geteuid().is_root() {
             let like = like.unwrap_or(self.top);
             // Where this fails, the entry is only not writable.
-            let _ = fchown(made, Some(like.owner), Some(like.group));
+            let _ = fs::fchown(
+                made,
+                Some(fs::Uid::from_raw(like.owner)),
+                Some(fs::Gid::from_raw(like.group)),
+            );
         }
     }
 

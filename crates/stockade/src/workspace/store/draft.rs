@@ -4,11 +4,11 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::CWD;
 use serde::{Deserialize, Serialize};
 use stockade_policy::SandboxError;
 
 use super::{Shelf, TREE_PREFIX, stored_path, tree_directory};
+use crate::os::fs::CWD;
 use crate::workspace::files::{Lock, Nanos, read_json, remove_all, write_json};
 use crate::workspace::layer::{Depth, Entry, Layer, Ledger, Settling};
 

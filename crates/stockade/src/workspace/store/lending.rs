@@ -7,12 +7,11 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::fchown;
 use std::path::Path;
 
-use rustix::fs::{CWD, fchmod, renameat};
-
 use super::StoredDraft;
+use crate::os::flush_directory;
+use crate::os::fs::{CWD, Gid, Uid, fchmod, fchown, renameat};
 use crate::workspace::files::{
     Kind, Node, copy_bytes, flush_file_system, permissions, remove_all, set_modified,
 };
@@ -24,7 +23,7 @@ const PARTIAL_COPY: &str = "copy.partial";
 impl StoredDraft {
     pub fn mark_lent(&self) -> io::Result<()> {
         File::create(self.directory.join(LENT))?.sync_all()?;
-        File::open(&self.directory)?.sync_all()
+        flush_directory(&self.directory)
     }
 
     /// Replaces with a copy each file that has a name outside the draft.
@@ -59,7 +58,11 @@ impl StoredDraft {
         remove_all(CWD, &partial)?;
         let copy = File::create_new(&partial)?;
         copy_bytes(&layer.upper.file(path)?, &copy, node.size, &mut || Ok(()))?;
-        let _ = fchown(&copy, Some(node.owner), Some(node.group));
+        let _ = fchown(
+            &copy,
+            Some(Uid::from_raw(node.owner)),
+            Some(Gid::from_raw(node.group)),
+        );
         fchmod(&copy, permissions(node.mode))?;
         set_modified(&copy, node.modified)?;
         let (parent, name) = layer.upper.locate(path)?;

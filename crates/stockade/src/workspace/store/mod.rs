@@ -8,7 +8,6 @@ pub mod stored_path;
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub use draft::{FORMAT, Record, StoredDraft};
@@ -52,7 +51,7 @@ impl fmt::Display for Fingerprint {
 /// A file name that stands for a path.
 pub fn key_of(path: &Path) -> String {
     let mut fingerprint = Fingerprint::default();
-    fingerprint.add(path.as_os_str().as_bytes());
+    fingerprint.add(path.as_os_str().as_encoded_bytes());
     fingerprint.to_string()
 }
 

@@ -1,12 +1,11 @@
 //! Scratch directories that last as long as their process, however it ends.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::CWD;
-
 use super::new_id;
+use crate::os::fd::{AsFd, BorrowedFd};
+use crate::os::fs::CWD;
 use crate::workspace::files::{Lock, make_directory, names_in, open_directory, remove_all};
 
 const RUNS: &str = "runs";
@@ -44,7 +43,8 @@ impl RunDirectory {
     }
 
     /// Leaves its removal to whoever gets this descriptor, which keeps it from being swept.
-    pub fn hand_over(&mut self) -> Option<OwnedFd> {
+    #[cfg(target_os = "linux")]
+    pub fn hand_over(&mut self) -> Option<std::os::fd::OwnedFd> {
         self.lock.hand_over().ok()
     }
 }

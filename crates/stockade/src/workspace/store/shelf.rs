@@ -1,15 +1,15 @@
 //! The drafts of one workspace.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
+use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use stockade_policy::SandboxError;
 
 use super::{Record, RunDirectory, StoredDraft, key_of};
+use crate::os::{flush_directory, make_private_directories};
 use crate::workspace::files::Lock;
 
 /// How many unnamed drafts a workspace keeps. A run that makes one more removes the oldest.
@@ -92,19 +92,20 @@ impl Shelf {
         if !self.directory.exists() {
             self.remove_orphans();
         }
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.directory)?;
+        make_private_directories(&self.directory)?;
         fs::rename(draft, self.directory.join(name))?;
-        File::open(&self.directory)?.sync_all()
+        flush_directory(&self.directory)
     }
 
     /// Takes a draft off the shelf in one step, and then removes its files.
     pub fn remove(&self, name: &str, _held: &Lock) -> io::Result<()> {
         let place = self.directory.join(name);
         match RunDirectory::create(&self.state) {
-            Ok(bin) => fs::rename(place, bin.path.join(name)),
+            Ok(bin) => match fs::rename(&place, bin.path.join(name)) {
+                // Windows moves no directory in which something is open.
+                Err(_) if cfg!(windows) => Record::remove_with_draft(&place),
+                moved => moved,
+            },
             // On a full disk, making room matters more than doing it in one step.
             Err(_) => Record::remove_with_draft(&place),
         }

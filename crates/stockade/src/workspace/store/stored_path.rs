@@ -1,14 +1,14 @@
 //! Paths in JSON. A path need not be Unicode, so `%` and each invalid byte are written as `%XX`.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serializer};
 
+use crate::os::from_bytes;
+
 pub fn encode(path: &Path) -> String {
     let mut text = String::new();
-    for chunk in path.as_os_str().as_bytes().utf8_chunks() {
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
         text.push_str(&chunk.valid().replace('%', "%25"));
         text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
     }
@@ -23,7 +23,7 @@ fn decode<E: serde::de::Error>(text: &str) -> Result<PathBuf, E> {
         bytes.push(u8::from_str_radix(digits, 16).map_err(E::custom)?);
         bytes.extend(rest.bytes());
     }
-    Ok(OsString::from_vec(bytes).into())
+    Ok(from_bytes(&bytes).into_owned().into())
 }
 
 pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn any_bytes_come_back_as_they_were() {
-        let path = PathBuf::from(OsString::from_vec(b"caf\xc3\xa9/100%41\xff\n".to_vec()));
+        let path = PathBuf::from(&from_bytes(b"caf\xc3\xa9/100%41\xff\n"));
         assert_eq!(encode(&path), "café/100%2541%FF\n");
         assert_eq!(decode::<serde_json::Error>(&encode(&path)).unwrap(), path);
         assert!(decode::<serde_json::Error>("cut%4").is_err());

@@ -1,0 +1,24 @@
+//! From a request to the backend that takes it, on macOS and Windows.
+
+use super::{Request, Running, copied_tree, unavailable};
+use crate::{Backend, Confined, Offerings, SandboxError};
+
+pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
+    let machine = sample(confined);
+    match machine.choose(confined.backend)? {
+        #[cfg(windows)]
+        Backend::WindowsJobObject => super::windows_job_object::start(confined, request),
+        Backend::CopiedTree => copied_tree::start(confined, request, &machine),
+        other => Err(unavailable::not_built(other)),
+    }
+}
+
+pub(crate) fn sample(confined: &Confined) -> Offerings {
+    let mut machine = Offerings::default();
+    machine.scratch = unavailable::scratch();
+    #[cfg(windows)]
+    {
+        machine.app_container = super::windows_job_object::offer(confined);
+    }
+    machine
+}

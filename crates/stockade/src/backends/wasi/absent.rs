@@ -1,0 +1,29 @@
+//! Guests, on a system where `stockade-wasi` is not built.
+
+#[allow(dead_code, reason = "the settings of a guest are never used here")]
+mod command;
+
+use std::path::{Path, PathBuf};
+
+use crate::{Command, Confined, GrantSet, Outcome, SandboxError};
+pub(crate) use command::{GuestOptions, is_guest};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Guests {
+    pub runtime: Option<PathBuf>,
+}
+
+impl Confined {
+    /// Whether guests can run, which on this system they cannot.
+    pub fn has_wasi_runtime(&self, _workspace: Option<&Path>) -> bool {
+        false
+    }
+}
+
+pub(crate) fn run(_: &Confined, _: &Command, _: &GrantSet) -> Result<Outcome, SandboxError> {
+    Err(SandboxError::tool_unavailable(
+        "run a guest",
+        "guests run only on Linux",
+        "run the machine's own Python or WebAssembly runtime with `stockade run`",
+    ))
+}

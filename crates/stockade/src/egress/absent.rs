@@ -1,0 +1,12 @@
+//! Only Linux has a gateway, so elsewhere no connection is ever seen.
+
+use stockade_policy::network::Host;
+
+use crate::Denial;
+
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    pub destinations: Vec<String>,
+    pub denials: Vec<Denial>,
+    pub unresolved: Vec<Host>,
+}

@@ -1,0 +1,45 @@
+//! Where one of a command's outputs goes.
+
+use std::io;
+use std::sync::PoisonError;
+
+use stockade_policy::{Capture, Captured};
+
+use super::{Own, write_all};
+use crate::command::{Output, Sink};
+
+pub(super) enum Destination {
+    Capture(Capture),
+    Descriptor(Own),
+    Sink(Sink),
+}
+
+impl Destination {
+    pub fn new(output: &Output, own: Own, limit: usize) -> Self {
+        match output {
+            Output::Capture => Destination::Capture(Capture::new(limit)),
+            Output::Inherit => Destination::Descriptor(own),
+            Output::Sink(sink) => Destination::Sink(sink.clone()),
+        }
+    }
+
+    pub fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Destination::Capture(capture) => capture.push(bytes),
+            Destination::Descriptor(own) => write_all(own, bytes)?,
+            Destination::Sink(sink) => {
+                let mut sink = sink.0.lock().unwrap_or_else(PoisonError::into_inner);
+                sink.write_all(bytes)?;
+                sink.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Option<Captured> {
+        match self {
+            Destination::Capture(capture) => Some(capture.finish()),
+            _ => None,
+        }
+    }
+}
