@@ -44,7 +44,7 @@ pub(crate) struct Request<'a> {
     /// Leaves toolchains and identity files out of the view, for a program of Stockade's own.
     pub bare: bool,
     /// Refuses to copy a tree in an overlay's stead, for finding out whether there are overlays.
-#[cfg(target_os = "linux")]
+    #[cfg(target_os = "linux")]
     pub needs_overlay: bool,
     /// These become the program's descriptors 3, 4 and so on.
     #[cfg(unix)]
@@ -68,7 +68,7 @@ impl<'a> Request<'a> {
             grant,
             own_files: Vec::new(),
             bare: false,
-#[cfg(target_os = "linux")]
+            #[cfg(target_os = "linux")]
             needs_overlay: false,
             #[cfg(unix)]
             descriptors: Vec::new(),
