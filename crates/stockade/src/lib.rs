@@ -13,6 +13,10 @@
 //! privilege, and it installs no signal handler.
 
 #![warn(missing_docs)]
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "shared modules have parts that only Linux calls")
+)]
 
 mod backends;
 mod cancellation;

@@ -19,8 +19,10 @@ mod unavailable;
 #[cfg_attr(not(target_os = "linux"), path = "wasi/absent.rs")]
 pub(crate) mod wasi;
 #[cfg(any(windows, test))]
+#[warn(dead_code)]
 pub(crate) mod windows;
 #[cfg(any(windows, test))]
+#[warn(dead_code)]
 mod windows_job_object;
 
 use std::path::PathBuf;

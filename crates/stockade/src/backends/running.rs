@@ -26,6 +26,7 @@ pub(crate) trait Run: Send {
 
     /// Counts the run as `command`, from now. Whatever runs has not touched the workspace yet.
     /// Returns whether its copy is still as a new one would be.
+    #[cfg(target_os = "linux")]
     fn begin(&mut self, command: &Command) -> bool;
 
     fn explain(self: Box<Self>) -> Explanation;

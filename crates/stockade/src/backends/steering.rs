@@ -22,7 +22,6 @@ pub(crate) trait Remote: Send + Sync {
 
 pub(super) struct Steering {
     remote: Box<dyn Remote>,
-    #[cfg_attr(windows, allow(dead_code, reason = "it has no terminals"))]
     terminal: Option<Arc<Terminal>>,
     /// Why Stockade killed the run, if it did.
     pub verdict: OnceLock<Status>,

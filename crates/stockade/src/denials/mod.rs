@@ -20,7 +20,6 @@ use crate::{Denial, Outcome};
 pub(crate) use tail::Tail;
 
 /// What is known of a run that has ended.
-#[cfg_attr(windows, allow(dead_code, reason = "its errors name no path to judge"))]
 pub(crate) struct Evidence<'a> {
     pub view: &'a View,
     pub rules: &'a Rules,

@@ -1,6 +1,7 @@
 //! The file calls that portable code may use: rustix's on Unix, and the same names on Windows.
 
 #[cfg(windows)]
+#[warn(dead_code)]
 mod windows;
 
 #[cfg(windows)]

@@ -23,7 +23,9 @@ mod summary;
 
 pub(crate) use classify::sensitive_paths;
 pub(crate) use copied::Copies;
-pub(crate) use staging::shared::{Share, SharedDraft, Turn, cannot_join};
+#[cfg(target_os = "linux")]
+pub(crate) use staging::shared::cannot_join;
+pub(crate) use staging::shared::{Share, SharedDraft, Turn};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 #[cfg(any(windows, test))]

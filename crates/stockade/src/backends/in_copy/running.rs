@@ -55,6 +55,7 @@ impl Run for InCopy {
         &self.guarantees
     }
 
+    #[cfg(target_os = "linux")]
     fn begin(&mut self, command: &Command) -> bool {
         self.began = Instant::now();
         self.staging.begin_again(command.words())

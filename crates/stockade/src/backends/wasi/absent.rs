@@ -1,6 +1,5 @@
 //! Guests, on a system where `stockade-wasi` is not built.
 
-#[allow(dead_code, reason = "the settings of a guest are never used here")]
 mod command;
 
 use std::path::{Path, PathBuf};

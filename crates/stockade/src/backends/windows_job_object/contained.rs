@@ -41,7 +41,12 @@ pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Runnin
         processors: machine::processors(),
     };
     let ceilings = plan::ceilings(limits, machine)?;
-    in_copy::start(confined, request, |setting| {
+    // To grant a toolchain is to rewrite the access list of each of its files, twice a run.
+    let request = Request {
+        bare: true,
+        ..request.clone()
+    };
+    in_copy::start(confined, &request, |setting| {
         let job = new_job()?;
         let limited = job.limit(windows::Ceilings {
             memory: ceilings.memory,

@@ -180,7 +180,6 @@ mod tests {
             ("/data", Entry::Read),
             ("/data/inner", Entry::Read),
             ("/data/out", Entry::Write),
-            ("/home/.rustup", Entry::Toolchain),
             ("/home/work/vendor", Entry::Read),
             ("/windows/fonts", Entry::Read),
         ];

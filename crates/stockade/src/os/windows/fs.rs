@@ -189,7 +189,7 @@ pub fn fsync(fd: impl AsFd) -> Result<()> {
     let is_file = files::status(&writable)?.kind == Kind::File;
     let flushed = File::from(writable).sync_all();
     // Not every file system can flush a directory.
-    Ok(if is_file { flushed? } else { () })
+    Ok(flushed.or_else(|error| if is_file { Err(error) } else { Ok(()) })?)
 }
 
 pub fn fchown(_: impl AsFd, _: Option<Uid>, _: Option<Gid>) -> Result<()> {

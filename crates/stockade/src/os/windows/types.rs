@@ -75,6 +75,7 @@ impl Uid {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileType {
+    #[allow(dead_code, reason = "portable code asks for it")]
     Fifo = 0o01_0000,
     Directory = 0o04_0000,
     RegularFile = 0o10_0000,
@@ -106,7 +107,6 @@ pub struct Stat {
     pub st_uid: u32,
     pub st_gid: u32,
     pub st_nlink: u32,
-    pub st_dev: u64,
     pub st_ino: u64,
     pub st_size: u64,
     pub st_mtime: i64,
@@ -128,7 +128,6 @@ impl From<Status> for Stat {
             st_uid: OWNER,
             st_gid: OWNER,
             st_nlink: status.names,
-            st_dev: status.volume.into(),
             st_ino: status.id,
             st_size: status.size,
             st_mtime: status.modified.div_euclid(SECOND),

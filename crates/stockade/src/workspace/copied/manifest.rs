@@ -101,7 +101,14 @@ impl Check {
     }
 
     pub fn is_intact(self, directory: &Directory, name: &OsStr, node: Node, was: &Record) -> bool {
-        was.copy == node.into() && was.digest == self.digest(directory, name, node)
+        // On Windows, opening the copy to a sandbox gives every file a new change time.
+        let changed = if cfg!(windows) {
+            was.copy.changed
+        } else {
+            node.changed
+        };
+        was.copy == Node { changed, ..node }.into()
+            && was.digest == self.digest(directory, name, node)
     }
 }
 

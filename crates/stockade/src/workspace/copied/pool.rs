@@ -174,7 +174,8 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let contents = self.contents.take().filter(|_| !self.is_retired);
+        // On Windows a command can leave access lists and streams that no manifest records.
+        let contents = (self.contents.take()).filter(|_| !self.is_retired && !cfg!(windows));
         let idle = contents.map(|(roots, bytes)| Idle {
             roots,
             since: now(),

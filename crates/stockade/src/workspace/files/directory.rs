@@ -4,22 +4,24 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-
-use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
-use rustix::io::Errno;
 
 use super::copy::only_modified;
 use super::node::DELETION_TIME;
 use super::{Kind, Nanos, Node, copy_bytes, names_in, open_directory, permissions};
+use crate::os::fd::OwnedFd;
+use crate::os::from_bytes;
+use crate::os::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
+use crate::os::io::Errno;
 
 #[cfg(target_os = "linux")]
 #[path = "directory_linux.rs"]
 mod system;
 #[cfg(target_os = "macos")]
 #[path = "directory_macos.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "directory_windows.rs"]
 mod system;
 
 /// Opening a fifo with these does not wait.
@@ -33,7 +35,7 @@ pub struct Directory(OwnedFd);
 
 /// The reverse of `OsStr::as_encoded_bytes`.
 pub fn os_string(bytes: &[u8]) -> Option<OsString> {
-    Some(OsString::from_vec(bytes.to_vec()))
+    Some(from_bytes(bytes).into_owned())
 }
 
 impl Directory {
@@ -80,7 +82,7 @@ impl Directory {
     pub fn link_target(&self, name: &OsStr) -> io::Result<PathBuf> {
         match fs::readlinkat(&self.0, name, Vec::new()) {
             Err(Errno::INVAL) => Err(io::ErrorKind::NotFound.into()),
-            target => Ok(OsString::from_vec(target?.into_bytes()).into()),
+            target => Ok(from_bytes(target?.as_bytes()).into_owned().into()),
         }
     }
 
@@ -173,6 +175,7 @@ impl Directory {
     }
 
     /// Removes this directory's extended attributes and access lists. Security labels stay.
+    #[cfg(unix)]
     pub fn clear_attributes(&self) -> io::Result<()> {
         let mut names = [0; 4096];
         let length = match fs::flistxattr(&self.0, &mut names[..]) {

@@ -12,10 +12,12 @@ use crate::os::fd::AsFd;
 use crate::os::flush_directory;
 use crate::os::fs::fsync;
 
+const NEVER: usize = usize::MAX / 2;
+
 /// Past these, one flush of the whole file system is cheaper than finding and flushing each file.
 /// Windows allows that only to an administrator.
-const MOST_VISITED: usize = if cfg!(windows) { usize::MAX } else { 2000 };
-pub const MOST_FLUSHED: usize = if cfg!(windows) { usize::MAX - 1 } else { 64 };
+const MOST_VISITED: usize = if cfg!(windows) { NEVER } else { 2000 };
+pub const MOST_FLUSHED: usize = if cfg!(windows) { NEVER } else { 64 };
 
 /// File times come from a clock that lags by up to a tick.
 const CLOCK_LAG: Nanos = 20_000_000;

@@ -55,7 +55,8 @@ impl Staging {
         if roots_of(view).next().is_none() {
             return Ok(Copies::default());
         }
-        roots_of(view).try_for_each(|root| self.add_tree(root, false).map(drop))?;
+        roots_of(view)
+            .try_for_each(|root| self.add_tree(root, |_, _| Ok(Default::default())).map(drop))?;
         let draft = match &self.destination {
             Destination::Named { draft, .. } => Some(&**draft),
             _ => None,

@@ -3,13 +3,19 @@
 mod copies;
 mod disk;
 mod finish;
+#[cfg(target_os = "linux")]
 mod holds;
 mod in_use;
 mod named;
+#[cfg(target_os = "linux")]
+mod overlaid;
 mod place;
+#[cfg(target_os = "linux")]
 mod seed;
 pub mod shared;
+#[cfg(target_os = "linux")]
 mod unmapped;
+#[cfg(target_os = "linux")]
 mod waiting;
 
 use std::collections::HashMap;
@@ -24,11 +30,9 @@ use super::classify::Watch;
 use super::files::{
     Node, make_directory, now, open_directory, permissions, remove_all, set_modified,
 };
-use super::layer::{Layer, Ledger, UPPER, WORK};
-use super::store::{
-    FORMAT, Record, RunDirectory, Shelf, StoredDraft, key_of, sweep, tree_directory,
-};
-use crate::os::fs::{CWD, chmod, fchmod, fstat, stat};
+use super::layer::{UPPER, WORK};
+use super::store::{FORMAT, Record, RunDirectory, Shelf, StoredDraft, sweep, tree_directory};
+use crate::os::fs::{CWD, fchmod, fstat, stat};
 use crate::places::Places;
 use disk::Reserve;
 
@@ -56,6 +60,7 @@ pub struct Staging {
     trees: Vec<TreeLayer>,
     caches: Vec<PathBuf>,
     watch: Option<Watch>,
+    #[cfg(target_os = "linux")]
     renewals: Vec<unmapped::Renewal>,
     notes: Vec<String>,
     /// The files that have yet to be put in the copy of the workspace.
@@ -116,6 +121,7 @@ impl Staging {
             destination: Destination::Nowhere,
             trees: Vec::new(),
             caches: Vec::new(),
+            #[cfg(target_os = "linux")]
             renewals: Vec::new(),
             unplaced: request.files.clone(),
             run,
@@ -146,24 +152,18 @@ impl Staging {
         &self.run.id
     }
 
-    /// The ids of the dead runs whose leftovers `begin` removed.
-    pub fn swept(&self) -> &[String] {
-        &self.swept
-    }
-
-    /// A directory with `upper` and `work`, for a root whose changes count.
-    pub fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
-        self.add_tree(root, true)
-    }
-
-    fn add_tree(&mut self, root: &Path, is_mounted: bool) -> Result<PathBuf, SandboxError> {
+    /// `seed` puts copies in the new layer, and says which.
+    fn add_tree(
+        &mut self,
+        root: &Path,
+        seed: impl FnOnce(&mut Staging, &Path) -> io::Result<HashMap<PathBuf, Node>>,
+    ) -> Result<PathBuf, SandboxError> {
         let directory = self.base().join(tree_directory(root));
         let prepared = prepare(&directory, root).and_then(|top| {
             if let Destination::Named { draft, .. } = &mut self.destination {
                 named::add_root(draft, root)?;
             }
-            let seeded = is_mounted.then(|| self.seed(root, &directory));
-            let mut seeded = seeded.transpose()?.unwrap_or_default();
+            let mut seeded = seed(self, &directory)?;
             seeded.extend(top.map(|top| (PathBuf::new(), top)));
             Ok(seeded)
         });
@@ -173,41 +173,6 @@ impl Staging {
             root: root.to_owned(),
             seeded,
         });
-        Ok(directory)
-    }
-
-    fn seed(&mut self, root: &Path, directory: &Path) -> io::Result<HashMap<PathBuf, Node>> {
-        if crate::os::process::geteuid().is_root() {
-            return Ok(HashMap::new());
-        }
-        let (paths, renewal) = unmapped::find(root, &self.places.cache);
-        self.renewals.extend(renewal);
-        if paths.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let layer = Layer::open(root, directory, &self.record.hidden, Ledger::default())?;
-        let (seeded, is_whole) = seed::seed(&layer, &paths);
-        if let Some(mode) = layer.ledger.modes.get(Path::new("")) {
-            chmod(directory.join(UPPER), permissions(*mode))?;
-        }
-        if !is_whole {
-            self.notes.push(format!(
-                "too much in {} has another owner or group than yours, so writing to some of it fails with \"Value too large\"; chgrp it to your primary group, or use --write",
-                root.display()
-            ));
-        }
-        Ok(seeded)
-    }
-
-    /// The same for a toolchain's cache, which is never applied and lasts only in a named draft.
-    pub fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
-        let directory = self.base().join(format!("cache-{}", key_of(root)));
-        let prepared = prepare(&directory, root).and_then(|top| match top {
-            Some(_) => Ok(()),
-            None => named::drop_hidden_from_cache(&directory, root, &self.record.hidden),
-        });
-        prepared.map_err(|error| self.places.unusable_state(&error))?;
-        self.caches.push(directory.clone());
         Ok(directory)
     }
 

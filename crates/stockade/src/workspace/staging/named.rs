@@ -114,6 +114,7 @@ fn refuse_hidden_copies(draft: &StoredDraft, hidden: &[PathBuf]) -> Result<(), S
 }
 
 /// A cache's copies would show in the same way, but a cache can lose them.
+#[cfg(target_os = "linux")]
 pub fn drop_hidden_from_cache(layer: &Path, root: &Path, hidden: &[PathBuf]) -> io::Result<()> {
     let upper = Tree::open(&layer.join(UPPER))?;
     let beneath = hidden
