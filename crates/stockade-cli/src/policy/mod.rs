@@ -50,7 +50,7 @@ pub fn flags(
     let settings = match &options.policy {
         _ if options.no_policy => return Ok(Vec::new()),
         Some(path) => named(path, options.quiet)?,
-        None => match find::nearest(options.workspace.as_deref()) {
+        None => match find::nearest(options.workspace.as_deref())? {
             Some(path) => trust::trusted(&path)?,
             None => return Ok(Vec::new()),
         },

@@ -54,6 +54,12 @@ fn redirected(settings: &[Setting], source: &Source) -> Vec<Setting> {
     settings.iter().filter_map(real).collect()
 }
 
+/// Whether the user has trusted any version of the policy at `path`.
+pub(super) fn was_trusted(path: &Path) -> bool {
+    let source = path.is_file().then(|| Source::read(path).ok()).flatten();
+    source.is_some_and(|source| Record::of(&source, false).is_ok_and(|record| record.0.exists()))
+}
+
 /// The settings of a policy that was found, if it is as it was when it was trusted.
 pub(super) fn trusted(path: &Path) -> Result<Vec<Setting>, SandboxError> {
     let refuse = |subject: &str| {
@@ -87,7 +93,8 @@ pub(super) fn trusted(path: &Path) -> Result<Vec<Setting>, SandboxError> {
 
 /// `stockade trust`.
 pub fn run(named: Option<PathBuf>) -> Result<(), SandboxError> {
-    let path = named.or_else(|| find::nearest(None)).ok_or_else(|| {
+    let path = named.map_or_else(|| find::nearest(None), |path| Ok(Some(path)))?;
+    let path = path.ok_or_else(|| {
         let subject = format!("the workspace has no {FILE_NAME}");
         SandboxError::invalid_args("trust a policy", subject, "write one, or name the file")
     })?;

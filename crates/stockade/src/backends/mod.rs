@@ -102,6 +102,7 @@ fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
         keep: request.grant.keep.clone(),
         command: request.command.map(Command::words).unwrap_or_default(),
         hidden: view.hidden.iter().cloned().collect(),
+        hidden_globs: view.hidden_globs(),
         in_place: view.writes_in_place(),
         files: request.grant.files.clone(),
     }

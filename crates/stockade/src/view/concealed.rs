@@ -19,20 +19,31 @@ pub(super) struct Concealed {
 }
 
 impl Concealed {
+    /// The whole of it as one glob, if it is one.
+    fn glob(&self) -> Option<String> {
+        super::glob::is_wild(&self.pattern).then(|| {
+            let base = PathBuf::from(globset::escape(&self.base.to_string_lossy()));
+            let whole: PathBuf = base.join(&self.pattern).components().collect();
+            whole.to_string_lossy().into_owned()
+        })
+    }
+
     fn matches(&self, path: &Path) -> bool {
-        if !super::glob::is_wild(&self.pattern) {
+        let Some(glob) = self.glob() else {
             return path == self.base.join(&self.pattern);
-        }
-        let base = PathBuf::from(globset::escape(&self.base.to_string_lossy()));
-        let whole: PathBuf = base.join(&self.pattern).components().collect();
-        let glob = GlobBuilder::new(&whole.to_string_lossy())
-            .literal_separator(true)
-            .build();
+        };
+        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
         glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
     }
 }
 
 impl View {
+    /// The globs that the caller hid.
+    pub fn hidden_globs(&self) -> Vec<String> {
+        let named = self.concealed.iter().filter(|it| it.recovery == BY_FLAG);
+        named.filter_map(Concealed::glob).collect()
+    }
+
     /// If `path` is hidden, what would show it.
     pub fn why_hidden(&self, path: &Path) -> Option<&'static str> {
         for at in path.ancestors() {

@@ -39,9 +39,9 @@ pub fn find_workspace(directory: impl AsRef<Path>) -> Result<PathBuf, SandboxErr
     Ok(work_tree.unwrap_or(&directory).into())
 }
 
+/// A damaged one counts too, or a command could widen its next workspace by damaging it.
 fn is_work_tree(directory: &Path) -> bool {
-    let marker = directory.join(".git");
-    marker.is_file() || marker.join("HEAD").is_file()
+    directory.join(".git").symlink_metadata().is_ok()
 }
 
 /// Anyone can leave a `.git` in a shared directory, and so widen the workspace of those beneath it.

@@ -48,6 +48,9 @@ impl View {
             resolved, entry, ..
         } in located
         {
+            if !resolved.links.is_empty() {
+                self.linked_grants.push(resolved.clone());
+            }
             self.links.extend(resolved.links);
             match entry {
                 Entry::Copy => self.workspace = Some(resolved.path),

@@ -1,9 +1,11 @@
 //! Taking paths out of the view.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::concealed::{AS_OWN, AS_SECRET, BY_FLAG, Concealed};
+use super::resolve::Resolved;
 use super::toolchains::Secrets;
 use super::{Entry, View, git, glob, resolve};
 use crate::SandboxError;
@@ -19,10 +21,13 @@ impl View {
     ) -> Result<(), SandboxError> {
         let mut paths = vec![places.state.clone(), places.cache.clone()];
         (paths.iter()).for_each(|own| self.conceal(Path::new("/"), own, AS_OWN));
+        let mut named = Vec::new();
         for pattern in patterns {
             let found = self.named_by(pattern, places);
-            paths.extend(found.map_err(|error| cannot_hide(pattern, &error.to_string()))?);
+            named.extend(found.map_err(|error| cannot_hide(pattern, &error.to_string()))?);
         }
+        self.check_links_against(&named)?;
+        paths.extend(named.into_iter().map(|resolved| resolved.path));
         for (root, pattern) in secrets {
             self.conceal(&root, pattern.as_ref(), AS_SECRET);
             let found = glob::matches(&root, pattern.as_ref()).unwrap_or_default();
@@ -40,6 +45,36 @@ impl View {
         paths.into_iter().try_for_each(|path| self.hide_path(path))
     }
 
+    /// A link that a command can change must not decide what is hidden, nor open a way into it.
+    fn check_links_against(&self, hidden: &[Resolved]) -> Result<(), SandboxError> {
+        let can_be_changed = |(link, _): &&(PathBuf, PathBuf)| {
+            let in_workspace = self.workspace.iter().any(|tree| link.starts_with(tree));
+            in_workspace || self.grant_over(link) == Some(&Entry::Write)
+        };
+        let doubtful_link = |way: &Resolved| way.links.iter().find(can_be_changed).cloned();
+        let (doubtful, firm): (Vec<_>, Vec<_>) =
+            (hidden.iter()).partition(|way| doubtful_link(way).is_some());
+        let firm: HashSet<&Path> = firm.iter().map(|way| way.path.as_path()).collect();
+        let lapsing = doubtful.into_iter().filter(|way| {
+            self.shows(&way.path) && !way.path.ancestors().any(|at| firm.contains(at))
+        });
+        let is_inside_hidden = |way: &&Resolved| {
+            (hidden.iter()).any(|it| way.path.starts_with(&it.path) && way.path != it.path)
+        };
+        let opening = self.linked_grants.iter().filter(is_inside_hidden);
+        let mut suspects =
+            (lapsing.map(|way| ("hide", way))).chain(opening.map(|way| ("grant", way)));
+        let found = suspects.find_map(|(verb, way)| Some((verb, way, doubtful_link(way)?.0)));
+        found.map_or(Ok(()), |(verb, way, link)| {
+            let (path, link) = (way.path.display(), link.display());
+            Err(SandboxError::invalid_args(
+                format!("{verb} {path}"),
+                format!("the way to it is {link}, a link that someone else may make or remove"),
+                format!("if you mean {path}, {verb} it by that name"),
+            ))
+        })
+    }
+
     fn conceal(&mut self, base: &Path, pattern: &Path, recovery: &'static str) {
         let (base, pattern) = (base.into(), pattern.into());
         self.concealed.push(Concealed {
@@ -50,7 +85,11 @@ impl View {
     }
 
     /// The real paths that a pattern names. One that is no glob need not exist.
-    pub(super) fn named_by(&mut self, pattern: &Path, places: &Places) -> io::Result<Vec<PathBuf>> {
+    pub(super) fn named_by(
+        &mut self,
+        pattern: &Path,
+        places: &Places,
+    ) -> io::Result<Vec<Resolved>> {
         let mut bases = vec![(std::path::absolute(".")?, pattern)];
         // A glob has to be quoted, which keeps the shell from expanding its tilde.
         bases.extend(
@@ -70,7 +109,7 @@ impl View {
                 false => found.push(base.join(pattern)),
             }
         }
-        found.iter().map(|path| Ok(resolve(path)?.path)).collect()
+        found.iter().map(|path| resolve(path)).collect()
     }
 
     fn hide_path(&mut self, path: PathBuf) -> Result<(), SandboxError> {

@@ -112,6 +112,8 @@ pub(crate) struct View {
     tool_directories: Vec<PathBuf>,
     /// The entries that were asked for by name, which no default replaces.
     granted: BTreeSet<PathBuf>,
+    /// Those of them that were named through a link.
+    linked_grants: Vec<resolve::Resolved>,
     /// The workspace's git directory, if that is outside it.
     git_directory: Option<PathBuf>,
     /// What is hidden, as it was named.

@@ -48,7 +48,7 @@ pub(crate) fn with_workspace(grant: &GrantSet, named: &Path) -> Result<GrantSet,
         let hidden = view.named_by(pattern, &places).unwrap_or_default();
         let is_shown_again =
             |at: &PathBuf| nearest_grant.is_some_and(|granted| !at.starts_with(granted));
-        if (hidden.iter()).any(|at| found.path.starts_with(at) && !is_shown_again(at)) {
+        if (hidden.iter()).any(|it| found.path.starts_with(&it.path) && !is_shown_again(&it.path)) {
             return refuse("it is hidden", "drop the --hide that covers it");
         }
     }

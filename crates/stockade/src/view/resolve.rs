@@ -6,7 +6,7 @@ use crate::os::io::Errno;
 pub(super) const MAX_LINKS: usize = 40;
 
 /// A real path, and how it was reached.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Resolved {
     pub path: PathBuf,
     /// Each link that was followed, with its target.

@@ -3,6 +3,7 @@
 mod apply;
 mod conflicts;
 mod copy;
+mod detours;
 mod diff;
 mod disk;
 mod gates;

@@ -151,3 +151,35 @@ fn the_command_cannot_change_the_limits_of_init(world: &World) {
     world.sh(&[], "prlimit --pid 1 --nofile=64:64").fails();
     world.sh(&[], "prlimit --pid $$ --nofile=64:64").succeeds();
 }
+
+for_each_user!(a_link_in_the_workspace_does_not_undo_hiding);
+fn a_link_in_the_workspace_does_not_undo_hiding(world: &World) {
+    world.decoy("secrets/key");
+    world.host("ln -s secrets/key data");
+    for options in [
+        &["--read", "data", "--hide", "secrets"][..],
+        &["--hide", "data"],
+    ] {
+        let refusal = world
+            .sh(&[&["--json"], options].concat(), "true")
+            .refusal("E_INVALID_ARGS");
+        assert!(refusal["recovery"].to_string().contains("secrets/key"));
+    }
+    let line = "cat data secrets/key";
+    world
+        .sh(&["--hide", "data", "--hide", "secrets"], line)
+        .exits(1)
+        .never_shows(SECRET);
+    world
+        .sh(&["--read", "secrets/key", "--hide", "secrets"], line)
+        .stdout_has(SECRET);
+}
+
+for_each_user!(a_damaged_repository_still_bounds_its_workspace);
+fn a_damaged_repository_still_bounds_its_workspace(world: &World) {
+    world.decoy("outer");
+    world.host("mkdir -p .git inner/.git plain; touch .git/HEAD");
+    let look_from = |directory| world.shell(&[], "cat ../outer").in_dir(directory).run();
+    look_from("inner").exits(1).never_shows(SECRET);
+    look_from("plain").prints(SECRET);
+}

@@ -121,3 +121,16 @@ fn a_hostile_file_neither_hangs_nor_drives_the_terminal(world: &World) {
         .never_shows("\x1b")
         .never_shows("\u{202e}");
 }
+
+for_each_user!(a_new_git_directory_does_not_switch_the_policy_off);
+fn a_new_git_directory_does_not_switch_the_policy_off(world: &World) {
+    world.decoy("sub/.env");
+    world.write("stockade.toml", "hide = ['**/.env']\n");
+    world.host("mkdir .git sub/.git; touch .git/HEAD sub/.git/HEAD; $STOCKADE trust");
+    let look = |options: &[&str]| world.shell(options, "cat .env").in_dir("sub").run();
+    look(&[]).exits(125).stderr_has("--policy");
+    look(&["--policy", "../stockade.toml"])
+        .exits(1)
+        .never_shows(SECRET);
+    look(&["--no-policy"]).prints(SECRET);
+}

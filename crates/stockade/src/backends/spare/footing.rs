@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, getpriority_process, getrlimit};
 
-use crate::view::View;
+use crate::view::{Entry, View};
 
 /// The lines of a thread's status that its children inherit.
 #[rustfmt::skip]
@@ -45,7 +45,9 @@ struct Caller {
 impl Footing {
     pub fn of(view: &View) -> Option<Footing> {
         let host_mounts = File::open("/proc/self/mountinfo").ok()?;
-        let shown = view.entries.iter().filter(|(_, entry)| entry.shows_host());
+        // A file of the run's own may be mounted on the host's, and goes when that is replaced.
+        let stands_on_host = |entry: &Entry| entry.shows_host() || matches!(entry, Entry::File(_));
+        let shown = view.entries.iter().filter(|(_, it)| stands_on_host(it));
         let named = (shown.map(|(path, _)| path)).chain(view.hidden.iter().map(PathBuf::as_path));
         let paths: BTreeSet<&Path> = named.flat_map(Path::ancestors).collect();
         let noted = |path: &Path| (path.to_owned(), identify(path));

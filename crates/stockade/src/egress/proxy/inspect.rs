@@ -21,13 +21,13 @@ pub(super) enum Opening {
     Unclear,
 }
 
-const TLS_HANDSHAKE: u8 = 0x16;
-
-/// Whatever a lenient server might take for a request counts as one, and must then parse strictly.
+/// Whatever a lenient server might take for a greeting or a request counts as one, and must then
+/// parse strictly.
 pub(super) fn classify(bytes: &[u8]) -> Opening {
     match bytes {
-        [TLS_HANDSHAKE] => return Opening::Unclear,
-        [TLS_HANDSHAKE, 3, ..] => return Opening::Tls,
+        // These are the kinds of TLS record. A server may skip others before the greeting.
+        [0x14..=0x18] => return Opening::Unclear,
+        [0x14..=0x18, 3, ..] => return Opening::Tls,
         _ => {}
     }
     let text = bytes.trim_ascii_start();
@@ -35,13 +35,16 @@ pub(super) fn classify(bytes: &[u8]) -> Opening {
     let line = &text[..end.unwrap_or(text.len())];
     let method = line.split(u8::is_ascii_whitespace).next().unwrap_or(line);
     let names_version = |part: &[u8]| part.eq_ignore_ascii_case(b"HTTP/");
+    let target = line[method.len()..].trim_ascii_start();
+    let scheme = target.iter().take_while(|byte| byte.is_ascii_alphabetic());
+    let names_url = target[scheme.count()..].starts_with(b"://");
     match end {
         _ if !method.iter().all(u8::is_ascii_graphic) => Opening::Other,
         Some(_) if line == b"PRI * HTTP/2.0\r" => Opening::Other,
-        Some(_) if line.windows(5).any(names_version) => Opening::Http,
+        Some(_) if line.windows(5).any(names_version) || names_url => Opening::Http,
         Some(_) => Opening::Other,
         None if bytes.len() <= MAX_HEAD => Opening::Unclear,
-        None if line.is_empty() || line[method.len()..].starts_with(b" /") => Opening::Http,
+        None if line.is_empty() || line.len() > method.len() => Opening::Http,
         None => Opening::Other,
     }
 }

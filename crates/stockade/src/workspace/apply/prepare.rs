@@ -58,7 +58,8 @@ pub fn prepare(
     flush(&part.layer.real, written.iter().map(PathBuf::as_path))
 }
 
-/// Real files to which the command gave another name, by their inode in the draft.
+/// Real files to which the command gave another name, by their inode in the draft. One that is
+/// sensitive or git's gets no second name, through which it could be changed unnoticed.
 fn unchanged_names(part: &Part) -> HashMap<u64, PathBuf> {
     let anchor = |entry: &Entry| {
         let (old, new) = (entry.old?, entry.new?);
@@ -66,7 +67,9 @@ fn unchanged_names(part: &Part) -> HashMap<u64, PathBuf> {
             new.has_other_names && !entry.differs && part.layer.is_identical(&entry.path, old, new);
         holds.then(|| (new.inode, entry.path.clone()))
     };
-    part.entries.iter().filter_map(anchor).collect()
+    let ordinary = (part.entries.iter().zip(&part.classes))
+        .filter(|(_, class)| !class.sensitive && class.git_directory.is_none());
+    ordinary.filter_map(|(entry, _)| anchor(entry)).collect()
 }
 
 struct Writer<'a> {

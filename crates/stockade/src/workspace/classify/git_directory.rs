@@ -10,6 +10,8 @@ use crate::workspace::layer::{Entry, Layer};
 pub enum Role {
     /// Objects, refs, logs, HEAD and the index.
     History,
+    /// An object or `HEAD` that would be lost, and with it perhaps the repository.
+    Loss,
     /// A message that git leaves itself.
     Note,
     /// Anything else, since git may run or obey it.
@@ -33,6 +35,7 @@ pub fn role(layer: &Layer, top: &Path, entry: &Entry) -> Role {
         .flatten()
         .map(|name| name.to_str().unwrap_or_default())
         .collect();
+    let loses_contents = entry.differs && entry.old.is_some() && !entry.was_directory();
     match names[..] {
         _ if !is_plain => Role::Setting,
         // These name other places to read objects from.
@@ -42,6 +45,8 @@ pub fn role(layer: &Layer, top: &Path, entry: &Entry) -> Role {
         {
             Role::Setting
         }
+        ["objects", store, _, ..] if store != "info" && loses_contents => Role::Loss,
+        ["HEAD"] if loses_contents && entry.new.is_none_or(|new| new.is_directory()) => Role::Loss,
         ["objects" | "refs" | "reftable" | "logs", ..] => Role::History,
         [
             "HEAD" | "index" | "packed-refs" | "shallow" | "ORIG_HEAD" | "FETCH_HEAD"
@@ -85,6 +90,7 @@ pub fn is_bare_config(layer: &Layer, entry: &Entry) -> bool {
     };
     let name = entry.path.file_name().unwrap_or_default();
     let is = |known| name.eq_ignore_ascii_case(known);
-    ((is("config") || is("commondir") || is("hooks")) && has_sibling("HEAD"))
-        || (is("HEAD") && (has_sibling("config") || has_sibling("commondir")))
+    let obeyed = ["config", "commondir", "hooks"];
+    (obeyed.into_iter().any(is) && has_sibling("HEAD"))
+        || (is("HEAD") && obeyed.into_iter().any(has_sibling))
 }

@@ -5,6 +5,7 @@ mod ignored;
 mod sensitive;
 mod watch;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use watch::{Watch, sensitive_paths};
@@ -36,6 +37,7 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
             .any(|name| sensitive::is_sensitive_name(name) || git_directory::is_its_name(name)),
         ..Class::default()
     }];
+    let mut damaged = HashSet::new();
     for (position, entry) in entries.iter().enumerate().skip(1) {
         let mut class = classes[entry.parent];
         let name = entry.path.file_name().unwrap_or_default();
@@ -45,6 +47,7 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
             let is_mere_parent = entry.is_directory() && entry.listed_as().is_none();
             class.sensitive |= role == Role::Setting && !is_mere_parent;
             class.disposable = role == Role::Note;
+            damaged.extend((role == Role::Loss).then_some(top));
         } else if git_directory::is_its_name(name) {
             class.git_directory = Some(position);
             // Deleting it loses the history, and a file or link in its place leads git elsewhere.
@@ -60,6 +63,10 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
             |path: &PathBuf| *path == entry.path || (is_link && path.starts_with(&entry.path));
         class.sensitive |= indirect.iter().any(leads_there);
         classes.push(class);
+    }
+    // Refs are of no use without their objects, so such a directory is applied whole or not at all.
+    for class in &mut classes {
+        class.sensitive |= (class.git_directory).is_some_and(|top| damaged.contains(&top));
     }
     ignored::mark(layer, entries, &mut classes);
     classes

@@ -78,8 +78,13 @@ pub fn reached_indirectly(root: &Path) -> Vec<PathBuf> {
             _ => None,
         }
     });
-    let within = |path: PathBuf| Some(resolve(&path).strip_prefix(root).ok()?.to_owned());
-    let paths = links.chain(configured).filter_map(within);
+    let with_links_on_the_way = |path: PathBuf| {
+        let passed = crate::view::resolve(&path).map(|resolved| resolved.links);
+        let passed = passed.into_iter().flatten().map(|(link, _)| link);
+        passed.chain([resolve(&path)])
+    };
+    let paths = links.chain(configured).flat_map(with_links_on_the_way);
+    let paths = paths.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
     paths.filter(|path| !path.as_os_str().is_empty()).collect()
 }
 

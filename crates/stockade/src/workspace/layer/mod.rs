@@ -12,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use globset::{GlobBuilder, GlobSet};
 use stockade_policy::ChangeKind;
 
 pub use ledger::{Base, Ledger, Stamp};
@@ -35,6 +36,7 @@ pub struct Layer {
     /// Hidden paths at which the last scan found something that the command wrote.
     pub written_hidden: Vec<PathBuf>,
     hidden: HashSet<PathBuf>,
+    hidden_globs: GlobSet,
     /// Commands are writing to it, so it is only read, and entries may vanish meanwhile.
     is_in_use: bool,
 }
@@ -140,7 +142,17 @@ impl Layer {
             written_hidden: Vec::new(),
             is_in_use: false,
             hidden: hidden.iter().filter_map(beneath).collect(),
+            hidden_globs: GlobSet::empty(),
         })
+    }
+
+    /// Also passes over each real entry that one of these absolute globs matches.
+    pub fn hiding(mut self, globs: &[String]) -> io::Result<Layer> {
+        let compile = |glob: &String| GlobBuilder::new(glob).literal_separator(true).build();
+        // One that is malformed matched nothing but itself.
+        let globs = globs.iter().filter_map(|glob| compile(glob).ok());
+        self.hidden_globs = GlobSet::new(globs).map_err(io::Error::other)?;
+        Ok(self)
     }
 
     pub fn is_hidden(&self, path: &Path) -> bool {

@@ -98,7 +98,9 @@ impl Layer {
             };
             let is_mounted =
                 || old.is_some_and(|old| old.is_directory()) && self.is_mount_point(&path);
-            if self.hidden.contains(&path) || (!is_copied && is_mounted()) {
+            let is_hidden = self.hidden.contains(&path)
+                || (old.is_some() && self.hidden_globs.is_match(self.root.join(&path)));
+            if is_hidden || (!is_copied && is_mounted()) {
                 directory.holds_hidden |= old.is_some();
                 if is_copied
                     && self

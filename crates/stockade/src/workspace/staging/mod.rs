@@ -44,6 +44,7 @@ pub struct StagingRequest {
     pub command: Vec<String>,
     /// Absolute paths that the command cannot see.
     pub hidden: Vec<PathBuf>,
+    pub hidden_globs: Vec<String>,
     /// Whether the command writes straight to the real workspace.
     pub in_place: bool,
     pub files: Vec<PlacedFile>,
@@ -108,6 +109,7 @@ impl Staging {
             workspace: request.workspace.clone().unwrap_or_default(),
             roots: Vec::new(),
             hidden: request.hidden.clone(),
+            hidden_globs: request.hidden_globs.clone(),
             command: request.command.clone(),
             began,
             finished: began,

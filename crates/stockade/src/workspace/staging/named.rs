@@ -73,6 +73,7 @@ fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
     hidden.sort();
     hidden.dedup();
     draft.record.hidden = hidden;
+    draft.record.hidden_globs.clone_from(&run.hidden_globs);
     if draft.record != before {
         draft.record.write(&draft.directory)?;
     }

@@ -31,6 +31,9 @@ pub struct Record {
     /// What any of its runs could not see.
     #[serde(with = "stored_path::list")]
     pub hidden: Vec<PathBuf>,
+    /// The absolute globs that its latest run hid, which the host's later files may match.
+    #[serde(default)]
+    pub hidden_globs: Vec<String>,
     /// Its latest run.
     pub command: Vec<String>,
     pub began: Nanos,
@@ -153,6 +156,7 @@ impl StoredDraft {
             Some(began) => Layer::in_use(root, &directory, &self.record.hidden, ledger, began),
             None => Layer::open(root, &directory, &self.record.hidden, ledger),
         };
+        let opened = opened.and_then(|layer| layer.hiding(&self.record.hidden_globs));
         opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))
     }
 
