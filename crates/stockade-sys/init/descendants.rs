@@ -3,8 +3,8 @@
 //! Orphans come to the nearest subreaper above them, so every descendant is in the end a child of
 //! this process. A child's id names nothing else until it is reaped, which makes it safe to signal.
 
-use crate::calls::{self, Result, SIGKILL, call};
-use crate::files::{self, AT_FDCWD};
+use crate::calls::{self, Owned, Result, SIGCHLD, SIGKILL, call};
+use crate::files::{self, AT_FDCWD, O_CLOEXEC};
 use crate::numbers::*;
 
 const WAITID: usize = by_arch(247, 95);
@@ -13,7 +13,19 @@ const NO_HANG: usize = 1;
 
 pub fn adopt_orphans() -> Result<()> {
     const SET_CHILD_SUBREAPER: i32 = 36;
+    calls::block_only(calls::signal_set(SIGCHLD));
     call!(PRCTL, SET_CHILD_SUBREAPER, 1).map(drop)
+}
+
+/// Becomes readable once a child has ended or stopped, at any time since orphans were adopted.
+pub fn watch_children() -> Result<Owned> {
+    Owned::from(call!(
+        SIGNALFD4,
+        -1,
+        &[calls::signal_set(SIGCHLD)],
+        8,
+        O_CLOEXEC
+    ))
 }
 
 /// Kills and reaps one generation after another, until this process has no child.

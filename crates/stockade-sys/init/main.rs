@@ -156,10 +156,11 @@ impl Helper {
             Step::AdoptOrphans => descendants::adopt_orphans(),
             Step::TakeTerminal { terminal } => command::take_terminal(terminal),
             Step::Renounce => guard::renounce(),
-            Step::Guard { ruleset, filter, listens, changeable, connectable } => {
-                let step = self.step;
-                self.guard =
-                    Some(guard::Guard { step, ruleset, filter, listens, changeable, connectable });
+            Step::Guard { ruleset, filter, listens, changeable, connectable, shared_memory } => {
+                self.guard = Some(guard::Guard {
+                    step: self.step,
+                    ruleset, filter, listens, changeable, connectable, shared_memory,
+                });
                 Ok(())
             }
             Step::LimitProcesses { count } => command::limit_processes(count),

@@ -30,7 +30,13 @@ pub fn start_init(
         return calls::new_session();
     }
     calls::close_all_but(&[caller, deadline]);
-    let timed_out = watch(init, caller, deadline);
+    let news = match namespaces {
+        // The command can stop an init that is no PID 1, through a terminal or its group. That
+        // ends the run, as init's death would.
+        0 => crate::descendants::watch_children(),
+        _ => Owned::from(call!(PIDFD_OPEN, init, 0)),
+    };
+    let timed_out = news.is_ok_and(|news| watch(news, caller, deadline));
     calls::kill(init, SIGKILL);
     // The kernel lets init be reaped only after every process in its namespace.
     let _ = calls::wait(init, 0);
@@ -54,10 +60,7 @@ fn fork_into(cgroup: Fd, namespaces: u64) -> Result<i32> {
 }
 
 /// Waits until the run should end, and returns whether that is because time ran out.
-fn watch(init: i32, caller: Fd, deadline: Fd) -> bool {
-    let Ok(init) = Owned::from(call!(PIDFD_OPEN, init, 0)) else {
-        return false;
-    };
+fn watch(init: Owned, caller: Fd, deadline: Fd) -> bool {
     let mut watches = [
         Watch::new(init.0, POLLIN),
         Watch::new(caller, POLLIN),

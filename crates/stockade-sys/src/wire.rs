@@ -193,12 +193,14 @@ messages! {
         /// Has [`Step::Run`] put the command alone under a ruleset and a filter, and only then send
         /// [`Report::Ready`]. If it `listens`, init makes the calls that the filter holds: it changes
         /// attributes within `changeable`, and connects within `connectable`. Both list real paths.
+        /// What C libraries keep in `/dev/shm`, it keeps in `shared_memory`.
         Guard {
             ruleset: Fd,
             filter: &'a [u8],
             listens: bool,
             changeable: &'a [u8],
             connectable: &'a [u8],
+            shared_memory: &'a CStr,
         },
         /// Lowers the limit on processes.
         LimitProcesses { count: u64 },
@@ -241,6 +243,8 @@ messages! {
         Mount,
         /// The sandbox is set up.
         Ready,
+        /// The command asked for an IP socket, which its guard refused. This is sent once.
+        WantedNetwork,
         /// The command was stopped by a signal.
         Stopped,
         /// The command and all of its descendants have ended. A plan with no [`Step::Run`] ends

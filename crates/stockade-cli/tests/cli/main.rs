@@ -7,6 +7,7 @@
 #[macro_use]
 mod support;
 
+mod backends;
 mod batch;
 mod conformance;
 mod copied;

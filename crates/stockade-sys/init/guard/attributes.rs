@@ -1,18 +1,13 @@
 //! Modes, owners, times and lengths, which may change only where the command may write.
 
-use super::EPERM;
 use super::held::{Held, Reply, is_within, path_to};
+use super::{EPERM, legacy};
 use crate::calls::{EINVAL, Owned, Result, call};
 use crate::files::{AT_EMPTY_PATH, AT_FDCWD, PATH_MAX};
 use crate::numbers::*;
 use crate::wire::Fd;
 
 const NO_FOLLOW: usize = 0x100;
-
-/// A call that AArch64 never had gets a number that it will not see.
-const fn legacy(x86_64: usize) -> usize {
-    by_arch(x86_64, 0x1000 + x86_64)
-}
 
 const CHMOD: usize = legacy(90);
 const FCHMOD: usize = by_arch(91, 52);

@@ -19,7 +19,8 @@ pub struct Held {
 
 pub enum Reply {
     Value(usize),
-    /// The kernel makes the call itself. This is safe only where it was judged by its registers.
+    /// The kernel makes the call itself. This is safe only where it was judged by its registers, or
+    /// where Landlock will judge it.
     GoOn,
     /// Another process will answer.
     Later,

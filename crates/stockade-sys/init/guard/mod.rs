@@ -2,12 +2,15 @@
 //!
 //! Init stays outside the command's ruleset and filter. The filter holds the calls that Landlock
 //! does not judge. The command can rewrite its memory after init has read it, so a call that takes
-//! a pointer never goes on: init makes it instead, on the very object that it checked.
+//! a pointer never goes on by init's leave: init makes it instead, on the very object that it checked.
 
 mod attributes;
 mod held;
 mod processes;
+mod shared_memory;
 mod sockets;
+
+use core::ffi::CStr;
 
 use crate::calls::{self, EINVAL, Owned, Result, call, out, raw};
 use crate::channel::{self, SOCKET};
@@ -20,6 +23,11 @@ use held::{Held, Reply};
 
 const EPERM: calls::Errno = 1;
 
+/// A call that AArch64 never had gets a number that it will not see.
+const fn legacy(x86_64: usize) -> usize {
+    by_arch(x86_64, 0x1000 + x86_64)
+}
+
 #[derive(Clone, Copy)]
 pub struct Guard {
     /// The index of the step that described it.
@@ -29,6 +37,7 @@ pub struct Guard {
     pub listens: bool,
     pub changeable: &'static [u8],
     pub connectable: &'static [u8],
+    pub shared_memory: &'static CStr,
 }
 
 /// Gives up every capability. Only root can empty the bounding set, and with no new privileges
@@ -93,8 +102,10 @@ impl Guard {
         let reply = match held.number() {
             sockets::CONNECT => sockets::connect(&held, self.connectable),
             sockets::LISTEN => sockets::listen(&held),
+            crate::numbers::SOCKET => sockets::refuse_network(),
             IOCTL => open_terminal_peer(&held),
             _ => attributes::change(&held, self.changeable)
+                .or_else(|| shared_memory::redirect(&held, self.shared_memory))
                 .unwrap_or_else(|| processes::judge(&held)),
         };
         held.reply(reply);

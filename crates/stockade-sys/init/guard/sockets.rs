@@ -1,12 +1,13 @@
 //! Unix sockets, which must stay among the command's own processes.
 
 use core::ffi::CStr;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::held::{Held, Reply, is_within, path_to};
 use crate::calls::{self, EACCES, EINVAL, Owned, Result, call, out, raw};
 use crate::files::AT_FDCWD;
 use crate::numbers::*;
-use crate::wire::Fd;
+use crate::wire::{Fd, Report};
 
 pub const CONNECT: usize = by_arch(42, 203);
 pub const LISTEN: usize = by_arch(50, 201);
@@ -63,4 +64,13 @@ pub fn connect(held: &Held, roots: &[u8]) -> Result<Reply> {
         calls::exit(0);
     }
     Ok(Reply::Later)
+}
+
+pub fn refuse_network() -> Result<Reply> {
+    static REPORTED: AtomicBool = AtomicBool::new(false);
+    if !REPORTED.load(Ordering::Relaxed) {
+        REPORTED.store(true, Ordering::Relaxed);
+        crate::channel::report(Report::WantedNetwork);
+    }
+    Err(EACCES)
 }

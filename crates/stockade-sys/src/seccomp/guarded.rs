@@ -17,6 +17,8 @@ pub struct Guarded {
     pub has_network: bool,
     /// It has root's uid.
     pub is_root: bool,
+    /// It was granted nothing of the host's `/dev/shm`.
+    pub has_own_shared_memory: bool,
 }
 
 const fn is(argument: u32, values: &'static [u32]) -> When {
@@ -64,6 +66,8 @@ const ALWAYS: &[Rule] = &[
     #[cfg(target_arch = "x86_64")]
     deny(&[SYS_open], When::Masked { argument: 1, mask: 3, values: &[3], among: true }, EACCES),
     deny(&[SYS_openat], When::Masked { argument: 2, mask: 3, values: &[3], among: true }, EACCES),
+    // A lease holds up whoever next opens the file, be it init or the host.
+    deny(&[SYS_fcntl], is(1, &[F_SETLEASE as u32]), EINVAL),
     // These reach every process of a group or of the user.
     deny(&[SYS_setpriority], is_not(0, &[0]), EPERM),
     deny(&[SYS_ioprio_set], is_not(0, &[1]), EPERM),
@@ -106,6 +110,30 @@ const SIGNALS: &[c_long] = &[
     SYS_tgkill,
     SYS_rt_sigqueueinfo,
     SYS_rt_tgsigqueueinfo,
+];
+
+const fn opens_shared_memory(argument: u32) -> When {
+    const READ_WRITE: u32 = O_RDWR as u32;
+    const CAREFUL: [u32; 2] = [O_NOFOLLOW as u32, O_EXCL as u32];
+    When::Masked {
+        argument,
+        mask: 3 | CAREFUL[0] | CAREFUL[1],
+        values: &[
+            READ_WRITE | CAREFUL[0],
+            READ_WRITE | CAREFUL[1],
+            READ_WRITE | CAREFUL[0] | CAREFUL[1],
+        ],
+        among: true,
+    }
+}
+
+/// The calls that `sem_open`, `shm_open` and their kin make.
+#[rustfmt::skip]
+const SHARED_MEMORY: &[(&[c_long], When)] = &[
+    (&[SYS_openat], opens_shared_memory(2)),
+    #[cfg(target_arch = "x86_64")] (&[SYS_open], opens_shared_memory(1)),
+    #[cfg(target_arch = "x86_64")] (&[SYS_link, SYS_unlink], When::Always),
+    #[cfg(target_arch = "aarch64")] (&[SYS_linkat, SYS_unlinkat], is(0, &[AT_FDCWD as u32])),
 ];
 
 const UNIX: When = is(0, &[AF_UNIX as u32]);
@@ -155,6 +183,13 @@ impl Guarded {
             rules.push(deny(&[SYS_pidfd_send_signal], When::Always, ENOSYS));
             rules.push(self.hold(SIGNALS, When::Always));
         }
+        if self.has_listener && self.has_own_shared_memory {
+            rules.extend(
+                SHARED_MEMORY
+                    .iter()
+                    .map(|&(calls, when)| self.hold(calls, when)),
+            );
+        }
         rules.extend([
             self.hold(ATTRIBUTES, When::Always),
             self.hold(ADJUSTMENTS, is_not(0, &[0])),
@@ -173,6 +208,11 @@ impl Guarded {
             true => OTHER_NETLINK,
             false => is_not(0, &[AF_UNIX as u32]),
         };
+        if self.has_listener && !self.has_network {
+            // Init refuses these too, and tells the library.
+            const IP: When = is(0, &[AF_INET as u32, AF_INET6 as u32]);
+            rules.push(self.hold(&[SYS_socket], IP));
+        }
         rules.push(deny(&[SYS_socket, SYS_socketpair], unwanted, EACCES));
         rules.push(deny(&[SYS_socket], UNIX_DATAGRAMS, EACCES));
         if !self.landlock_judges_sockets() {

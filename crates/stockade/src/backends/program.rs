@@ -112,8 +112,8 @@ impl Program {
                 let recovery = "pass long input in a file or on standard input";
                 return SandboxError::invalid_args(action, cause, recovery);
             }
-            // A directory on PATH that cannot be searched gives this too.
-            Errno::ACCESS if !self.on_host().any(|path| view.shows(&path)) && !self.is_path() => {
+            // A directory on PATH that cannot be searched gives this too, and so does Landlock.
+            Errno::ACCESS if self.is_out_of_view(view) => {
                 let (subject, recovery) = self.why_missing(view);
                 return SandboxError::program_not_found(action, subject, recovery);
             }
@@ -128,6 +128,12 @@ impl Program {
             _ => (cause, "check that it runs outside the sandbox"),
         };
         SandboxError::program_not_executable(action, subject, recovery)
+    }
+
+    fn is_out_of_view(&self, view: &View) -> bool {
+        let runs = |path: PathBuf| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+        !self.on_host().any(|path| view.shows(&path))
+            && (!self.is_path() || self.on_host().any(runs))
     }
 
     fn is_path(&self) -> bool {

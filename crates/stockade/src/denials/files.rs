@@ -4,7 +4,7 @@
 //! that the command cannot see exists.
 
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
@@ -16,11 +16,18 @@ use crate::view::{Entry, View};
 const MAX_FILE_DENIALS: usize = 16;
 
 /// The denials behind the complaints in `output`.
-pub(super) fn denials(view: &View, directory: &Path, command: &str, output: &str) -> Vec<Denial> {
+pub(super) fn denials(
+    view: &View,
+    directory: &Path,
+    stand_ins: Option<&[PathBuf]>,
+    command: &str,
+    output: &str,
+) -> Vec<Denial> {
     let judge = Judge {
         view,
         directory,
         command,
+        stand_ins,
     };
     let mut files = Vec::new();
     for complaint in complaints::find(output) {
@@ -36,12 +43,18 @@ struct Judge<'a> {
     pub view: &'a View,
     pub directory: &'a Path,
     pub command: &'a str,
+    pub stand_ins: Option<&'a [PathBuf]>,
 }
 
 impl Judge<'_> {
     pub fn denial(&self, complaint: &Complaint<'_>) -> Option<Denial> {
         let path = self.view.follow(self.directory, complaint.path.as_ref())?;
-        if ["/proc", "/dev"].iter().any(|own| path.starts_with(own)) {
+        let stand_ins = self.stand_ins.into_iter().flatten().map(AsRef::as_ref);
+        let mut own = ["/proc", "/dev"]
+            .map(Path::new)
+            .into_iter()
+            .chain(stand_ins);
+        if own.any(|own| path.starts_with(own)) {
             return None;
         }
         let writes = complaint.speaks_of_writing || writes_to(self.command, complaint.path);
@@ -49,10 +62,51 @@ impl Judge<'_> {
             return Some(Denial::new("hidden", path.to_str()?, &[]).with_recovery(why));
         }
         match self.view.entries.covering(&path) {
+            _ if self.stand_ins.is_some() => self.without_mounts(&path, complaint, writes),
             Some((root, entry)) if entry.shows_host() => {
                 self.in_view(&path, root, entry, complaint.cause, writes)
             }
             covering => self.out_of_view(&path, covering, complaint, writes),
+        }
+    }
+
+    /// The command sees the host's own paths, and a wall answers "permission denied" where the
+    /// caller would have had leave. What exists is no secret there.
+    fn without_mounts(
+        &self,
+        path: &Path,
+        complaint: &Complaint<'_>,
+        writes: bool,
+    ) -> Option<Denial> {
+        let (subject, caller_may) = (path.to_str()?, |path, right| access(path, right).is_ok());
+        let nearest = path.ancestors().find(|at| at.exists())?;
+        let is_socket = path.metadata().is_ok_and(|it| it.file_type().is_socket());
+        let covering = self.view.entries.covering(path);
+        let is_read = !writes && !is_socket && nearest == path && !self.view.shows(path);
+        let right = if is_read {
+            Access::READ_OK
+        } else {
+            Access::WRITE_OK
+        };
+        if complaint.cause != Cause::Forbidden || !caller_may(nearest, right) {
+            return None;
+        }
+        let advice = |recovery| Some(Denial::new("write", subject, &[]).with_recovery(recovery));
+        match covering {
+            Some((_, Entry::Socket)) => None,
+            _ if is_socket => Some(Denial::new("socket", subject, &["--socket", subject])),
+            _ if is_read => Some(Denial::new("read", subject, &["--read", subject])),
+            Some((_, Entry::Copy)) if complaint.path.starts_with('/') => {
+                advice("that is the real tree; use a relative path, which leads to the copy")
+            }
+            Some((_, Entry::Copy | Entry::Write)) => None,
+            Some((root, Entry::Read)) if self.view.workspace.as_deref() == Some(root) => {
+                advice("drop --read-only")
+            }
+            Some((root, Entry::Private(_))) if root == nearest => {
+                advice("write in $TMPDIR or $HOME")
+            }
+            _ => self.write(path),
         }
     }
 

@@ -10,7 +10,7 @@ mod complaints;
 mod files;
 mod tail;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use stockade_policy::network::Rules;
 
@@ -28,6 +28,9 @@ pub(crate) struct Evidence<'a> {
     pub directory: &'a Path,
     pub words: Vec<String>,
     pub tails: Vec<Tail>,
+    /// For a backend without mounts: the directories that the command had in place of the view's.
+    #[cfg_attr(not(unix), allow(dead_code))]
+    pub stand_ins: Option<Vec<PathBuf>>,
 }
 
 impl Evidence<'_> {
@@ -52,7 +55,15 @@ impl Evidence<'_> {
         if !outcome.success() {
             found.extend(addresses::unroutable(&output, self.rules));
             #[cfg(unix)]
-            found.extend(files::denials(self.view, self.directory, &command, &output));
+            let stand_ins = self.stand_ins.as_deref();
+            #[cfg(unix)]
+            found.extend(files::denials(
+                self.view,
+                self.directory,
+                stand_ins,
+                &command,
+                &output,
+            ));
         }
         for denial in found {
             if !outcome.denials.contains(&denial) {

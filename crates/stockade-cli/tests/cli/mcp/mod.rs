@@ -1,6 +1,6 @@
 //! `stockade mcp`, driven as a client drives it, and the exec tool as a library.
 
-mod client;
+pub mod client;
 
 mod changes;
 mod commands;

@@ -9,24 +9,25 @@ use std::path::{Path, PathBuf};
 
 use super::Site;
 use crate::os::fd::OwnedFd;
-use crate::os::fs::{CWD, Mode, OFlags, mkdirat, openat, symlinkat};
+use crate::os::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, symlinkat, unlinkat};
 use crate::view::{Entry, View};
 
 /// Where the stand-ins for directories outside the home go, inside it.
 const ELSEWHERE: &str = ".stockade";
 
 /// Toolchains are too large to copy, and a link to one is read-only. Tools must write to these, so
-/// each gets real directories down to a depth and links below: the end of its path, the file that
-/// marks a project which uses it, and that depth. With no depth it starts empty.
-const CACHES: &[(&str, &str, usize)] = &[
-    ("registry", "Cargo.toml", 3),
-    ("git", "Cargo.toml", 3),
-    ("repository", "pom.xml", 1),
-    ("go-build", "", 0),
-    ("pip", "", 0),
-    ("uv", "", 0),
-    ("_cacache", "", 0),
-    ("_npx", "", 0),
+/// each gets real directories down to a depth and links below: the end of its path, the variable
+/// that moves it, the file that marks a project which uses it, and that depth. With no depth it
+/// starts empty.
+const CACHES: &[(&str, &str, &str, usize)] = &[
+    ("registry", "", "Cargo.toml", 3),
+    ("git", "", "Cargo.toml", 3),
+    ("repository", "", "pom.xml", 1),
+    ("go-build", "GOCACHE", "", 0),
+    ("pip", "PIP_CACHE_DIR", "", 0),
+    ("uv", "UV_CACHE_DIR", "", 0),
+    ("_cacache", "", "", 0),
+    ("_npx", "", "", 0),
 ];
 
 pub(super) struct Home<'a> {
@@ -35,9 +36,15 @@ pub(super) struct Home<'a> {
 }
 
 fn cache_at(path: &Path, entry: &Entry) -> Option<(&'static str, usize)> {
-    let found = CACHES.iter().find(|(name, ..)| path.ends_with(name));
-    let found = found.filter(|_| *entry == Entry::Toolchain);
-    found.map(|&(_, marker, depth)| (marker, depth))
+    let is_moved_here = |variable: &str| {
+        let named = (!variable.is_empty())
+            .then(|| std::env::var_os(variable))
+            .flatten();
+        named.is_some_and(|named| crate::places::resolve(named.as_ref()) == path)
+    };
+    let mut caches = CACHES.iter().filter(|_| *entry == Entry::Toolchain);
+    let found = caches.find(|(name, variable, ..)| path.ends_with(name) || is_moved_here(variable));
+    found.map(|&(.., marker, depth)| (marker, depth))
 }
 
 impl<'a> Home<'a> {
@@ -87,7 +94,11 @@ impl<'a> Home<'a> {
                 marker.is_empty() || above.any(|at| at.join(marker).exists())
             };
             let made = match (entry, cache_at(path, entry)) {
-                (_, Some((marker, depth))) if is_used(marker) => mirror(&parent, name, path, depth),
+                (_, Some((marker, depth))) if is_used(marker) => {
+                    // An earlier run of the draft, before there was a project, left a link.
+                    let _ = unlinkat(&parent, name, AtFlags::empty());
+                    mirror(&parent, name, path, depth)
+                }
                 (Entry::Private(_), _) => descend(&parent, name).map(drop),
                 (Entry::File(contents), _) => write(&parent, name, contents),
                 (Entry::Link(_), _) => link(&parent, name, &crate::places::resolve(path)),

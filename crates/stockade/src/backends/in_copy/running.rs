@@ -17,7 +17,8 @@ use crate::streams::{Terminal, Wiring};
 use crate::view::View;
 use crate::workspace::{Share, Staging};
 use crate::{
-    Assurances, Backend, Cancellation, Command, Explanation, Outcome, SandboxError, Status,
+    Assurances, Backend, Cancellation, Command, Explanation, Guarantee, Outcome, SandboxError,
+    Status,
 };
 
 /// The fields drop in this order, so nothing is removed from under a live process.
@@ -84,6 +85,7 @@ impl Run for InCopy {
         outcome.arm = command.arm;
         outcome.env = self.program.environment.names();
         self.tree.account(&mut outcome);
+        self.staging.allow_for_survivors(&outcome.guarantees);
         outcome.usage.wall_ms = Some(wall_ms);
         let delivered = relays.finish(&mut outcome, command, deadline);
         self.terminal.iter().for_each(|terminal| terminal.release());
@@ -101,8 +103,12 @@ impl Run for InCopy {
             directory: &self.program.directory,
             words: command.words(),
             tails: delivered?,
+            stand_ins: Some(self.site.own().map(Path::to_owned).collect()),
         };
-        evidence.record(&mut outcome);
+        // With no wall, whatever failed would have failed outside too.
+        if outcome.guarantees.holds(Guarantee::Paths) {
+            evidence.record(&mut outcome);
+        }
         Ok(outcome)
     }
 }

@@ -25,7 +25,10 @@ fn mechanism(guarded: &Guarded) -> String {
 }
 
 fn paths(guarded: &Guarded, openings: &[Opening]) -> Assurance {
-    let why = "what the host's processes show to others, such as command lines, can be read";
+    let why = match guarded.is_root {
+        true => "the host's command lines, and what the kernel shows only to uid 0, can be read",
+        false => "what the host's processes show to others, such as command lines, can be read",
+    };
     let held = Assurance::held(mechanism(guarded)).except("/proc", why);
     let listed = openings.iter().filter(|it| it.access == Access::Read);
     let mut holes: Vec<_> = listed.flat_map(|it| &it.holes).collect();
@@ -58,8 +61,10 @@ fn network(guarded: &Guarded, openings: &[Opening]) -> Assurance {
 
 fn process_tree(guarded: &Guarded, lists_children: bool) -> Assurance {
     let why = match (guarded.keeps_signals_inside(), lists_children) {
-        (true, true) => return Assurance::held("a subreaper that the command cannot signal"),
-        (false, _) => "the command can kill the processes that would end it",
+        (true, true) => {
+            return Assurance::held("a monitor that adopts orphans and cannot be signalled");
+        }
+        (false, _) => "the command can kill the monitor that would end it",
         (_, false) => "this kernel does not list a process's children",
     };
     Assurance::not_held("no_pid_namespace", why)
@@ -83,7 +88,8 @@ pub(super) fn costs(guarded: &Guarded) -> Vec<String> {
     let costs = [
         (
             true,
-            "/tmp and /dev/shm cannot be used, and toolchains are read-only.",
+            "/tmp cannot be used, and toolchains are read-only. Outside the view, names, sizes, \
+             times and link targets can be learnt, but no contents.",
         ),
         (
             !guarded.has_network,
@@ -96,7 +102,7 @@ pub(super) fn costs(guarded: &Guarded) -> Vec<String> {
         (
             !guarded.has_listener,
             "Another sandbox holds the seccomp listener, so chmod, chown, setting a file's times, \
-             Unix sockets and new terminals fail even in the copy.",
+             Unix sockets, semaphores and new terminals fail even in the copy.",
         ),
     ];
     let costs = costs.into_iter().filter(|(applies, _)| *applies);
@@ -113,6 +119,7 @@ mod tests {
             has_listener,
             has_network: false,
             is_root: false,
+            has_own_shared_memory: true,
         }
     }
 

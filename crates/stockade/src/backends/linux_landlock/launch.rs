@@ -68,6 +68,11 @@ pub(super) fn launch(walls: Landlock, launch: Launch<'_>) -> Result<Spawned, San
         let tasks = plan.lend(tasks);
         plan.push("join its cgroup", Step::JoinCgroup { tasks });
     }
+    if let Some(more) = walls.cgroup.process_limit_to_set() {
+        // This limit counts all of the user's threads, who has no more than the machine has.
+        let count = u64::from(rustix::system::sysinfo().procs) + more;
+        plan.push("limit its processes", Step::LimitProcesses { count });
+    }
     let terminal = terminal.as_ref().map_or(NONE, |it| plan.lend(it.as_fd()));
     if terminal != NONE {
         plan.push("take its terminal", Step::TakeTerminal { terminal });
@@ -115,6 +120,7 @@ fn guard(plan: &mut Plan, ruleset: Fd, guarded: &Guarded, openings: &[Opening], 
         changeable: &with(&[Access::Write]),
         // A socket can be moved from a written directory into the copy, so no wall there would hold.
         connectable: &with(&[Access::Write, Access::Connect]),
+        shared_memory: &text(&launch.site.temporary),
     };
     plan.push("put up its walls", step);
 }

@@ -61,13 +61,14 @@ impl Landlock {
         setting: &Setting<'_>,
     ) -> Result<Landlock, SandboxError> {
         let grant = setting.request.grant;
+        let openings = openings::of(setting.view);
         let guarded = Guarded {
             landlock_abi: machine.landlock_abi,
             has_listener: machine.seccomp_listener.absence().is_none(),
             has_network: refusals::network_flag(grant).is_some(),
             is_root: rustix::process::geteuid().is_root(),
+            has_own_shared_memory: openings.iter().all(|it| !meets_shared_memory(&it.path)),
         };
-        let openings = openings::of(setting.view);
         refusals::admit(confined, setting.request, &guarded, &openings)?;
         let helper = Helper::spawn().map_err(no_helper)?;
         let (host, staging) = (MountTable::read().map_err(no_helper)?, setting.staging);
@@ -81,6 +82,10 @@ impl Landlock {
             lists_children: Path::new("/proc/thread-self/children").exists(),
         })
     }
+}
+
+fn meets_shared_memory(path: &Path) -> bool {
+    path.ancestors().take(2).any(|at| at == "/dev/shm")
 }
 
 impl Walls for Landlock {

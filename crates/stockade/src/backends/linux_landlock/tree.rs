@@ -11,12 +11,13 @@ use stockade_sys::wire::Report;
 use crate::backends::in_copy::{Event, ProcessTree, Remote};
 use crate::backends::linux::cgroup::Cgroup;
 use crate::backends::status_of;
-use crate::{Assurance, Guarantee, Limits, Outcome, Status};
+use crate::{Assurance, Denial, Guarantee, Limits, Outcome, Status};
 
 pub(super) struct Tree {
     helper: Helper,
     pub cgroup: Cgroup,
     costs: Vec<String>,
+    wanted_network: bool,
     /// The report that every process had ended, or `Some(None)` if the helper died without one.
     ending: Option<Option<Report>>,
 }
@@ -27,12 +28,14 @@ impl Tree {
             helper,
             cgroup,
             costs,
+            wanted_network: false,
             ending: None,
         }
     }
 
     pub fn receive(&mut self) -> Option<Report> {
         let report = self.helper.receive().map(|(report, _)| report);
+        self.wanted_network |= report == Some(Report::WantedNetwork);
         if let None | Some(Report::Ended { .. } | Report::Gone { .. }) = report {
             self.ending = Some(report);
         }
@@ -87,6 +90,13 @@ impl ProcessTree for Tree {
         };
         outcome.usage = self.cgroup.usage(cpu_micros);
         outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory);
+        // Many programs only look whether there is a network.
+        if self.wanted_network && !outcome.success() {
+            let recovery = "if it needs one, give it the host's whole network with --net HOST \
+                --waive network, or allow user namespaces, as `stockade doctor` explains";
+            let denial = Denial::new("network", "linux_landlock gives no IP socket", &[]);
+            outcome.denials.push(denial.with_recovery(recovery));
+        }
         if self.ending == Some(None) {
             let why = "something outside killed the processes that would have ended it";
             let lost = Assurance::not_held("supervisor_killed", why);

@@ -196,6 +196,7 @@ impl Run for Running {
             directory: &self.program.directory,
             words: command.words(),
             tails: delivered?,
+            stand_ins: None,
         };
         evidence.record(&mut outcome);
         if let Some(mut tracer) = self.tracer {
@@ -266,7 +267,11 @@ impl Running {
                 }
                 Some(Report::Stopped) => steering.follow_stop(),
                 Some(
-                    Report::Ready | Report::Descriptor | Report::Socket { .. } | Report::Mount,
+                    Report::Ready
+                    | Report::WantedNetwork
+                    | Report::Descriptor
+                    | Report::Socket { .. }
+                    | Report::Mount,
                 ) => {}
             }
         }
