@@ -112,7 +112,7 @@ impl ExecToolBuilder {
         let native = grant_for(Arm::Program, &grant);
         #[cfg(target_os = "linux")]
         if choice::foresee(&sandbox)? == crate::Backend::LinuxNamespaces {
-            sandbox.shared_network = Some(Arc::new(SharedNetwork::new(&sandbox, &native)?));
+            sandbox.shared_network = Some(Arc::new(SharedNetwork::new(&native)?));
         }
         sandbox.shared_draft = Some(Arc::new(SharedDraft::default()));
         let explanation = sandbox.explain(&native)?;

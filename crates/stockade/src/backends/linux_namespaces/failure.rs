@@ -9,9 +9,9 @@ use rustix::io::Errno;
 use super::identity::Identity;
 use super::layout::Upper;
 use super::steps::Purpose;
+use crate::SandboxError;
 pub(super) use crate::backends::linux::{no_helper, too_little_memory};
 pub(super) use crate::backends::no_streams;
-use crate::{Confined, SandboxError};
 
 pub(super) enum Setback {
     Refused(SandboxError),
@@ -44,12 +44,7 @@ pub(super) struct Concessions {
 
 impl Concessions {
     /// Gives up one more thing, or refuses if nothing is left to give up.
-    pub fn make(
-        &mut self,
-        purpose: &Purpose,
-        errno: Errno,
-        confined: &Confined,
-    ) -> Result<(), SandboxError> {
+    pub fn make(&mut self, purpose: &Purpose, errno: Errno) -> Result<(), SandboxError> {
         let cause = io::Error::from(errno);
         let remapped = Identity::choose(self) == Identity::Remapped;
         // A shortage or a path that changed says nothing of what the machine can do.
@@ -86,7 +81,7 @@ impl Concessions {
             }
             _ => None,
         };
-        let shared_identity = Some(why_shared.ok_or_else(|| refusal(purpose, errno, confined))?);
+        let shared_identity = Some(why_shared.ok_or_else(|| refusal(purpose, errno))?);
         self.shared_identity = shared_identity;
         self.not_mapped.clear();
         self.not_overlaid.clear();
@@ -117,7 +112,7 @@ impl Concessions {
     }
 }
 
-pub(super) fn refusal(purpose: &Purpose, errno: Errno, _: &Confined) -> SandboxError {
+pub(super) fn refusal(purpose: &Purpose, errno: Errno) -> SandboxError {
     let cause = io::Error::from(errno).to_string();
     let scarce = matches!(
         errno,

@@ -54,7 +54,7 @@ pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Runnin
 fn start_cold(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
     // Connections into a network are made through its descriptor, which only a shared one keeps.
     if request.network.is_none() && !request.grant.publish.is_empty() {
-        let own = SharedNetwork::new(confined, request.grant)?;
+        let own = SharedNetwork::new(request.grant)?;
         let network = Some(&own);
         return start_cold(
             confined,
@@ -81,7 +81,7 @@ fn start_cold(confined: &Confined, request: &Request<'_>) -> Result<Running, San
                 return Ok(running);
             }
             Err(Setback::Refused(error)) => return Err(error),
-            Err(Setback::Step(purpose, errno)) => concessions.make(&purpose, errno, confined)?,
+            Err(Setback::Step(purpose, errno)) => concessions.make(&purpose, errno)?,
         }
     }
 }

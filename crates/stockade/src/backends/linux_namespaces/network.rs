@@ -14,7 +14,7 @@ use super::failure::{no_helper, refusal};
 use super::identity::own_maps;
 use super::steps::{Purpose, Steps};
 use crate::egress::{Gate, Gateway, Socket};
-use crate::{Confined, GrantSet, SandboxError};
+use crate::{GrantSet, SandboxError};
 
 /// How many sockets one helper makes for connections to published ports.
 const SOCKETS_AT_ONCE: usize = 16;
@@ -35,7 +35,7 @@ pub(super) struct Namespaces {
 }
 
 impl SharedNetwork {
-    pub fn new(confined: &Confined, grant: &GrantSet) -> Result<Self, SandboxError> {
+    pub fn new(grant: &GrantSet) -> Result<Self, SandboxError> {
         let gate = Arc::new(Gate::new(grant)?);
         let mut steps = Steps::default();
         let [uid_map, gid_map] = &own_maps().map(String::into_bytes);
@@ -52,7 +52,7 @@ impl SharedNetwork {
             Some((Report::Descriptor, Some(namespace))) => Ok(namespace),
             Some((Report::Failed { errno, .. }, _)) => {
                 let errno = Errno::from_raw_os_error(errno);
-                Err(refusal(&Purpose::Namespaces, errno, confined))
+                Err(refusal(&Purpose::Namespaces, errno))
             }
             _ => Err(no_helper(io::Error::other("it was killed"))),
         };

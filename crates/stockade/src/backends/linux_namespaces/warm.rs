@@ -87,7 +87,7 @@ impl Recipe for Order {
                 }
                 Ok(_) | Err(Setback::Refused(_)) => break None,
                 Err(Setback::Step(purpose, errno)) => {
-                    concessions.make(&purpose, errno, confined).ok()?;
+                    concessions.make(&purpose, errno).ok()?;
                 }
             }
         }
