@@ -13,17 +13,19 @@ from pathlib import Path
 from typing import Any
 
 import maturin
-from maturin import build_sdist, get_requires_for_build_sdist, get_requires_for_build_wheel
-
-__all__ = [
-    "build_sdist",
-    "build_wheel",
-    "get_requires_for_build_sdist",
-    "get_requires_for_build_wheel",
-]
+from maturin import get_requires_for_build_wheel as get_requires_for_build_wheel
 
 # Maturin packs the directory of this name, and installers put its `scripts` on PATH.
 DATA = Path("stockade._native.data")
+
+
+class UnsupportedOperation(Exception):
+    """Build front ends know this class by its name."""
+
+
+def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> str:
+    # Maturin would leave out the workspace's other crates, which its lock file needs.
+    raise UnsupportedOperation("there is no source distribution; build a wheel from the checkout")
 
 
 def build_wheel(
