@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{batch, one, printed, refused, shell};
+use crate::copied::ELSEWHERE;
 use crate::support::{SECRET, World};
 
 for_each_user!(files_land_in_the_copy_alone);
@@ -132,4 +133,21 @@ fn malformed_files_are_refused(world: &World) {
             cause,
         );
     }
+}
+
+for_each_user!(files_land_in_a_copied_tree_too);
+fn files_land_in_a_copied_tree_too(world: &World) {
+    world.write("src/old", "old");
+    world.host(&format!("ln -s {} out", world.outside));
+    let before = world.fingerprint(".");
+    let place = |files| one(world, ELSEWHERE, "cat src/*", json!({"files": files}));
+    let answer = place(json!({"src/new": "one ", "src/old": "two"}));
+    printed(&answer, "one two");
+    assert_eq!(
+        json!([answer["changes"]["added"], answer["changes"]["modified"]]),
+        json!([1, 1])
+    );
+    refused(&place(json!({"out/new": ""})), "E_INVALID_ARGS", "link");
+    assert_eq!(world.fingerprint("."), before);
+    assert!(!world.exists("out/new"));
 }

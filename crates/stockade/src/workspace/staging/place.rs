@@ -12,7 +12,7 @@ use crate::os::fs::{self, Mode, OFlags};
 use crate::workspace::files::{Kind, Node, Tree, make_directory, permissions};
 
 impl Staging {
-    /// `copy` is where writes to `root` land: its upper directory.
+    /// `copy` is the upper directory of `root`, before it is mounted or laid over a copied tree.
     pub(super) fn place_files(&mut self, root: &Path, copy: &Path) -> Result<(), SandboxError> {
         if self.unplaced.is_empty() || root != self.record.workspace {
             return Ok(());
