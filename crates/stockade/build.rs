@@ -19,6 +19,10 @@ fn main() {
         if let Ok(linker) = env::var("RUSTC_LINKER") {
             rustc.arg(format!("-Clinker={linker}"));
         }
+        // A static Stockade goes to machines whose C library is another.
+        if env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|it| it.contains("crt-static")) {
+            rustc.arg("-Ctarget-feature=+crt-static");
+        }
         if is_cross {
             let flags = variable("CARGO_ENCODED_RUSTFLAGS");
             rustc.args(flags.split('\x1f').filter(|flag| !flag.is_empty()));

@@ -1,7 +1,9 @@
 //! What each backend must hold. The lists are written here, and not asked of Stockade.
 
-use super::{AXES, backend, diagnose, doctor, holds_exactly};
-use crate::support::{World, cgroups};
+use rustix::process::Signal;
+
+use super::{AXES, attempts, backend, diagnose, doctor, holds_exactly};
+use crate::support::{Sleeper, World, cgroups, eventually};
 
 fn with_ceilings(world: &World, axes: &[&'static str]) -> Vec<&'static str> {
     let resources = cgroups::offered(world).then_some("resources");
@@ -14,6 +16,41 @@ fn each_native_backend_holds_what_it_should(world: &World) {
     assert_eq!(diagnosis["chosen"], "linux_namespaces");
     let namespaces = backend(diagnosis, "linux_namespaces");
     holds_exactly(namespaces, &with_ceilings(world, &AXES[..5]));
+    let landlock = backend(diagnosis, "linux_landlock");
+    holds_exactly(landlock, &with_ceilings(world, &AXES[..4]));
+
+    let copied_tree = backend(diagnosis, "copied_tree");
+    holds_exactly(copied_tree, &["filesystem"]);
+    // With no wall in the way, every attempt must be seen to get through.
+    for axis in &AXES[1..5] {
+        let attempts = attempts(copied_tree, axis);
+        let through = attempts.iter().all(|it| it["result"] == "got_through");
+        assert!(through && !attempts.is_empty(), "{attempts:#?}");
+    }
+}
+
+for_each_user!(landlock_holds_as_much_with_each_older_abi);
+fn landlock_holds_as_much_with_each_older_abi(world: &World) {
+    // These are the last without truncation, without scopes and without Unix sockets.
+    for abi in ["2", "5", "8"] {
+        let diagnosis = diagnose(doctor(world).env("STOCKADE_TEST_LANDLOCK_ABI", abi));
+        let landlock = backend(&diagnosis, "linux_landlock");
+        holds_exactly(landlock, &with_ceilings(world, &AXES[..4]));
+    }
+}
+
+// The doctor cannot try this half of `process_tree`, since it would have to kill itself.
+for_each_user!(a_daemon_dies_with_stockade_in_each_backend_that_says_so);
+fn a_daemon_dies_with_stockade_in_each_backend_that_says_so(world: &World) {
+    for name in ["linux_namespaces", "linux_landlock"] {
+        let sleeper = Sleeper::new();
+        let options = ["--backend", name, "--require", "process_tree"];
+        let line = format!("(setsid {sleeper} &); read go");
+        let running = world.shell(&options, &line).spawn();
+        sleeper.started(1);
+        running.signal(Signal::KILL);
+        eventually("the daemon ends", || sleeper.alive().is_empty());
+    }
 }
 
 for_each_user!(wasi_holds_everything);

@@ -1,7 +1,7 @@
 //! What `stockade doctor` says, and what it leaves.
 
 use super::{AXES, backend, diagnose, doctor};
-use crate::support::{World, binary};
+use crate::support::{World, binary, installed};
 
 for_each_user!(the_table_answers_every_axis_and_nothing_is_left);
 fn the_table_answers_every_axis_and_nothing_is_left(world: &World) {
@@ -35,6 +35,7 @@ fn with_user_namespaces_blocked_it_says_how_to_get_them(world: &World) {
     let line = r#"echo 0 > /proc/sys/user/max_user_namespaces; exec "$0" doctor --json"#;
     let unshare = world.program("unshare").args(["--map-root-user"]);
     let diagnosis = diagnose(unshare.args(["sh", "-ec", line, binary()]));
+    assert_eq!(diagnosis["chosen"], "linux_landlock");
     let namespaces = backend(&diagnosis, "linux_namespaces");
     assert_eq!(namespaces["available"], false);
     let fix = namespaces["fix"].as_str().unwrap();
@@ -42,6 +43,23 @@ fn with_user_namespaces_blocked_it_says_how_to_get_them(world: &World) {
     for axis in AXES {
         assert_eq!(namespaces["guarantees"][axis]["held"], false);
     }
+}
+
+for_each_user!(a_kernel_that_only_pretends_to_enforce_landlock_is_found_out);
+fn a_kernel_that_only_pretends_to_enforce_landlock_is_found_out(world: &World) {
+    if !installed(&["strace"]) {
+        return;
+    }
+    let pretend = "--inject=landlock_restrict_self:retval=0";
+    let strace = world.program("strace").slow();
+    let strace = strace.args(["-fqq", "--trace=landlock_restrict_self", pretend]);
+    let ran = strace.args([binary(), "doctor", "--json"]).run();
+    let diagnosis = ran.exits(1).json();
+    let paths = |name| &backend(&diagnosis, name)["guarantees"]["paths"];
+    assert_eq!(paths("linux_landlock")["verdict"], "broken");
+    assert_eq!(paths("linux_landlock")["held"], false);
+    // There Landlock is only the second wall.
+    assert_eq!(paths("linux_namespaces")["verdict"], "held");
 }
 
 for_each_user!(the_decoys_go_elsewhere_or_the_doctor_refuses);
