@@ -1,5 +1,7 @@
 //! Sets a backend's claims against its trials and their controls.
 
+use std::path::Path;
+
 use super::attempts::{FOR_GUESTS, FOR_PROGRAMS, Trial};
 use super::diagnosis::{Axis, Examined, Fate, Finding};
 use super::scratch::Scratch;
@@ -22,7 +24,7 @@ impl Examiner {
     /// The verdicts on a native backend, or its refusal.
     pub fn native(&self, confined: &Confined, backend: Backend) -> Result<Vec<Axis>, SandboxError> {
         let sandbox = on_trial(confined, Some(backend));
-        let claims = sandbox.explain(&self.plain_grant())?.guarantees;
+        let claims = self.in_general(sandbox.explain(&self.plain_grant())?.guarantees);
         Ok(self.programs(&sandbox, &claims))
     }
 
@@ -44,7 +46,7 @@ impl Examiner {
         let sandbox = &on_trial(confined, Some(Backend::Wasi));
         let idle = crate::Command::wasm(self.scratch.module());
         let grant = self.plain_grant().execute(idle.get_program());
-        let claims = sandbox.run(&idle, &grant)?.guarantees;
+        let claims = self.in_general(sandbox.run(&idle, &grant)?.guarantees);
         let controls = controls(FOR_GUESTS, Runner::TrustedGuest(sandbox), &self.scratch);
         let findings = |&axis| self.findings(axis, FOR_GUESTS, &controls, Runner::Guest(sandbox));
         let findings = Guarantee::ALL.iter().map(findings).collect();
@@ -54,6 +56,19 @@ impl Examiner {
     /// A workspace and nothing else, as a run with no flags has.
     pub fn plain_grant(&self) -> GrantSet {
         GrantSet::new().workspace(self.scratch.tools())
+    }
+
+    /// The claims for the plain grant, as they read for any workspace.
+    fn in_general(&self, claims: Assurances) -> Assurances {
+        Guarantee::ALL.iter().fold(claims, |claims, &axis| {
+            let mut claim = claims.get(axis).clone();
+            for exception in &mut claim.exceptions {
+                if Path::new(&exception.subject) == self.scratch.tools() {
+                    exception.subject = "the workspace".into();
+                }
+            }
+            claims.with(axis, claim)
+        })
     }
 
     fn findings(

@@ -68,12 +68,13 @@ pub(super) fn for_axis(backend: Backend, axis: &Axis) -> Option<String> {
             "use a systemd session whose user@.service has `Delegate=cpu memory pids`, or name \
              an empty delegated cgroup with --cgroup-parent"
         }
-        (_, Some("shared_uid")) => {
+        (_, Some("shared_uid")) if backend == Backend::LinuxNamespaces => {
             "run as an unprivileged user, or on a kernel and file system with id-mapped mounts"
         }
         _ => match backend {
             Backend::LinuxLandlock => "use linux_namespaces",
             Backend::CopiedTree => "use a backend that confines",
+            Backend::Wasi => "get a native backend that holds it, which a guest then runs inside",
             _ => return None,
         },
     };

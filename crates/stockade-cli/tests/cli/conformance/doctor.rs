@@ -21,6 +21,7 @@ fn the_table_answers_every_axis_and_nothing_is_left(world: &World) {
         );
     }
     let table = table.stdout_has("macos_seatbelt is not available: it is for macOS");
+    let table = table.never_shows(&world.cache);
     table.stdout_has("No claim is broken.").says_nothing();
 
     assert_eq!(world.fingerprint(&world.home), before);
