@@ -131,7 +131,8 @@ impl Program {
     }
 
     fn is_out_of_view(&self, view: &View) -> bool {
-        let runs = |path: PathBuf| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+        let runs =
+            |path: PathBuf| crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
         !self.on_host().any(|path| view.shows(&path))
             && (!self.is_path() || self.on_host().any(runs))
     }
