@@ -16,7 +16,7 @@ fn runs(world: &World) -> usize {
 
 #[track_caller]
 pub fn assert_no_copy_is_left(world: &World) {
-    assert_eq!(runs(world), 0);
+    eventually("every copy is freed", || runs(world) == 0);
     let listed = world.stockade(&["drafts", "--json"]).run().json();
     assert_eq!(listed["drafts"], json!([]));
 }

@@ -73,7 +73,8 @@ pub fn sweep(state: &Path) -> Vec<String> {
     let remove_if_dead = |name: std::ffi::OsString| {
         let path = runs.join(&name);
         let _lock = Lock::exclusive(&path).ok()??;
-        remove_all(CWD, &path).ok()?;
+        // The dead run's monitor may be removing a part of it at the same time.
+        (0..3).find_map(|_| remove_all(CWD, &path).ok())?;
         name.into_string().ok()
     };
     names
