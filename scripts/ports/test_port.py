@@ -108,6 +108,29 @@ class Work:
         self.assertEqual(self.files(), after)
         self.stockade("apply", status=125)
 
+    def test_large_read_only_ignored_and_replaced_entries(self):
+        large = os.urandom(1 << 20)
+        (self.tree / "large é.bin").write_bytes(large)
+        (self.tree / "large é.bin").chmod(0o444)
+        (self.tree / ".gitignore").write_text("/sub/*.log\n")
+        move, prune = ("ren", "rmdir /s /q") if WINDOWS else ("mv", "rm -r")
+        self.sh(f"{move} large*.bin moved.bin && cd sub && echo x> a.log", "--receipt", "../r.json")
+        self.assertEqual(json.loads((self.root / "r.json").read_text())["exit_code"], 0)
+        self.stockade("apply")
+        self.assertEqual((self.tree / "moved.bin").read_bytes(), large)
+        self.assertFalse((self.tree / "moved.bin").stat().st_mode & 0o200)
+        self.assertFalse((self.tree / "sub" / "a.log").exists())
+        (self.tree / "moved.bin").chmod(0o644)
+        self.sh(f"{prune} sub && echo file> sub && {REMOVE} moved.bin .gitignore")
+        self.stockade("apply")
+        self.assertEqual(self.files(), {"kept.txt": "old", "gone.txt": "old", "sub": "file"})
+
+    @unittest.skipUnless(WINDOWS, "its runs may be cleared up after they return")
+    def test_nothing_is_left_behind(self):
+        self.sh("mkdir d && cd d && echo x> file && attrib +r file", "--discard")
+        for name in ("runs", "copies"):
+            self.assertEqual(list((self.root / "state" / "stockade" / name).iterdir()), [])
+
     def test_a_named_draft_lasts_until_it_is_discarded(self):
         self.sh(f"echo one> made.txt && {REMOVE} gone.txt", "--draft", "job")
         self.assertEqual(self.sh(f"{SHOW} made.txt", "--draft", "job")["stdout"].strip(), "one")
@@ -235,7 +258,9 @@ class Refusal(World):
     def test_without_an_app_container_nothing_runs(self):
         mark = self.outside / "mark"
         line = f'echo ran> "{spelt(mark)}"'
-        self.assertIn("--waive paths,network", self.refused("E_UNENFORCEABLE", "sh", line)["recovery"])
+        self.assertIn(
+            "--waive paths,network", self.refused("E_UNENFORCEABLE", "sh", line)["recovery"]
+        )
         for waived in ([], ["--waive", "all"]):
             error = self.refused("E_UNENFORCEABLE", "sh", "--backend", NATIVE, *waived, line)
             self.assertIn("AppContainer", error["subject"] + error["action"])

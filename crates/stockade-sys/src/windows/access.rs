@@ -12,13 +12,13 @@ use windows_sys::Win32::Security::Authorization::{
     SetEntriesInAclW, SetSecurityInfo, TRUSTEE_IS_SID, TRUSTEE_W,
 };
 use windows_sys::Win32::Security::{
-    ACL, DACL_SECURITY_INFORMATION, INHERIT_ONLY, NO_INHERITANCE,
-    PROTECTED_DACL_SECURITY_INFORMATION, SUB_CONTAINERS_AND_OBJECTS_INHERIT,
+    ACL, DACL_SECURITY_INFORMATION, GetSecurityDescriptorControl, INHERIT_ONLY, NO_INHERITANCE,
+    PROTECTED_DACL_SECURITY_INFORMATION, SE_DACL_PROTECTED, SUB_CONTAINERS_AND_OBJECTS_INHERIT,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     DELETE, FILE_ALL_ACCESS, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
-    FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE, FILE_READ_ATTRIBUTES,
-    READ_CONTROL, WRITE_DAC,
+    FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE, FILE_LIST_DIRECTORY,
+    FILE_READ_ATTRIBUTES, READ_CONTROL, WRITE_DAC,
 };
 
 use super::{Sid, raw};
@@ -60,7 +60,7 @@ pub fn make_private(directory: &Path) -> io::Result<()> {
 /// A link that was put in the path's place is not followed.
 fn open(path: &Path) -> io::Result<File> {
     OpenOptions::new()
-        .access_mode(READ_CONTROL | WRITE_DAC | FILE_READ_ATTRIBUTES)
+        .access_mode(READ_CONTROL | WRITE_DAC | FILE_READ_ATTRIBUTES | FILE_LIST_DIRECTORY)
         .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
         .open(path)
 }
@@ -93,10 +93,17 @@ fn edit(target: &File, entries: &[EXPLICIT_ACCESS_W]) -> io::Result<()> {
             null_mut(),
             &mut descriptor,
         ))?;
+        let (mut control, mut revision) = (0, 0);
+        GetSecurityDescriptorControl(descriptor, &mut control, &mut revision);
+        // A list that inherited nothing must stay so.
+        let flags = match control & SE_DACL_PROTECTED {
+            0 => 0,
+            _ => PROTECTED_DACL_SECURITY_INFORMATION,
+        };
         // No list means no restriction, and one made of our entries would shut everyone else out.
         let stored = match list.is_null() {
             true => Err(io::ErrorKind::Unsupported.into()),
-            false => store(target, list, entries, 0),
+            false => store(target, list, entries, flags),
         };
         LocalFree(descriptor);
         stored

@@ -148,7 +148,8 @@ pub(super) fn answers(view: &View, resources: Assurance) -> Answers {
         ),
         network: Assurance::held("AppContainer with no capabilities"),
         process_tree: Assurance::held("Job"),
-        user: Assurance::held("AppContainer of its own"),
+        user: Assurance::held("AppContainer of its own")
+            .except("process names", "they may be listed"),
         resources,
     }
 }

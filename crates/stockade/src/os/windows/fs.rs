@@ -95,6 +95,9 @@ pub fn list(directory: impl AsFd) -> Result<Vec<(OsString, FileType)>> {
 }
 
 pub fn unlinkat(directory: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<()> {
+    if name.as_ref().as_os_str() == "." {
+        return Err(Errno::INVAL);
+    }
     let entry = files::open(place(&directory, &name), Purpose::Move)?;
     let is_directory = files::status(&entry)?.kind == Kind::Directory;
     match (is_directory, flags.contains(AtFlags::REMOVEDIR)) {

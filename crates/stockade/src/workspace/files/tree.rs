@@ -48,7 +48,10 @@ impl Tree {
             };
             directory = Arc::new(open_directory(&directory, name)?);
         }
-        *last = (path.to_owned(), directory.clone());
+        // On Windows an open directory keeps those above it from being renamed.
+        if cfg!(unix) {
+            *last = (path.to_owned(), directory.clone());
+        }
         Ok(directory)
     }
 
