@@ -5,16 +5,8 @@ mod doctor;
 
 use serde_json::Value;
 
+use crate::support::result::AXES;
 use crate::support::{Invocation, World};
-
-const AXES: [&str; 6] = [
-    "filesystem",
-    "paths",
-    "network",
-    "process_tree",
-    "user",
-    "resources",
-];
 
 /// Runs `stockade doctor --json`, which must find nothing broken.
 #[track_caller]
