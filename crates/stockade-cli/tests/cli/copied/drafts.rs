@@ -64,20 +64,23 @@ fn the_hosts_edits_are_conflicts_or_nothing_and_never_changes(_: &World) {
     });
 }
 
-for_each_user!(a_killed_run_leaves_nothing_for_the_next);
-fn a_killed_run_leaves_nothing_for_the_next(world: &World) {
+for_each_user!(a_named_draft_keeps_what_a_killed_run_wrote);
+fn a_named_draft_keeps_what_a_killed_run_wrote(world: &World) {
     let (machine, draft) = (Machine::with_copied_tree(world), &["--draft", "work"]);
-    machine.result(draft, "touch kept");
+    machine.result(draft, "touch early gone");
     let started = world.in_outside("started");
-    let run = machine.shell(draft, &format!("touch lost {started}; exec sleep 60"));
+    let run = machine.shell(
+        draft,
+        &format!("rm gone; touch late {started}; exec sleep 60"),
+    );
     let run = run.spawn();
     eventually("it starts", || world.exists(&started));
     run.signal(rustix::process::Signal::KILL);
     run.wait();
-    machine
-        .sh(draft, "ls")
-        .prints("kept\n")
-        .stderr_has("cut off");
-    let copies = std::fs::read_dir(format!("{}/stockade/copies", world.state));
-    assert_eq!(copies.unwrap().count(), 1);
+    machine.sh(&[], "ls").prints("");
+    let next = machine.sh(draft, "ls");
+    next.prints("early\nlate\n").stderr_has("cut off");
+
+    machine.stockade(&["discard", "work"]).run().succeeds();
+    world.host("find $XDG_STATE_HOME -name late").prints("");
 }

@@ -161,3 +161,30 @@ fn a_spare_goes_with_the_last_clone(world: &World) {
         assert!(!parent.join(format!("stockade-{id}")).exists());
     }
 }
+
+declare_tests!(a_spare_with_a_copied_tree_is_synced_at_the_call, run_in_world: root Root);
+fn a_spare_with_a_copied_tree_is_synced_at_the_call(world: &World) {
+    world.host("mkdir volume gone; mount -t tmpfs none volume; echo old > volume/f");
+    let (sandbox, grant) = (
+        Confined::detect(),
+        GrantSet::new().workspace(&world.workspace),
+    );
+    for _ in 0..2 {
+        assert!(sandbox.run(&sh("touch x"), &grant).unwrap().success());
+    }
+    let waiting = "cd $XDG_STATE_HOME/stockade/copies; for c in *; do test -e $c/idle.json || ls $c/clock; done";
+    eventually("a spare", || {
+        !world
+            .program("sh")
+            .args(["-c", waiting])
+            .run()
+            .stdout
+            .is_empty()
+    });
+    world.host("echo new > volume/f; rmdir gone; touch late");
+    let outcome = sandbox
+        .run(&sh("ls; cat volume/f; touch y"), &grant)
+        .unwrap();
+    assert_eq!(outcome.stdout_text(), "late\nvolume\nnew\n");
+    assert_eq!(outcome.changes.total(), 1);
+}

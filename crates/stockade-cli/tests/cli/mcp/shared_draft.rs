@@ -127,3 +127,21 @@ fn a_named_draft_survives_the_server(world: &World) {
         .sh("cat file")
         .prints("line\nline\n");
 }
+
+for_each_user!(jobs_share_one_copied_tree_which_follows_the_host);
+fn jobs_share_one_copied_tree_which_follows_the_host(world: &World) {
+    world.write("theirs", "one\n");
+    let mut client = Client::hasty(world, &[OPTIONS, crate::copied::ELSEWHERE].concat());
+    let line = "echo job > made; echo up; read; cat theirs later";
+    let job = client.background(with(shell(line), json!({"tty": true})), "up\n");
+    client.changes("diff").says("+job");
+    world.write("theirs", "two\n");
+    client.sh("cat made; echo here > later").prints("job\n");
+
+    let keys = json!({"action": "write", "handle": job, "text": "\n", "timeout_ms": 50_000});
+    let ended = client.call("job", keys).prints("\ntwo\nhere\n");
+    let changes = &ended["changes"];
+    assert!(changes["added"] == 2 && changes["modified"] == 0, "{ended}");
+    client.changes("apply");
+    world.host("cat made later").prints("job\nhere\n");
+}

@@ -147,10 +147,11 @@ impl<'a> Carrier<'a> {
         known: &mut Records,
     ) -> io::Result<()> {
         let real = at.real.and_then(|real| real.node(name).ok().flatten());
-        if let Some(was) = known.get(name)
-            && (was.origin == Origin::Real && was.source.kind != Kind::Directory)
-            && real.map(Into::into) != Some(was.source)
-        {
+        let is_outdated = |was: &Record| match was.source.kind {
+            Kind::Directory => !real.is_some_and(|real| real.is_directory()),
+            _ => real.map(Into::into) != Some(was.source),
+        };
+        if (known.get(name)).is_some_and(|was| was.origin == Origin::Real && is_outdated(was)) {
             let path = at.path.join(name);
             (self.outdated).extend(path.strip_prefix(self.root).map(Path::to_owned));
         }

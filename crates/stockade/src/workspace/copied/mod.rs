@@ -15,6 +15,7 @@ mod detect;
 mod fan_out;
 mod links;
 mod manifest;
+mod mark;
 mod paths;
 mod pointers;
 mod pool;
@@ -30,10 +31,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use paths::{Copies, Placement};
+pub use pool::tidy_copies;
 pub use survey::{Bounds, Outline, Surveyed, survey};
 
-use super::files::Directory;
-use super::layer::UPPER;
+use super::files::{Directory, Nanos};
+use super::layer::{Base, UPPER};
+use super::store::{StoredDraft, tree_directory};
 use super::summary::some_of;
 use carry::Carrier;
 use links::Links;
@@ -93,15 +96,7 @@ impl CopiedTrees {
     ) -> io::Result<CopiedTrees> {
         let roots: Vec<_> = trees.iter().map(|tree| tree.root.clone()).collect();
         let in_slot = |slot: Slot| -> io::Result<CopiedTrees> {
-            let manifests = roots.iter().map(|root| slot.manifest(root));
-            let mut copied = CopiedTrees {
-                paths: Copies::new(&slot.top(), &roots, placement),
-                check: Check::for_files_in(&Directory::open(&slot.path)?),
-                records: manifests.map(|path| manifest::read(&path)).collect(),
-                survivors: Survivors::None,
-                notes: BTreeSet::new(),
-                slot,
-            };
+            let mut copied = CopiedTrees::open(slot, &roots, placement)?;
             copied.sync(trees, Activity::Idle, go_on)?;
             Ok(copied)
         };
@@ -113,17 +108,40 @@ impl CopiedTrees {
         }
     }
 
+    /// Carries into `draft` what its run that `began` then had written when it was killed.
+    pub fn rescue(state: &Path, draft: &Path, began: Nanos) -> io::Result<()> {
+        let Some((slot, mark)) = Slot::left_by(state, draft, began) else {
+            return Ok(());
+        };
+        let mut copied = CopiedTrees::open(slot, &mark.roots, mark.placement)?;
+        copied.allow_for(Survivors::Confined);
+        copied.carry(draft, Activity::Idle)
+    }
+
+    fn open(slot: Slot, roots: &[PathBuf], placement: Placement) -> io::Result<CopiedTrees> {
+        let manifests = roots.iter().map(|root| slot.manifest(root));
+        Ok(CopiedTrees {
+            paths: Copies::new(&slot.top(), roots, placement),
+            check: Check::for_files_in(&Directory::open(&slot.path)?),
+            records: manifests.map(|path| manifest::read(&path)).collect(),
+            survivors: Survivors::None,
+            notes: BTreeSet::new(),
+            slot,
+        })
+    }
+
     /// While a copy is in use, whatever its commands have changed stays as it is.
     pub fn sync(&mut self, trees: &[Surveyed], activity: Activity, go_on: GoOn) -> io::Result<()> {
         // Records that an error leaves incomplete would make the whole tree look new.
         let earlier = (activity == Activity::InUse).then(|| self.records.clone());
+        self.slot.set_serving(false)?;
         let synced = self.sync_each(trees, activity, go_on);
         match (&synced, earlier) {
-            (Ok(()), _) => self.slot.keep(trees),
+            (Ok(()), _) => self.slot.keep(trees, self.paths.placement),
             (Err(_), Some(earlier)) => self.records = earlier,
             (Err(_), None) => {}
         }
-        synced
+        synced.and_then(|()| self.slot.set_serving(true))
     }
 
     fn sync_each(&mut self, trees: &[Surveyed], activity: Activity, go_on: GoOn) -> io::Result<()> {
@@ -146,7 +164,7 @@ impl CopiedTrees {
             if let Some(record) = record {
                 links.finish(&parent, &name, &tree.top, record)?;
             }
-            if let (true, Some(record), Activity::Idle) = (wrote, &record, activity) {
+            if let (true, Some(record)) = (wrote || activity == Activity::InUse, &record) {
                 manifest::write(&self.slot.manifest(&tree.root), record)?;
             }
             let unreadable = tree.unreadable.iter().chain(&unreadable);
@@ -161,34 +179,36 @@ impl CopiedTrees {
         }
     }
 
-    /// Moves what has changed in the copy of `root` into the upper directory in `layer`. It returns
-    /// the paths among those whose real files are no longer the ones that were copied.
-    pub fn carry(
-        &mut self,
-        root: &Path,
-        layer: &Path,
-        activity: Activity,
-    ) -> io::Result<Vec<PathBuf>> {
-        let position = self.paths.roots().position(|(real, _)| real == root);
-        let Some(record) = position.and_then(|position| self.records[position].as_mut()) else {
-            return Ok(Vec::new());
-        };
-        let (parent, name) = self.paths.locate(root)?;
-        let Some(difference) = detect::in_root(&parent, &name, record, self.check)? else {
-            return Ok(Vec::new());
-        };
-        if activity == Activity::InUse {
-            self.slot.await_tick()?;
+    /// Moves what has changed in the copies into the upper directories of the draft or run `base`.
+    pub fn carry(&mut self, base: &Path, activity: Activity) -> io::Result<()> {
+        if activity == Activity::Idle {
+            self.slot.set_serving(false)?;
         }
-        let mut carrier = Carrier::new(self.check, &self.paths, root, layer)?;
-        carrier.is_last = activity == Activity::Idle;
-        carrier.may_move = carrier.is_last && self.survivors == Survivors::None;
-        carrier.root(&parent, &name, difference, record)?;
-        self.notes.extend(note(
-            "what the command made too deep in the tree was not kept",
-            carrier.too_deep.iter(),
-        ));
-        carrier.finish()
+        for ((root, _), record) in self.paths.roots().zip(&mut self.records) {
+            let (Some(record), (parent, name)) = (record, self.paths.locate(root)?) else {
+                continue;
+            };
+            let Some(difference) = detect::in_root(&parent, &name, record, self.check)? else {
+                continue;
+            };
+            if activity == Activity::InUse {
+                self.slot.await_tick()?;
+            }
+            let layer = base.join(tree_directory(root));
+            let mut carrier = Carrier::new(self.check, &self.paths, root, &layer)?;
+            carrier.is_last = activity == Activity::Idle;
+            carrier.may_move = carrier.is_last && self.survivors == Survivors::None;
+            carrier.root(&parent, &name, difference, record)?;
+            self.notes.extend(note(
+                "what the command made too deep in the tree was not kept",
+                carrier.too_deep.iter(),
+            ));
+            mark_as_conflicts(base, root, carrier.finish()?)?;
+            if activity == Activity::InUse {
+                manifest::write(&self.slot.manifest(root), record)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn allow_for(&mut self, survivors: Survivors) {
@@ -206,6 +226,17 @@ impl CopiedTrees {
     pub fn notes(&self) -> impl Iterator<Item = String> {
         self.notes.iter().cloned()
     }
+}
+
+fn mark_as_conflicts(base: &Path, root: &Path, paths: Vec<PathBuf>) -> io::Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut ledger = StoredDraft::read_ledger(base, root)?;
+    for path in paths {
+        ledger.bases.entry(path).or_insert(Base::Unknown);
+    }
+    StoredDraft::write_ledger(base, root, &ledger)
 }
 
 fn note<'a>(subject: &str, paths: impl Iterator<Item = &'a PathBuf>) -> Option<String> {

@@ -11,7 +11,7 @@ use super::widened::CHANGE;
 use crate::workspace::files::Directory;
 
 /// Where a command finds its copy.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Placement {
     /// At the path where it is stored.
     #[default]

@@ -6,48 +6,29 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
+use super::mark::{IDLE, Mark, SERVING, boot};
 use super::{Placement, Surveyed};
-use crate::workspace::files::{Directory, Lock, Nanos, now, read_json};
-use crate::workspace::store::{Fingerprint, key_of, new_id, stored_path};
+use crate::workspace::files::{Directory, Lock, Nanos, now};
+use crate::workspace::store::{Fingerprint, key_of, new_id};
 
 const COPIES: &str = "copies";
 const TOP: &str = "tree";
-const IDLE: &str = "idle.json";
 const CLOCK: &str = "clock";
 const ATTEMPTS: usize = 64;
 
-/// How many copies may wait, of one workspace and of all, how large they may be, and for how long.
+/// How many copies may wait, of one workspace and of all, and how large they may be.
 pub const MOST_OF_A_KIND: usize = 4;
 const MOST_IN_ALL: usize = 16;
 const MOST_BYTES: u64 = 16 << 30;
-const LONGEST_WAIT: Nanos = 7 * 24 * 3600 * 1_000_000_000;
 
 /// No file system's clock moves in longer steps.
 const LONGEST_TICK: Duration = Duration::from_secs(3);
-
-/// Left by a run that ended in good order. Any other copy that is not locked is removed.
-#[derive(Serialize, Deserialize)]
-struct Idle {
-    since: Nanos,
-    bytes: u64,
-    /// A copy is never flushed, so after a restart it may not be what its manifest says.
-    boot: String,
-    /// What it is a copy of. It goes when any of them does.
-    #[serde(with = "stored_path::list")]
-    roots: Vec<PathBuf>,
-    /// The directory of the named draft that it served, if any.
-    #[serde(with = "stored_path::list")]
-    drafts: Vec<PathBuf>,
-}
 
 /// One directory of the pool, locked. When this is dropped it goes back, or is removed.
 pub struct Slot {
     pub path: PathBuf,
     draft: Option<PathBuf>,
-    /// What it holds and how much that is, once it is worth keeping.
-    contents: Option<(Vec<PathBuf>, u64)>,
+    mark: Option<Mark>,
     is_retired: bool,
     _lock: Lock,
 }
@@ -79,15 +60,15 @@ impl Slot {
         let own = name_for(kind, draft);
         let mut waiting = tidy(&pool);
         waiting.retain(|(name, idle)| {
-            *name == own || (name.starts_with(kind) && !idle.drafts.iter().any(|it| it.exists()))
+            *name == own || (name.starts_with(kind) && idle.drafts.is_empty())
         });
         waiting.sort_by_key(|(name, _)| *name != own);
-        waiting.into_iter().find_map(|(name, idle)| {
+        waiting.into_iter().find_map(|(name, _)| {
             let path = pool.join(&name);
             let lock = Lock::exclusive(&path).ok()??;
             fs::remove_file(path.join(IDLE)).ok()?;
             let mut slot = Slot::holding(path, draft, lock);
-            if name != own && (draft.is_some() || !idle.drafts.is_empty()) {
+            if name != own && draft.is_some() {
                 fs::rename(&slot.path, pool.join(&own)).ok()?;
                 slot.path = pool.join(&own);
             }
@@ -120,11 +101,22 @@ impl Slot {
         Err(io::Error::other("no directory for a copy could be locked"))
     }
 
+    /// The copy of a run on `draft` that `began` then and was killed. Dropping it removes it.
+    pub fn left_by(state: &Path, draft: &Path, began: Nanos) -> Option<(Slot, Mark)> {
+        let slots = fs::read_dir(state.join(COPIES)).ok()?.flatten();
+        slots.map(|entry| entry.path()).find_map(|path| {
+            let mark = Mark::read(&path, SERVING)?;
+            (mark.drafts == [draft] && mark.since >= began).then_some(())?;
+            let lock = Lock::exclusive(&path).ok()??;
+            Some((Slot::holding(path, None, lock), mark))
+        })
+    }
+
     fn holding(path: PathBuf, draft: Option<&Path>, lock: Lock) -> Slot {
         Slot {
             path,
             draft: draft.map(Into::into),
-            contents: None,
+            mark: None,
             is_retired: false,
             _lock: lock,
         }
@@ -138,9 +130,25 @@ impl Slot {
         self.path.join(format!("manifest-{}", key_of(root)))
     }
 
-    pub fn keep(&mut self, trees: &[Surveyed]) {
-        let roots = trees.iter().map(|tree| tree.root.clone()).collect();
-        self.contents = Some((roots, trees.iter().map(|tree| tree.bytes).sum()));
+    /// Notes that it is now an exact copy of `trees`, and so worth keeping.
+    pub fn keep(&mut self, trees: &[Surveyed], placement: Placement) {
+        self.mark = Some(Mark {
+            since: now(),
+            bytes: trees.iter().map(|tree| tree.bytes).sum(),
+            placement,
+            boot: boot(),
+            roots: trees.iter().map(|tree| tree.root.clone()).collect(),
+            drafts: self.draft.iter().cloned().collect(),
+        });
+    }
+
+    /// Says whether what differs from the manifests is the work of a named draft's commands, which
+    /// is rescued if this process is killed.
+    pub fn set_serving(&mut self, is_serving: bool) -> io::Result<()> {
+        match (&mut self.mark, &self.draft) {
+            (Some(mark), Some(_)) if is_serving => mark.write(&self.path, SERVING),
+            _ => Directory::open(&self.path)?.remove_all(SERVING.as_ref()),
+        }
     }
 
     pub fn retire(&mut self) {
@@ -175,43 +183,46 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         // On Windows a command can leave access lists and streams that no manifest records.
-        let contents = (self.contents.take()).filter(|_| !self.is_retired && !cfg!(windows));
-        let idle = contents.map(|(roots, bytes)| Idle {
-            roots,
-            since: now(),
-            bytes,
-            boot: boot(),
-            drafts: self.draft.take().into_iter().collect(),
-        });
-        let mark = |idle| fs::write(self.path.join(IDLE), serde_json::to_vec(&idle)?);
-        match idle.map(mark) {
+        let mark = (self.mark.take()).filter(|_| !self.is_retired && !cfg!(windows));
+        let idle = |mut mark: Mark| {
+            self.set_serving(false)
+                .and_then(|()| mark.write(&self.path, IDLE))
+        };
+        match mark.map(idle) {
             Some(Ok(())) => drop(self.path.parent().map(tidy)),
             _ => remove(&self.path),
         }
     }
 }
 
+/// For when a named draft has gone, whose files its copy holds too.
+pub fn tidy_copies(state: &Path) {
+    tidy(&state.join(COPIES));
+}
+
 /// Removes what dead runs left and what is past the pool's limits. Returns the rest, latest first.
-fn tidy(pool: &Path) -> Vec<(String, Idle)> {
+fn tidy(pool: &Path) -> Vec<(String, Mark)> {
     let names = Directory::open(pool).and_then(|pool| pool.names());
-    let (boot, mut waiting) = (boot(), Vec::new());
-    let mark_of = |name: &str| {
-        let idle = read_json::<Idle>(&pool.join(name).join(IDLE)).ok()?;
-        idle.filter(|idle| idle.boot == boot && now() - idle.since < LONGEST_WAIT)
-            .filter(|idle| idle.roots.iter().all(|root| root.exists()))
-    };
+    let mut waiting = Vec::new();
     for name in names.into_iter().flatten().flat_map(|it| it.into_string()) {
-        match mark_of(&name) {
+        let slot = pool.join(&name);
+        let is_wanted = || {
+            [SERVING, IDLE]
+                .iter()
+                .any(|it| Mark::read(&slot, it).is_some())
+        };
+        match Mark::read(&slot, IDLE) {
             Some(idle) => waiting.push((name, idle)),
-            // Its run may have ended since the first look.
-            None => match Lock::exclusive(&pool.join(&name)) {
-                Ok(Some(_lock)) if mark_of(&name).is_none() => remove(&pool.join(&name)),
+            None if is_wanted() => {}
+            // Its run may have ended since the last look.
+            None => match Lock::exclusive(&slot) {
+                Ok(Some(_lock)) if !is_wanted() => remove(&slot),
                 _ => {}
             },
         }
     }
     waiting.sort_by_key(|(_, idle)| Reverse(idle.since));
-    let mut kept: Vec<(String, Idle)> = Vec::new();
+    let mut kept: Vec<(String, Mark)> = Vec::new();
     for (name, idle) in waiting {
         let kind = name.split('-').next().unwrap_or_default();
         let alike = kept.iter().filter(|(other, _)| other.starts_with(kind));
@@ -232,13 +243,10 @@ fn remove_unused(slot: &Path) {
 
 /// The next tidying retries whatever is left.
 fn remove(slot: &Path) {
-    let _ = fs::remove_file(slot.join(IDLE));
+    for mark in [IDLE, SERVING] {
+        let _ = fs::remove_file(slot.join(mark));
+    }
     if let (Some(Ok(pool)), Some(name)) = (slot.parent().map(Directory::open), slot.file_name()) {
         let _ = pool.remove_all(name);
     }
-}
-
-/// Empty where the system does not say.
-fn boot() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 }

@@ -11,7 +11,7 @@ use crate::view::{Entry, View};
 use crate::workspace::copied::{
     Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, survey,
 };
-use crate::workspace::layer::{Base, Depth, Layer, Ledger};
+use crate::workspace::layer::{Depth, Layer, Ledger};
 use crate::workspace::store::{StoredDraft, tree_directory};
 
 /// The copies, and the view that they were made for.
@@ -138,20 +138,8 @@ impl Staging {
 
     /// Brings the upper directories up to date with the copies.
     pub(super) fn carry_copies(&self, activity: Activity) -> io::Result<()> {
-        let Some(copied) = &mut *self.copied() else {
-            return Ok(());
-        };
-        for root in roots_of(&copied.view) {
-            let outdated = copied.trees.carry(root, &self.layer_of(root), activity)?;
-            if !outdated.is_empty() {
-                let mut ledger = StoredDraft::read_ledger(self.base(), root)?;
-                for path in outdated {
-                    ledger.bases.entry(path).or_insert(Base::Unknown);
-                }
-                StoredDraft::write_ledger(self.base(), root, &ledger)?;
-            }
-        }
-        Ok(())
+        let mut copied = self.copied();
+        (copied.iter_mut()).try_for_each(|copied| copied.trees.carry(self.base(), activity))
     }
 
     /// Carries the last changes over, and gives the copies up.

@@ -9,6 +9,7 @@ use stockade_policy::SandboxError;
 
 use super::{Shelf, TREE_PREFIX, stored_path, tree_directory};
 use crate::os::fs::CWD;
+use crate::workspace::copied::{CopiedTrees, tidy_copies};
 use crate::workspace::files::{Lock, Nanos, read_json, remove_all, write_json};
 use crate::workspace::layer::{Depth, Entry, Layer, Ledger, Settling};
 
@@ -208,6 +209,7 @@ impl StoredDraft {
             return Ok(false);
         };
         let began = mark.parse().unwrap_or(self.record.finished);
+        CopiedTrees::rescue(&self.shelf.state, &self.directory, began)?;
         for root in &self.record.roots {
             self.settle(&mut self.layer(root)?, Some(began), Depth::Everything)?;
         }
@@ -215,7 +217,11 @@ impl StoredDraft {
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        self.shelf.remove(&self.name, &self.lock)
+        self.shelf.remove(&self.name, &self.lock)?;
+        if self.record.named {
+            tidy_copies(&self.shelf.state);
+        }
+        Ok(())
     }
 
     /// Forgets every change, and keeps the caches and the home directory.

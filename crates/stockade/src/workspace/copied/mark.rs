@@ -1,0 +1,52 @@
+//! What a copy says of itself to other runs.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Placement;
+use crate::workspace::files::{Nanos, now, read_json};
+use crate::workspace::store::stored_path;
+
+/// Left by a run that ended in good order.
+pub const IDLE: &str = "idle.json";
+/// Present while the copy may hold work that its named draft lacks.
+pub const SERVING: &str = "serving.json";
+
+const LONGEST_WAIT: Nanos = 7 * 24 * 3600 * 1_000_000_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mark {
+    pub since: Nanos,
+    pub bytes: u64,
+    pub placement: Placement,
+    /// A copy is never flushed, so after a restart it may not be what its manifest says.
+    pub boot: String,
+    /// What it is a copy of.
+    #[serde(with = "stored_path::list")]
+    pub roots: Vec<PathBuf>,
+    /// The directory of its named draft, if it has one.
+    #[serde(with = "stored_path::list")]
+    pub drafts: Vec<PathBuf>,
+}
+
+impl Mark {
+    /// None unless the copy is still of use.
+    pub fn read(slot: &Path, name: &str) -> Option<Mark> {
+        let mark = read_json::<Mark>(&slot.join(name)).ok()??;
+        let is_wanted = mark.roots.iter().chain(&mark.drafts).all(|it| it.exists());
+        (is_wanted && mark.boot == boot() && now() - mark.since < LONGEST_WAIT).then_some(mark)
+    }
+
+    pub fn write(&mut self, slot: &Path, name: &str) -> io::Result<()> {
+        self.since = now();
+        fs::write(slot.join(name), serde_json::to_vec(self)?)
+    }
+}
+
+/// Empty where the system does not say.
+pub fn boot() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
