@@ -19,7 +19,7 @@ pub mod seccomp;
 mod signals;
 #[cfg(target_os = "linux")]
 pub mod sockets;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod tether;
 #[cfg(windows)]
 pub mod windows;
@@ -32,5 +32,5 @@ pub use deadline::Deadline;
 pub use helper::{Channel, Helper, declare_short_lived};
 #[cfg(unix)]
 pub use signals::{is_ignored, suspend};
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub use tether::Tether;

@@ -6,6 +6,8 @@ use crate::{Backend, Confined, Offerings, SandboxError};
 pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
     let machine = sample(confined);
     match machine.choose(confined.backend)? {
+        #[cfg(target_os = "macos")]
+        Backend::MacosSeatbelt => super::macos_seatbelt::start(confined, request),
         #[cfg(windows)]
         Backend::WindowsJobObject => super::windows_job_object::start(confined, request),
         Backend::CopiedTree => copied_tree::start(confined, request, &machine),
@@ -16,6 +18,10 @@ pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Runnin
 pub(crate) fn sample(confined: &Confined) -> Offerings {
     let mut machine = Offerings::default();
     machine.scratch = unavailable::scratch();
+    #[cfg(target_os = "macos")]
+    {
+        machine.seatbelt = super::macos_seatbelt::offer(confined);
+    }
     #[cfg(windows)]
     {
         machine.app_container = super::windows_job_object::offer(confined);

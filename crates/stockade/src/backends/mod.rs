@@ -3,13 +3,19 @@
 #[cfg_attr(not(target_os = "linux"), path = "choice_elsewhere.rs")]
 pub(crate) mod choice;
 mod copied_tree;
-mod in_copy;
+pub(crate) mod in_copy;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 mod linux_landlock;
 #[cfg(target_os = "linux")]
 pub(crate) mod linux_namespaces;
+#[cfg(any(target_os = "macos", all(unix, test)))]
+#[cfg_attr(
+    not(target_os = "macos"),
+    allow(dead_code, reason = "only its planning is tested here")
+)]
+mod macos_seatbelt;
 mod program;
 mod running;
 #[cfg(target_os = "linux")]

@@ -1,29 +1,28 @@
 //! From the caller to the command's standard input.
 //!
 //! What the command does not read stays unread, so that `while read x; do stockade ...; done`
-//! sees every line.
+//! sees every line. Of a pipe, only Linux can promise that.
 
 use std::io::{PipeReader, PipeWriter};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::PollFlags;
-use rustix::fs::{
-    FileType, MemfdFlags, SealFlags, SeekFrom, Stat, fcntl_add_seals, fstat, memfd_create, seek,
-    sendfile, stat, tell,
-};
+use rustix::fs::{FileType, SeekFrom, Stat, fstat, seek, stat, tell};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
-use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
 use rustix::stdio::stdin;
 
 use super::{CHUNK, Finish};
 use crate::command::{Command, Input};
 
+#[cfg(target_os = "linux")]
 const PAGE: usize = 4096;
 
 /// A command that has read this much from a pipe is taken to want it all, and is fed in bulk.
+#[cfg(target_os = "linux")]
 const CAREFUL_BYTES: usize = 1 << 20;
 
 /// A larger file is relayed through a pipe.
+#[cfg(target_os = "linux")]
 const MAX_SNAPSHOT: usize = 32 << 20;
 
 /// Whether there is nothing to relay.
@@ -40,7 +39,10 @@ pub(super) fn is_empty(command: &Command) -> bool {
 }
 
 /// A sealed copy of a regular file on standard input, which the command can seek in and map.
+#[cfg(target_os = "linux")]
 pub(super) fn snapshot(source: &Input) -> Option<OwnedFd> {
+    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create, sendfile};
+
     let file = matches!(source, Input::Inherit).then(|| fstat(stdin()).ok())??;
     let size = usize::try_from(file.st_size).ok()?;
     let is_regular = FileType::from_raw_mode(file.st_mode) == FileType::RegularFile;
@@ -56,6 +58,11 @@ pub(super) fn snapshot(source: &Input) -> Option<OwnedFd> {
     .ok()?;
     seek(&copy, SeekFrom::Start(tell(stdin()).ok()?)).ok()?;
     Some(copy)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn snapshot(_: &Input) -> Option<OwnedFd> {
+    None
 }
 
 /// Leaves standard input where the command left its copy.
@@ -78,6 +85,7 @@ pub(super) fn relay(source: &Input, pipe: PipeWriter, unread: &PipeReader, finis
             wait_for_the_end(finish);
             let _ = seek(stdin(), SeekFrom::Current(-((undelivered + left()) as i64)));
         }
+        #[cfg(target_os = "linux")]
         Ok(FileType::Fifo) if !lend(pipe.as_fd(), left, finish) => {}
         _ => drop(copy(pipe, finish)),
     }
@@ -105,7 +113,10 @@ fn copy(pipe: PipeWriter, finish: &Finish) -> usize {
 
 /// Shows the command one page of a pipe at a time, and consumes only what it then reads. Returns
 /// whether there is more to copy.
-fn lend(pipe: BorrowedFd<'_>, left: impl Fn() -> usize, finish: &Finish) -> bool {
+#[cfg(target_os = "linux")]
+fn lend(pipe: std::os::fd::BorrowedFd<'_>, left: impl Fn() -> usize, finish: &Finish) -> bool {
+    use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
+
     // A pipe of one page is writable only when it is empty.
     if fcntl_setpipe_size(pipe, PAGE).is_err() {
         return true;

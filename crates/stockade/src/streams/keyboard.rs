@@ -1,11 +1,11 @@
 //! Keys for a terminal that is not the caller's.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rustix::event::{EventfdFlags, PollFlags, eventfd};
+use rustix::event::PollFlags;
 
-use super::Finish;
+use super::{Bell, Finish};
 use crate::SandboxError;
 
 const MOST_WAITING: usize = 1 << 20;
@@ -14,14 +14,14 @@ const MOST_WAITING: usize = 1 << 20;
 #[derive(Debug)]
 pub(crate) struct Keyboard {
     waiting: Mutex<Vec<u8>>,
-    pressed: OwnedFd,
+    pressed: Bell,
 }
 
 impl Keyboard {
     pub fn new() -> Result<Keyboard, SandboxError> {
-        let pressed = eventfd(0, EventfdFlags::CLOEXEC).map_err(|errno| {
+        let pressed = Bell::new().map_err(|error| {
             let recovery = "raise the limit on open files";
-            SandboxError::setup("make a terminal", errno.to_string(), recovery)
+            SandboxError::setup("make a terminal", error.to_string(), recovery)
         })?;
         let waiting = Mutex::default();
         Ok(Keyboard { waiting, pressed })
@@ -38,13 +38,13 @@ impl Keyboard {
             ));
         }
         waiting.extend(keys);
-        let _ = rustix::io::write(&self.pressed, &1u64.to_ne_bytes());
+        self.pressed.ring();
         Ok(())
     }
 
     pub(super) fn relay(&self, master: BorrowedFd<'_>, finish: &Finish) {
         while finish.until(self.pressed.as_fd(), PollFlags::IN) {
-            let _ = rustix::io::read(&self.pressed, &mut [0; 8]);
+            self.pressed.silence();
             let keys = std::mem::take(&mut *self.waiting());
             finish.feed(master, &keys);
         }

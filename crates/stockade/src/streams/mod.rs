@@ -3,6 +3,7 @@
 //! The command never holds the caller's own descriptors. With one it could change the mode of the
 //! file behind it, reopen it for writing, or keep a terminal after the run.
 
+mod bell;
 mod destination;
 mod input;
 mod keyboard;
@@ -15,12 +16,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::command::{Command, Input, Output};
+use bell::Bell;
 use destination::Destination;
 pub(crate) use keyboard::Keyboard;
 use output::write_all;
@@ -123,7 +125,7 @@ impl Wiring {
 
     /// Starts moving bytes.
     pub fn relay(self, command: &Command, terminal: Option<&Arc<Terminal>>) -> io::Result<Relays> {
-        let mut relays = Relays::new(Finish(Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?)));
+        let mut relays = Relays::new(Finish(Arc::new(Bell::new()?)));
         if let Some((pipe, reader)) = self.input {
             let source = command.stdin.clone();
             relays.spawn(move |finish| {
@@ -172,7 +174,7 @@ fn outputs_meet(command: &Command) -> bool {
 /// Tells the relays that the command has ended. End-of-file alone would not: a fork of the caller
 /// may hold a pipe open.
 #[derive(Clone)]
-struct Finish(Arc<OwnedFd>);
+struct Finish(Arc<Bell>);
 
 /// Why a wait ended.
 #[derive(PartialEq)]
@@ -184,7 +186,7 @@ enum Woke {
 
 impl Finish {
     fn announce(&self) {
-        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+        self.0.ring();
     }
 
     /// Waits for `fd`, and returns false if the command ended first.

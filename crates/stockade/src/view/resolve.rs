@@ -26,7 +26,7 @@ pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
     let mut resolved = Resolved::default();
     follow(&std::path::absolute(path)?, &mut resolved)?;
     // A name has one spelling: neither its short form, nor another case.
-    #[cfg(windows)]
+    #[cfg(not(target_os = "linux"))]
     {
         resolved.path = crate::places::resolve(&resolved.path);
     }

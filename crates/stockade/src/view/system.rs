@@ -7,6 +7,7 @@ use super::{Entry, View, resolve};
 use crate::places::Places;
 
 /// Programs, libraries and public configuration.
+#[cfg(not(target_os = "macos"))]
 const SYSTEM: &[&str] = &[
     "/usr",
     "/etc",
@@ -23,6 +24,31 @@ const SYSTEM: &[&str] = &[
     "/home/linuxbrew/.linuxbrew",
     // Runtimes count processors here.
     "/sys/devices/system/cpu",
+];
+
+/// Not all of `/System`, which has the users' volume beneath it, nor all of `/Library`.
+#[cfg(target_os = "macos")]
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/etc",
+    "/opt",
+    "/bin",
+    "/sbin",
+    "/nix/store",
+    "/Applications/Xcode.app",
+    "/Library/Apple",
+    "/Library/Developer",
+    "/Library/Frameworks",
+    "/Library/Java",
+    "/Library/Perl",
+    "/Library/Python",
+    "/Library/Ruby",
+    "/System/Cryptexes",
+    "/System/Library",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/private/var/db/dyld",
+    "/private/var/db/timezone",
+    "/private/var/select",
 ];
 
 const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];

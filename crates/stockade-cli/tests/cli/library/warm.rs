@@ -167,7 +167,7 @@ fn a_spare_with_a_copied_tree_is_synced_at_the_call(world: &World) {
     world.host("mkdir volume gone; mount -t tmpfs none volume; echo old > volume/f");
     let (sandbox, grant) = (
         Confined::detect(),
-        GrantSet::new().workspace(&world.workspace),
+        stockade::workspace_grant(&world.workspace, "sh"),
     );
     for _ in 0..2 {
         assert!(sandbox.run(&sh("touch x"), &grant).unwrap().success());

@@ -9,6 +9,8 @@
 
 mod furnish;
 #[cfg(unix)]
+pub(crate) mod openings;
+#[cfg(unix)]
 pub(crate) mod process_group;
 mod running;
 mod site;
@@ -51,6 +53,11 @@ pub(crate) trait Walls {
     /// The last word on the answers, before they are checked against what is required.
     fn vouch(&self, claims: Assurances) -> Assurances {
         claims
+    }
+
+    /// What these walls cost, beside what [`ProcessTree::costs`] says.
+    fn costs(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Puts the walls up and starts the command, if [`Launch::command`] has one.
@@ -152,6 +159,7 @@ pub(crate) fn start<W: Walls>(
     })?;
     let guarantees = walls.vouch(walls.answers(&view).into());
     confined.check(&guarantees, view.writes_in_place())?;
+    let costs = walls.costs();
 
     let mut turn = shared.map(SharedDraft::turn);
     let holder = match &mut turn {
@@ -192,6 +200,7 @@ pub(crate) fn start<W: Walls>(
         rules,
         program,
         guarantees,
+        costs,
         began,
     }))
 }

@@ -56,6 +56,16 @@ pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((master, terminal))
 }
 
+/// Waits until a child has ended, and leaves it unreaped.
+pub(crate) fn await_exit(child: Pid) {
+    let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    let wait = || retry_on_intr(|| waitid(WaitId::Pid(child), unreaped));
+    // macOS answers for a child that has only stopped, too.
+    while matches!(wait(), Ok(Some(status)) if status.stopped()) {
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
 fn prepare(program: &Program, wrapper: &[OsString]) -> io::Result<Command> {
     let paths = program.candidates.iter();
     let mut paths = paths.map(|path| program.directory.join(path));
@@ -129,8 +139,7 @@ impl Group {
             _tether: tether,
         };
         thread::Builder::new().spawn(move || {
-            let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-            let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), unreaped));
+            await_exit(pid);
             drop(ended);
         })?;
         Ok(group)

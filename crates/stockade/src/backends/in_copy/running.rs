@@ -36,6 +36,7 @@ pub(super) struct InCopy {
     /// In real paths.
     pub program: Program,
     pub guarantees: Assurances,
+    pub costs: Vec<String>,
     pub began: Instant,
 }
 
@@ -64,7 +65,7 @@ impl Run for InCopy {
 
     fn explain(self: Box<Self>) -> Explanation {
         let (env, limits) = (self.program.environment.names(), self.tree.enforced());
-        let costs = [self.site.costs(), self.tree.costs()].concat();
+        let costs = [self.site.costs(), self.costs, self.tree.costs()].concat();
         Explanation::new(self.backend, self.guarantees, &self.view, env, limits).in_copy(costs)
     }
 

@@ -4,9 +4,9 @@ use stockade_policy::Answers;
 use stockade_sys::seccomp::Guarded;
 
 use super::Landlock;
-use super::openings::{Access, Opening};
 use crate::Assurance;
 use crate::backends::in_copy;
+use crate::backends::in_copy::openings::{Access, Opening};
 use crate::view::View;
 
 pub(super) fn answer(walls: &Landlock, view: &View) -> Answers {

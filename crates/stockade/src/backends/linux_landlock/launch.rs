@@ -8,10 +8,10 @@ use stockade_sys::seccomp::{self, Guarded, Watch};
 use stockade_sys::wire::{FIRST_MADE, FIRST_SENT, Fd, NONE, Report, Step, Wire};
 use stockade_sys::{Deadline, landlock};
 
-use super::openings::{Access, Opening};
 use super::tree::Tree;
 use super::{Landlock, answers, ruleset};
 use crate::SandboxError;
+use crate::backends::in_copy::openings::{Access, Opening};
 use crate::backends::in_copy::process_group::open_terminal;
 use crate::backends::in_copy::{Launch, Spawned};
 use crate::backends::linux::{list, no_helper, text};

@@ -13,7 +13,6 @@
 
 mod answers;
 mod launch;
-mod openings;
 mod refusals;
 mod ruleset;
 mod sample;
@@ -32,7 +31,7 @@ use super::linux::no_helper;
 use super::{Request, Running};
 use crate::view::View;
 use crate::{Backend, Confined, Offerings, SandboxError};
-use openings::Opening;
+use in_copy::openings::{self, Opening};
 pub(super) use sample::sample;
 
 struct Landlock {

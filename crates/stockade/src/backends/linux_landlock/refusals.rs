@@ -3,8 +3,8 @@
 use stockade_policy::shell_words;
 use stockade_sys::seccomp::Guarded;
 
-use super::openings::{Access, Opening};
 use crate::backends::Request;
+use crate::backends::in_copy::openings::{Access, Opening};
 use crate::{Confined, GrantSet, Guarantee, SandboxError};
 
 const OR_NAMESPACES: &str = "or allow user namespaces, as `stockade doctor` explains";

@@ -12,9 +12,9 @@ use rustix::fs::{Dir, FileType, Mode, OFlags, fstat, open, openat};
 use stockade_sys::landlock::{CONNECT, READ, READ_DIR, READ_FILE, Ruleset, USE_FILE, WRITE};
 use stockade_sys::seccomp::Guarded;
 
-use super::openings::{Access, Opening};
 use crate::SandboxError;
 use crate::backends::in_copy::Site;
+use crate::backends::in_copy::openings::{Access, Opening};
 use crate::view::View;
 
 const LOCATE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

@@ -1,20 +1,19 @@
 //! A command on the host, in a process group that ends with it.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::Duration;
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
-use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::process::{Pid, Signal, kill_process_group};
 use stockade_sys::Tether;
 
 use super::cannot_run;
+use crate::backends::in_copy::process_group::{await_exit, open_terminal};
 use crate::backends::status_of;
 use crate::cancellation::Steerable;
 use crate::command::{Input, Started};
@@ -39,12 +38,13 @@ pub(super) fn run(
     let failed = |error| cannot_run(command, &error);
     let wiring = connect(command, &mut process).map_err(failed)?;
     let relays = wiring.relay(command, None).map_err(failed)?;
-    let alarm = Arc::new(Alarm::new().map_err(failed)?);
+    let (alarm, endings) = mpsc::channel();
+    let alarm = Arc::new(Alarm(alarm));
     command.cancellation.iter().for_each(|it| it.attach(&alarm));
     let on_terminal = matches!(command.stdin, Input::Terminal(_));
     let (child, _tether) = Tether::spawn(process, on_terminal).map_err(failed)?;
     command.announce(started);
-    let status = supervise(child, command, &alarm).map_err(failed)?;
+    let status = supervise(child, command, &alarm, &endings).map_err(failed)?;
     Ok((status, relays))
 }
 
@@ -52,11 +52,9 @@ fn connect(command: &Command, process: &mut std::process::Command) -> io::Result
     let (mut wiring, mut ends) = Wiring::new(command, streams::on_terminal(command))?;
     match command.stdin {
         Input::Terminal(_) => {
-            let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-            let master = openpt(flags)?;
-            unlockpt(&master)?;
+            let (master, terminal) = open_terminal()?;
             for end in &mut ends {
-                *end = Some(ioctl_tiocgptpeer(&master, flags)?);
+                *end = Some(terminal.try_clone()?);
             }
             wiring.adopt_terminal(master)?;
         }
@@ -69,44 +67,35 @@ fn connect(command: &Command, process: &mut std::process::Command) -> io::Result
 }
 
 /// Returns once the command has ended and its process group has been killed.
-fn supervise(mut child: Child, command: &Command, alarm: &Alarm) -> io::Result<Status> {
-    let group = Pid::from_child(&child);
-    let verdict = await_end(group, command, alarm);
+fn supervise(
+    mut child: Child,
+    command: &Command,
+    alarm: &Alarm,
+    endings: &Receiver<Option<Status>>,
+) -> io::Result<Status> {
+    let (group, ended) = (Pid::from_child(&child), alarm.0.clone());
+    let watcher = thread::Builder::new().spawn(move || {
+        await_exit(group);
+        let _ = ended.send(None);
+    });
+    let limit = command.timeout.unwrap_or(Duration::MAX);
+    let verdict = watcher.map(|_| {
+        endings
+            .recv_timeout(limit)
+            .unwrap_or(Some(Status::TimedOut))
+    });
     // Until the leader is reaped, no other group can have this id.
     let _ = kill_process_group(group, Signal::KILL);
     let exit = child.wait()?;
     Ok(verdict?.unwrap_or(status_of(exit.into_raw())))
 }
 
-/// Waits for the process to end, or for a reason to end it.
-fn await_end(process: Pid, command: &Command, alarm: &Alarm) -> io::Result<Option<Status>> {
-    let process = pidfd_open(process, PidfdFlags::empty())?;
-    let began = Instant::now();
-    loop {
-        let left = (command.timeout).map(|limit| limit.saturating_sub(began.elapsed()));
-        let left = left.and_then(|left| Timespec::try_from(left).ok());
-        let mut watches = [&process, &alarm.0].map(|fd| PollFd::new(fd, PollFlags::IN));
-        return Ok(match poll(&mut watches, left.as_ref()) {
-            Err(Errno::INTR) => continue,
-            Err(errno) => return Err(errno.into()),
-            Ok(0) => Some(Status::TimedOut),
-            Ok(_) => watches[0].revents().is_empty().then_some(Status::Cancelled),
-        });
-    }
-}
-
-/// Becomes readable when the run is cancelled.
-struct Alarm(OwnedFd);
-
-impl Alarm {
-    fn new() -> io::Result<Alarm> {
-        Ok(Alarm(eventfd(0, EventfdFlags::CLOEXEC)?))
-    }
-}
+/// Takes the reason for ending the command, or none when it has ended by itself.
+struct Alarm(Sender<Option<Status>>);
 
 impl Steerable for Alarm {
     fn cancel(&self) {
-        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+        let _ = self.0.send(Some(Status::Cancelled));
     }
 
     fn signal(&self, _: i32) {}

@@ -1,14 +1,14 @@
 //! A view as the parts of the host that are opened to the command.
 //!
-//! A Landlock rule covers all that is beneath it, and no rule takes a right away. So whatever must
-//! stay closed inside an opening is a hole, which the ruleset goes around.
+//! A rule covers all that is beneath its path. So whatever must stay closed inside an opening is a
+//! hole, which a backend's rules go around.
 
 use std::path::{Path, PathBuf};
 
 use crate::view::{Entry, View};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Read,
     /// The real tree behind a copy, which scripts and settings may name by its own path.
     ReadOriginal,
@@ -17,13 +17,13 @@ pub(super) enum Access {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Opening {
+pub(crate) struct Opening {
     pub path: PathBuf,
     pub access: Access,
     pub holes: Vec<PathBuf>,
 }
 
-pub(super) fn of(view: &View) -> Vec<Opening> {
+pub(crate) fn of(view: &View) -> Vec<Opening> {
     let opening = |(path, entry): (&Path, &Entry)| {
         let access = match entry {
             Entry::System | Entry::Read | Entry::Toolchain => Access::Read,
