@@ -44,7 +44,8 @@ const CHANGES: &[&str] = &[
     "rmdir $1",
     "mv -fT $1 $2",
     "mv -fT $1 $2",
-    "cp -rPT $1 $2",
+    // How far a copy into itself gets depends on the order of inodes.
+    "case $2 in $1/*) false ;; *) cp -rPT $1 $2 ;; esac",
 ];
 
 const LINKS_AND_MODES: &[&str] = &[

@@ -165,10 +165,7 @@ fn a_spare_goes_with_the_last_clone(world: &World) {
 declare_tests!(a_spare_with_a_copied_tree_is_synced_at_the_call, run_in_world: root Root);
 fn a_spare_with_a_copied_tree_is_synced_at_the_call(world: &World) {
     world.host("mkdir volume gone; mount -t tmpfs none volume; echo old > volume/f");
-    let (sandbox, grant) = (
-        Confined::detect(),
-        stockade::workspace_grant(&world.workspace, "sh"),
-    );
+    let (sandbox, grant) = (Confined::detect(), grant(world));
     for _ in 0..2 {
         assert!(sandbox.run(&sh("touch x"), &grant).unwrap().success());
     }

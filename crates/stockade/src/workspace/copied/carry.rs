@@ -236,24 +236,30 @@ impl<'a> Carrier<'a> {
         let read = || Pointer::read(at.copy, at.path, name, found);
         let pointer = read().or_else(|_| widened(at.copy, name, found, needed, read))?;
         let restored = pointer.and_then(|pointer| self.restore(at, name, &pointer));
-        match restored {
-            Some(pointer) => {
-                pointer.write(&self.bench, next, found.mode)?;
-                self.bench.set_modified(next, found.modified)?;
-            }
-            None if found.kind == Kind::Fifo => at.copy.link_to(name, &self.bench, next)?,
-            // One of its other names may be outside the copy, and must not reach into the draft.
-            None if found.has_other_names => {
-                let first = OsString::from(found.inode.to_string());
-                if self.bench.node(&first)?.is_none() {
-                    self.copy_out(at.copy, name, found, &first)?;
-                }
-                if self.bench.link_to(&first, &self.bench, next).is_err() {
-                    self.copy_out(at.copy, name, found, next)?;
+        let make = |to: &OsStr| {
+            match &restored {
+                Some(pointer) => pointer.write(&self.bench, to, found.mode)?,
+                None => {
+                    let file = widened(at.copy, name, found, READ, || at.copy.file(name))?;
+                    self.bench
+                        .copy_file(to, &file, found.mode, &mut || Ok(()))?;
                 }
             }
-            None if self.may_move && at.copy.move_to(name, &self.bench, next).is_ok() => {}
-            None => self.copy_out(at.copy, name, found, next)?,
+            self.bench.set_modified(to, found.modified)
+        };
+        let may_move = self.may_move && restored.is_none();
+        if found.kind == Kind::Fifo {
+            at.copy.link_to(name, &self.bench, next)?;
+        } else if found.has_other_names {
+            // One of those may be outside the copy, and must not reach into the draft.
+            let first = OsString::from(found.inode.to_string());
+            if self.bench.node(&first)?.is_none() {
+                make(&first)?;
+            }
+            let linked = self.bench.link_to(&first, &self.bench, next);
+            linked.or_else(|_| make(next))?;
+        } else if !may_move || at.copy.move_to(name, &self.bench, next).is_err() {
+            make(next)?;
         }
         if self.is_last {
             at.copy.remove_all(name)?;
@@ -275,13 +281,6 @@ impl<'a> Carrier<'a> {
             .filter(|original| original.for_copy(self.copies) == *pointer)
             .unwrap_or_else(|| pointer.for_real_tree(self.copies));
         (matches!(pointer, Pointer::Link(_)) || restored != *pointer).then_some(restored)
-    }
-
-    fn copy_out(&self, copy: &Directory, name: &OsStr, found: Node, to: &OsStr) -> io::Result<()> {
-        let file = widened(copy, name, found, READ, || copy.file(name))?;
-        self.bench
-            .copy_file(to, &file, found.mode, &mut || Ok(()))?;
-        self.bench.set_modified(to, found.modified)
     }
 
     fn give(&self, directory: &Directory, name: &OsStr) {

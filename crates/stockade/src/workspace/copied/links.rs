@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use super::manifest::{Origin, Record};
 use super::survey::Wanted;
 use super::widened::{LIST, widened};
-use crate::workspace::files::{Directory, Kind};
+use crate::workspace::files::Directory;
 
 /// In the slot. It holds one more name for each such file until the sync is over.
 const FIRST_NAMES: &str = "links";
@@ -28,8 +28,7 @@ impl Links {
     }
 
     pub fn are_kept_for(wanted: &Wanted) -> bool {
-        let node = wanted.node;
-        wanted.origin == Origin::Draft && node.kind == Kind::File && node.has_other_names
+        wanted.origin == Origin::Draft && wanted.node.has_other_names
     }
 
     /// Gives a file its next name. `make` copies it, the first time or where there are no links.

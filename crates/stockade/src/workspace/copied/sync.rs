@@ -280,21 +280,21 @@ impl<'a> Syncer<'a> {
             true => node.mode,
             false => node.safe_mode(),
         };
-        if let Some(pointer) = Pointer::read(source, at.path, name, node)? {
-            let redirected = pointer.for_copy(self.copies);
-            redirected.write(at.copy, name, mode)?;
-            return Ok(redirected == pointer);
-        }
+        let pointer = Pointer::read(source, at.path, name, node)?;
+        let redirected = pointer.as_ref().map(|it| it.for_copy(self.copies));
         let go_on = || (self.go_on)();
-        let copy = || {
-            go_on()?;
-            (at.copy).copy_file(name, &source.file(name)?, mode, &mut { go_on })
+        let copy = || match &redirected {
+            Some(pointer) => pointer.write(at.copy, name, mode),
+            None => {
+                go_on()?;
+                (at.copy).copy_file(name, &source.file(name)?, mode, &mut { go_on })
+            }
         };
         match Links::are_kept_for(wanted) {
             true => self.links.name(node.inode, (at.copy, name), copy)?,
             false => copy()?,
         }
-        Ok(true)
+        Ok(redirected == pointer)
     }
 
     /// Gives a finished entry its time, and notes what it then is.
