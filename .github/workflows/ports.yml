@@ -33,7 +33,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy
       - run: cargo clippy --locked --package stockade-cli -- -D warnings
       - run: cargo build --locked --package stockade-cli
-      - run: cargo test --locked --package stockade-sys --test windows
+      - run: cargo test --locked --package stockade-sys --tests
       - run: cargo run --locked --package stockade-cli -- doctor
       - if: ${{ !cancelled() }}
         run: python scripts/ports/test_port.py --verbose

@@ -45,7 +45,7 @@ pub struct Launch<'a> {
 pub struct Process(OwnedHandle);
 
 impl Launch<'_> {
-    /// Starts the process, or leaves none.
+    /// Starts the process, or leaves none. `Unsupported` means that it could not be confined.
     pub fn start(self) -> io::Result<Process> {
         let (process, thread) = self.create_suspended()?;
         // SAFETY: the handle is open.
@@ -112,7 +112,7 @@ impl Launch<'_> {
         }
     }
 
-    /// A system may ignore an attribute that it does not know, as Wine does.
+    /// A system may accept an attribute and ignore it.
     fn verify(&self, process: &OwnedHandle) -> io::Result<()> {
         let mut is_in_job = 0;
         // SAFETY: both handles are open.
@@ -168,6 +168,7 @@ impl<'a> Attributes<'a> {
         check(unsafe {
             UpdateProcThreadAttribute(list, 0, attribute, value, size, null_mut(), null())
         })
+        .map_err(|error| io::Error::new(io::ErrorKind::Unsupported, error))
     }
 
     fn as_ptr(&mut self) -> LPPROC_THREAD_ATTRIBUTE_LIST {

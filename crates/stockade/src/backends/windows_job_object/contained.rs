@@ -1,7 +1,7 @@
 //! Puts a plan into force.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use stockade_policy::{Answers, format_size};
@@ -10,8 +10,10 @@ use stockade_sys::windows::{self, AppContainer, Job, access, machine};
 use super::lease::{Failure, Lease, System};
 use super::plan::{self, Ceilings, Grant, Machine};
 use crate::backends::in_copy::{self, Event, Launch, ProcessTree, Remote, Spawned, Walls};
+use crate::backends::program::Program;
 use crate::backends::windows::job_tree::{JobTree, new_job};
 use crate::backends::{Request, Running};
+use crate::os::RealPath;
 use crate::places::Places;
 use crate::view::View;
 use crate::{
@@ -109,13 +111,38 @@ impl Walls for Planned<'_> {
         let lease = lease.map_err(|failure| refusal(failure, &places))?;
         let sid = AppContainer(&lease.container).sid();
         let sid = sid.map_err(|error| refusal(Failure::Container(error), &places))?;
-        let command = launch.command();
+        let (command, program) = (launch.command(), within_view(&launch));
         let tree = Box::new(Contained {
-            tree: JobTree::start(self.job, Some(&sid), command, launch.program, launch.ends)?,
+            tree: JobTree::start(self.job, Some(&sid), command, &program, launch.ends)?,
             lease: Some(lease),
             ceilings: self.ceilings.ok(),
         });
         Ok(Spawned { tree })
+    }
+}
+
+/// Windows opens a program with its caller's rights, so one that is out of view would start.
+fn within_view(launch: &Launch<'_>) -> Program {
+    let Launch {
+        program,
+        view,
+        site,
+        ..
+    } = launch;
+    let is_shown = |candidate: &&PathBuf| {
+        let real = program.directory.join(candidate).real_path();
+        real.is_ok_and(|real| view.shows(&real) || site.own().any(|own| real.starts_with(own)))
+    };
+    Program {
+        candidates: program
+            .candidates
+            .iter()
+            .filter(is_shown)
+            .cloned()
+            .collect(),
+        arguments: program.arguments.clone(),
+        environment: program.environment.clone(),
+        directory: program.directory.clone(),
     }
 }
 
