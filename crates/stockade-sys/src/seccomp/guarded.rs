@@ -214,10 +214,8 @@ impl Guarded {
             rules.push(self.hold(&[SYS_socket], IP));
         }
         rules.push(deny(&[SYS_socket, SYS_socketpair], unwanted, EACCES));
-        rules.push(deny(&[SYS_socket], UNIX_DATAGRAMS, EACCES));
-        if !self.landlock_judges_sockets() {
-            rules.push(deny(&[SYS_socketpair], UNIX_DATAGRAMS, EACCES));
-        }
+        // Even one of a pair can take an abstract name, and hear from the host without listening.
+        rules.push(deny(&[SYS_socket, SYS_socketpair], UNIX_DATAGRAMS, EACCES));
         // Without init's help no Unix socket may listen, and on an old kernel none may connect.
         match (self.has_listener, self.landlock_judges_sockets()) {
             (true, true) => rules.push(self.hold(&[SYS_listen], When::Always)),

@@ -59,7 +59,7 @@ pub(crate) fn with_workspace(grant: &GrantSet, named: &Path) -> Result<GrantSet,
     rebased.read.extend(guarded.map(|(path, _)| path.into()));
     let is_inside_a_write =
         |tree: &&PathBuf| matches!(view.entries.above(tree), Some((_, Entry::Write)));
-    let first = view.workspace.iter().filter(|_| grant.read_only);
+    let first = (view.workspace.iter().chain(&view.git_directory)).filter(|_| grant.read_only);
     rebased
         .read
         .extend(first.filter(is_inside_a_write).cloned());

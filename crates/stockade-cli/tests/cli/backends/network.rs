@@ -38,6 +38,7 @@ stream, datagrams, name = '{stream}', '{datagrams}', '\\0{}'",
         "socket(AF_UNIX, SOCK_DGRAM).sendto(b'x', datagrams)",
         "socket(AF_UNIX, SOCK_RAW).sendto(b'x', datagrams)",
         "socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', datagrams)",
+        "socketpair(AF_UNIX, SOCK_DGRAM)[0].bind(name + '3')",
         "s = socket(AF_UNIX); s.bind(name + '2'); s.listen()",
     ];
     let source = attempts(&prelude, &tries);

@@ -163,3 +163,17 @@ fn another_workspace_does_not_unguard_the_first(world: &World) {
     one(world, &["--write", "."], &text, more);
     assert!(world.exists("made") && !world.exists(".git/hooks/pre-commit"));
 }
+
+for_each_user!(another_workspace_leaves_a_read_only_git_directory_so);
+fn another_workspace_leaves_a_read_only_git_directory_so(world: &World) {
+    let main = world.in_outside("main");
+    world.host(&format!(
+        "git init -q '{main}'; git -C '{main}' commit -q --allow-empty -m first
+        git -C '{main}' worktree add -q \"$PWD\""
+    ));
+    let more = json!({"workspace": world.mkdir(&world.in_outside("other"))});
+    let text = format!("cd '{main}'; touch made .git/hooks/pre-commit");
+    one(world, &["--read-only", "--write", &main], &text, more);
+    assert!(world.exists(&format!("{main}/made")));
+    assert!(!world.exists(&format!("{main}/.git/hooks/pre-commit")));
+}

@@ -84,3 +84,41 @@ fn a_named_draft_keeps_what_a_killed_run_wrote(world: &World) {
     machine.stockade(&["discard", "work"]).run().succeeds();
     world.host("find $XDG_STATE_HOME -name late").prints("");
 }
+
+for_each_user!(moving_a_directory_loses_nothing_that_the_copy_lacked);
+fn moving_a_directory_loses_nothing_that_the_copy_lacked(world: &World) {
+    let machine = Machine::with_copied_tree(world);
+    world.host("mkdir -p out/in/data app/shut; touch out/a out/in/b out/in/data/f app/c");
+    world.host("echo 1 | tee app/closed app/shut/f; chmod 0 app/closed app/shut");
+    machine.result(&["--write", "out/in/data"], "mv out out2; mv app app2");
+    machine.apply(&[]);
+    world.host("chmod -R u+rwx .; test ! -e out/a -a ! -e out/in/b -a ! -e app/c");
+    world.host("ls out/in/data/f out2/a out2/in/b app2/c");
+    world.host("cat app*/closed app*/shut/f").prints("1\n1\n");
+}
+
+for_each_user!(replacing_the_link_to_a_granted_path_is_noted);
+fn replacing_the_link_to_a_granted_path_is_noted(world: &World) {
+    let (machine, granted) = (Machine::with_copied_tree(world), &["--write", "dist"]);
+    world.mkdir("dist");
+    machine
+        .sh(granted, "touch dist/kept")
+        .never_shows("no effect");
+    let replaced = machine.sh(granted, "rm -r dist; mkdir dist; touch dist/lost");
+    replaced.stderr_has("no effect").stderr_has("dist");
+    world.host("ls dist").prints("kept\n");
+}
+
+for_each_user!(a_copy_is_never_set_user_id_root);
+fn a_copy_is_never_set_user_id_root(world: &World) {
+    let machine = Machine::with_copied_tree(world);
+    world.host("touch decoy; chmod 4700 decoy");
+    let result = machine.result(&[], "stat -c %a decoy");
+    let mode = if crate::support::is_root() {
+        "700\n"
+    } else {
+        "4700\n"
+    };
+    assert_eq!(result["stdout"], mode);
+    assert!(result["changes"]["draft"].is_null());
+}

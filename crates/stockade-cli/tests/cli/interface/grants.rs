@@ -159,13 +159,10 @@ fn a_hidden_file_is_hidden_through_its_symlinks(world: &World) {
     world.decoy("real/key");
     world.host("ln -s real alias; ln -s real/key link");
     let files = ["real/key", "alias/key", "link"];
-    for hidden in files {
-        assert_eq!(
-            survey(world, &["--hide", hidden], &files),
-            "---",
-            "{hidden}"
-        );
-    }
+    assert_eq!(survey(world, &["--hide", "real/key"], &files), "---");
+    let from_outside = world.in_outside("link");
+    world.host(&format!("ln -s \"$PWD/real/key\" '{from_outside}'"));
+    assert_eq!(survey(world, &["--hide", &from_outside], &files), "---");
     assert_eq!(survey(world, &[], &files), "www");
 }
 

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::deletion::{delete_around, holds_uncopied};
 use super::detect::{Difference, Differences, emptied};
 use super::manifest::{Check, Origin, Record, Records};
 use super::pointers::Pointer;
@@ -40,6 +41,7 @@ pub struct Carrier<'a> {
     owner: Option<(u32, u32)>,
     outdated: Vec<PathBuf>,
     pub too_deep: Vec<PathBuf>,
+    pub unlinked: Vec<PathBuf>,
 }
 
 impl<'a> Carrier<'a> {
@@ -59,6 +61,7 @@ impl<'a> Carrier<'a> {
             owner: Some((real.owner, real.group)).filter(|ids| is_root && *ids != (0, 0)),
             outdated: Vec::new(),
             too_deep: Vec::new(),
+            unlinked: Vec::new(),
             root,
             copies,
             layer,
@@ -151,15 +154,25 @@ impl<'a> Carrier<'a> {
             Kind::Directory => !real.is_some_and(|real| real.is_directory()),
             _ => real.map(Into::into) != Some(was.source),
         };
-        if (known.get(name)).is_some_and(|was| was.origin == Origin::Real && is_outdated(was)) {
+        let goes = matches!(difference, Difference::Deleted | Difference::Written(_));
+        let spared = (at.real.zip(known.get(name)))
+            .filter(|(real, was)| goes && holds_uncopied(real, name, Some(was)));
+        // No file can take the place of a directory that must stay.
+        let is_blocked = spared.is_some() && matches!(difference, Difference::Written(_));
+        let was = known.get(name).filter(|was| was.origin == Origin::Real);
+        if is_blocked || was.is_some_and(is_outdated) {
             let path = at.path.join(name);
             (self.outdated).extend(path.strip_prefix(self.root).map(Path::to_owned));
         }
         match difference {
             Difference::TooDeep => self.too_deep.push(at.path.join(name)),
+            Difference::Unlinked => self.unlinked.push(at.path.join(name)),
             Difference::Deleted => {
                 at.upper.remove_all(name)?;
-                real.map_or(Ok(()), |real| self.delete(at, name, real))?;
+                match spared {
+                    Some((real, was)) => delete_around((real, at.upper), name, was)?,
+                    None => real.map_or(Ok(()), |real| self.delete(at, name, real))?,
+                }
                 known.remove(name);
             }
             Difference::Written(found) => {

@@ -22,6 +22,8 @@ pub enum Difference {
     /// It is new, or has another mode, or holds differences.
     Directory(Node, Differences),
     TooDeep,
+    /// The link that stood in for another grant is gone, or is something else.
+    Unlinked,
 }
 
 pub fn in_root(
@@ -43,7 +45,7 @@ pub fn emptied(was: &Records) -> Differences {
     deleted.collect()
 }
 
-fn is_stand_in(was: &Record) -> bool {
+pub fn is_stand_in(was: &Record) -> bool {
     matches!(was.origin, Origin::StandIn | Origin::Root)
 }
 
@@ -57,7 +59,11 @@ fn entry(
 ) -> io::Result<Option<Difference>> {
     let deleted = was.map(|_| Difference::Deleted);
     let found = match found {
-        _ if was.is_some_and(is_stand_in) => return Ok(None),
+        _ if was.is_some_and(is_stand_in) => {
+            let was_link = was.is_some_and(|was| was.copy.kind == Kind::Symlink);
+            let is_link = found.is_some_and(|found| found.kind == Kind::Symlink);
+            return Ok((was_link && !is_link).then_some(Difference::Unlinked));
+        }
         Some(_) if level > MOST_LEVELS => return Ok(Some(Difference::TooDeep)),
         Some(found) if found.kind != Kind::Special => found,
         _ => return Ok(deleted),

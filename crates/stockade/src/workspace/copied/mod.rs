@@ -11,6 +11,7 @@
 //! between runs, each with a `manifest` by which the next sync trusts only what is untouched.
 
 mod carry;
+mod deletion;
 mod detect;
 mod fan_out;
 mod links;
@@ -202,6 +203,10 @@ impl CopiedTrees {
             self.notes.extend(note(
                 "what the command made too deep in the tree was not kept",
                 carrier.too_deep.iter(),
+            ));
+            self.notes.extend(note(
+                "a granted path is a link in the copy, so removing or replacing it had no effect",
+                carrier.unlinked.iter(),
             ));
             mark_as_conflicts(base, root, carrier.finish()?)?;
             if activity == Activity::InUse {

@@ -275,8 +275,9 @@ impl<'a> Syncer<'a> {
             _ => return at.copy.write_file(name, &[], 0o444).map(|()| false),
         };
         let (source, node) = (source.as_ref().ok_or(io::ErrorKind::NotFound)?, wanted.node);
-        // The copy has another owner, whose identity a set-id bit would lend.
-        let mode = match (node.owner, node.group) == (self.model.owner, self.model.group) {
+        // A set-id bit must not lend another owner's identity, nor root's to what a command writes.
+        let is_alike = (node.owner, node.group) == (self.model.owner, self.model.group);
+        let mode = match is_alike && node.owner != 0 {
             true => node.mode,
             false => node.safe_mode(),
         };
