@@ -71,8 +71,10 @@ pub(crate) struct Launch<'a> {
     pub site: &'a Site,
     /// Its directory, paths and variables already lead into the site.
     pub program: &'a Program,
-    /// A stream that is `None` is to be on a new terminal.
+    /// A stream that is `None` is to be on the terminal.
     pub ends: Ends,
+    #[cfg(unix)]
+    pub terminal: Option<std::os::fd::OwnedFd>,
 }
 
 impl<'a> Launch<'a> {
@@ -88,12 +90,7 @@ impl<'a> Launch<'a> {
     }
 }
 
-pub(crate) struct Spawned {
-    pub tree: Box<dyn ProcessTree>,
-    /// The master of the command's terminal, if it has one.
-    #[cfg(unix)]
-    pub terminal: Option<std::os::fd::OwnedFd>,
-}
+pub(crate) type Spawned = Box<dyn ProcessTree>;
 
 pub(crate) enum Event {
     /// The command has ended, and so has every process that the backend can follow.
@@ -177,21 +174,29 @@ pub(crate) fn start<W: Walls>(
     let idle = Command::new("");
     let command = request.command.unwrap_or(&idle);
     let (wiring, ends) = Wiring::new(command, on_terminal).map_err(no_streams)?;
-    let spawned = walls.spawn(Launch {
+    // The terminal gets its size and modes before the command can ask for them, or set its own.
+    #[cfg(unix)]
+    let (wiring, terminal, far_end) = {
+        let pair = (ends.iter().any(Option::is_none)).then(process_group::open_terminal);
+        let (master, far_end) = pair.transpose().map_err(no_streams)?.unzip();
+        let (wiring, terminal) = wiring.join(master, command).map_err(no_streams)?;
+        (wiring, terminal, far_end)
+    };
+    let tree = walls.spawn(Launch {
         request,
         view: &view,
         site: &site,
         program: &moved,
         ends,
+        #[cfg(unix)]
+        terminal: far_end,
     })?;
-    #[cfg(unix)]
-    let (wiring, terminal) = wiring.join(spawned.terminal, command).map_err(no_streams)?;
     #[cfg(windows)]
     let terminal = None;
     Ok(Box::new(InCopy {
         backend: W::BACKEND,
         terminal,
-        tree: spawned.tree,
+        tree,
         site,
         share: turn.map(Turn::into_share),
         staging,

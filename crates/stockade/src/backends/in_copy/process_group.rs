@@ -18,7 +18,7 @@ use stockade_sys::Tether;
 
 use super::{Event, Launch, ProcessTree, Remote, Spawned};
 use crate::backends::program::Program;
-use crate::backends::{no_streams, status_of};
+use crate::backends::status_of;
 use crate::{Assurance, SandboxError, Status};
 
 /// The answer for `process_tree`.
@@ -29,19 +29,12 @@ pub(crate) fn assurance() -> Assurance {
 
 /// Starts the command. A `wrapper` is a program with its arguments, to which the command's are added.
 pub(crate) fn spawn(launch: Launch<'_>, wrapper: &[OsString]) -> Result<Spawned, SandboxError> {
-    let wants_terminal = launch.ends.iter().any(Option::is_none);
-    let pair = wants_terminal.then(open_terminal).transpose();
-    let (master, terminal) = pair.map_err(no_streams)?.unzip();
-    let tree: Box<dyn ProcessTree> = match launch.command() {
+    Ok(match launch.command() {
         None => Box::new(Nothing(Some(Event::Ended(Status::Cancelled)))),
-        Some(_) => match Group::start(launch, wrapper, terminal) {
+        Some(_) => match Group::start(launch, wrapper) {
             Ok(group) => Box::new(group),
             Err(error) => Box::new(Nothing(Some(Event::NeverStarted(error)))),
         },
-    };
-    Ok(Spawned {
-        tree,
-        terminal: master,
     })
 }
 
@@ -115,14 +108,10 @@ struct Group {
 }
 
 impl Group {
-    fn start(
-        launch: Launch<'_>,
-        wrapper: &[OsString],
-        terminal: Option<OwnedFd>,
-    ) -> io::Result<Group> {
+    fn start(launch: Launch<'_>, wrapper: &[OsString]) -> io::Result<Group> {
         let mut command = prepare(launch.program, wrapper)?;
         let (null_input, on_terminal) = (launch.has_null_input(), launch.ends[0].is_none());
-        let [stdin, stdout, stderr] = launch.ends.map(|end| match (end, &terminal) {
+        let [stdin, stdout, stderr] = launch.ends.map(|end| match (end, &launch.terminal) {
             (Some(end), _) => Ok(Stdio::from(end)),
             (None, Some(terminal)) => terminal.try_clone().map(Stdio::from),
             (None, None) => Ok(Stdio::null()),

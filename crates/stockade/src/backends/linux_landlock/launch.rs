@@ -12,7 +12,7 @@ use super::tree::Tree;
 use super::{Landlock, answers, ruleset};
 use crate::SandboxError;
 use crate::backends::in_copy::openings::{Access, Opening};
-use crate::backends::in_copy::process_group::open_terminal;
+
 use crate::backends::in_copy::{Launch, Spawned};
 use crate::backends::linux::{list, no_helper, text};
 use crate::backends::no_streams;
@@ -39,10 +39,8 @@ impl<'a> Plan<'a> {
 
 pub(super) fn launch(walls: Landlock, launch: Launch<'_>) -> Result<Spawned, SandboxError> {
     let ruleset = ruleset::build(&walls.guarded, &walls.openings, launch.view, launch.site)?;
-    let wants_terminal = launch.ends.iter().any(Option::is_none);
-    let pair = wants_terminal.then(open_terminal).transpose();
-    let (master, terminal) = pair.map_err(no_streams)?.unzip();
-    if let Some(terminal) = &terminal {
+    let terminal = launch.terminal.as_ref();
+    if let Some(terminal) = terminal {
         (ruleset.allow(terminal.as_fd(), landlock::USE_FILE)).map_err(no_streams)?;
     }
     let deadline = Deadline::new().map_err(no_helper)?;
@@ -73,7 +71,7 @@ pub(super) fn launch(walls: Landlock, launch: Launch<'_>) -> Result<Spawned, San
         let count = u64::from(rustix::system::sysinfo().procs) + more;
         plan.push("limit its processes", Step::LimitProcesses { count });
     }
-    let terminal = terminal.as_ref().map_or(NONE, |it| plan.lend(it.as_fd()));
+    let terminal = terminal.map_or(NONE, |it| plan.lend(it.as_fd()));
     if terminal != NONE {
         plan.push("take its terminal", Step::TakeTerminal { terminal });
     }
@@ -93,10 +91,7 @@ pub(super) fn launch(walls: Landlock, launch: Launch<'_>) -> Result<Spawned, San
     if is_idle {
         tree.end();
     }
-    Ok(Spawned {
-        tree: Box::new(tree),
-        terminal: master,
-    })
+    Ok(Box::new(tree))
 }
 
 fn guard(plan: &mut Plan, ruleset: Fd, guarded: &Guarded, openings: &[Opening], launch: &Launch) {

@@ -36,8 +36,7 @@ pub(crate) fn assurance() -> Assurance {
 pub(crate) fn spawn(launch: Launch<'_>) -> Result<Spawned, SandboxError> {
     let command = launch.command();
     let tree = JobTree::start(new_job()?, None, command, launch.program, launch.ends)?;
-    let tree = Box::new(tree);
-    Ok(Spawned { tree })
+    Ok(Box::new(tree))
 }
 
 pub(crate) fn new_job() -> Result<Job, SandboxError> {

@@ -117,7 +117,7 @@ impl Walls for Planned<'_> {
             lease: Some(lease),
             ceilings: self.ceilings.ok(),
         });
-        Ok(Spawned { tree })
+        Ok(tree)
     }
 }
 
