@@ -31,6 +31,12 @@ use arguments::{Arguments, Subcommand};
 
 /// Carries out this process's command line.
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if (std::env::args_os().nth(1))
+        .is_some_and(|word| word == "run" || word == "sh" || word == "python")
+    {
+        stockade_sys::expect_one_run();
+    }
     let subcommand = match Arguments::with_policy() {
         Ok(arguments) => arguments.subcommand,
         Err(status) => return status.into(),

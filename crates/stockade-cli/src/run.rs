@@ -40,8 +40,6 @@ fn conduct(
     let receipt = receipt.map(|path| Receipt::open(path, grant.as_ref().ok()));
     let receipt = receipt.transpose()?;
     let signals = Signals::forward()?;
-    #[cfg(target_os = "linux")]
-    stockade_sys::declare_short_lived();
     let result = grant.and_then(|grant| {
         let grant = grant.execute(command.get_program());
         let mut command = configure(command, options, &grant).inherit_stdin();

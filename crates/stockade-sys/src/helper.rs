@@ -4,10 +4,7 @@ use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::io::{Errno, retry_on_intr};
@@ -15,22 +12,27 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
 };
+use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
+use crate::spawn::spawn;
 use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire};
 
 const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-init"));
 
-static IS_SHORT_LIVED: AtomicBool = AtomicBool::new(false);
+/// Set only in a process that ends with its run.
+static EARLY: OnceLock<Mutex<Option<Helper>>> = OnceLock::new();
 
-/// Says that this process ends after a run or two, so that no thread need reap its helpers.
-pub fn declare_short_lived() {
-    IS_SHORT_LIVED.store(true, Ordering::Relaxed);
+/// Says that this process is about to make a run, and ends with it. The first helper then loads
+/// while the caller reads its arguments, and no thread need reap any.
+pub fn expect_one_run() {
+    let _ = EARLY.set(Mutex::new(Helper::spawn().ok()));
 }
 
 /// A running helper. Dropping it ends the sandbox.
 #[derive(Debug)]
 pub struct Helper {
-    monitor: Option<Child>,
+    monitor: Pid,
     channel: Channel,
 }
 
@@ -41,24 +43,26 @@ pub struct Channel(Arc<OwnedFd>);
 impl Helper {
     /// Starts a helper, which waits for its plan.
     pub fn spawn() -> io::Result<Helper> {
+        if let Some(early) = EARLY.get().and_then(|early| early.lock().ok()?.take()) {
+            return Ok(early);
+        }
         let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
         let (ours, theirs) = net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
-        let monitor = Command::new(format!("/proc/self/fd/{}", program()?.as_raw_fd()))
-            .arg0("stockade-init")
-            .env_clear()
-            .stdin(theirs)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let theirs = match theirs.as_raw_fd() {
+            0..=2 => rustix::io::fcntl_dupfd_cloexec(theirs, 3)?,
+            _ => theirs,
+        };
+        let monitor = spawn(program()?.as_fd(), theirs.as_fd())?;
+        let _ = move_aside(monitor);
         Ok(Helper {
-            monitor: Some(monitor),
+            monitor,
             channel: Channel(Arc::new(ours)),
         })
     }
 
     /// The monitor's process id.
     pub fn id(&self) -> u32 {
-        self.monitor.as_ref().map_or(0, Child::id)
+        self.monitor.as_raw_pid() as u32
     }
 
     /// The handle for steering this sandbox.
@@ -126,11 +130,10 @@ impl Drop for Helper {
     fn drop(&mut self) {
         let _ = net::shutdown(&*self, Shutdown::Both);
         // Taking the namespaces down costs a millisecond or more, which no caller need wait for.
-        if let Some(mut monitor) = self.monitor.take()
-            && !IS_SHORT_LIVED.load(Ordering::Relaxed)
-        {
+        if EARLY.get().is_none() {
+            let monitor = Some(self.monitor);
             let reaper = std::thread::Builder::new().stack_size(64 << 10);
-            let _ = reaper.spawn(move || monitor.wait());
+            let _ = reaper.spawn(move || retry_on_intr(|| waitpid(monitor, WaitOptions::empty())));
         }
     }
 }
@@ -147,6 +150,16 @@ impl Channel {
     pub fn kill(&self) {
         let _ = net::shutdown(&self.0, Shutdown::Write);
     }
+}
+
+/// A new process may be queued behind its parent while another core is idle, and the two are meant
+/// to work at once. It starts nothing before it has its plan, by when its affinity is whole again.
+fn move_aside(helper: Pid) -> rustix::io::Result<()> {
+    let allowed = sched_getaffinity(None)?;
+    let mut others = allowed;
+    others.unset(sched_getcpu());
+    sched_setaffinity(Some(helper), &others)?;
+    sched_setaffinity(Some(helper), &allowed)
 }
 
 /// The helper program in a sealed memfd, made once for the process.

@@ -19,6 +19,8 @@ pub mod seccomp;
 mod signals;
 #[cfg(target_os = "linux")]
 pub mod sockets;
+#[cfg(target_os = "linux")]
+mod spawn;
 #[cfg(unix)]
 mod tether;
 #[cfg(windows)]
@@ -29,7 +31,7 @@ pub mod wire;
 #[cfg(target_os = "linux")]
 pub use deadline::Deadline;
 #[cfg(target_os = "linux")]
-pub use helper::{Channel, Helper, declare_short_lived};
+pub use helper::{Channel, Helper, expect_one_run};
 #[cfg(unix)]
 pub use signals::{is_ignored, suspend};
 #[cfg(unix)]
