@@ -7,6 +7,7 @@
 
 #[cfg(target_os = "linux")]
 mod deadline;
+mod heap;
 #[cfg(target_os = "linux")]
 mod helper;
 pub mod identity;
@@ -30,6 +31,7 @@ pub mod wire;
 
 #[cfg(target_os = "linux")]
 pub use deadline::Deadline;
+pub use heap::use_one_heap;
 #[cfg(target_os = "linux")]
 pub use helper::{Channel, Helper, expect_one_run};
 #[cfg(unix)]

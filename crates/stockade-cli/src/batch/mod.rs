@@ -46,6 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, SandboxError> {
             "redirect that instead",
         ));
     }
+    stockade_sys::use_one_heap();
     let input = Input::open(arguments.file.as_deref())?;
     let batch = from_options(options, options.sandbox()?)?;
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);

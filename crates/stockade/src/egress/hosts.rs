@@ -5,18 +5,20 @@ use std::net::IpAddr;
 use stockade_policy::network::Host;
 
 use super::Gate;
+use crate::view::View;
 
 const HOSTS: &str = "/etc/hosts";
 
 impl Gate {
-    /// Paths, with what each must hold inside.
-    pub fn files(&self) -> Vec<(&'static str, Vec<u8>)> {
-        let mut files = vec![("/etc/resolv.conf", "nameserver 127.0.0.1\n".into())];
+    /// Puts them in place of the host's.
+    pub fn add_files(&self, view: &mut View) {
+        view.replace_file("/etc/resolv.conf".as_ref(), "nameserver 127.0.0.1\n".into());
         if let Some(Ok(table)) = self.leads_out().then(|| std::fs::read(HOSTS)) {
             let kept = self.without_outside_names(&String::from_utf8_lossy(&table));
-            files.extend(kept.map(|kept| (HOSTS, kept.into())));
+            if let Some(kept) = kept {
+                view.replace_file(HOSTS.as_ref(), kept.into());
+            }
         }
-        files
     }
 
     /// The host table without the names that need a stand-in, if it has any. The proxy still

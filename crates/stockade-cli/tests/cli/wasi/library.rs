@@ -9,7 +9,10 @@ use stockade::{
 use super::{Guests, RUNTIME};
 use crate::support::{SECRET, eventually};
 
-guest_tests!(for_each_user: a_waiting_runtime_sees_the_tree_of_its_call);
+guest_tests!(for_each_user:
+    a_waiting_runtime_takes_the_next_call,
+    a_waiting_runtime_sees_the_tree_of_its_call,
+);
 guest_tests!(as_root:
     a_waiting_runtime_is_fresh_and_obeys_its_call,
     a_waiting_runtime_hides_what_appeared_meanwhile,
@@ -77,6 +80,19 @@ fn a_runtime_is_alive() -> bool {
 fn host(line: &str) {
     let mut shell = std::process::Command::new("sh");
     assert!(shell.args(["-ec", line]).status().unwrap().success());
+}
+
+fn a_waiting_runtime_takes_the_next_call(guests: &Guests) {
+    in_world(guests, |caller| {
+        let caller = caller.with(|grant| grant.keep(Keep::Unnamed));
+        caller.warm_up();
+        let runs = std::env::var("XDG_STATE_HOME").unwrap() + "/stockade/runs";
+        let runs = std::fs::read_dir(runs).unwrap().flatten();
+        let earlier: Vec<_> = runs.map(|run| run.file_name()).collect();
+        // A draft is named after its run's directory.
+        let outcome = caller.run(Command::python("open('made', 'w')"));
+        assert!(earlier.contains(&outcome.changes.draft.unwrap().into()));
+    });
 }
 
 fn a_waiting_runtime_sees_the_tree_of_its_call(guests: &Guests) {

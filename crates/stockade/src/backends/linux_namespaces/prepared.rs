@@ -53,9 +53,7 @@ pub(super) fn view_for(
     gate: &Gate,
 ) -> Result<View, crate::SandboxError> {
     let mut view = View::new(request.grant, places, &request.own_files, request.bare)?;
-    for (path, contents) in gate.files() {
-        view.replace_file(path.as_ref(), contents);
-    }
+    gate.add_files(&mut view);
     Ok(view)
 }
 

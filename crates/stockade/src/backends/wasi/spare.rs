@@ -4,6 +4,7 @@ use super::compile::Code;
 use super::process::{Launch, Process};
 use crate::backends::spare::{Footing, Recipe};
 use crate::command::Output;
+use crate::egress::Gate;
 use crate::places::Places;
 use crate::view::View;
 use crate::{Command, Keep};
@@ -27,13 +28,10 @@ impl Launch {
     }
 
     fn view(&self) -> Option<View> {
-        View::new(
-            &self.grant,
-            &Places::locate().ok()?,
-            &self.own_files(),
-            true,
-        )
-        .ok()
+        let places = Places::locate().ok()?;
+        let mut view = View::new(&self.grant, &places, &self.own_files(), true).ok()?;
+        Gate::new(&self.grant).ok()?.add_files(&mut view);
+        Some(view)
     }
 }
 
