@@ -105,7 +105,14 @@ fn stopping_init_ends_the_run(world: &World) {
     let stop = "import os; os.setpgid(0, os.getpgid(os.getppid())); os.kill(0, 19)";
     let line = format!("setsid {sleeper} & exec python3 -c '{stop}'");
     let [kernel, _] = kernels(world);
-    kernel.sh(&[], &line).exits(137);
+    let paths = &kernel.result(&[], "true")["guarantees"]["paths"];
+    if paths["by"].to_string().contains("Landlock 2 ") {
+        kernel.sh(&[], &line).exits(137);
+    } else {
+        // A release build uses the kernel's own ABI. From 6 on, the command stops only itself.
+        let ran = kernel.sh(&["--timeout", "2s"], &line);
+        assert!(matches!(ran.status.code(), Some(124 | 137)), "{ran}");
+    }
     sleeper.is_gone();
 }
 
