@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Sleeper, World, cgroups, eventually};
+use crate::support::{Sleeper, World, binary, cgroups, eventually};
 
 /// Starts three descendants that each try to stay behind.
 fn daemons(sleeper: &Sleeper) -> String {
@@ -89,6 +89,19 @@ fn a_signal_is_forwarded_and_the_run_never_exits_zero(world: &World) {
         let ran = running.wait().stdout_has("cleaned up");
         assert!(!ran.status.success(), "{ran}");
     }
+}
+
+for_each_user!(a_run_under_nohup_outlasts_a_hang_up);
+fn a_run_under_nohup_outlasts_a_hang_up(world: &World) {
+    let after_a_hang_up = |launcher| {
+        let arguments = [binary(), "sh", "echo ready; read line; sleep 1; echo done"];
+        let running = world.program(launcher).args(arguments).spawn();
+        running.wait_for("ready");
+        running.signal(Signal::HUP);
+        running.finish()
+    };
+    after_a_hang_up("nohup").succeeds().prints("ready\ndone\n");
+    after_a_hang_up("env").exits(129);
 }
 
 for_each_user!(a_command_that_ignores_the_signal_is_killed);

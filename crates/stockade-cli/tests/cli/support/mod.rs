@@ -21,6 +21,7 @@ pub mod result;
 mod invocation;
 mod ran;
 mod reachable;
+mod signals;
 mod skip;
 mod sleeper;
 mod terminal;

@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{SECRET, World, reachable, skip};
+use super::{SECRET, World, reachable, signals, skip};
 
 /// Declares `name::root` and `name::unprivileged`, which both call `fn name(&World)`.
 macro_rules! for_each_user {
@@ -89,6 +89,7 @@ pub fn secondary_group() -> Option<u32> {
 pub fn run_as(user: User, path: &str, body: impl FnOnce(&World)) {
     let (_crate, name) = path.split_once("::").unwrap();
     let restarted = std::env::var_os(RESTARTED).is_some();
+    signals::stop_passing_on_ignored();
     match (user, is_root(), restarted) {
         (_, true, false) => restart_in_mount_namespace(name),
         (User::Unprivileged, true, true) => restart_unprivileged(name),
