@@ -95,15 +95,19 @@ for_each_user!(a_shell_on_a_terminal_is_interrupted_and_suspended);
 fn a_shell_on_a_terminal_is_interrupted_and_suspended(world: &World) {
     let mut terminal = Terminal::open(world);
     let run = "$STOCKADE run --backend linux_landlock --";
-    terminal.enter(&format!("{run} sh -c 'stty size > /dev/stderr; exec cat'"));
+    let line = "stty size > /dev/stderr; exec tr a-z A-Z";
+    terminal.enter(&format!("{run} sh -c '{line}'"));
     terminal.expect("24 80");
     terminal.press("\x1a");
     terminal.expect("Stopped");
     terminal.prompt();
     terminal.enter("fg");
-    terminal.enter("echo $((6 * 7))");
+    // Until the job has the terminal back, Ctrl-C would go to the shell.
+    terminal.enter("resumed");
+    terminal.expect("RESUMED");
     terminal.press("\x03");
     terminal.prompt();
+    assert_eq!(terminal.ask("echo $?"), "130\n");
     // The caller's own terminal is not the sandbox's.
     let opened = terminal.ask(&format!("{run} sh -c \"exec 3> $(tty)\""));
     assert!(opened.contains("Permission denied"), "{opened}");
