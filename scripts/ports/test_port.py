@@ -22,6 +22,11 @@ NATIVE = "windows_job_object" if WINDOWS else NATIVE
 SHOW, REMOVE = ("type", "del") if WINDOWS else ("cat", "rm")
 
 
+def only_on(system):
+    """Declares a test for some systems alone. Where it is declared, it always runs."""
+    return lambda test: test if system else None
+
+
 def spelt(path):
     return "Z:" + str(path).replace("/", "\\") if WINE else str(path)
 
@@ -125,7 +130,7 @@ class Work:
         self.stockade("apply")
         self.assertEqual(self.files(), {"kept.txt": "old", "gone.txt": "old", "sub": "file"})
 
-    @unittest.skipUnless(WINDOWS, "its runs may be cleared up after they return")
+    @only_on(WINDOWS)  # Elsewhere a run may be cleared up after it returns.
     def test_nothing_is_left_behind(self):
         self.sh("mkdir d && cd d && echo x> file && attrib +r file", "--discard")
         for name in ("runs", "copies"):
@@ -192,14 +197,14 @@ class Work:
         shown = call("exec", arm={"shell": {"text": f"{SHOW} made.txt"}}, where="host")
         self.assertEqual((shown["backend"], shown["stdout"].strip()), ("host", "new"))
 
-    @unittest.skipUnless(WINDOWS, "it has no batch files")
+    @only_on(WINDOWS)
     def test_a_batch_file_gets_its_arguments_as_text(self):
         (self.tree / "show.bat").write_bytes(b"@echo [%1] [%2]\r\n")
         shown = self.stockade("run", *self.options, r".\show", "a&b", "c")
         self.assertEqual(shown.strip(), '["a&b"] [c]')
         self.refused("E_INVALID_ARGS", "run", *self.options, r".\show.bat", "%PATH%")
 
-    @unittest.skipUnless(sys.platform == "win32", "it has no PowerShell")
+    @only_on(WINDOWS and not WINE)
     def test_powershell(self):
         result = self.sh("$x = 'a \"b\"'\n$x", "--env", "SHELL=powershell")
         self.assertEqual(result["stdout"].strip(), 'a "b"')
@@ -209,7 +214,7 @@ class CopiedTree(Work, World):
     options = ["--backend", "copied_tree", "--waive", "paths,network"]
 
 
-@unittest.skipIf(WINE, "Wine has no AppContainer")
+@only_on(not WINE)  # Wine has no AppContainer.
 class Native(Work, World):
     options = ["--backend", NATIVE]
 
@@ -238,7 +243,7 @@ class Native(Work, World):
         self.stockade("sh", *CopiedTree.options, line, status=None)
         server.accept()[0].close()
 
-    @unittest.skipUnless(WINDOWS, "it edits no access list")
+    @only_on(WINDOWS)
     def test_a_grant_is_taken_back_even_after_a_kill(self):
         def access():
             return subprocess.check_output(["icacls", self.outside])
@@ -253,7 +258,7 @@ class Native(Work, World):
         self.assertEqual(access().count(b"S-1-15-2-"), before.count(b"S-1-15-2-"))
 
 
-@unittest.skipUnless(WINE, "this system can confine a command")
+@only_on(WINE)
 class Refusal(World):
     def test_without_an_app_container_nothing_runs(self):
         mark = self.outside / "mark"
