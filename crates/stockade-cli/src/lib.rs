@@ -4,6 +4,7 @@
 
 mod arguments;
 mod batch;
+mod changes;
 mod doctor;
 mod drafts;
 pub mod embedded;

@@ -3,9 +3,10 @@
 use std::io::{self, ErrorKind, StdoutLock, Write};
 
 use serde::Serialize;
-use stockade::{Changes, Guarantee, Outcome, SandboxError, Status, UNNAMED_DRAFTS_KEPT};
-use stockade_policy::{printable, shell_words};
+use stockade::{Guarantee, Outcome, SandboxError, Status};
+use stockade_policy::printable;
 
+use crate::changes;
 use crate::options::Options;
 
 /// Writes to standard output. A reader that has gone is no error.
@@ -87,37 +88,11 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         }
     }
     lines.extend(outcome.notes.iter().cloned());
-    lines.extend(changes(&outcome.changes, options.draft.is_some()));
+    lines.extend(changes::summary(&outcome.changes, options.draft.is_some()));
     lines.extend(outcome.changes.notes.iter().cloned());
     lines.iter().for_each(|line| say(line));
 }
 
 pub fn did_not_hold(axis: Guarantee, why: &str) -> String {
     format!("{axis} did not hold: {why}; --waive {axis} accepts that")
-}
-
-fn changes(changes: &Changes, is_named: bool) -> Option<String> {
-    let counts = [
-        (changes.added, "added"),
-        (changes.modified, "modified"),
-        (changes.deleted, "deleted"),
-    ];
-    let counts = counts.iter().filter(|(count, _)| *count > 0);
-    let counts: Vec<String> = counts
-        .map(|(count, kind)| format!("{count} {kind}"))
-        .collect();
-    let counts = (!counts.is_empty()).then(|| counts.join(", "))?;
-    Some(match &changes.draft {
-        None => format!("{counts}, on a copy that was discarded"),
-        Some(name) if is_named => {
-            let name = shell_words([name]);
-            format!(
-                "{counts} in draft {name}; see `stockade diff {name}`, keep with `stockade apply {name}`"
-            )
-        }
-        Some(id) => format!(
-            "{counts} in draft {id}; see `stockade diff`, keep with `stockade apply` \
-             (only the newest {UNNAMED_DRAFTS_KEPT} unnamed drafts stay)"
-        ),
-    })
 }

@@ -44,6 +44,7 @@ impl Evidence<'_> {
         } = self.activity;
         outcome.destinations = destinations;
         outcome.denials.extend(denials);
+        self.view.note_differences(&self.words, outcome);
         if outcome.success() && unresolved.is_empty() {
             return;
         }

@@ -24,14 +24,14 @@ const CARGO_TABLES: &[&str] = &[
     "unstable",
 ];
 
-fn read_text(path: &Path) -> Option<String> {
+pub(super) fn read_text(path: &Path) -> Option<String> {
     let text = String::from_utf8_lossy(&read_small(path)?).into_owned();
     Some(text.trim_start_matches('\u{feff}').into())
 }
 
 impl View {
-    /// Lets git and `whoami` know who is working.
-    pub(super) fn add_identity(&mut self) {
+    /// Lets git know who is working.
+    pub(super) fn add_settings(&mut self) {
         let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
         let base = base.unwrap_or_else(|| self.home.join(".config"));
         let mut identity = String::new();
@@ -41,9 +41,6 @@ impl View {
         if !identity.is_empty() {
             let file = Entry::File(format!("[user]\n{identity}").into());
             self.add_default(self.home.join(".gitconfig"), file);
-        }
-        if let Some(accounts) = self.accounts_with_caller() {
-            self.add_default("/etc/passwd", Entry::File(accounts.into()));
         }
     }
 
@@ -70,22 +67,6 @@ impl View {
                 self.collect_git_identity(&expand(&setting.text()), depth + 1, identity);
             }
         }
-    }
-
-    /// The account list with the caller added, where a directory service that the command cannot
-    /// reach is all that knows them.
-    fn accounts_with_caller(&self) -> Option<String> {
-        let name = env::var("USER").or_else(|_| env::var("LOGNAME")).ok()?;
-        let uid = crate::os::process::geteuid().as_raw().to_string();
-        let gid = crate::os::process::getegid().as_raw();
-        let path = Path::new("/etc/passwd");
-        let accounts = read_text(path).filter(|_| !path.is_symlink())?;
-        let known = (accounts.lines()).any(|line| line.split(':').nth(2) == Some(&uid));
-        let home = self.home.to_str()?;
-        let fits = |field: &str| !field.is_empty() && !field.contains([':', '\n']);
-        let added = format!("{name}:x:{uid}:{gid}::{home}:/bin/sh\n");
-        (!known && fits(&name) && fits(home))
-            .then(|| accounts.trim_end().to_owned() + "\n" + &added)
     }
 }
 

@@ -1,7 +1,9 @@
 //! What a command sees: the default view and the grant, as one table of real paths.
 
+mod accounts;
 mod concealed;
 mod configuration;
+mod differences;
 mod git;
 mod glob;
 mod grants;
@@ -120,6 +122,7 @@ pub(crate) struct View {
     concealed: Vec<concealed::Concealed>,
     /// Links on the way to an entry, by which the command may know it.
     links: Vec<(PathBuf, PathBuf)>,
+    differences: Vec<differences::Difference>,
 }
 
 impl View {
@@ -143,7 +146,8 @@ impl View {
         let mut secrets = Vec::new();
         if !bare && !grant.hermetic {
             secrets = view.add_toolchains();
-            view.add_identity();
+            view.add_settings();
+            view.add_accounts();
         }
         view.add_tools(tools);
         view.hide(&grant.hide, secrets, places)?;

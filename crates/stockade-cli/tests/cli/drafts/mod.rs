@@ -21,7 +21,7 @@ use snapshot::Snapshot;
 impl World {
     /// Runs a line that must succeed and leave a draft, and returns the draft's id.
     #[track_caller]
-    fn draft(&self, options: &[&str], line: &str) -> String {
+    pub(crate) fn draft(&self, options: &[&str], line: &str) -> String {
         let result = self.result(options, &format!("set -e\n{line}"));
         assert_eq!(result["exit_code"], 0, "{result}");
         let draft = result["changes"]["draft"].as_str();
@@ -29,25 +29,25 @@ impl World {
     }
 
     #[track_caller]
-    fn diff(&self, args: &[&str]) -> Ran {
+    pub(crate) fn diff(&self, args: &[&str]) -> Ran {
         self.stockade(&["diff"]).args(args).run()
     }
 
     #[track_caller]
-    fn apply(&self, args: &[&str]) -> Ran {
+    pub(crate) fn apply(&self, args: &[&str]) -> Ran {
         self.stockade(&["apply"]).args(args).run()
     }
 
     /// The names of the workspace's drafts, newest first.
     #[track_caller]
-    fn drafts(&self) -> Vec<String> {
+    pub(crate) fn drafts(&self) -> Vec<String> {
         let listing = self.stockade(&["drafts", "--json"]).run().succeeds().json();
         strings(&listing["drafts"], "draft")
     }
 
     /// The unfolded changes of a draft, each as "kind path".
     #[track_caller]
-    fn changes(&self, args: &[&str]) -> Vec<String> {
+    pub(crate) fn changes(&self, args: &[&str]) -> Vec<String> {
         let diff = self.diff(&[&["--json"], args].concat()).succeeds().json();
         let kinds = strings(&diff["paths"], "kind").into_iter();
         let paths = strings(&diff["paths"], "path");
@@ -80,6 +80,6 @@ fn strings(list: &Value, field: &str) -> Vec<String> {
 }
 
 /// The notes in a run's result, as one text.
-fn notes(result: &Value) -> String {
+pub(crate) fn notes(result: &Value) -> String {
     result["changes"]["notes"].to_string()
 }

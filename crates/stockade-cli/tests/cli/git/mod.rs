@@ -1,0 +1,1 @@
+//! Git through Stockade and `apply`, against git on the host.

@@ -1,0 +1,1 @@
+//! Programs installed in a home directory.

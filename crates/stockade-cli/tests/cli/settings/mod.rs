@@ -1,0 +1,1 @@
+//! The user's settings for git and package managers.
