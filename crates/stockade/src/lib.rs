@@ -29,6 +29,7 @@ mod egress;
 mod environment;
 mod exec;
 mod explanation;
+mod git_config;
 mod os;
 mod places;
 mod sandbox;

@@ -3,11 +3,10 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::configuration::git_settings;
-use crate::SandboxError;
 use crate::os::RealPath;
 use crate::os::fs::{Mode, OFlags};
 use crate::places::Places;
+use crate::{SandboxError, git_config};
 
 const MAX_SMALL_FILE: u64 = 1 << 20;
 
@@ -91,11 +90,10 @@ pub(super) fn outside_directory(workspace: &Path) -> Option<PathBuf> {
             (list.parent()?, follow(&own, &back)? == marker)
         }
         None => {
-            let config = String::from_utf8(read_small(&own.join("config"))?).ok()?;
-            let mut settings = git_settings(&config);
-            let back = settings.find(|setting| setting.is("core", "worktree"))?;
+            let settings = git_config::parse(&read_small(&own.join("config"))?)?;
+            let back = settings.iter().rfind(|it| it.is("core", "worktree"))?;
             let in_modules = own.ancestors().any(|at| at.ends_with(".git/modules"));
-            let points_back = follow(&own, back.text().as_bytes())? == workspace;
+            let points_back = follow(&own, back.value.as_ref()?)? == workspace;
             (own.as_path(), in_modules && points_back)
         }
     };

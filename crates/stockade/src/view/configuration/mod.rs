@@ -7,6 +7,7 @@ use toml::{Table, Value};
 
 use super::git::read_small;
 use super::{Entry, View};
+use crate::git_config;
 
 const MAX_INCLUDE_DEPTH: u32 = 4;
 
@@ -29,7 +30,23 @@ pub(super) fn read_text(path: &Path) -> Option<String> {
     Some(text.trim_start_matches('\u{feff}').into())
 }
 
+/// What was learnt from the user's settings, beside the files that were made of them.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[allow(dead_code)]
+pub(super) struct Settings {}
+
+#[allow(dead_code)]
 impl View {
+    /// The variables that carry the user's settings, with their values inside.
+    pub fn settings_variables(&self) -> &[(String, std::ffi::OsString)] {
+        &[]
+    }
+
+    /// The `HOST:PORT` of each mirror that the user's settings put in place of this public registry.
+    pub fn mirrors_of(&self, _registry: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Lets git know who is working.
     pub(super) fn add_settings(&mut self) {
         let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
@@ -57,64 +74,19 @@ impl View {
             let directory = directory.map(|path| expand(path.trim_end_matches('*')));
             (directory.zip(self.workspace.as_ref())).is_some_and(|(at, tree)| tree.starts_with(at))
         };
-        for setting in git_settings(&text) {
+        for setting in git_config::parse(text.as_bytes()).unwrap_or_default() {
+            let condition =
+                String::from_utf8_lossy(setting.subsection.as_deref().unwrap_or_default());
             if setting.is("user", "name") || setting.is("user", "email") {
                 let value = setting.text().replace('\\', r"\\").replace('"', "\\\"");
                 *identity += &format!("\t{} = \"{value}\"\n", setting.key);
             } else if setting.is("include", "path")
-                || (setting.is("includeIf", "path") && applies(setting.condition))
+                || (setting.section == "includeif" && setting.key == "path" && applies(&condition))
             {
                 self.collect_git_identity(&expand(&setting.text()), depth + 1, identity);
             }
         }
     }
-}
-
-/// One line of a git configuration file.
-pub(super) struct GitSetting<'a> {
-    section: &'a str,
-    condition: &'a str,
-    key: &'a str,
-    raw_value: &'a str,
-}
-
-impl GitSetting<'_> {
-    pub fn is(&self, section: &str, key: &str) -> bool {
-        self.section.eq_ignore_ascii_case(section) && self.key.eq_ignore_ascii_case(key)
-    }
-
-    /// The value without its quotes, escapes and comment.
-    pub fn text(&self) -> String {
-        let (mut text, mut quoted) = (String::new(), false);
-        let mut characters = self.raw_value.chars();
-        while let Some(character) = characters.next() {
-            match character {
-                '"' => quoted = !quoted,
-                '#' | ';' if !quoted => break,
-                '\\' => text.extend(characters.next()),
-                other => text.push(other),
-            }
-        }
-        text.trim().into()
-    }
-}
-
-pub(super) fn git_settings(text: &str) -> impl Iterator<Item = GitSetting<'_>> {
-    let mut header = "";
-    text.lines().filter_map(move |line| {
-        let mut line = line.trim();
-        if let Some(parts) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (header, line) = parts;
-        }
-        let (key, raw_value) = line.split_once('=')?;
-        let (section, condition) = header.split_once(' ').unwrap_or((header, ""));
-        Some(GitSetting {
-            section,
-            condition: condition.trim().trim_matches('"'),
-            key: key.trim(),
-            raw_value,
-        })
-    })
 }
 
 /// Cargo's configuration without credentials. Its mirrors decide which cached crates it finds.
@@ -161,13 +133,5 @@ mod tests {
         let kept = String::from_utf8(cargo_settings(home.path()).unwrap()).unwrap();
         assert!(kept.contains("mirror.invalid") && kept.contains("own.invalid"));
         assert!(!kept.contains("SECRET"), "{kept}");
-    }
-
-    #[test]
-    fn git_values_lose_their_quotes_and_comments() {
-        let text = "[core]\nname = no\n[User] Name = \"A \\\"B\\\" #1\" ; SECRET\r\n#name = x";
-        let names = git_settings(text).filter(|setting| setting.is("user", "name"));
-        let names: Vec<String> = names.map(|setting| setting.text()).collect();
-        assert_eq!(names, ["A \"B\" #1"]);
     }
 }
