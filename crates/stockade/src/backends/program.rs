@@ -38,6 +38,9 @@ impl Program {
         view.variables
             .iter()
             .for_each(|name| environment.pass(name));
+        for (name, value) in view.settings_variables() {
+            environment.set(name, value);
+        }
         (HOME_NAMES.iter()).for_each(|name| environment.set(name, view.home_as_spelt()));
         (TEMPORARY_NAMES.iter()).for_each(|name| environment.set(name, view.scratch_directory()));
         if view.is_hermetic {

@@ -52,6 +52,9 @@ fn environment(view: &View, grant: &GrantSet) -> Result<Environment, SandboxErro
     for name in [&view.variables, HOME_NAMES, TEMPORARY_NAMES].concat() {
         environment.pass(name);
     }
+    for (name, value) in view.settings_variables() {
+        environment.set(name, value);
+    }
     environment.declare(grant).map(|()| environment)
 }
 
