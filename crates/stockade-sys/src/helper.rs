@@ -12,7 +12,7 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
 };
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, Resource, WaitOptions, waitpid};
 use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use crate::spawn::spawn;
@@ -54,6 +54,9 @@ impl Helper {
         };
         let monitor = spawn(program()?.as_fd(), theirs.as_fd())?;
         let _ = move_aside(monitor);
+        if let Some(limit) = crate::open_files::original() {
+            let _ = rustix::process::prlimit(Some(monitor), Resource::Nofile, limit);
+        }
         Ok(Helper {
             monitor,
             channel: Channel(Arc::new(ours)),

@@ -13,6 +13,8 @@ mod helper;
 pub mod identity;
 #[cfg(target_os = "linux")]
 pub mod landlock;
+#[cfg(unix)]
+pub mod open_files;
 pub mod paths;
 #[cfg(target_os = "linux")]
 pub mod seccomp;

@@ -23,7 +23,7 @@ use crate::{
 #[must_use]
 pub struct Confined {
     pub(crate) required: BTreeSet<Guarantee>,
-    waived: BTreeSet<Guarantee>,
+    pub(crate) waived: BTreeSet<Guarantee>,
     pub(crate) backend: Option<Backend>,
     pub(crate) cgroup_parent: Option<PathBuf>,
     /// What the runs of one exec tool have in common.

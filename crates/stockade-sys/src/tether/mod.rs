@@ -67,6 +67,10 @@ fn prepare(
         libc::nice(1);
         system::close_others_on_exec()?;
         (others.iter().zip(3..))
-            .try_for_each(|(&fd, number)| check(libc::dup2(fd, number)).map(drop))
+            .try_for_each(|(&fd, number)| check(libc::dup2(fd, number)).map(drop))?;
     }
+    if let Some(limit) = crate::open_files::original() {
+        rustix::process::setrlimit(rustix::process::Resource::Nofile, limit)?;
+    }
+    Ok(())
 }

@@ -8,15 +8,18 @@ mod addresses;
 mod complaints;
 #[cfg(unix)]
 mod files;
+mod stand_ins;
 mod tail;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use stockade_policy::network::Rules;
 
 use crate::egress::Activity;
+use crate::environment::Environment;
 use crate::view::View;
 use crate::{Denial, Outcome};
+pub(crate) use stand_ins::StandIns;
 pub(crate) use tail::Tail;
 
 /// What is known of a run that has ended.
@@ -24,13 +27,15 @@ pub(crate) struct Evidence<'a> {
     pub view: &'a View,
     pub rules: &'a Rules,
     pub activity: Activity,
-    /// Where the command started, and its words.
+    /// Where the command started, its variables and its words.
     pub directory: &'a Path,
+    #[allow(dead_code)]
+    pub environment: &'a Environment,
     pub words: Vec<String>,
     pub tails: Vec<Tail>,
     /// For a backend without mounts: the directories that the command had in place of the view's.
     #[cfg_attr(not(unix), allow(dead_code))]
-    pub stand_ins: Option<Vec<PathBuf>>,
+    pub stand_ins: Option<StandIns>,
 }
 
 impl Evidence<'_> {
@@ -56,12 +61,15 @@ impl Evidence<'_> {
         if !outcome.success() {
             found.extend(addresses::unroutable(&output, self.rules));
             #[cfg(unix)]
-            let stand_ins = self.stand_ins.as_deref();
+            let stand_ins = self.stand_ins.map(|it| {
+                let copies = it.copies.into_iter().map(|(_, copy)| copy);
+                Vec::from_iter(copies.chain([it.home, it.temporary]))
+            });
             #[cfg(unix)]
             found.extend(files::denials(
                 self.view,
                 self.directory,
-                stand_ins,
+                stand_ins.as_deref(),
                 &command,
                 &output,
             ));

@@ -8,6 +8,7 @@
 //! cancellation, the draft and the outcome. A backend supplies [`Walls`] and a [`ProcessTree`].
 
 mod furnish;
+mod neighbours;
 #[cfg(unix)]
 pub(crate) mod openings;
 #[cfg(unix)]

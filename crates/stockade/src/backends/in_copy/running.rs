@@ -102,9 +102,10 @@ impl Run for InCopy {
             rules: &self.rules,
             activity: Default::default(),
             directory: &self.program.directory,
+            environment: &self.program.environment,
             words: command.words(),
             tails: delivered?,
-            stand_ins: Some(self.site.own().map(Path::to_owned).collect()),
+            stand_ins: Some(self.site.stand_ins()),
         };
         // With no wall, whatever failed would have failed outside too.
         if outcome.guarantees.holds(Guarantee::Paths) {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::furnish::Home;
 use crate::backends::program::Program;
+use crate::denials::StandIns;
 use crate::environment::{HOME_NAMES, TEMPORARY_NAMES};
 use crate::places::Places;
 use crate::view::View;
@@ -42,6 +43,7 @@ impl Site {
         };
         let home = Home::new(view, &site);
         home.furnish(&program.directory).map_err(unusable)?;
+        site.link_neighbours(view);
         Ok(site)
     }
 
@@ -49,6 +51,17 @@ impl Site {
     pub fn own(&self) -> impl Iterator<Item = &Path> {
         let copies = self.copies.roots().map(|(_, copy)| copy);
         copies.chain([&*self.home, &*self.temporary])
+    }
+
+    pub(super) fn stand_ins(&self) -> StandIns {
+        let copies = self.copies.roots();
+        StandIns {
+            copies: copies
+                .map(|(real, copy)| (real.into(), copy.into()))
+                .collect(),
+            home: self.home.clone(),
+            temporary: self.temporary.clone(),
+        }
     }
 
     /// The same place in the copy, for a real path that has one.

@@ -194,6 +194,7 @@ impl Run for Running {
             rules: &gate.rules,
             activity: self.gateway.finish(self.mark),
             directory: &self.program.directory,
+            environment: &self.program.environment,
             words: command.words(),
             tails: delivered?,
             stand_ins: None,

@@ -22,7 +22,6 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::net::{SocketFlags, accept_with};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
@@ -222,12 +221,6 @@ impl Shared {
 /// Raises the soft limit on open files as far as is needed and allowed, and returns how many
 /// connections fit. Each takes two.
 fn make_room() -> u64 {
-    let wanted = 2 * MAX_CONNECTIONS + SPARE_FILES;
-    let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(limit.maximum.unwrap_or(wanted).min(wanted));
-        let _ = setrlimit(Resource::Nofile, limit);
-    }
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted);
+    let files = stockade_sys::open_files::raise(2 * MAX_CONNECTIONS + SPARE_FILES);
     (files.saturating_sub(SPARE_FILES) / 2).clamp(FEW_CONNECTIONS, MAX_CONNECTIONS)
 }
