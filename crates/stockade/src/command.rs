@@ -40,6 +40,9 @@ pub(crate) enum Input {
     Null,
     /// A terminal of its own for all three streams. The screen goes where standard output would.
     Terminal(Arc<Keyboard>),
+    /// A file in memory, which is filled before the program looks at it.
+    #[cfg(target_os = "linux")]
+    File(Arc<std::fs::File>),
 }
 
 /// What is known of a run before it ends.
@@ -200,7 +203,7 @@ impl Command {
         match &self.stdin {
             Input::Bytes(bytes) => Some(bytes),
             Input::Null => Some(&[]),
-            Input::Inherit | Input::Terminal(_) => None,
+            _ => None,
         }
     }
 

@@ -74,7 +74,12 @@ impl Wiring {
         };
         if let Some(snapshot) = &wiring.snapshot {
             ends[0] = Some(snapshot.try_clone()?);
-        } else if !on_terminal[0] {
+        }
+        #[cfg(target_os = "linux")]
+        if let Input::File(file) = &command.stdin {
+            ends[0] = Some(file.try_clone()?.into());
+        }
+        if ends[0].is_none() && !on_terminal[0] {
             let (reader, writer) = io::pipe()?;
             ends[0] = Some(reader.try_clone()?.into());
             wiring.input = (!input::is_empty(command)).then_some((writer, reader));

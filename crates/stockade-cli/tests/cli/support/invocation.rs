@@ -50,7 +50,7 @@ impl Invocation {
 
     /// Allows as long as a build may need before calling it a hang.
     pub fn slow(mut self) -> Self {
-        self.patience = PATIENCE * 15;
+        self.patience *= 15;
         self
     }
 

@@ -25,7 +25,7 @@ const IN_WORLD: &str = "STOCKADE_TEST_WORLD";
 
 /// The library reads its directories from the environment, so `body` runs in a process that has the
 /// world's. There it works on the current directory.
-fn in_world(guests: &Guests, body: fn(&Caller)) {
+pub(super) fn in_world(guests: &Guests, body: fn(&Caller)) {
     if std::env::var_os(IN_WORLD).is_some() {
         let sandbox = Confined::detect().wasi_runtime(RUNTIME);
         let grant = workspace_grant(std::env::current_dir().unwrap(), "python");
@@ -33,16 +33,21 @@ fn in_world(guests: &Guests, body: fn(&Caller)) {
     }
     let this_test = guests.program(std::env::current_exe().unwrap().to_str().unwrap());
     let this_test = this_test.args(["--exact", std::thread::current().name().unwrap()]);
+    let this_test = match std::env::var_os("STOCKADE_TEST_CALLS") {
+        Some(_) => this_test.slow(),
+        None => this_test,
+    };
     let ran = (this_test
         .env(IN_WORLD, "1")
         .env("STOCKADE_TEST_RESTARTED", "1"))
+    .slow()
     .run();
     ran.succeeds().stdout_has(" 1 passed");
 }
 
-struct Caller {
-    sandbox: Confined,
-    grant: GrantSet,
+pub(super) struct Caller {
+    pub sandbox: Confined,
+    pub grant: GrantSet,
 }
 
 impl Caller {

@@ -24,6 +24,7 @@ mod modules;
 mod mounts;
 mod python;
 mod refusals;
+mod soak;
 
 use std::ops::Deref;
 use std::path::Path;

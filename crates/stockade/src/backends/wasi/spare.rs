@@ -1,9 +1,15 @@
 //! A runtime that is started before its call.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
 use super::compile::Code;
 use super::process::{Launch, Process};
 use crate::backends::spare::{Footing, Recipe};
-use crate::command::Output;
+use crate::command::{Input, Output};
 use crate::egress::Gate;
 use crate::places::Places;
 use crate::view::View;
@@ -12,6 +18,8 @@ use crate::{Command, Keep};
 pub(super) struct Standing {
     process: Process,
     footing: Footing,
+    /// Its standard input. A pipe would never end if a fork of the caller held it open.
+    input: Arc<File>,
 }
 
 impl Launch {
@@ -48,8 +56,15 @@ impl Recipe for Launch {
         // A run that writes the workspace in place is watched from its start.
         let view = self.view().filter(|view| !view.writes_in_place())?;
         let footing = Footing::of(&view)?;
-        let process = Process::start(self, &Command::interactive_python().timeout(None)).ok()?;
-        Some(Standing { process, footing })
+        let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+        let input = Arc::new(File::from(memfd_create("stdin", flags).ok()?));
+        let mut unknown = Command::interactive_python().timeout(None);
+        unknown.stdin = Input::File(input.clone());
+        Some(Standing {
+            process: Process::start(self, &unknown).ok()?,
+            footing,
+            input,
+        })
     }
 }
 
@@ -59,6 +74,10 @@ impl Standing {
         let is_current = !self.process.has_ended()
             && self.footing.holds()
             && launch.view().as_ref() == Some(self.process.view());
-        is_current.then(|| self.process.adopted_by(command))?
+        is_current.then_some(())?;
+        self.input.write_all_at(command.get_stdin()?, 0).ok()?;
+        let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK;
+        fcntl_add_seals(&*self.input, seals).ok()?;
+        self.process.adopted_by(command)
     }
 }
