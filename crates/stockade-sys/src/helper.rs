@@ -12,9 +12,10 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
 };
-use rustix::process::{Pid, Resource, WaitOptions, waitpid};
+use rustix::process::{Pid, Resource};
 use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
+use crate::reaper;
 use crate::spawn::spawn;
 use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire};
 
@@ -57,10 +58,9 @@ impl Helper {
         if let Some(limit) = crate::open_files::original() {
             let _ = rustix::process::prlimit(Some(monitor), Resource::Nofile, limit);
         }
-        Ok(Helper {
-            monitor,
-            channel: Channel(Arc::new(ours)),
-        })
+        let channel = Channel(Arc::new(ours));
+        reaper::add(monitor, &channel.0);
+        Ok(Helper { monitor, channel })
     }
 
     /// The monitor's process id.
@@ -134,9 +134,7 @@ impl Drop for Helper {
         let _ = net::shutdown(&*self, Shutdown::Both);
         // Taking the namespaces down costs a millisecond or more, which no caller need wait for.
         if EARLY.get().is_none() {
-            let monitor = Some(self.monitor);
-            let reaper = std::thread::Builder::new().stack_size(64 << 10);
-            let _ = reaper.spawn(move || retry_on_intr(|| waitpid(monitor, WaitOptions::empty())));
+            reaper::reap_later(self.monitor);
         }
     }
 }

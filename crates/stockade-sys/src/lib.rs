@@ -17,6 +17,8 @@ pub mod landlock;
 pub mod open_files;
 pub mod paths;
 #[cfg(target_os = "linux")]
+mod reaper;
+#[cfg(target_os = "linux")]
 pub mod seccomp;
 #[cfg(unix)]
 mod signals;
