@@ -11,15 +11,19 @@ pub type Result<T> = core::result::Result<T, Errno>;
 
 pub const ENOENT: Errno = 2;
 pub const EINTR: Errno = 4;
+pub const EBADF: Errno = 9;
 pub const EACCES: Errno = 13;
 pub const EEXIST: Errno = 17;
 pub const EXDEV: Errno = 18;
 pub const ENOTDIR: Errno = 20;
 pub const EINVAL: Errno = 22;
+pub const EMFILE: Errno = 24;
 pub const ENAMETOOLONG: Errno = 36;
 
 pub const SIGKILL: i32 = 9;
+pub const SIGTERM: i32 = 15;
 pub const SIGCHLD: i32 = 17;
+pub const SIGCONT: i32 = 18;
 
 pub const POLLIN: i16 = 1;
 pub const POLLRDHUP: i16 = 0x2000;
@@ -113,7 +117,11 @@ impl Owned {
 
     /// Moves the descriptor to the number that the plan chose.
     pub fn place(self, number: Fd) -> Result<()> {
-        call!(DUP3, self.0, number, crate::files::O_CLOEXEC).map(drop)
+        match call!(DUP3, self.0, number, crate::files::O_CLOEXEC) {
+            // The number is past the limit on open files.
+            Err(EBADF) => Err(EMFILE),
+            placed => placed.map(drop),
+        }
     }
 
     pub fn leak(self) -> Fd {

@@ -3,7 +3,7 @@
 use core::convert::Infallible;
 use core::ffi::CStr;
 
-use crate::calls::{self, EACCES, EINVAL, ENOENT, ENOTDIR, Owned, Result, call, out, raw};
+use crate::calls::{self, EACCES, EINVAL, EMFILE, ENOENT, ENOTDIR, Owned, Result, call, out, raw};
 use crate::channel::{self, SOCKET};
 use crate::files::{self, AT_FDCWD, O_CLOEXEC, O_NOCTTY, O_RDWR};
 use crate::numbers::*;
@@ -133,7 +133,9 @@ fn forbid_core_dumps() -> Result<()> {
 /// A copy of `fd`, at a number that none of the command's will take.
 fn lift(fd: Fd) -> Result<Owned> {
     const DUPLICATE_CLOSE_ON_EXEC: i32 = 1030;
-    Owned::from(call!(FCNTL, fd, DUPLICATE_CLOSE_ON_EXEC, FIRST_MADE))
+    let copy = call!(FCNTL, fd, DUPLICATE_CLOSE_ON_EXEC, FIRST_MADE);
+    // That number is past the limit on open files.
+    Owned::from(copy.map_err(|errno| if errno == EINVAL { EMFILE } else { errno }))
 }
 
 fn arrange_descriptors(mut wanted: &[u8]) -> Result<()> {

@@ -30,14 +30,8 @@ pub fn watch_children() -> Result<Owned> {
 
 /// Kills and reaps one generation after another, until this process has no child.
 pub fn end_all() {
-    let mut list = [0; 4096];
     loop {
-        let children = files::open(AT_FDCWD, c"/proc/thread-self/children", 0);
-        let length = children.and_then(|file| files::read(file.0, &mut list));
-        // A number with no space after it was cut short.
-        let words = list[..length.unwrap_or(0)].split_inclusive(|&byte| byte == b' ');
-        let pids = words.filter_map(|word| number(word.strip_suffix(b" ")?));
-        let killed = pids.filter(|&pid| kill_child(pid)).count();
+        let killed = signal_children(SIGKILL);
         if killed == 0 {
             return;
         }
@@ -49,8 +43,19 @@ pub fn end_all() {
     }
 }
 
-/// Kills a child with its whole group, which no fork can slip past.
-fn kill_child(pid: i32) -> bool {
+/// Signals as many children as one read lists, and returns their number.
+pub fn signal_children(signal: i32) -> usize {
+    let mut list = [0; 4096];
+    let children = files::open(AT_FDCWD, c"/proc/thread-self/children", 0);
+    let length = children.and_then(|file| files::read(file.0, &mut list));
+    // A number with no space after it was cut short.
+    let words = list[..length.unwrap_or(0)].split_inclusive(|&byte| byte == b' ');
+    let pids = words.filter_map(|word| number(word.strip_suffix(b" ")?));
+    pids.filter(|&pid| signal_child(pid, signal)).count()
+}
+
+/// Signals a child with its whole group, which no fork can slip past.
+fn signal_child(pid: i32, signal: i32) -> bool {
     const BY_PID: i32 = 1;
     const LOOK_AT_ANY_KIND: usize = NO_HANG | 4 | 0x0100_0000 | 0x4000_0000;
     if pid < 2 || call!(WAITID, BY_PID, pid, 0, LOOK_AT_ANY_KIND, 0).is_err() {
@@ -60,9 +65,13 @@ fn kill_child(pid: i32) -> bool {
     if let Ok(group @ 2..) = call!(GETPGID, pid)
         && call!(GETPGID, 0) != Ok(group)
     {
-        calls::kill(-(group as i32), SIGKILL);
+        calls::kill(-(group as i32), signal);
+        // A second signal could interrupt its clearing up.
+        if signal != SIGKILL {
+            return true;
+        }
     }
-    calls::kill(pid, SIGKILL);
+    calls::kill(pid, signal);
     true
 }
 

@@ -37,7 +37,7 @@ mod watch;
 #[allow(dead_code)]
 mod wire;
 
-use calls::{EINVAL, Result};
+use calls::{EINVAL, EMFILE, Result};
 use watch::Watcher;
 use wire::{Fd, NONE, Report, Step, Wire};
 
@@ -94,7 +94,10 @@ fn main() -> ! {
 impl Helper {
     /// With no more to come, the library has changed its mind.
     fn receive_part(&mut self) {
-        self.part = channel::receive_plan().unwrap_or_else(|_| calls::exit(1));
+        self.part = channel::receive_plan().unwrap_or_else(|errno| match errno {
+            EMFILE => channel::fail(self.step, errno),
+            _ => calls::exit(1),
+        });
         self.rest = self.part;
     }
 
@@ -142,6 +145,7 @@ impl Helper {
             Step::OpenTerminal { master, terminal } => command::open_terminal(master, terminal),
             Step::Send { fd } => channel::send_descriptor(fd),
             Step::SendMount { mount } => channel::send_with(Report::Mount, mount),
+            Step::SendStage { stage } => channel::send_with(Report::Stage, stage),
             Step::NextPart => {
                 self.receive_part();
                 Ok(())

@@ -24,11 +24,16 @@ pub fn prepare(listener: Fd) {
     let _ = call!(IOCTL, listener, SET_FLAGS, WAKE_SYNCHRONOUSLY);
 }
 
-/// Lets a call go on unchanged, once init has looked at it.
-pub fn handle(listener: Fd, look: impl FnOnce(&Notification)) {
+/// Lets a call go on unchanged once init has looked at it, unless init ran out of space for it.
+pub fn handle(listener: Fd, look: impl FnOnce(&Notification) -> Result<()>) {
+    const ENOSPC: i32 = 28;
+    const EDQUOT: i32 = 122;
     if let Some(held) = Notification::receive(listener) {
-        look(&held);
-        held.let_go_on(listener);
+        match look(&held) {
+            // The kernel would say `EXDEV`, and `mv` would start a copy that cannot finish.
+            Err(errno @ (ENOSPC | EDQUOT)) => held.answer(listener, Err(errno)),
+            _ => held.let_go_on(listener),
+        }
     }
 }
 

@@ -1,13 +1,15 @@
 //! Init's work while the command runs.
 
-use crate::calls::{self, Owned, POLLIN, Result, SIGCHLD, SIGKILL, Watch, call, out, raw};
+use crate::calls::{
+    self, Owned, POLLIN, Result, SIGCHLD, SIGCONT, SIGKILL, SIGTERM, Watch, call, out, raw,
+};
 use crate::channel::{self, SOCKET};
 use crate::command::{self, Command};
 use crate::files::{self, O_CLOEXEC};
 use crate::guard::Guard;
 use crate::numbers::*;
 use crate::watch::Watcher;
-use crate::wire::{Control, Fd, Report};
+use crate::wire::{Control, Fd, NONE, Report};
 use crate::{notification, rename};
 
 /// Runs the command and ends init. It returns only an error in starting.
@@ -29,22 +31,34 @@ pub fn run(
     calls::close_all_but(&[children.0, listener, command.terminal, watcher.socket]);
     notification::prepare(listener);
 
+    let (mut ended, mut linger, mut timer) = (None, 0, NONE);
     let wait_status = loop {
-        let mut watches = [children.0, SOCKET, listener].map(|fd| Watch::new(fd, POLLIN));
+        let mut watches = [children.0, SOCKET, listener, timer].map(|fd| Watch::new(fd, POLLIN));
         calls::poll(&mut watches);
-        let [child_changed, library_spoke, call_is_held] = watches.map(|watch| watch.ready());
-        if child_changed {
-            let _ = files::read(children.0, &mut [0; 128]);
-            if let Some(status) = reap(pid) {
-                break status;
-            }
-        }
+        let [child_changed, library_spoke, call_is_held, time_is_up] =
+            watches.map(|watch| watch.ready());
         if library_spoke {
             match channel::receive() {
-                Some(Control::Signal { number }) => forward(pid, number),
+                Some(Control::Signal { number }) if ended.is_none() => forward(pid, number),
+                Some(Control::Signal { .. }) => {}
+                Some(Control::Terminate) => terminate(),
+                Some(Control::Linger { micros }) => linger = micros,
                 // With no PID namespace, nothing ends with init unless init ends it.
-                None if guard.is_some() => break SIGKILL,
+                None if guard.is_some() => break ended.unwrap_or(SIGKILL),
                 None => calls::exit(1),
+            }
+        }
+        let mut has_children = true;
+        if child_changed {
+            let _ = files::read(children.0, &mut [0; 128]);
+            has_children = reap(pid, &mut ended);
+        }
+        if let Some(status) = ended {
+            if timer == NONE && linger != 0 {
+                timer = start_timer(linger).unwrap_or(NONE);
+            }
+            if timer == NONE || time_is_up || !has_children {
+                break status;
             }
         }
         if let (true, Some(guard)) = (call_is_held, guard) {
@@ -52,7 +66,7 @@ pub fn run(
         } else if call_is_held {
             notification::handle(listener, |held| {
                 watcher.observe(held);
-                let _ = rename::make_way(held);
+                rename::make_way(held)
             });
         }
     };
@@ -64,18 +78,38 @@ pub fn run(
     calls::exit(0)
 }
 
-/// Reaps what has ended, and returns the command's status if it is among them.
-fn reap(command: i32) -> Option<i32> {
+/// Reaps what has ended, notes the command's status, and returns whether any child is left.
+fn reap(command: i32, ended: &mut Option<i32>) -> bool {
     const NO_HANG_AND_STOPPED: usize = 3;
-    while let Ok((pid @ 1.., status)) = calls::wait(-1, NO_HANG_AND_STOPPED) {
+    loop {
+        let (pid, status) = match calls::wait(-1, NO_HANG_AND_STOPPED) {
+            Ok((pid @ 1.., status)) => (pid, status),
+            waited => return waited.is_ok(),
+        };
         let stopped = status & 0xff == 0x7f;
-        match (pid == command, stopped) {
+        match (pid == command && ended.is_none(), stopped) {
             (true, true) => channel::report(Report::Stopped),
-            (true, false) => return Some(status),
+            (true, false) => *ended = Some(status),
             (false, _) => {}
         }
     }
-    None
+}
+
+fn start_timer(micros: u64) -> Result<Fd> {
+    const MONOTONIC: i32 = 1;
+    let timer = Owned::from(call!(TIMERFD_CREATE, MONOTONIC, O_CLOEXEC))?;
+    let once = [0, 0, micros / 1_000_000, micros % 1_000_000 * 1000];
+    call!(TIMERFD_SETTIME, timer.0, 0, &once, 0).map(|_| timer.leak())
+}
+
+/// A stopped process would never see the first signal without the second.
+fn terminate() {
+    for signal in [SIGTERM, SIGCONT] {
+        match call!(GETPID) {
+            Ok(1) => calls::kill(-1, signal),
+            _ => drop(crate::descendants::signal_children(signal)),
+        }
+    }
 }
 
 fn forward(command: i32, signal: i32) {

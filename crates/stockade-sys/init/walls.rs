@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 
-use crate::calls::{Owned, Result, call};
+use crate::calls::{EMFILE, Owned, Result, call};
 use crate::files::{self, O_CLOEXEC};
 use crate::numbers::*;
 use crate::wire::{Fd, NONE};
@@ -53,6 +53,7 @@ pub fn filter(assisted: &[u8], plain: &[u8]) -> Result<Fd> {
     let listener = install(assisted, NEW_LISTENER | WAIT_KILLABLE);
     match listener.or_else(|_| install(assisted, NEW_LISTENER)) {
         Ok(listener) => Ok(listener as Fd),
+        Err(EMFILE) => Err(EMFILE),
         Err(_) => install(plain, 0).map(|_| NONE),
     }
 }

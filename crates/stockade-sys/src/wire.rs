@@ -171,6 +171,8 @@ messages! {
         Send { fd: Fd },
         /// Sends a detached mount to the library, as [`Report::Mount`].
         SendMount { mount: Fd },
+        /// Sends the file system that holds the private directories, as [`Report::Stage`].
+        SendStage { stage: Fd },
         /// Ends a part of the plan, and waits for the next.
         NextPart,
         /// Gives up every capability for good.
@@ -227,6 +229,10 @@ messages! {
     Control {
         /// Signals the command's process group.
         Signal { number: i32 },
+        /// Sends every process `SIGTERM`.
+        Terminate,
+        /// Once the command has ended, the other processes have this long to end by themselves.
+        Linger { micros: u64 },
     }
 }
 
@@ -241,6 +247,8 @@ messages! {
         Socket { errno: i32 },
         /// Carries the mount of a [`Step::SendMount`].
         Mount,
+        /// Carries the mount of a [`Step::SendStage`].
+        Stage,
         /// The sandbox is set up.
         Ready,
         /// The command asked for an IP socket, which its guard refused. This is sent once.

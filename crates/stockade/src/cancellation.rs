@@ -25,7 +25,8 @@ impl Cancellation {
     }
 
     /// Kills every process of the runs that hold this handle, now or later. They end as
-    /// [`Status::Cancelled`](crate::Status::Cancelled).
+    /// [`Status::Cancelled`](crate::Status::Cancelled). A run that writes in place or to a named
+    /// draft gets `SIGTERM` first, and a second to clear up.
     pub fn cancel(&self) {
         let mut state = self.state();
         state.cancelled = true;

@@ -53,7 +53,7 @@ pub use exec::{
 };
 pub use explanation::Explanation;
 #[doc(hidden)]
-pub use places::state_directory;
+pub use places::{config_directory, state_directory};
 pub use sandbox::Sandbox;
 pub use stockade_policy::{
     Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,

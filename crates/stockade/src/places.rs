@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use crate::os::{RealPath, make_private_directories};
+use crate::os::{RealPath, is_shortage, make_private_directories};
 
 /// Absolute paths, resolved through links as far as they exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub(crate) struct Places {
     pub home: PathBuf,
     pub state: PathBuf,
     pub cache: PathBuf,
+    /// The user's configuration, which needs no trust.
+    pub config: PathBuf,
 }
 
 impl Places {
@@ -49,8 +51,18 @@ impl Places {
         Ok(Places {
             state: own("XDG_STATE_HOME", ".local/state"),
             cache: own("XDG_CACHE_HOME", ".cache"),
+            config: own("XDG_CONFIG_HOME", ".config"),
             home: resolve(&home),
         })
+    }
+
+    /// The directories that no command may see or change.
+    pub fn own(&self) -> [&Path; 3] {
+        [&self.state, &self.cache, &self.config]
+    }
+
+    pub fn is_own(&self, path: &Path) -> bool {
+        self.own().iter().any(|own| path.starts_with(own))
     }
 
     /// Makes sure that the state directory exists, is writable and is private to this user.
@@ -59,12 +71,20 @@ impl Places {
     }
 
     pub fn unusable_state(&self, error: &io::Error) -> SandboxError {
-        SandboxError::setup(
-            format!("use the state directory {}", self.state.display()),
-            error.to_string(),
-            "set XDG_STATE_HOME to a writable directory of your own that has free space",
-        )
+        let recovery = match is_shortage(error) {
+            true => "raise the limit on open files or memory",
+            false => "set XDG_STATE_HOME to a writable directory of your own that has free space",
+        };
+        let action = format!("use the state directory {}", self.state.display());
+        SandboxError::setup(action, error.to_string(), recovery)
     }
+}
+
+/// Where programs keep their settings, as the environment spells it.
+pub(crate) fn config_home() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(".config"));
+    named.filter(|path| path.is_absolute()).or_else(usual)
 }
 
 /// The state directory, for the command line's own records. It is no stable interface.
@@ -73,6 +93,12 @@ pub fn state_directory(create: bool) -> Result<PathBuf, SandboxError> {
     let places = Places::locate()?;
     create.then(|| places.ensure_state()).transpose()?;
     Ok(places.state)
+}
+
+/// The directory of the user's configuration, for the command line. It is no stable interface.
+#[doc(hidden)]
+pub fn config_directory() -> Result<PathBuf, SandboxError> {
+    Ok(Places::locate()?.config)
 }
 
 /// An access list reaches everything beneath it, so it is set only while there is nothing there.

@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{Request, Running, copied_tree, linux_landlock, linux_namespaces, unavailable};
+use crate::os::shortage;
 use crate::{Backend, Confined, Offer, Offerings, SandboxError};
 
 /// A machine on which namespaces have failed for good. Clones share it.
@@ -28,7 +29,11 @@ pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Runnin
             let machine = (may_fall_back && is_lack).then(|| without_namespaces(confined));
             machine.flatten().ok_or(error)?.clone()
         }
-        (Some(_), _) => sample_others(confined),
+        (Some(_), _) => {
+            let mut machine = Offerings::default();
+            sample_others(&mut machine).map_err(|error| shortage(&error))?;
+            machine
+        }
     };
     match machine.choose(confined.backend)? {
         Backend::LinuxLandlock => linux_landlock::start(confined, request, &machine),
@@ -53,22 +58,23 @@ fn without_namespaces(confined: &Confined) -> Option<&Offerings> {
         return Some(known);
     }
     let namespaces = Offer::Absent(linux_namespaces::absence()?);
-    let mut machine = sample_others(confined);
+    let mut machine = Offerings::default();
+    sample_others(&mut machine).ok()?;
     machine.namespaces = namespaces;
     Some(confined.fallback.0.get_or_init(|| machine))
 }
 
 pub(crate) fn sample(confined: &Confined) -> Offerings {
-    let mut machine = sample_others(confined);
+    let mut machine = Offerings::default();
+    // The answers give a shortage as their reason.
+    let _ = sample_others(&mut machine);
     linux_namespaces::sample(confined, &mut machine);
     machine
 }
 
 /// All but what takes namespaces to find out.
-fn sample_others(_: &Confined) -> Offerings {
-    let mut machine = Offerings::default();
+fn sample_others(machine: &mut Offerings) -> std::io::Result<()> {
     machine.namespaces = Offer::Absent("another backend was named".into());
     machine.scratch = unavailable::scratch();
-    linux_landlock::sample(&mut machine);
-    machine
+    linux_landlock::sample(machine)
 }

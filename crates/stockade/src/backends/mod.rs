@@ -16,6 +16,7 @@ pub(crate) mod linux_namespaces;
     allow(dead_code, reason = "only its planning is tested here")
 )]
 mod macos_seatbelt;
+mod outside;
 mod program;
 mod running;
 #[cfg(target_os = "linux")]

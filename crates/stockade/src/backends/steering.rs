@@ -3,21 +3,42 @@
 #[cfg(unix)]
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 #[cfg(unix)]
 use rustix::process::Signal;
 
 use crate::cancellation::Steerable;
 use crate::streams::Terminal;
-use crate::{Command, Status};
+use crate::view::{Entry, View};
+use crate::{Command, GrantSet, Keep, Status};
 
-/// Reaches a run's processes from any thread. Neither method may block, and both do nothing once
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How long a run's processes have between `SIGTERM` and `SIGKILL`. They get it where a lock file
+/// that they left would be in a later command's way.
+pub(super) fn grace(view: &View, grant: &GrantSet) -> Duration {
+    let writes_in_place = (view.entries.iter()).any(|(_, entry)| *entry == Entry::Write);
+    match writes_in_place || matches!(grant.keep, Keep::Named(_)) {
+        true => GRACE,
+        false => Duration::ZERO,
+    }
+}
+
+/// Reaches a run's processes from any thread. No method may block, and all do nothing once
 /// the processes have ended.
 pub(crate) trait Remote: Send + Sync {
     /// Ends every process.
     fn kill(&self);
     /// Signals the command's process group.
     fn signal(&self, number: i32);
+    /// Asks the processes to end.
+    fn terminate(&self) {
+        const SIGTERM: i32 = 15;
+        self.signal(SIGTERM);
+    }
+    /// Gives the other processes up to `time` to end by themselves once the command has.
+    fn linger(&self, _time: Duration) {}
 }
 
 pub(super) struct Steering {
@@ -25,6 +46,9 @@ pub(super) struct Steering {
     terminal: Option<Arc<Terminal>>,
     /// Why Stockade killed the run, if it did.
     pub verdict: OnceLock<Status>,
+    grace: Duration,
+    /// When the processes were first asked to end.
+    asked_to_end: OnceLock<Instant>,
     #[cfg(unix)]
     asked_to_stop: AtomicBool,
 }
@@ -35,11 +59,14 @@ impl Steering {
         remote: Box<dyn Remote>,
         terminal: Option<Arc<Terminal>>,
         command: &Command,
+        grace: Duration,
     ) -> Arc<Steering> {
         let steering = Arc::new(Steering {
             remote,
             terminal,
             verdict: OnceLock::new(),
+            grace,
+            asked_to_end: OnceLock::new(),
             #[cfg(unix)]
             asked_to_stop: AtomicBool::new(false),
         });
@@ -52,6 +79,26 @@ impl Steering {
     pub fn kill(&self, status: Status) {
         let _ = self.verdict.set(status);
         self.remote.kill();
+    }
+
+    /// Ends the run, after its grace if it has one.
+    pub fn stop(&self, status: Status) {
+        if self.grace.is_zero() {
+            return self.kill(status);
+        }
+        let _ = self.verdict.set(status);
+        if self.asked_to_end.set(Instant::now()).is_ok() {
+            self.remote.linger(self.grace);
+            self.remote.terminate();
+        }
+        self.kill_if_overdue();
+    }
+
+    pub fn kill_if_overdue(&self) {
+        let asked = self.verdict.get().and(self.asked_to_end.get());
+        if asked.is_some_and(|asked| asked.elapsed() >= self.grace) {
+            self.remote.kill();
+        }
     }
 
     /// Stops along with the command, if that is how the user gets the terminal back.
@@ -69,7 +116,7 @@ impl Steering {
 
 impl Steerable for Steering {
     fn cancel(&self) {
-        self.kill(Status::Cancelled);
+        self.stop(Status::Cancelled);
     }
 
     #[cfg(windows)]
@@ -81,6 +128,14 @@ impl Steerable for Steering {
     fn signal(&self, number: i32) {
         if number == Signal::TSTP.as_raw() {
             self.asked_to_stop.store(true, Ordering::Relaxed);
+        }
+        // A shell dies of these at once, while its children are still clearing up.
+        let ending = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT];
+        if !self.grace.is_zero() && ending.iter().any(|signal| signal.as_raw() == number) {
+            self.remote.linger(self.grace);
+        }
+        if number == Signal::TERM.as_raw() {
+            let _ = self.asked_to_end.set(Instant::now());
         }
         match &self.terminal {
             Some(terminal) if number == Signal::WINCH.as_raw() => terminal.copy_size(),

@@ -38,3 +38,29 @@ pub fn make_private_directories(path: &Path) -> std::io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)
 }
+
+/// Whether `error` tells of a lack that may pass, and so nothing of the file or the machine.
+pub fn is_shortage(error: &std::io::Error) -> bool {
+    use io::Errno;
+
+    let errno = Errno::from_io_error(error);
+    matches!(errno, Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+        || error.kind() == std::io::ErrorKind::WouldBlock
+}
+
+/// The entries of a directory, or none if it cannot be listed. Only a shortage is an error.
+pub fn entries_of(path: &Path) -> std::io::Result<impl Iterator<Item = std::fs::DirEntry> + use<>> {
+    match path.read_dir() {
+        Err(error) if is_shortage(&error) => Err(error),
+        entries => Ok(entries.into_iter().flatten().flatten()),
+    }
+}
+
+/// The refusal for a shortage.
+pub fn shortage(error: &std::io::Error) -> crate::SandboxError {
+    crate::SandboxError::setup(
+        "set up the sandbox",
+        error.to_string(),
+        "raise the limit on open files, processes or memory, or grant fewer paths",
+    )
+}

@@ -1,5 +1,6 @@
 //! Finds what a glob matches, one name at a time. `*` matches names that start with a dot too.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
@@ -7,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 
-use crate::os::MetadataExt;
 use crate::os::fs::{Access, access};
+use crate::os::{MetadataExt, is_shortage};
 
 /// How many directory entries one glob may examine.
 const MAX_EXAMINED: usize = 2_000_000;
@@ -21,7 +22,9 @@ pub(super) fn is_wild(pattern: impl AsRef<OsStr>) -> bool {
 pub(super) fn matches(base: &Path, pattern: &Path) -> io::Result<Vec<PathBuf>> {
     let mut search = Search { examined: 0 };
     let mut found = vec![base.to_owned()];
-    for name in pattern {
+    let mut names: Vec<&OsStr> = pattern.iter().collect();
+    names.dedup_by(|name, before| *name == "**" && *before == "**");
+    for name in names {
         let mut next: Vec<PathBuf> = found.iter().map(|directory| directory.join(name)).collect();
         next.retain(|path| !is_absent(path));
         match name.to_str().filter(|name| is_wild(name)) {
@@ -36,6 +39,9 @@ pub(super) fn matches(base: &Path, pattern: &Path) -> io::Result<Vec<PathBuf>> {
             },
             None => {}
         }
+        // There may be many ways to one path, and each would multiply the work that follows.
+        next.sort();
+        next.dedup();
         found = next;
     }
     if pattern.ends_with("**") {
@@ -80,11 +86,13 @@ impl Search {
 
     /// The directories themselves and all beneath them, without following links.
     fn directories_from(&mut self, mut found: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
+        let mut known: HashSet<PathBuf> = found.iter().cloned().collect();
         let mut next = 0;
         while let Some(directory) = found.get(next) {
             let entries = self.list(directory)?.into_iter();
             let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            found.extend(inner.map(|entry| entry.path()));
+            let inner = inner.map(|entry| entry.path());
+            found.extend(inner.filter(|path| known.insert(path.clone())));
             next += 1;
         }
         Ok(found)
@@ -96,6 +104,7 @@ impl Search {
         let is_open = || directory.is_dir() && access(directory, Access::EXEC_OK).is_ok();
         let entries: Vec<DirEntry> = match fs::read_dir(directory) {
             Ok(entries) => entries.take(MAX_EXAMINED + 1).collect::<Result<_, _>>()?,
+            Err(error) if is_shortage(&error) => return Err(error),
             Err(error) if is_own(directory) || is_open() => {
                 return Err(io::Error::other(format!(
                     "{}: {error}",
@@ -140,5 +149,17 @@ mod tests {
             assert_eq!(found, expected, "{pattern}");
         }
         assert!(matches(base, "[".as_ref()).is_err());
+    }
+
+    #[test]
+    fn many_ways_to_one_path_stay_within_the_limit() {
+        let scratch = tempfile::tempdir().unwrap();
+        let deepest = scratch.path().join("d/".repeat(40));
+        fs::create_dir_all(&deepest).unwrap();
+        fs::write(deepest.join("key"), "").unwrap();
+        for step in ["**/", "**/*/", "**/d/"] {
+            let found = matches(scratch.path(), (step.repeat(30) + "key").as_ref());
+            assert_eq!(found.unwrap(), [deepest.join("key")], "{step}");
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::located::Located;
 use super::tools::{self, Tool};
 use super::{Entry, View, git, system};
+use crate::os::shortage;
 use crate::places::Places;
-use crate::workspace::sensitive_paths;
 use crate::{GrantSet, Keep, SandboxError};
 
 /// How many paths may be granted. Each takes a descriptor while the sandbox is set up.
@@ -57,7 +57,9 @@ impl View {
                 _ => self.grant(resolved.path, &entry),
             }
         }
-        self.add_workspace(grant, places).map(|()| tools)
+        self.add_workspace(grant, places)?;
+        (self.guard_sensitive_paths()).map_err(|error| shortage(&error))?;
+        Ok(tools)
     }
 
     fn grant(&mut self, path: PathBuf, entry: &Entry) {
@@ -108,8 +110,7 @@ impl View {
                 "drop --draft, or --read-only and any --read inside it",
             );
         }
-        let git_directory = git::outside_directory(&workspace)
-            .filter(|path| !path.starts_with(&places.state) && !path.starts_with(&places.cache));
+        let git_directory = git::outside_directory(&workspace).filter(|path| !places.is_own(path));
         self.git_directory.clone_from(&git_directory);
         for root in git_directory.into_iter().chain([workspace.clone()]) {
             let entry = match self.grant_over(&root) {
@@ -119,21 +120,6 @@ impl View {
             };
             self.grant(root, &entry);
         }
-        self.guard_sensitive_paths(&workspace);
         Ok(())
-    }
-
-    /// Files that the host would later run stay read-only, unless they are granted by name.
-    fn guard_sensitive_paths(&mut self, workspace: &Path) {
-        let writes = |(_, entry): (&Path, &Entry)| *entry == Entry::Write;
-        if !self.writes_in_place() && !self.entries.beneath(workspace).any(writes) {
-            return;
-        }
-        for path in sensitive_paths(workspace) {
-            let writable = self.grant_over(&path) == Some(&Entry::Write);
-            if writable && !self.granted.contains(&path) && (path.is_file() || path.is_dir()) {
-                self.entries.set(path, Entry::Read);
-            }
-        }
     }
 }

@@ -9,28 +9,50 @@ use super::resolve::Resolved;
 use super::toolchains::Secrets;
 use super::{Entry, View, git, glob, resolve};
 use crate::SandboxError;
-use crate::os::RealPath;
+use crate::os::{RealPath, is_shortage, shortage};
 use crate::places::Places;
 
 impl View {
-    pub(super) fn hide(
+    /// Works out what is withheld, and returns the part of it that `patterns` name.
+    pub(super) fn find_hidden(
         &mut self,
         patterns: &[PathBuf],
-        secrets: Secrets,
         places: &Places,
-    ) -> Result<(), SandboxError> {
-        let mut paths = vec![places.state.clone(), places.cache.clone()];
-        (paths.iter()).for_each(|own| self.conceal(Path::new("/"), own, AS_OWN));
+    ) -> Result<Vec<Resolved>, SandboxError> {
+        for own in self.own_paths(places)? {
+            self.conceal(Path::new("/"), &own, AS_OWN);
+            self.withheld.insert(own);
+        }
         let mut named = Vec::new();
         for pattern in patterns {
             let found = self.named_by(pattern, places);
             named.extend(found.map_err(|error| cannot_hide(pattern, &error.to_string()))?);
         }
-        self.check_links_against(&named)?;
-        paths.extend(named.into_iter().map(|resolved| resolved.path));
+        (self.withheld).extend(named.iter().map(|resolved| resolved.path.clone()));
+        Ok(named)
+    }
+
+    /// Whether this real path must not be shown in any form: it is hidden, and no more specific
+    /// grant shows it.
+    pub(super) fn withholds(&self, path: &Path) -> bool {
+        let mut above = path.ancestors();
+        let deciding = above.find(|at| self.withheld.contains(*at) || self.granted.contains(*at));
+        deciding.is_some_and(|at| self.withheld.contains(at))
+    }
+
+    pub(super) fn hide(
+        &mut self,
+        named: &[Resolved],
+        secrets: Secrets,
+    ) -> Result<(), SandboxError> {
+        self.check_links_against(named)?;
+        let mut paths = Vec::from_iter(self.withheld.iter().cloned());
         for (root, pattern) in secrets {
             self.conceal(&root, pattern.as_ref(), AS_SECRET);
-            let found = glob::matches(&root, pattern.as_ref()).unwrap_or_default();
+            let found = match glob::matches(&root, pattern.as_ref()) {
+                Err(error) if is_shortage(&error) => return Err(shortage(&error)),
+                found => found.unwrap_or_default(),
+            };
             let real = found.into_iter().filter_map(|path| path.real_path().ok());
             // A grant over one of these is the user's decision to show it.
             paths.extend(real.filter(|path| self.grant_over(path).is_none()));
@@ -123,10 +145,17 @@ impl View {
         // The git directory was not named, so it counts as more specific only with its work tree.
         let holds_workspace = self.workspace.iter().any(|tree| tree.starts_with(&path));
         let unnamed = self.git_directory.as_ref().filter(|_| !holds_workspace);
-        self.entries.0.retain(|at, entry| {
-            let more_specific = *at != path && self.granted.contains(at) && unnamed != Some(at);
-            !at.starts_with(&path) || more_specific || matches!(entry, Entry::Private(_))
-        });
+        let is_shown_again = |at: &Path| {
+            let mut inside = at.ancestors().take_while(|above| *above != path);
+            // What narrows a grant stays with it, or hiding would lift a guard.
+            inside.any(|it| self.granted.contains(it) && unnamed.is_none_or(|git| git != it))
+        };
+        let covered = (self.entries.beneath(&path))
+            .chain(self.entries.0.get(&path).map(|entry| (&*path, entry)))
+            .filter(|(at, entry)| !matches!(entry, Entry::Private(_)) && !is_shown_again(at));
+        for at in Vec::from_iter(covered.map(|(at, _)| at.to_owned())) {
+            self.entries.0.remove(&at);
+        }
         if self.shows(&path) {
             self.hidden.insert(path);
         }

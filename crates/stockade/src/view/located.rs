@@ -49,7 +49,7 @@ impl<'a> Located<'a> {
             "it is a socket, a pipe or a device"
         } else if entry == Entry::Write && is_settings {
             "it holds the kernel's settings"
-        } else if path.starts_with(&places.state) || path.starts_with(&places.cache) {
+        } else if places.is_own(path) {
             "Stockade's own directories are never shown to a command"
         } else {
             return Ok(Located {

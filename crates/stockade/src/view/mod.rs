@@ -7,9 +7,11 @@ mod differences;
 mod git;
 mod glob;
 mod grants;
+mod guards;
 mod hide;
 mod located;
 mod network;
+mod own;
 mod placed;
 mod rebase;
 mod resolve;
@@ -118,10 +120,13 @@ pub(crate) struct View {
     linked_grants: Vec<resolve::Resolved>,
     /// The workspace's git directory, if that is outside it.
     git_directory: Option<PathBuf>,
+    /// The real paths that `--hide` names and Stockade's own, whether or not an entry shows them.
+    withheld: BTreeSet<PathBuf>,
     /// What is hidden, as it was named.
     concealed: Vec<concealed::Concealed>,
     /// Links on the way to an entry, by which the command may know it.
     links: Vec<(PathBuf, PathBuf)>,
+    settings: configuration::Settings,
     differences: Vec<differences::Difference>,
 }
 
@@ -141,6 +146,7 @@ impl View {
         };
         let tools = view.add_grants(grant, places)?;
         (grant.sockets.iter()).try_for_each(|path| view.add_socket(path))?;
+        let named = view.find_hidden(&grant.hide, places)?;
         view.add_system();
         view.add_home(places);
         let mut secrets = Vec::new();
@@ -150,7 +156,7 @@ impl View {
             view.add_accounts();
         }
         view.add_tools(tools);
-        view.hide(&grant.hide, secrets, places)?;
+        view.hide(&named, secrets)?;
         for path in own_files {
             view.entries.set(path, Entry::Read);
         }

@@ -45,17 +45,18 @@ pub(crate) fn with_workspace(grant: &GrantSet, named: &Path) -> Result<GrantSet,
     }
     for pattern in &grant.hide {
         // The run itself refuses a pattern that cannot be read.
-        let hidden = view.named_by(pattern, &places).unwrap_or_default();
-        let is_shown_again =
-            |at: &PathBuf| nearest_grant.is_some_and(|granted| !at.starts_with(granted));
-        if (hidden.iter()).any(|it| found.path.starts_with(&it.path) && !is_shown_again(&it.path)) {
-            return refuse("it is hidden", "drop the --hide that covers it");
-        }
+        let named = view.named_by(pattern, &places).unwrap_or_default();
+        view.withheld.extend(named.into_iter().map(|it| it.path));
+    }
+    if view.withholds(&found.path) {
+        return refuse("it is hidden", "drop the --hide that covers it");
     }
 
     let mut rebased = grant.clone().workspace(&found.path);
     // What the host would run stays read-only where the first workspace is written in place.
-    let guarded = (view.entries.iter()).filter(|(path, _)| !view.is_granted(path));
+    // A grant would show one that is hidden.
+    let inside = (view.workspace.iter()).flat_map(|tree| view.entries.beneath(tree));
+    let guarded = inside.filter(|(path, _)| view.guards(path) && !view.withholds(path));
     rebased.read.extend(guarded.map(|(path, _)| path.into()));
     let is_inside_a_write =
         |tree: &&PathBuf| matches!(view.entries.above(tree), Some((_, Entry::Write)));

@@ -22,7 +22,12 @@ impl Fixture {
         let (state, cache, workspace) = (home.join("state"), home.join("cache"), home.join("real"));
         std::fs::create_dir(&workspace).unwrap();
         let fixture = Fixture {
-            places: Places { home, state, cache },
+            places: Places {
+                config: home.join("config"),
+                home,
+                state,
+                cache,
+            },
             workspace,
             scratch,
         };

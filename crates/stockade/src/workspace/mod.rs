@@ -21,8 +21,9 @@ mod staging;
 mod store;
 mod summary;
 
-pub(crate) use classify::sensitive_paths;
+pub(crate) use classify::{Watch, sensitive_paths};
 pub(crate) use copied::Copies;
+pub(crate) use files::{Directory, Nanos, Node, now};
 #[cfg(target_os = "linux")]
 pub(crate) use staging::shared::cannot_join;
 pub(crate) use staging::shared::{Share, SharedDraft, Turn};
@@ -30,3 +31,4 @@ pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 #[cfg(any(windows, test))]
 pub(crate) use store::stored_path;
+pub(crate) use summary::some_of;

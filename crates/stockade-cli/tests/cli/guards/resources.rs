@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Sleeper, World, cgroups, result};
+use crate::support::{Sleeper, World, cgroups, installed, result};
 
 for_each_user!(the_result_says_whether_there_is_a_cgroup);
 fn the_result_says_whether_there_is_a_cgroup(world: &World) {
@@ -188,6 +188,32 @@ fn ceilings(world: &World, options: &[&str]) -> [f64; 3] {
     }
     running.finish().succeeds();
     found
+}
+
+for_each_user!(a_runtime_reads_its_ceilings_and_cannot_lift_them);
+fn a_runtime_reads_its_ceilings_and_cannot_lift_them(world: &World) {
+    let ceilings = ["--memory", "256M", "--cpus", "1"];
+    if !installed(&["java", "javac"]) || !cgroups::enforced_or_refused(world, &ceilings) {
+        return;
+    }
+    // It keeps 30 MB alive, and leaves a gigabyte of garbage.
+    let source = "class Churn { public static void main(String[] none) {
+        byte[][] live = new byte[300][];
+        for (int made = 0; made < 10000; made++) live[made % 300] = new byte[100000];
+        Runtime own = Runtime.getRuntime();
+        System.out.println(own.availableProcessors() + \" \" + (own.maxMemory() < 256 << 20));
+    } }";
+    world.write("Churn.java", source);
+    world.host("javac Churn.java");
+    let lift =
+        "for file in $(find /sys/fs/cgroup -name 'memory.max' -o -name 'memory.limit_in_bytes')
+        do true 2> /dev/null >> $file && echo $file; done; true";
+    for backend in super::BACKENDS {
+        let options = [&backend[..], &ceilings].concat();
+        let java = world.shell(&options, "java -XX:-UsePerfData Churn").slow();
+        java.run().prints("1 true\n");
+        world.sh(&options, lift).prints("");
+    }
 }
 
 for_each_user!(the_command_cannot_reach_its_own_ceilings);

@@ -22,8 +22,10 @@ use std::time::{Duration, Instant};
 use stockade_policy::Answers;
 use stockade_policy::network::Rules;
 
+use super::outside::Outside;
 use super::program::Program;
 pub(crate) use super::steering::Remote;
+use super::steering::grace;
 use super::{Request, Running, no_streams, staging_request};
 #[cfg(unix)]
 use crate::command::Input;
@@ -183,6 +185,8 @@ pub(crate) fn start<W: Walls>(
         let (wiring, terminal) = wiring.join(master, command).map_err(no_streams)?;
         (wiring, terminal, far_end)
     };
+    let outside = Outside::begin(&view)?;
+    let grace = grace(&view, request.grant);
     let tree = walls.spawn(Launch {
         request,
         view: &view,
@@ -208,6 +212,8 @@ pub(crate) fn start<W: Walls>(
         guarantees,
         costs,
         began,
+        outside,
+        grace,
     }))
 }
 

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use stockade_policy::network::Rules;
 
 use super::{Event, ProcessTree, Site};
 use crate::backends::no_streams;
+use crate::backends::outside::Outside;
 use crate::backends::program::Program;
 use crate::backends::running::{Run, WATCH_EVERY};
 use crate::backends::steering::Steering;
@@ -38,6 +39,8 @@ pub(super) struct InCopy {
     pub guarantees: Assurances,
     pub costs: Vec<String>,
     pub began: Instant,
+    pub outside: Outside,
+    pub grace: Duration,
 }
 
 impl Run for InCopy {
@@ -70,7 +73,12 @@ impl Run for InCopy {
     }
 
     fn finish(mut self: Box<Self>, command: &Command) -> Result<Outcome, SandboxError> {
-        let steering = Steering::attach(self.tree.remote(), self.terminal.clone(), command);
+        let steering = Steering::attach(
+            self.tree.remote(),
+            self.terminal.clone(),
+            command,
+            self.grace,
+        );
         command.announce(|| self.program.started(self.backend, &self.guarantees));
         let wiring = std::mem::take(&mut self.wiring);
         let relays = wiring.relay(command, self.terminal.as_ref());
@@ -93,10 +101,13 @@ impl Run for InCopy {
         if (command.cancellation.as_ref()).is_some_and(Cancellation::is_abandoned) {
             self.staging.keep_no_unnamed_draft();
         }
+        let home = [(&*self.view.home, self.site.home.clone())];
+        (outcome.notes).extend(self.outside.discarded(&self.view, home.into_iter()));
         outcome.changes = match self.share {
             Some(share) => share.finish(disk_full)?,
             None => self.staging.finish(disk_full)?,
         };
+        self.outside.note_sensitive(&mut outcome);
         let evidence = Evidence {
             view: &self.view,
             rules: &self.rules,
@@ -125,8 +136,9 @@ impl InCopy {
             let pending = deadline.filter(|_| steering.verdict.get().is_none());
             let left = pending.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             if left.is_some_and(|left| left.is_zero()) {
-                steering.kill(Status::TimedOut);
+                steering.stop(Status::TimedOut);
             }
+            steering.kill_if_overdue();
             match self.tree.next(left.unwrap_or(WATCH_EVERY).min(WATCH_EVERY)) {
                 Some(Event::Ended(status)) => {
                     return Ok(steering.verdict.get().cloned().unwrap_or(status));

@@ -5,6 +5,7 @@ pub(super) mod mount_table;
 
 use std::ffi::{CString, OsStr};
 use std::io;
+use std::time::Duration;
 
 use stockade_sys::Channel;
 use stockade_sys::wire::Control;
@@ -19,6 +20,15 @@ impl Remote for Channel {
 
     fn signal(&self, number: i32) {
         self.send(Control::Signal { number });
+    }
+
+    fn terminate(&self) {
+        self.send(Control::Terminate);
+    }
+
+    fn linger(&self, time: Duration) {
+        let micros = time.as_micros() as u64;
+        self.send(Control::Linger { micros });
     }
 }
 

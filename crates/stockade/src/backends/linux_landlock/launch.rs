@@ -14,8 +14,10 @@ use crate::SandboxError;
 use crate::backends::in_copy::openings::{Access, Opening};
 
 use crate::backends::in_copy::{Launch, Spawned};
+use crate::backends::linux::cgroup::names_a_ceiling;
 use crate::backends::linux::{list, no_helper, text};
 use crate::backends::no_streams;
+use crate::backends::steering::grace;
 
 #[derive(Default)]
 pub(super) struct Plan<'a> {
@@ -39,12 +41,16 @@ impl<'a> Plan<'a> {
 
 pub(super) fn launch(walls: Landlock, launch: Launch<'_>) -> Result<Spawned, SandboxError> {
     let ruleset = ruleset::build(&walls.guarded, &walls.openings, launch.view, launch.site)?;
+    if names_a_ceiling(&launch.request.grant.limits) {
+        ruleset::show_cgroup(&ruleset, &walls.cgroup, launch.view)?;
+    }
     let terminal = launch.terminal.as_ref();
     if let Some(terminal) = terminal {
         (ruleset.allow(terminal.as_fd(), landlock::USE_FILE)).map_err(no_streams)?;
     }
     let deadline = Deadline::new().map_err(no_helper)?;
     if let Some(limit) = launch.command().and_then(|command| command.timeout) {
+        let limit = limit.saturating_add(grace(launch.view, launch.request.grant));
         deadline.set(limit).map_err(no_helper)?;
     }
 

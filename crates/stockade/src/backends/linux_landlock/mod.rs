@@ -68,7 +68,7 @@ impl Landlock {
             is_root: rustix::process::geteuid().is_root(),
             has_own_shared_memory: openings.iter().all(|it| !meets_shared_memory(&it.path)),
         };
-        refusals::admit(confined, setting.request, &guarded, &openings)?;
+        refusals::admit(confined, setting.request, setting.view, &guarded, &openings)?;
         let helper = Helper::spawn().map_err(no_helper)?;
         let (host, staging) = (MountTable::read().map_err(no_helper)?, setting.staging);
         let mut cgroup = Cgroup::locate(confined, &host, staging, &grant.limits, helper.id())?;

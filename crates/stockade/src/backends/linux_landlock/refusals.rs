@@ -5,7 +5,11 @@ use stockade_sys::seccomp::Guarded;
 
 use crate::backends::Request;
 use crate::backends::in_copy::openings::{Access, Opening};
+use crate::view::View;
 use crate::{Confined, GrantSet, Guarantee, SandboxError};
+
+/// How many guarded files a recovery lists.
+const MOST_NAMED: usize = 12;
 
 const OR_NAMESPACES: &str = "or allow user namespaces, as `stockade doctor` explains";
 
@@ -26,6 +30,7 @@ fn first<const N: usize>(flags: [(bool, &'static str); N]) -> Option<&'static st
 pub(super) fn admit(
     confined: &Confined,
     request: &Request<'_>,
+    view: &View,
     guarded: &Guarded,
     openings: &[Opening],
 ) -> Result<(), SandboxError> {
@@ -64,8 +69,16 @@ pub(super) fn admit(
         if let Some(hole) = opening.holes.first() {
             let flag = shell_words(["--write", &opening.path.to_string_lossy()]);
             let subject = format!("{} inside it must stay unwritten", hole.display());
-            let recovery = "grant the directories beside that one, or apply a draft instead";
-            return refuse(&flag, &subject, recovery);
+            let mut recovery =
+                "grant the directories beside that one, or apply a draft instead".to_owned();
+            if opening.holes.len() <= MOST_NAMED && opening.holes.iter().all(|it| view.guards(it)) {
+                let flags = opening
+                    .holes
+                    .iter()
+                    .flat_map(|it| ["--write".into(), it.to_string_lossy()]);
+                recovery += &format!(", or let it change those too with {}", shell_words(flags));
+            }
+            return refuse(&flag, &subject, &recovery);
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! From openings to a Landlock ruleset.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -15,6 +16,8 @@ use stockade_sys::seccomp::Guarded;
 use crate::SandboxError;
 use crate::backends::in_copy::Site;
 use crate::backends::in_copy::openings::{Access, Opening};
+use crate::backends::linux::cgroup::Cgroup;
+use crate::os::entries_of;
 use crate::view::View;
 
 const LOCATE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
@@ -50,7 +53,7 @@ pub(super) fn build(
     {
         let mut holes = holes.clone();
         if guarded.is_root && path == "/etc" && !view.is_granted(path) {
-            add_private_files(path, &mut holes);
+            add_private_files(path, &mut holes).map_err(cannot_open(path))?;
         }
         match access {
             Access::Write => allow(path, WRITE)?,
@@ -70,6 +73,20 @@ pub(super) fn build(
     Ok(ruleset)
 }
 
+/// Lets runtimes size their heaps and thread pools.
+pub(super) fn show_cgroup(
+    ruleset: &Ruleset,
+    cgroup: &Cgroup,
+    view: &View,
+) -> Result<(), SandboxError> {
+    let shown = cgroup.to_read().into_iter().map(|(_, own)| own);
+    for own in shown.filter(|own| view.why_hidden(own).is_none()) {
+        let allowed = locate(own).and_then(|place| ruleset.allow(place.as_fd(), READ_FILE));
+        allowed.map_err(cannot_open(own))?;
+    }
+    Ok(())
+}
+
 /// Opens exactly this real path. Someone else may have put a link in its way since it was resolved.
 fn locate(path: &Path) -> io::Result<OwnedFd> {
     let place = open(path, LOCATE, Mode::empty())?;
@@ -86,11 +103,16 @@ fn allow_around(ruleset: &Ruleset, directory: &OwnedFd, holes: &[&Path]) -> io::
         Err(error) if is_out_of_reach(&error) => return Ok(()),
         entries => Dir::new(entries?)?,
     };
+    let mut by_name: HashMap<&OsStr, Vec<&Path>> = HashMap::new();
+    for hole in holes {
+        let mut names = hole.iter();
+        let first = names.next().unwrap_or_default();
+        by_name.entry(first).or_default().push(names.as_path());
+    }
     for entry in entries {
         let entry = entry?;
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        let inside = holes.iter().flat_map(|hole| hole.strip_prefix(name));
-        let inside: Vec<&Path> = inside.collect();
+        let inside = by_name.remove(name).unwrap_or_default();
         if name == "." || name == ".." || inside.contains(&Path::new("")) {
             continue;
         }
@@ -115,18 +137,19 @@ fn is_out_of_reach(error: &io::Error) -> bool {
 }
 
 /// Root's command owns root's files, so those that not everyone may read need a wall.
-fn add_private_files(directory: &Path, holes: &mut Vec<PathBuf>) {
-    for entry in directory.read_dir().into_iter().flatten().flatten() {
+fn add_private_files(directory: &Path, holes: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in entries_of(directory)? {
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
         match (!is_link).then(|| entry.metadata()) {
             Some(Ok(found)) if found.is_dir() && found.mode() & 0o001 != 0 => {
-                add_private_files(&entry.path(), holes);
+                add_private_files(&entry.path(), holes)?;
             }
             Some(Ok(found)) if !found.is_dir() && found.mode() & 0o004 != 0 => {}
             Some(_) => holes.push(entry.path()),
             None => {}
         }
     }
+    Ok(())
 }
 
 fn cannot_open(path: &Path) -> impl FnOnce(io::Error) -> SandboxError {

@@ -6,11 +6,13 @@ use stockade_sys::wire::{Report, Step};
 use stockade_sys::{Helper, landlock, seccomp};
 
 use super::launch::Plan;
+use crate::os::is_shortage;
 use crate::{Offer, Offerings};
 
 const LISTENER_STEP: u32 = 2;
 
-pub(crate) fn sample(machine: &mut Offerings) {
+/// An error is a shortage, after which `machine` lacks what it may well have.
+pub(crate) fn sample(machine: &mut Offerings) -> io::Result<()> {
     // Tests have a new kernel play an old one. The claims fall with the version.
     let played = std::env::var("STOCKADE_TEST_LANDLOCK_ABI").ok();
     let played = played.filter(|_| cfg!(debug_assertions));
@@ -18,7 +20,13 @@ pub(crate) fn sample(machine: &mut Offerings) {
     machine.landlock_abi = landlock::abi().min(played.unwrap_or(u32::MAX));
 
     let both = |offer: Offer| (offer.clone(), offer);
-    (machine.seccomp, machine.seccomp_listener) = match try_filters() {
+    let tried = try_filters();
+    let failure = match &tried {
+        Ok(Some(Report::Failed { errno, .. })) => Some(*errno),
+        Ok(_) => None,
+        Err(error) => error.raw_os_error(),
+    };
+    (machine.seccomp, machine.seccomp_listener) = match tried {
         Ok(Some(Report::Ended { .. })) => both(Offer::Present),
         Ok(Some(Report::Failed { step, .. })) if step == LISTENER_STEP => {
             let why = "an outer sandbox has one, or forbids it";
@@ -30,6 +38,10 @@ pub(crate) fn sample(machine: &mut Offerings) {
         Ok(_) => both(Offer::Absent("the helper was killed".into())),
         Err(error) => both(Offer::Absent(format!("the helper cannot work: {error}"))),
     };
+    let shortage = failure
+        .map(io::Error::from_raw_os_error)
+        .filter(is_shortage);
+    shortage.map_or(Ok(()), Err)
 }
 
 fn try_filters() -> io::Result<Option<Report>> {

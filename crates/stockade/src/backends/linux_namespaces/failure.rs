@@ -12,6 +12,7 @@ use super::steps::Purpose;
 use crate::SandboxError;
 pub(super) use crate::backends::linux::{no_helper, too_little_memory};
 pub(super) use crate::backends::no_streams;
+use crate::os::{is_shortage, shortage};
 
 pub(super) enum Setback {
     Refused(SandboxError),
@@ -114,20 +115,21 @@ impl Concessions {
 
 pub(super) fn refusal(purpose: &Purpose, errno: Errno) -> SandboxError {
     let cause = io::Error::from(errno).to_string();
-    let scarce = matches!(
-        errno,
-        Errno::NOMEM | Errno::MFILE | Errno::NFILE | Errno::AGAIN
-    );
     let of_cgroup = matches!(
         errno,
         Errno::ACCESS | Errno::BUSY | Errno::NOENT | Errno::OPNOTSUPP
     );
     match purpose {
-        _ if scarce => SandboxError::setup(
-            "set up the sandbox",
-            cause,
-            "raise the limit on memory, processes or open files, or grant fewer paths",
-        ),
+        _ if is_shortage(&errno.into()) => shortage(&errno.into()),
+        Purpose::Namespaces | Purpose::NamespacesInCgroup | Purpose::Identity
+            if errno == Errno::NOSPC && namespaces_are_counted() =>
+        {
+            SandboxError::setup(
+                "set up the sandbox",
+                "as many namespaces are in use as /proc/sys/user allows",
+                "run it again when others have ended, or raise the limits there",
+            )
+        }
         Purpose::Cgroup => cannot_join(cause),
         Purpose::NamespacesInCgroup if of_cgroup => cannot_join(cause),
         Purpose::Namespaces | Purpose::NamespacesInCgroup | Purpose::Identity => {
@@ -158,6 +160,17 @@ pub(super) fn refusal(purpose: &Purpose, errno: Errno) -> SandboxError {
             "start in a directory of the workspace, or grant that one with --read",
         ),
     }
+}
+
+/// Whether limits were set here that leave room for namespaces. A limit of zero forbids them, and
+/// so may one in an outer user namespace, where those here read as the largest number.
+fn namespaces_are_counted() -> bool {
+    let limit = |kind| {
+        let text = std::fs::read_to_string(format!("/proc/sys/user/max_{kind}_namespaces"));
+        text.ok()?.trim().parse::<i32>().ok()
+    };
+    let limits = ["user", "mnt", "pid", "net", "ipc", "uts", "cgroup"].map(limit);
+    limits.iter().all(|limit| *limit > Some(0)) && limits != [Some(i32::MAX); 7]
 }
 
 pub(super) fn no_overlay(root: &Path, why: String) -> SandboxError {

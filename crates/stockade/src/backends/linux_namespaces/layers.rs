@@ -85,6 +85,7 @@ impl Builder<'_> {
             }
             Upper::Cache => {
                 let directory = self.staging.cache_layer(root)?;
+                self.unkept.push((root.into(), directory.join("upper")));
                 self.layer_on_disk(&directory, owner)
             }
             Upper::Memory => self.layer_in_memory(root),
@@ -126,6 +127,7 @@ impl Builder<'_> {
             let (at, path) = (STAGE, &text(layer.join(name)));
             self.tree.push(Step::MakeDirectory { at, path, mode });
         }
+        self.unkept.push((root.into(), layer.join("upper")));
         on_stage(&layer)
     }
 

@@ -4,11 +4,14 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FsWord, statfs};
+use rustix::fs::{FsWord, getxattr, statfs};
+use rustix::io::Errno;
 use stockade_sys::landlock;
 
+use super::cgroup::Cgroup;
 use super::failure::{Concessions, no_overlay};
 use super::mount_table::{HostMount, MountTable};
+use super::mounts::owner_of;
 use crate::SandboxError;
 use crate::places::Places;
 use crate::view::{Entry, Table, View};
@@ -58,6 +61,8 @@ pub(super) enum Mount {
     Link(PathBuf),
     /// The host's device of this name.
     Device(&'static str),
+    /// The cgroup at this path of the host's, read-only.
+    Cgroup(PathBuf),
     Processes,
     Terminals,
 }
@@ -119,9 +124,8 @@ impl Layout {
         concessions: &Concessions,
         landlock_abi: u32,
     ) -> Result<Layout, SandboxError> {
-        let state_is_overlay = statfs(&places.state).is_ok_and(|it| it.f_type == OVERLAYFS);
         let chooser = Chooser {
-            holds_uppers: !state_is_overlay && !concessions.no_uppers,
+            why_no_uppers: why_no_uppers(&places.state, concessions),
             view,
             host,
             concessions,
@@ -129,13 +133,26 @@ impl Layout {
         };
         let mut layout = Layout::default();
         for (path, entry) in view.entries.iter() {
-            layout.mounts.set(path, chooser.mount(path, entry)?);
+            if !chooser.is_shown_from_above(path, entry) {
+                layout.mounts.set(path, chooser.mount(path, entry)?);
+            }
         }
         layout.add_kernel_files();
         layout.mask_hidden(view, places);
         layout.mask_kernel_mounts(host);
         layout.pin_ancestors();
         Ok(layout)
+    }
+
+    /// Lets runtimes size their heaps and thread pools, unless a grant decides what is there.
+    pub fn add_cgroup(&mut self, view: &View, cgroup: &Cgroup) {
+        for (point, own) in cgroup.to_read() {
+            let mounts = &self.mounts;
+            let is_free = mounts.covering(&point).is_none() && mounts.beneath(&point).count() == 0;
+            if is_free && view.why_hidden(&point).is_none() {
+                self.mounts.set(point, Mount::Cgroup(own.into()));
+            }
+        }
     }
 
     fn add_kernel_files(&mut self) {
@@ -162,8 +179,11 @@ impl Layout {
             if let Some((_, Mount::Overlay { .. } | Mount::Copy)) = self.mounts.covering(path) {
                 continue;
             }
-            let is_own = *path == places.state || *path == places.cache;
-            if is_own {
+            let is_own = places.own().contains(&path.as_path());
+            let is_writable = |(_, mount): (&Path, &Mount)| mount.writes_in_place();
+            if is_own
+                && (*path != places.config || self.mounts.covering(path).is_some_and(is_writable))
+            {
                 // Or the command could make it, and fill it.
                 let _ = DirBuilder::new().recursive(true).mode(0o700).create(path);
             }
@@ -219,16 +239,47 @@ impl Layout {
     }
 }
 
+/// Why an upper layer cannot be in the state directory.
+fn why_no_uppers(state: &Path, concessions: &Concessions) -> Option<&'static str> {
+    if concessions.no_uppers || statfs(state).is_ok_and(|it| it.f_type == OVERLAYFS) {
+        return Some("the state directory is on an overlay");
+    }
+    // The overlay would mount, and then fail to remove a directory.
+    let attribute = getxattr(state, "user.overlay.opaque", &mut [0u8; 0][..]);
+    (attribute == Err(Errno::OPNOTSUPP))
+        .then_some("the state directory has no user extended attributes")
+}
+
 struct Chooser<'a> {
     view: &'a View,
     host: &'a MountTable,
     concessions: &'a Concessions,
-    /// Whether an upper layer can be in the state directory.
-    holds_uppers: bool,
+    why_no_uppers: Option<&'static str>,
     sockets_are_walled: bool,
 }
 
 impl Chooser<'_> {
+    /// The entry above `path`, if that is written in place and nothing between them is hidden.
+    fn written_tree_around(&self, path: &Path) -> Option<&Path> {
+        let (above, entry) = self.view.entries.above(path)?;
+        let mut between = path.ancestors().take_while(|at| *at != above);
+        (*entry == Entry::Write && !between.any(|at| self.view.hidden.contains(at)))
+            .then_some(above)
+    }
+
+    /// A mount point cannot be replaced or removed, so what is writable anyway gets no mount.
+    fn is_shown_from_above(&self, path: &Path, entry: &Entry) -> bool {
+        let around = self.written_tree_around(path);
+        // Root's mounts are id-mapped to their owners, and another file system may be masked.
+        around
+            .filter(|_| *entry == Entry::Write)
+            .is_some_and(|above| {
+                let mut points = self.host.0.iter().map(|mount| &mount.point);
+                owner_of(path) == owner_of(above)
+                    && !points.any(|point| path.starts_with(point) && !above.starts_with(point))
+            })
+    }
+
     fn mount(&self, path: &Path, entry: &Entry) -> Result<Mount, SandboxError> {
         let as_caller = *entry != Entry::System && !self.concessions.not_mapped.contains(path);
         let bind = |writable| Mount::Bind {
@@ -240,13 +291,12 @@ impl Chooser<'_> {
             upper,
             as_caller,
         };
-        let cache = match self.holds_uppers {
-            true => Upper::Cache,
-            false => Upper::Memory,
+        let cache = match self.why_no_uppers {
+            None => Upper::Cache,
+            Some(_) => Upper::Memory,
         };
         // A pin keeps what is at its place, so it cannot show anything beneath a mask.
-        let in_place = matches!(self.view.entries.above(path), Some((_, Entry::Write)))
-            && !path.ancestors().any(|at| self.view.hidden.contains(at));
+        let in_place = self.written_tree_around(path).is_some();
         Ok(match entry {
             Entry::Write => bind(true),
             Entry::Copy => match self.why_trees_are_copied() {
@@ -280,7 +330,7 @@ impl Chooser<'_> {
         let mut trees = (self.view.entries.iter()).filter(|(_, entry)| **entry == Entry::Copy);
         let inner = trees.find_map(|(tree, _)| self.host.inside(tree));
         let inner = inner.map(|at| format!("a file system is mounted at {}", at.display()));
-        let state = (!self.holds_uppers).then(|| "the state directory is on an overlay".into());
+        let state = self.why_no_uppers.map(String::from);
         self.concessions
             .trees_not_overlaid
             .clone()

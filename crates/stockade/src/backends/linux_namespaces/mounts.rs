@@ -56,6 +56,8 @@ pub(super) struct Builder<'a> {
     /// The overlays of which the helper sends a copy, in order.
     pub returned: Vec<PathBuf>,
     pub copies: Option<Copies>,
+    /// Where the writes to each private directory and toolchain go. A relative path is on the stage.
+    pub unkept: Vec<(PathBuf, PathBuf)>,
     id_maps: HashMap<(u32, u32), Fd>,
     backings: HashMap<PathBuf, Backing>,
     made: HashSet<PathBuf>,
@@ -88,6 +90,7 @@ impl<'a> Builder<'a> {
             lent: None,
             returned: Vec::new(),
             copies: None,
+            unkept: Vec::new(),
             id_maps: HashMap::from([((0, 0), USER_NAMESPACE)]),
             backings: HashMap::new(),
             made: HashSet::new(),
@@ -198,6 +201,7 @@ impl<'a> Builder<'a> {
                 as_caller,
             } => self.overlay(path, root, *upper, *as_caller)?,
             Mount::Copy => self.copied_tree(path)?,
+            Mount::Cgroup(own) => self.clone_host(own, access(false) | NO_EXECUTION, None, false),
             &Mount::Pin { writable } => {
                 self.clone_built(ROOT, &beneath_root(path), access(writable))
             }
@@ -205,9 +209,14 @@ impl<'a> Builder<'a> {
                 Some(kept) => {
                     let fd = self.clone_host(&kept, ORDINARY, Some((0, 0)), true);
                     self.backings.insert(path.into(), (fd, ".".into()));
+                    self.unkept.push((path.into(), kept));
                     fd
                 }
-                None => self.empty_directory(path, mode, ORDINARY),
+                None => {
+                    let fd = self.empty_directory(path, mode, ORDINARY);
+                    (self.unkept).push((path.into(), self.backings[path].1.clone()));
+                    fd
+                }
             },
             Mount::Mask if path.is_dir() => self.empty_directory(path, 0o111, access(false)),
             Mount::File(contents) => self.file(0o644, contents),

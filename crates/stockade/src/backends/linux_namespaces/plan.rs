@@ -14,7 +14,7 @@ use stockade_sys::wire::{Fd, NONE, Step, Wire};
 use super::cgroup::Cgroup;
 use super::identity::{Identity, map_for, own_maps};
 use super::layout::Layout;
-use super::mounts::{Builder, ROOT, SPARE, TERMINAL, USER_NAMESPACE};
+use super::mounts::{Builder, ROOT, SPARE, STAGE, TERMINAL, USER_NAMESPACE};
 use super::network;
 use super::shared_draft::{Overlay, Overlays};
 use super::steps::{Part, Purpose, list, text};
@@ -77,16 +77,22 @@ pub(super) struct Plan<'a> {
     pub landlock_abi: u32,
 }
 
+/// What the library needs to know of the mounts afterwards.
+pub(super) struct Built {
+    /// The roots of the shared overlays of which the helper will send copies.
+    pub returned: Vec<PathBuf>,
+    pub unkept: Vec<(PathBuf, PathBuf)>,
+}
+
 impl Plan<'_> {
-    /// The second part: init, its root and its walls. With it come the roots of the shared overlays
-    /// of which the helper will send copies.
+    /// The second part: init, its root and its walls.
     pub fn sandbox<'b>(
         &self,
         cgroup: &'b Cgroup,
         deadline: &'b Deadline,
         staging: &mut Staging,
         shared: Option<&'b Overlays>,
-    ) -> Result<(Part<'b>, Vec<PathBuf>), SandboxError> {
+    ) -> Result<(Part<'b>, Built), SandboxError> {
         let mut part = Part::default();
         let mut mounts = Builder::new(self.view, self.layout, self.identity, staging);
         mounts.lent = shared.map(|overlays| {
@@ -126,9 +132,9 @@ impl Plan<'_> {
         // The stage covers a host directory, so whatever is wanted from the host is opened first.
         steps.append(mounts.sources);
         steps.append(mounts.tree);
-        steps
-            .about(Purpose::Namespaces)
-            .push(Step::Pivot { root: ROOT });
+        steps.about(Purpose::Namespaces);
+        steps.push(Step::SendStage { stage: STAGE });
+        steps.push(Step::Pivot { root: ROOT });
         if self.has_terminal {
             let (master, terminal) = (SPARE, TERMINAL);
             steps
@@ -140,7 +146,8 @@ impl Plan<'_> {
         self.restrict_paths(steps);
         self.restrict_calls(steps);
         steps.push(Step::NextPart);
-        Ok((part, mounts.returned))
+        let (returned, unkept) = (mounts.returned, mounts.unkept);
+        Ok((part, Built { returned, unkept }))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A set-up in two halves: all that the grant decides, and then what the command does.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,7 +8,7 @@ use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::Step;
 use stockade_sys::{Deadline, Helper, landlock};
 
-use super::cgroup::Cgroup;
+use super::cgroup::{Cgroup, names_a_ceiling};
 use super::failure::{Concessions, Setback, no_helper, no_streams};
 use super::identity::Identity;
 use super::launch::Launch;
@@ -17,7 +18,9 @@ use super::plan::{self, Plan, Start};
 use super::running::{Running, Tree};
 use super::shared_draft::Mounted;
 use super::steps::{Part, Steps};
+use crate::backends::outside::Outside;
 use crate::backends::program::Program;
+use crate::backends::steering::grace;
 use crate::backends::{Request, staging_request};
 use crate::egress::{Gate, Gateway};
 use crate::places::Places;
@@ -35,6 +38,7 @@ pub(super) struct Prepared {
     gateway: Arc<Gateway>,
     deadline: Deadline,
     masks: Vec<Masked>,
+    unkept: Vec<(PathBuf, PathBuf)>,
     pub view: View,
     guarantees: Assurances,
     identity: Identity,
@@ -88,12 +92,16 @@ impl Prepared {
 
         let host_mounts = MountTable::read().map_err(no_helper)?;
         let landlock_abi = landlock::abi();
-        let layout = Layout::new(&view, &places, &host_mounts, concessions, landlock_abi)?;
+        let mut layout = Layout::new(&view, &places, &host_mounts, concessions, landlock_abi)?;
         if let Some(shared) = &shared {
             shared.admit(&view, &layout, &identity)?;
         }
         let limits = &request.grant.limits;
         let mut cgroup = Cgroup::locate(confined, &host_mounts, &staging, limits, helper.id())?;
+        if names_a_ceiling(limits) {
+            cgroup.complete(&staging, limits)?;
+            layout.add_cgroup(&view, &cgroup);
+        }
         let deadline = Deadline::new().map_err(no_helper)?;
         let watch = trace::watch_for(request.command, request.grant);
         let plan = Plan {
@@ -104,7 +112,7 @@ impl Prepared {
             watch,
             landlock_abi,
         };
-        let (part, lent) = match &mut shared {
+        let (part, built) = match &mut shared {
             Some(draft) => {
                 let overlays = Some(&*draft.overlays);
                 plan.sandbox(&cgroup, &deadline, draft.staging, overlays)?
@@ -125,7 +133,7 @@ impl Prepared {
             None => launch.open_gateway(&gate, &cgroup)?,
         };
         if let Some(shared) = shared {
-            launch.take_back(shared, &lent, &view, &cgroup)?;
+            launch.take_back(shared, &built.returned, &view, &cgroup)?;
         }
         completed?;
         let guarantees =
@@ -137,6 +145,7 @@ impl Prepared {
             gateway,
             deadline,
             masks: layout.masks,
+            unkept: built.unkept,
             view,
             guarantees,
             identity,
@@ -178,8 +187,10 @@ impl Prepared {
         let terminal =
             (self.launch).join_terminal(command, &mut wiring, on_terminal, &self.cgroup)?;
         let mark = request.network.map(|shared| shared.gateway.mark());
+        let outside = Outside::begin(&self.view)?;
+        let grace = grace(&self.view, request.grant);
         if let Some(limit) = command.timeout {
-            self.deadline.set(limit).map_err(no_helper)?;
+            (self.deadline.set(limit.saturating_add(grace))).map_err(no_helper)?;
         }
 
         let mut part = match self.is_under_ceilings {
@@ -209,6 +220,9 @@ impl Prepared {
             gateway: self.gateway,
             mark: mark.unwrap_or_default(),
             masks: self.masks,
+            unkept: self.unkept,
+            outside,
+            grace,
             view: self.view,
             program,
             guarantees: self.guarantees,

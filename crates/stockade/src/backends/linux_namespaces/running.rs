@@ -1,6 +1,7 @@
 //! A sandbox from when it stands until its outcome is known.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use super::identity::Identity;
 use super::layout::Masked;
 use super::shared_draft::Share;
 use super::warm::Order;
+use crate::backends::outside::Outside;
 use crate::backends::program::Program;
 use crate::backends::running::{Run, WATCH_EVERY};
 use crate::backends::spare::Spares;
@@ -37,6 +39,8 @@ pub(super) struct Tree {
     /// Whether every process of the command has ended, and whether init has too.
     ended: bool,
     gone: bool,
+    /// The tmpfs that holds the private directories.
+    stage: Option<OwnedFd>,
 }
 
 impl Tree {
@@ -46,6 +50,7 @@ impl Tree {
             helper,
             ended,
             gone,
+            stage: None,
         }
     }
 
@@ -58,11 +63,21 @@ impl Tree {
     }
 
     pub fn receive(&mut self) -> Option<(Report, Option<OwnedFd>)> {
-        let received = self.helper.receive();
+        let mut received = self.helper.receive();
+        if let Some((Report::Stage, stage)) = received {
+            self.stage = stage;
+            received = self.helper.receive();
+        }
         let report = received.as_ref().map(|(report, _)| report);
         self.gone |= matches!(report, None | Some(Report::Gone { .. }));
         self.ended |= self.gone || matches!(report, Some(Report::Ended { .. }));
         received
+    }
+
+    /// A path for this process to a directory that may be on the stage.
+    fn reach(&self, path: &Path) -> Option<PathBuf> {
+        let stage = self.stage.as_ref()?.as_raw_fd();
+        Some(Path::new(&format!("/proc/self/fd/{stage}")).join(path))
     }
 
     pub fn await_init(&mut self) {
@@ -106,6 +121,9 @@ pub(crate) struct Running {
     pub(super) gateway: Arc<Gateway>,
     pub(super) mark: Mark,
     pub(super) masks: Vec<Masked>,
+    pub(super) unkept: Vec<(PathBuf, PathBuf)>,
+    pub(super) outside: Outside,
+    pub(super) grace: Duration,
     pub(super) view: View,
     pub(super) program: Program,
     pub(super) guarantees: Assurances,
@@ -127,7 +145,8 @@ impl Run for Running {
 
     fn begin(&mut self, command: &Command) -> bool {
         self.began = Instant::now();
-        self.staging.begin_again(command.words())
+        let outside = Outside::begin(&self.view).map(|outside| self.outside = outside);
+        outside.is_ok() && self.staging.begin_again(command.words())
     }
 
     fn guarantees(&self) -> &Assurances {
@@ -148,7 +167,7 @@ impl Run for Running {
 
     fn finish(mut self: Box<Self>, command: &Command) -> Result<Outcome, SandboxError> {
         let remote = Box::new(self.tree.channel().clone());
-        let steering = Steering::attach(remote, self.terminal.clone(), command);
+        let steering = Steering::attach(remote, self.terminal.clone(), command, self.grace);
         command.announce(|| (self.program).started(Backend::LinuxNamespaces, &self.guarantees));
         let wiring = std::mem::take(&mut self.wiring);
         let relays = wiring
@@ -157,7 +176,12 @@ impl Run for Running {
         let limit = command.timeout;
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         let (status, cpu_micros) = self.supervise(deadline, &steering)?;
-        (self.tree.helper).close_later(self.staging.hand_over());
+        let unkept = self.unkept.iter();
+        let unkept = unkept.filter_map(|(path, at)| Some((&**path, self.tree.reach(at)?)));
+        let discarded = self.outside.discarded(&self.view, unkept);
+        let mut spent = self.staging.hand_over();
+        spent.extend(self.tree.stage.take());
+        self.tree.helper.close_later(spent);
         let wall_ms = self.began.elapsed().as_millis() as u64;
 
         // A ceiling that was hit decides the status, whichever process felt it.
@@ -183,6 +207,8 @@ impl Run for Running {
             Some(share) => share.finish(disk_full)?,
             None => self.staging.finish(disk_full)?,
         };
+        outcome.notes.extend(discarded);
+        self.outside.note_sensitive(&mut outcome);
         let lapsed = self.masks.iter().filter(|mask| mask.has_lapsed());
         outcome.notes.extend(lapsed.map(|mask| {
             let path = mask.path.display();
@@ -229,8 +255,9 @@ impl Running {
             let now = Instant::now();
             let pending = deadline.filter(|_| steering.verdict.get().is_none());
             if pending.is_some_and(|deadline| now >= deadline) {
-                steering.kill(Status::TimedOut);
+                steering.stop(Status::TimedOut);
             }
+            steering.kill_if_overdue();
             if now >= next_watch {
                 let lapsed = self.masks.iter().any(Masked::has_lapsed);
                 if let Some(status) = self.breach().or(lapsed.then_some(Status::Cancelled)) {
@@ -272,7 +299,8 @@ impl Running {
                     | Report::WantedNetwork
                     | Report::Descriptor
                     | Report::Socket { .. }
-                    | Report::Mount,
+                    | Report::Mount
+                    | Report::Stage,
                 ) => {}
             }
         }

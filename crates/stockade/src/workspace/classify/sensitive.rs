@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::places::resolve;
+use crate::places::{config_home, resolve};
 use crate::workspace::files::Tree;
 
 /// Names that are sensitive at any depth, with everything beneath them.
@@ -26,6 +26,34 @@ const NAMES: &[&str] = &[
     ".windsurf", ".aider.conf.yml", ".clinerules", ".cursorrules", ".windsurfrules",
     "opencode.json", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md",
     "copilot-instructions.md",
+];
+
+/// What the host runs or trusts at its place in the home directory, with everything beneath it.
+/// Some lie in a directory that also holds a program's state, and that may be granted by name.
+#[rustfmt::skip]
+const IN_HOME: &[&str] = &[
+    // Shells, sessions and programs.
+    ".bash_aliases", ".bash_logout", ".inputrc", ".oh-my-zsh", ".pam_environment", ".tmux.conf",
+    ".xinitrc", ".xprofile", ".xsession", ".zlogin", ".zlogout", "bin", ".local/bin",
+    ".local/share/applications", ".local/share/direnv", ".local/share/systemd", ".emacs.d", ".vim",
+    "Library/LaunchAgents",
+    // Settings that name a command or a server.
+    ".aws/config", ".docker/config.json", ".gnupg/gpg-agent.conf", ".gnupg/gpg.conf", ".kube/config",
+    ".ssh/authorized_keys", ".ssh/config", ".ssh/rc", ".cargo/bin", ".cargo/config",
+    ".cargo/config.toml", ".cargo/env", ".gradle/init.d", ".gradle/init.gradle", ".m2/settings.xml",
+    ".npmrc", ".yarnrc", ".yarnrc.yml",
+    // Agents.
+    ".claude.json", ".claude/agents", ".claude/commands", ".claude/hooks", ".claude/plugins",
+    ".claude/settings.json", ".claude/settings.local.json", ".claude/skills", ".codex/config.toml",
+    ".codex/prompts", ".codex/rules", ".codex/skills", ".continue/config.yaml", ".cursor/hooks.json",
+    ".cursor/mcp.json", ".gemini/commands", ".gemini/extensions", ".gemini/settings.json",
+];
+
+/// The same for `$XDG_CONFIG_HOME`.
+#[rustfmt::skip]
+const IN_CONFIG_HOME: &[&str] = &[
+    "Code/User", "autostart", "direnv", "environment.d", "fish", "git", "mise", "nvim",
+    "opencode/agent", "opencode/command", "opencode/plugin", "pip", "stockade", "systemd", "uv", "zed",
 ];
 
 const SUFFIXES: &[&str] = &[".code-workspace"];
@@ -56,8 +84,21 @@ pub fn is_sensitive_name(name: &OsStr) -> bool {
         || SUFFIXES.iter().any(ends_with)
 }
 
-/// Paths in the real tree that are sensitive under an ordinary name, because a link or git's
-/// configuration leads to them. They are relative to `root`, and need not exist.
+/// The places in the home directory that are sensitive, and are or may lead into `root`.
+fn in_home(root: &Path) -> Vec<PathBuf> {
+    let home = std::env::home_dir().map(|home| resolve(&home));
+    let dotfiles = NAMES.iter().filter(|name| name.starts_with('.'));
+    let in_home =
+        (home.iter()).flat_map(|home| dotfiles.clone().chain(IN_HOME).map(|it| home.join(it)));
+    let config = config_home().map(|base| resolve(&base));
+    let in_config = (config.iter()).flat_map(|base| IN_CONFIG_HOME.iter().map(|it| base.join(it)));
+    let may_be_inside = |path: &PathBuf| path.starts_with(root) || path.exists();
+    in_home.chain(in_config).filter(may_be_inside).collect()
+}
+
+/// Paths in the real tree that are sensitive under an ordinary name, because of their place in the
+/// home directory or because a link or git's configuration leads to them. They are relative to
+/// `root`, and need not exist.
 pub fn reached_indirectly(root: &Path) -> Vec<PathBuf> {
     let git = common_git_directory(root);
     let children = |directory: &Path| fs::read_dir(directory).into_iter().flatten().flatten();
@@ -83,7 +124,8 @@ pub fn reached_indirectly(root: &Path) -> Vec<PathBuf> {
         let passed = passed.into_iter().flatten().map(|(link, _)| link);
         passed.chain([resolve(&path)])
     };
-    let paths = links.chain(configured).flat_map(with_links_on_the_way);
+    let paths = links.chain(configured).chain(in_home(root));
+    let paths = paths.flat_map(with_links_on_the_way);
     let paths = paths.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
     paths.filter(|path| !path.as_os_str().is_empty()).collect()
 }

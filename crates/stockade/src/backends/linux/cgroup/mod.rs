@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::format_size;
 
 use super::mount_table::MountTable;
+use crate::os::{is_shortage, shortage};
 use crate::workspace::Staging;
 use crate::{Assurance, Confined, Denial, Limits, SandboxError, Usage};
 use ceilings::Ceilings;
@@ -28,12 +29,19 @@ pub(crate) struct Cgroup {
     pids: Controller,
     /// Where processor time is counted.
     accounting: Option<PathBuf>,
+    /// The caller's own version 1 cpuset.
+    cpuset: Option<PathBuf>,
     /// The caller's own cgroup for each version 1 controller.
     v1_parents: Vec<(&'static str, PathBuf)>,
     /// Every directory that is or may be made.
     directories: Vec<PathBuf>,
     /// Each directory that was made, with the file by which init joins it.
     made: Vec<(PathBuf, File)>,
+}
+
+/// Whether a ceiling was asked for, which the command is then shown. The mounts take time.
+pub(crate) fn names_a_ceiling(limits: &Limits) -> bool {
+    limits.memory.is_some() || limits.cpus.is_some() || limits.pids.is_some()
 }
 
 fn name_for(run: &str) -> String {
@@ -57,32 +65,41 @@ impl Cgroup {
             cpu: absent(),
             pids: absent(),
             accounting: None,
+            cpuset: None,
             v1_parents: Vec::new(),
             directories: Vec::new(),
             made: Vec::new(),
         };
         match &confined.cgroup_parent {
             Some(parent) => cgroup.fill_v2(parent, staging).map_err(|error| {
+                if is_shortage(&error) {
+                    return shortage(&error);
+                }
                 SandboxError::invalid_args(
                     format!("make a cgroup in {}", parent.display()),
                     error.to_string(),
                     "give --cgroup-parent an empty version 2 cgroup that is delegated to you",
                 )
             })?,
-            None if v1::is_mounted(host) => cgroup.locate_v1(host, staging),
-            // With no scope to be had, the controllers stay absent and the result says so.
-            None => drop(
-                scope::enter(host, staging.id(), helper)
-                    .and_then(|scope| cgroup.fill_v2(&scope, staging)),
-            ),
+            None if v1::is_mounted(host) => {
+                (cgroup.locate_v1(host, staging)).map_err(|error| shortage(&error))?;
+            }
+            None => {
+                let scope = scope::enter(host, staging.id(), helper);
+                let filled = scope.and_then(|scope| cgroup.fill_v2(&scope, staging));
+                // With no scope to be had, the controllers stay absent and the result says so.
+                if let Some(error) = filled.err().filter(is_shortage) {
+                    return Err(shortage(&error));
+                }
+            }
         }
         Ok(cgroup)
     }
 
     /// Sets every ceiling that the machine can enforce. One that was asked for must be among them.
     pub fn complete(&mut self, staging: &Staging, limits: &Limits) -> Result<(), SandboxError> {
-        if self.is_v1 {
-            self.fill_v1(staging);
+        if !self.v1_parents.is_empty() {
+            self.fill_v1(staging).map_err(|error| shortage(&error))?;
         }
         #[rustfmt::skip]
         let ceilings = [
@@ -126,6 +143,24 @@ impl Cgroup {
 
     pub fn directories(&self) -> &[PathBuf] {
         &self.directories
+    }
+
+    /// The directories in which a runtime reads its ceilings, each with its usual mount point.
+    pub fn to_read(&self) -> Vec<(PathBuf, &Path)> {
+        let top = Path::new("/sys/fs/cgroup");
+        if !self.is_v1 {
+            return Vec::from_iter(self.accounting.as_deref().map(|own| (top.into(), own)));
+        }
+        // Java takes itself for unconfined unless it finds all of the first four.
+        let controllers = [
+            ("memory", self.memory.as_deref().ok()),
+            ("cpu", self.cpu.as_deref().ok()),
+            ("cpuacct", self.accounting.as_deref()),
+            ("cpuset", self.cpuset.as_deref()),
+            ("pids", self.pids.as_deref().ok()),
+        ];
+        let present = controllers.into_iter();
+        (present.filter_map(|(name, own)| Some((top.join(name), own?)))).collect()
     }
 
     /// The version 2 cgroup in which init must start.
@@ -242,12 +277,17 @@ fn has_no_swap() -> bool {
     rustix::system::sysinfo().totalswap == 0
 }
 
-/// Words a failure to set up one controller.
-fn controller(name: &str, set: io::Result<PathBuf>) -> Controller {
-    set.map_err(|error| match error.kind() {
+/// Words a failure to set up one controller. A shortage is no reason to go without it.
+fn controller(name: &str, set: io::Result<PathBuf>) -> io::Result<Controller> {
+    let error = match set {
+        Ok(directory) => return Ok(Ok(directory)),
+        Err(error) if is_shortage(&error) => return Err(error),
+        Err(error) => error,
+    };
+    Ok(Err(match error.kind() {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
             "no writable cgroup".into()
         }
         _ => format!("the {name} controller cannot be used: {error}"),
-    })
+    }))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Cgroup, controller, name_for, read, write};
 use crate::backends::linux::mount_table::{HostMount, MountTable};
+use crate::os::is_shortage;
 use crate::workspace::Staging;
 
 /// The weight of a process one step below the usual 1024.
@@ -36,18 +37,24 @@ fn own(host: &MountTable, memberships: &str, name: &str) -> Option<PathBuf> {
 }
 
 impl Cgroup {
-    pub(super) fn locate_v1(&mut self, host: &MountTable, staging: &Staging) {
+    pub(super) fn locate_v1(&mut self, host: &MountTable, staging: &Staging) -> io::Result<()> {
         self.is_v1 = true;
-        let memberships = read("/proc/self".as_ref(), "cgroup").unwrap_or_default();
+        let memberships = match read("/proc/self".as_ref(), "cgroup") {
+            Err(error) if is_shortage(&error) => return Err(error),
+            memberships => memberships.unwrap_or_default(),
+        };
+        self.cpuset = own(host, &memberships, "cpuset");
         for name in ["memory", "cpu", "pids", "cpuacct"] {
             if let Some(parent) = own(host, &memberships, name) {
                 self.directories.push(parent.join(name_for(staging.id())));
                 self.v1_parents.push((name, parent));
             }
         }
+        Ok(())
     }
 
-    pub(super) fn fill_v1(&mut self, staging: &Staging) {
+    /// An error is a shortage.
+    pub(super) fn fill_v1(&mut self, staging: &Staging) -> io::Result<()> {
         let (ceilings, parents) = (self.ceilings, std::mem::take(&mut self.v1_parents));
         let mut set = |name: &str, limit: &dyn Fn(&Path) -> io::Result<()>| {
             let made = match parents.iter().find(|(known, _)| *known == name) {
@@ -68,7 +75,7 @@ impl Cgroup {
             }
             write(directory, "memory.memsw.limit_in_bytes", ceilings.memory)
                 .or_else(|_| write(directory, "memory.swappiness", 0))
-        });
+        })?;
         let cpu = set("cpu", &|directory| {
             write(directory, "cpu.shares", LOWER_SHARES)?;
             match write(directory, "cpu.cfs_quota_us", ceilings.quota()) {
@@ -76,11 +83,12 @@ impl Cgroup {
                 Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
                 result => result,
             }
-        });
+        })?;
         let pids = set("pids", &|directory| {
             write(directory, "pids.max", ceilings.tasks())
-        });
-        let accounting = set("cpuacct", &|_| Ok(())).ok();
+        })?;
+        let accounting = set("cpuacct", &|_| Ok(()))?.ok();
         (self.memory, self.cpu, self.pids, self.accounting) = (memory, cpu, pids, accounting);
+        Ok(())
     }
 }

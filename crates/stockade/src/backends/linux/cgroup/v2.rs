@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::ceilings::PERIOD;
 use super::{Cgroup, controller, has_no_swap, read, write};
+use crate::os::is_shortage;
 use crate::workspace::Staging;
 
 const CGROUP2_MAGIC: u64 = 0x6367_7270;
@@ -25,11 +26,16 @@ impl Cgroup {
         let enabled = read(parent, "cgroup.subtree_control")?;
         let directory = &self.make_in(parent, staging)?;
         let set = |name: &str, limit: &dyn Fn() -> io::Result<()>| {
-            let enable = || match enabled.split_whitespace().any(|known| known == name) {
-                true => Ok(()),
-                false => write(parent, "cgroup.subtree_control", format!("+{name}"))
-                    .map_err(|_| io::Error::other("it is not delegated")),
-            };
+            let enable =
+                || match enabled.split_whitespace().any(|known| known == name) {
+                    true => Ok(()),
+                    false => write(parent, "cgroup.subtree_control", format!("+{name}")).map_err(
+                        |error| match is_shortage(&error) {
+                            true => error,
+                            false => io::Error::other("it is not delegated"),
+                        },
+                    ),
+                };
             controller(
                 name,
                 enable().and_then(|()| limit()).map(|()| directory.clone()),
@@ -40,7 +46,7 @@ impl Cgroup {
             write(directory, "memory.oom.group", 1)?;
             write(directory, "memory.swap.max", 0)
                 .or_else(|error| has_no_swap().then_some(()).ok_or(error))
-        });
+        })?;
         self.cpu = set("cpu", &|| {
             write(directory, "cpu.weight", LOWER_WEIGHT)?;
             write(
@@ -48,8 +54,8 @@ impl Cgroup {
                 "cpu.max",
                 format!("{} {PERIOD}", ceilings.quota()),
             )
-        });
-        self.pids = set("pids", &|| write(directory, "pids.max", ceilings.tasks()));
+        })?;
+        self.pids = set("pids", &|| write(directory, "pids.max", ceilings.tasks()))?;
         self.accounting = Some(directory.clone());
         self.directories = vec![directory.clone()];
         Ok(())

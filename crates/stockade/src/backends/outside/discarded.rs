@@ -1,0 +1,146 @@
+//! Finds the writes to a private directory or a toolchain that the user might miss.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::view::{Entry, View};
+use crate::workspace::{Directory, Nanos, Node, some_of};
+
+const MOST_EXAMINED: usize = 20_000;
+const MOST_FOUND: usize = 1000;
+const DEEPEST: usize = 32;
+
+/// File times come from a clock that may be a tick behind.
+const TICK: Nanos = 10_000_000;
+
+/// What tools keep for themselves in a dot directory, and make again when it is gone.
+#[rustfmt::skip]
+const DISPOSABLE: &[&str] = &[
+    ".dbus", ".dotnet", ".gradle", ".ivy2", ".java", ".lesshst", ".m2", ".node-gyp", ".npm",
+    ".nuget", ".pki", ".pnpm-state", ".pnpm-store", ".rnd", ".sbt", ".stockade", ".viminfo",
+    ".wget-hsts", "_npx", "configstore", "downloads", "known_hosts", "logs", "pkgs", "registry",
+    "specs", "state", "store", "telemetry", "tmp", "virtualenv", "virtualenvs",
+];
+const DISPOSABLE_ENDINGS: &[&str] = &["history", ".lock", ".log", ".pid", ".pyc", ".tmp"];
+const DISPOSABLE_PATHS: &[&str] = &["go/pkg", ".cargo/git", "__pycache__"];
+
+/// Where a toolchain keeps what was installed. Other writes to it are its own housekeeping.
+#[rustfmt::skip]
+const INSTALLED: &[&str] = &[
+    "bin", "candidates", "gems", "installs", "node_modules", "site-packages", "toolchains",
+];
+
+struct Search<'a> {
+    view: &'a View,
+    began: Nanos,
+    examined: usize,
+    found: BTreeSet<PathBuf>,
+}
+
+pub(super) fn note<'a>(
+    view: &View,
+    began: Nanos,
+    unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
+) -> Option<String> {
+    let mut search = Search {
+        view,
+        began,
+        examined: 0,
+        found: BTreeSet::new(),
+    };
+    for (path, place) in unkept {
+        if let Ok(directory) = Directory::open(&place) {
+            search.visit(&directory, path, 0);
+        }
+    }
+    let list = some_of(search.found.iter().map(|path| path.display()));
+    (!search.found.is_empty()).then(|| {
+        format!(
+            "discarded, since only the workspace and what --write grants reach the host: {list}"
+        )
+    })
+}
+
+impl Search<'_> {
+    fn visit(&mut self, directory: &Directory, path: &Path, depth: usize) {
+        for name in directory.names().unwrap_or_default() {
+            self.examined += 1;
+            let path = path.join(&name);
+            if self.examined > MOST_EXAMINED || self.found.len() >= MOST_FOUND {
+                return;
+            }
+            let node = (!self.is_passed_over(&path)).then(|| directory.node(&name));
+            let Some(Ok(Some(node))) = node else {
+                continue;
+            };
+            let child = (node.is_directory() && depth < DEEPEST).then(|| directory.child(&name));
+            match child {
+                Some(Ok(child)) => self.visit(&child, &path, depth + 1),
+                _ if self.was_written(directory, &name, &path, &node) => self.record(&path),
+                _ => {}
+            }
+        }
+    }
+
+    fn is_passed_over(&self, path: &Path) -> bool {
+        let workspace = self.view.workspace.as_deref();
+        if workspace.is_some_and(|workspace| workspace.starts_with(path)) {
+            return workspace == Some(path);
+        }
+        let is_temporary =
+            |entry: &Entry| matches!(entry, Entry::Private(mode) if mode & 0o002 != 0);
+        let parent = path.parent().and_then(|it| self.view.entries.0.get(it));
+        if parent.is_some_and(is_temporary) {
+            return true;
+        }
+        let inside = path.strip_prefix(&self.view.home);
+        // Beside the workspace, a name such as `build.log` is the user's.
+        let is_tools = match inside {
+            Ok(inside) if inside.as_os_str().as_encoded_bytes().starts_with(b".") => true,
+            _ => self
+                .view
+                .entries
+                .covering(path)
+                .is_some_and(|(at, entry)| at != self.view.home && !is_temporary(entry)),
+        };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_disposable = name.to_ascii_lowercase().contains("cache")
+            || DISPOSABLE.contains(&&*name)
+            || DISPOSABLE_ENDINGS.iter().any(|end| name.ends_with(end));
+        (is_tools && is_disposable) || DISPOSABLE_PATHS.iter().any(|end| path.ends_with(end))
+    }
+
+    fn was_written(&self, directory: &Directory, name: &OsStr, path: &Path, node: &Node) -> bool {
+        match self.view.entries.0.get(path) {
+            None => node.changed >= self.began - TICK,
+            Some(Entry::File(given)) => {
+                let mut found = Vec::new();
+                let longest = given.len() as u64 + 1;
+                let read =
+                    (directory.file(name)).and_then(|it| it.take(longest).read_to_end(&mut found));
+                node.changed >= self.began - TICK && (read.is_err() || found != *given)
+            }
+            // A mount point or a link of the view's.
+            Some(_) => false,
+        }
+    }
+
+    fn record(&mut self, path: &Path) {
+        let Some((root, Entry::Toolchain)) = self.view.entries.covering(path) else {
+            self.found.insert(path.into());
+            return;
+        };
+        let is_installed = |at: &&Path| INSTALLED.iter().any(|name| at.ends_with(name));
+        let above = path
+            .ancestors()
+            .skip(1)
+            .take_while(|at| at.starts_with(root));
+        // Without an overlay, a toolchain is a directory of links to the host's files.
+        let is_new = !path.is_symlink() && !path.exists();
+        let is_cache = self.is_passed_over(root);
+        let place = above.filter(is_installed).last();
+        (self.found).extend(place.filter(|_| is_new && !is_cache).map(Path::to_owned));
+    }
+}

@@ -1,0 +1,48 @@
+//! What a run wrote where no draft records it.
+
+mod discarded;
+
+use std::path::{Path, PathBuf};
+
+use crate::os::shortage;
+use crate::view::View;
+use crate::workspace::{Nanos, Watch, now};
+use crate::{Outcome, SandboxError};
+
+pub(crate) struct Outside {
+    began: Nanos,
+    watches: Vec<Watch>,
+}
+
+impl Outside {
+    /// Call it just before the command starts.
+    pub fn begin(view: &View) -> Result<Outside, SandboxError> {
+        let watches = view
+            .written_trees()
+            .map(|root| Watch::of(root, view.workspace.as_deref()));
+        let watches = watches.collect::<Result<_, _>>();
+        Ok(Outside {
+            watches: watches.map_err(|error| shortage(&error))?,
+            began: now(),
+        })
+    }
+
+    /// A sentence about the writes that go nowhere, if there were any. `unkept` gives each private
+    /// directory or toolchain as the command knows it, and where the writes to it really are.
+    pub fn discarded<'a>(
+        &self,
+        view: &View,
+        unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
+    ) -> Option<String> {
+        discarded::note(view, self.began, unkept)
+    }
+
+    /// Names the new files under `--write` that the host may run or trust.
+    pub fn note_sensitive(self, outcome: &mut Outcome) {
+        for note in self.watches.into_iter().filter_map(Watch::report) {
+            if !outcome.changes.notes.contains(&note) {
+                outcome.changes.notes.push(note);
+            }
+        }
+    }
+}
