@@ -1,32 +1,79 @@
-//! The account list, for a caller whom only a directory service knows.
+//! The lists of accounts and groups, for a caller whom only a directory service knows.
 
 use std::env;
 use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use super::configuration::read_text;
 use super::{Entry, View};
+use crate::os::process::{getegid, geteuid};
+
+/// How long a directory service may hold up a start.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 impl View {
-    /// Lets `whoami` know who is working.
+    /// Lets `whoami` and `id` know who is working. The command cannot reach a directory service.
     pub(super) fn add_accounts(&mut self) {
-        if let Some(accounts) = self.accounts_with_caller() {
-            self.add_default("/etc/passwd", Entry::File(accounts.into()));
-        }
+        let Ok(user) = env::var("USER").or_else(|_| env::var("LOGNAME")) else {
+            return;
+        };
+        let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+        let home = self.home.to_str().map(str::to_owned).unwrap_or_default();
+        self.add_line("/etc/passwd", uid, |_| {
+            (fits(&user) && fits(&home)).then(|| format!("{user}:x:{uid}:{gid}::{home}:/bin/sh"))
+        });
+        self.add_line("/etc/group", gid, |groups| {
+            let is_free = |name: &String| {
+                fits(name) && !(groups.lines()).any(|line| line.split(':').next() == Some(name))
+            };
+            let mut names = group_name(gid)
+                .into_iter()
+                .chain([user, format!("group{gid}")]);
+            names.find(is_free).map(|name| format!("{name}:x:{gid}:"))
+        });
     }
 
-    /// The account list with the caller added, where a directory service that the command cannot
-    /// reach is all that knows them.
-    fn accounts_with_caller(&self) -> Option<String> {
-        let name = env::var("USER").or_else(|_| env::var("LOGNAME")).ok()?;
-        let uid = crate::os::process::geteuid().as_raw().to_string();
-        let gid = crate::os::process::getegid().as_raw();
-        let path = Path::new("/etc/passwd");
-        let accounts = read_text(path).filter(|_| !path.is_symlink())?;
-        let known = (accounts.lines()).any(|line| line.split(':').nth(2) == Some(&uid));
-        let home = self.home.to_str()?;
-        let fits = |field: &str| !field.is_empty() && !field.contains([':', '\n']);
-        let added = format!("{name}:x:{uid}:{gid}::{home}:/bin/sh\n");
-        (!known && fits(&name) && fits(home))
-            .then(|| accounts.trim_end().to_owned() + "\n" + &added)
+    /// Adds a line to a list that has none for `id`.
+    fn add_line(&mut self, list: &str, id: u32, line: impl FnOnce(&str) -> Option<String>) {
+        let id = id.to_string();
+        let lacks_it = |text: &String| !(text.lines()).any(|it| it.split(':').nth(2) == Some(&id));
+        let list = Path::new(list);
+        if let Some(text) = read_text(list).filter(|text| lacks_it(text) && !list.is_symlink())
+            && let Some(line) = line(&text)
+        {
+            let text = format!("{}\n{line}\n", text.trim_end());
+            self.add_default(list, Entry::File(text.into()));
+        }
     }
+}
+
+fn fits(field: &str) -> bool {
+    !field.is_empty() && !field.contains([':', '\n'])
+}
+
+/// What the directory service calls a group. It is asked once, and through the system's own
+/// program, since a static binary cannot load the modules that reach it.
+fn group_name(gid: u32) -> Option<String> {
+    static ANSWER: OnceLock<(u32, Option<String>)> = OnceLock::new();
+    let (asked, name) = ANSWER.get_or_init(|| (gid, ask_getent(gid)));
+    name.clone().filter(|_| *asked == gid)
+}
+
+fn ask_getent(gid: u32) -> Option<String> {
+    let mut getent = Command::new("/usr/bin/getent");
+    getent.args(["group", &gid.to_string()]).env_clear();
+    getent.stdin(Stdio::null()).stderr(Stdio::null());
+    let mut child = getent.stdout(Stdio::piped()).spawn().ok()?;
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE && matches!(child.try_wait(), Ok(None)) {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    if matches!(child.try_wait(), Ok(None)) {
+        let _ = child.kill();
+    }
+    let answer = child.wait_with_output().ok()?.stdout;
+    let answer = String::from_utf8_lossy(&answer);
+    answer.split_once(':').map(|(name, _)| name.into())
 }

@@ -23,8 +23,17 @@ impl Resolved {
 
 /// Follows every link in `path`. A tail that does not exist is kept as written.
 pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
-    let mut resolved = Resolved::default();
-    follow(&std::path::absolute(path)?, &mut resolved)?;
+    resolve_from(Path::new(""), path)
+}
+
+/// The same, without looking again at `real`, a real path with which `path` may start.
+pub(super) fn resolve_from(real: &Path, path: &Path) -> io::Result<Resolved> {
+    let path = std::path::absolute(path)?;
+    let mut resolved = Resolved {
+        path: real.into(),
+        links: Vec::new(),
+    };
+    follow(path.strip_prefix(real).unwrap_or(&path), &mut resolved)?;
     // A name has one spelling: neither its short form, nor another case.
     #[cfg(not(target_os = "linux"))]
     {

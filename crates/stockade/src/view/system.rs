@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::toolchains::written;
 use super::{Entry, View, resolve};
 use crate::places::Places;
 
@@ -21,6 +22,9 @@ const SYSTEM: &[&str] = &[
     "/nix/store",
     "/gnu/store",
     "/run/current-system",
+    "/snap",
+    // openSUSE makes its trust store here.
+    "/var/lib/ca-certificates",
     "/home/linuxbrew/.linuxbrew",
     // Runtimes count processors here.
     "/sys/devices/system/cpu",
@@ -51,6 +55,15 @@ const SYSTEM: &[&str] = &[
     "/private/var/select",
 ];
 
+/// Parts of the system that some distributions keep elsewhere, behind a link.
+const OFTEN_LINKED: &[&str] = &[
+    "/usr/local",
+    "/etc/alternatives",
+    "/etc/localtime",
+    "/etc/pki/tls/certs",
+    "/etc/ssl/certs",
+];
+
 const SCRATCH: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
 
 pub(super) fn is_always_own(path: &Path) -> bool {
@@ -71,8 +84,9 @@ impl View {
         if self.is_hermetic {
             self.add_base();
         }
-        let system = SYSTEM.iter().filter(|_| !self.is_hermetic).map(Path::new);
-        let present: Vec<&Path> = system.filter(|path| path.is_dir()).collect();
+        let system = SYSTEM.iter().chain(OFTEN_LINKED).map(Path::new);
+        let present = system.filter(|path| !self.is_hermetic && path.exists());
+        let present: Vec<&Path> = present.collect();
         for resolved in present.into_iter().filter_map(|path| resolve(path).ok()) {
             self.links.extend(resolved.links);
             if self.entries.covering(&resolved.path).is_none() {
@@ -85,6 +99,7 @@ impl View {
     }
 
     pub(super) fn add_home(&mut self, places: &Places) {
+        written::record(self, places);
         let home = &places.home;
         // A service account's home may be the root, a system directory, or nowhere at all.
         let in_system = matches!(self.entries.covering(home), Some((_, Entry::System)));

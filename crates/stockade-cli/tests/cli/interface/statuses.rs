@@ -90,10 +90,11 @@ fn a_program_outside_the_view_gives_127_and_the_grant_that_it_needs(world: &Worl
     assert!(cannot_start(world, &tool, 127).contains("--read"));
     let by_name = |options: &[&str]| {
         let run = world.stockade(&["run"]).args(options).args(["tool"]);
-        run.path_first(&world.outside).run()
+        run.path_first(&world.home).run()
     };
+    let tool = world.write_script(&world.in_home("tool"), "echo ran");
     by_name(&[]).exits(127).stderr_has("--read");
-    by_name(&["--read", &world.outside]).prints("ran\n");
+    by_name(&["--read", &tool]).prints("ran\n");
 }
 
 for_each_user!(the_search_for_a_program_passes_over_what_cannot_be_executed);

@@ -147,11 +147,8 @@ fn toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept(world: &Worl
 
 for_each_user!(a_toolchain_that_a_variable_locates_is_found);
 fn a_toolchain_that_a_variable_locates_is_found(world: &World) {
-    world.write_script(&world.in_outside("bin/tool"), "echo $CARGO_HOME");
-    let tool = || {
-        let run = world.stockade(&["run", "--", "tool"]);
-        run.path_first(&world.in_outside("bin"))
-    };
+    let tool = world.write_script(&world.in_outside("bin/tool"), "echo $CARGO_HOME");
+    let tool = || world.stockade(&["run", "--", &tool]);
     let located = tool().env("CARGO_HOME", &world.outside).run();
     located.prints(&format!("{}\n", world.outside));
     tool().run().exits(127);

@@ -4,7 +4,7 @@
 //! follows one, and whatever is already in a place stays.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::Site;
@@ -15,27 +15,50 @@ use crate::view::{Entry, View};
 /// Where the stand-ins for directories outside the home go, inside it.
 const ELSEWHERE: &str = ".stockade";
 
-/// Toolchains are too large to copy, and a link to one is read-only. Tools must write to these, so
-/// each gets real directories down to a depth and links below: the end of its path, the variable
-/// that moves it, the file that marks a project which uses it, and that depth. With no depth it
-/// starts empty.
-const CACHES: &[(&str, &str, &str, usize)] = &[
-    ("registry", "", "Cargo.toml", 3),
-    ("git", "", "Cargo.toml", 3),
-    ("repository", "", "pom.xml", 1),
-    ("go-build", "GOCACHE", "", 0),
-    ("pip", "PIP_CACHE_DIR", "", 0),
-    ("uv", "UV_CACHE_DIR", "", 0),
-    ("_cacache", "", "", 0),
-    ("_npx", "", "", 0),
+/// A larger file is not copied into a cache's stand-in.
+const MAX_COPIED: u64 = 1 << 20;
+
+/// Toolchains are too large to copy, and a link to one is read-only. Tools must write to a cache,
+/// so it gets real directories down to a depth, and links below.
+struct Cache {
+    /// The end of its path.
+    name: &'static str,
+    /// The variable that moves it, or "".
+    variable: &'static str,
+    /// With none, it starts empty.
+    depth: usize,
+    /// The ends of the names that mark a project which uses it. With none, any project may.
+    markers: &'static [&'static str],
+}
+
+#[rustfmt::skip]
+const CACHES: &[Cache] = &[
+    Cache { name: "registry", variable: "", depth: 3, markers: &["Cargo.toml"] },
+    Cache { name: "git", variable: "", depth: 3, markers: &["Cargo.toml"] },
+    Cache { name: "repository", variable: "", depth: 1, markers: &["pom.xml"] },
+    Cache { name: "pre-commit", variable: "PRE_COMMIT_HOME", depth: 1, markers: &[] },
+    Cache { name: "virtualenvs", variable: "POETRY_VIRTUALENVS_PATH", depth: 1, markers: &[] },
+    Cache { name: ".virtualenvs", variable: "WORKON_HOME", depth: 1, markers: &[] },
+    Cache { name: "ruby", variable: "GEM_HOME", depth: 3, markers: &["Gemfile", ".gemspec", ".gem"] },
+    Cache { name: ".bun/install", variable: "", depth: 2, markers: &["bun.lock", "bun.lockb"] },
+    Cache { name: "pypoetry/cache", variable: "", depth: 0, markers: &[] },
+    Cache { name: "deno/gen", variable: "", depth: 0, markers: &[] },
+    Cache { name: "go-build", variable: "GOCACHE", depth: 0, markers: &[] },
+    Cache { name: "pip", variable: "PIP_CACHE_DIR", depth: 0, markers: &[] },
+    Cache { name: "uv", variable: "UV_CACHE_DIR", depth: 0, markers: &[] },
+    Cache { name: "_cacache", variable: "", depth: 0, markers: &[] },
+    Cache { name: "_npx", variable: "", depth: 0, markers: &[] },
 ];
+
+/// Files of a cache that its tool changes in place, so that each run needs a copy.
+const CHANGED_IN_PLACE: &[&str] = &["db.db", ".lock", "envs.toml"];
 
 pub(super) struct Home<'a> {
     view: &'a View,
     site: &'a Site,
 }
 
-fn cache_at(path: &Path, entry: &Entry) -> Option<(&'static str, usize)> {
+fn cache_at(path: &Path, entry: &Entry) -> Option<&'static Cache> {
     let is_moved_here = |variable: &str| {
         let named = (!variable.is_empty())
             .then(|| std::env::var_os(variable))
@@ -43,8 +66,7 @@ fn cache_at(path: &Path, entry: &Entry) -> Option<(&'static str, usize)> {
         named.is_some_and(|named| crate::places::resolve(named.as_ref()) == path)
     };
     let mut caches = CACHES.iter().filter(|_| *entry == Entry::Toolchain);
-    let found = caches.find(|(name, variable, ..)| path.ends_with(name) || is_moved_here(variable));
-    found.map(|&(.., marker, depth)| (marker, depth))
+    caches.find(|cache| path.ends_with(cache.name) || is_moved_here(cache.variable))
 }
 
 impl<'a> Home<'a> {
@@ -89,15 +111,11 @@ impl<'a> Home<'a> {
                 continue;
             };
             let name = Path::new(name);
-            let is_used = |marker: &str| {
-                let mut above = start.ancestors().take_while(|at| self.view.shows(at));
-                marker.is_empty() || above.any(|at| at.join(marker).exists())
-            };
             let made = match (entry, cache_at(path, entry)) {
-                (_, Some((marker, depth))) if is_used(marker) => {
+                (_, Some(cache)) if self.is_used(cache, start) => {
                     // An earlier run of the draft, before there was a project, left a link.
                     let _ = unlinkat(&parent, name, AtFlags::empty());
-                    mirror(&parent, name, path, depth)
+                    self.mirror(&parent, name, path, cache.depth)
                 }
                 (Entry::Private(_), _) => descend(&parent, name).map(drop),
                 (Entry::File(contents), _) => write(&parent, name, contents),
@@ -108,6 +126,33 @@ impl<'a> Home<'a> {
                 Err(error) if error.kind() == io::ErrorKind::StorageFull => return Err(error),
                 _ => {}
             }
+        }
+        Ok(())
+    }
+
+    fn is_used(&self, cache: &Cache, start: &Path) -> bool {
+        let above = start.ancestors().take_while(|at| self.view.shows(at));
+        let mut entries = above.flat_map(Path::read_dir).flatten().flatten();
+        let is_marker = |name: &str| cache.markers.iter().any(|end| name.ends_with(end));
+        cache.markers.is_empty() || entries.any(|it| is_marker(&it.file_name().to_string_lossy()))
+    }
+
+    fn mirror(&self, parent: &OwnedFd, name: &Path, real: &Path, depth: usize) -> io::Result<()> {
+        let directory = descend(parent, name)?;
+        for entry in real.read_dir()?.flatten().take_while(|_| depth > 0) {
+            let (name, real) = (PathBuf::from(entry.file_name()), entry.path());
+            let _ = match entry.file_type() {
+                _ if !self.view.shows(&real) => continue,
+                Ok(kind) if kind.is_dir() && depth > 1 => {
+                    self.mirror(&directory, &name, &real, depth - 1)
+                }
+                Ok(kind)
+                    if kind.is_file() && CHANGED_IN_PLACE.iter().any(|it| name.ends_with(it)) =>
+                {
+                    copy(&directory, &name, &real).or_else(|_| link(&directory, &name, &real))
+                }
+                _ => link(&directory, &name, &real),
+            };
         }
         Ok(())
     }
@@ -139,14 +184,12 @@ fn write(parent: &OwnedFd, name: &Path, contents: &[u8]) -> io::Result<()> {
     File::from(openat(parent, name, flags, Mode::RUSR | Mode::WUSR)?).write_all(contents)
 }
 
-fn mirror(parent: &OwnedFd, name: &Path, real: &Path, depth: usize) -> io::Result<()> {
-    let directory = descend(parent, name)?;
-    for entry in real.read_dir()?.flatten().take_while(|_| depth > 0) {
-        let name = PathBuf::from(entry.file_name());
-        let _ = match depth > 1 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true => mirror(&directory, &name, &entry.path(), depth - 1),
-            false => link(&directory, &name, &entry.path()),
-        };
+fn copy(parent: &OwnedFd, name: &Path, real: &Path) -> io::Result<()> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut contents = Vec::new();
+    let file = File::from(openat(CWD, real, flags, Mode::empty())?);
+    match file.take(MAX_COPIED).read_to_end(&mut contents)? as u64 {
+        MAX_COPIED => Err(io::ErrorKind::FileTooLarge.into()),
+        _ => write(parent, name, &contents),
     }
-    Ok(())
 }

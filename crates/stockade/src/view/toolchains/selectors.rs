@@ -1,0 +1,75 @@
+//! The variables and files with which a version manager chooses among what it has installed.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use crate::view::{Entry, View};
+
+#[rustfmt::skip]
+const VARIABLES: &[&str] = &[
+    "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "CONDA_DEFAULT_ENV", "RBENV_VERSION", "NODENV_VERSION",
+    "GOENV_VERSION", "JENV_VERSION", "GOTOOLCHAIN", "GEM_PATH", "MISE_ENV", "FNM_MULTISHELL_PATH",
+    "MY_RUBY_HOME", "RUBY_ROOT", "TFENV_TERRAFORM_VERSION", "ASDF_TOOL_VERSIONS_FILENAME",
+    "ASDF_DEFAULT_TOOL_VERSIONS_FILENAME",
+];
+
+/// A manager looks for these in the directory that it starts in, and then in each above that.
+#[rustfmt::skip]
+const FILES: &[&str] = &[
+    ".tool-versions", ".python-version", ".ruby-version", ".node-version", ".nvmrc", ".go-version",
+    ".java-version", ".terraform-version", "rust-toolchain", "rust-toolchain.toml",
+];
+
+impl View {
+    pub(super) fn add_selectors(&mut self) {
+        self.variables.extend(VARIABLES);
+        self.variables.extend(version_variables());
+        for directory in self.above_workspace() {
+            (FILES.iter()).for_each(|name| self.add_version_file(&directory.join(name)));
+        }
+        self.add_version_file(&self.home.join(".asdfrc"));
+        self.add_mise_files();
+    }
+
+    /// The home directory, and those between it and the workspace.
+    pub(super) fn above_workspace(&self) -> Vec<PathBuf> {
+        let above = (self.workspace.iter()).flat_map(|tree| tree.ancestors().skip(1));
+        let between = above.take_while(|at| !self.home.starts_with(at));
+        between.chain([&*self.home]).map(Into::into).collect()
+    }
+
+    /// Shows a file that names versions. A link to one must keep its name, as a dotfiles
+    /// repository's does.
+    fn add_version_file(&mut self, path: &Path) {
+        let Some(resolved) = path.is_file().then(|| self.resolve(path)).flatten() else {
+            return;
+        };
+        let real = &resolved.path;
+        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+        let keeps_name = name(real).contains(name(path).trim_start_matches('.'));
+        let is_planted = (resolved.links.iter()).any(|(link, _)| self.can_redirect(link, real));
+        if keeps_name && !is_planted && !self.shows(real) && !self.is_off_limits(real) {
+            self.entries.set(real, Entry::Read);
+        }
+        self.links.extend(resolved.links);
+    }
+}
+
+/// The caller's variables like `ASDF_NODEJS_VERSION`. Each name is leaked once.
+fn version_variables() -> Vec<&'static str> {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let is_selector = |name: &String| {
+        (name.starts_with("ASDF_") || name.starts_with("MISE_")) && name.ends_with("_VERSION")
+    };
+    let keep = |name: String| {
+        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = names.get(name.as_str()).copied();
+        let kept = kept.unwrap_or_else(|| name.leak());
+        names.insert(kept);
+        kept
+    };
+    names.filter(is_selector).map(keep).collect()
+}
