@@ -45,7 +45,8 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
             diff.draft()
         ));
     }
-    print(|out| diff.write_patch(out, style()))
+    print(|out| diff.write_patch(out, style()))?;
+    diff.require_readable()
 }
 
 fn style() -> DiffStyle {

@@ -198,6 +198,8 @@ class Diff(Counts):
     folded: list[Fold]
     sensitive: list[str]
     conflicts: list[str]
+    unreadable: list[str]
+    git: list[Record]
 
     def __init__(self, document: dict[str, Any], patch: bytes) -> None:
         super().__init__(document)

@@ -2,18 +2,21 @@
 
 use std::path::Path;
 
-use super::files::Tree;
+use super::files::{Node, Tree};
+use super::git::{ID_LENGTHS, Side, digest};
 use super::store::Fingerprint;
 
-const LARGEST: u64 = 128 << 20;
+pub const LARGEST: u64 = 128 << 20;
 const LONGEST_PATH: usize = 4096;
-const OBJECT_ID_LENGTHS: [usize; 2] = [20, 32];
 
 /// Each entry begins with ten 32-bit fields from `stat`, of which only the mode is staged.
 const STAT_FIELDS: usize = 40;
 const MODE: std::ops::Range<usize> = 24..28;
-const HAS_MORE_FLAGS: u8 = 0x40;
+const HAS_MORE_FLAGS: u16 = 0x4000;
+const STAGE: u8 = 0x30;
+const PATH_LENGTH: u16 = 0xfff;
 
+#[derive(Default)]
 pub struct Index {
     bytes: Vec<u8>,
     id_length: usize,
@@ -22,14 +25,82 @@ pub struct Index {
 impl Index {
     /// None unless it is an index that lists every path itself, as a split index does not.
     pub fn read(tree: &Tree, path: &Path) -> Option<Index> {
-        let bytes = tree.read(path, LARGEST).ok()?;
-        let fits = |length: &usize| walk(&bytes, *length, &mut |_, _| {}).is_some();
-        let id_length = OBJECT_ID_LENGTHS.into_iter().find(fits)?;
+        Index::parse(tree.read(path, LARGEST).ok()?)
+    }
+
+    /// The same for a git directory. Where it has no index, nothing is staged.
+    pub fn of(side: &Side, git_directory: &Path) -> Option<Index> {
+        let path = git_directory.join("index");
+        match side.node(&path) {
+            Some(_) => Index::parse(side.read(&path, LARGEST)?),
+            None => Some(Index::default()),
+        }
+    }
+
+    fn parse(bytes: Vec<u8>) -> Option<Index> {
+        let fits = |length: &usize| walk(&bytes, *length, &mut |_, _| {}) == Some(false);
+        let id_length = ID_LENGTHS.into_iter().find(fits)?;
         Some(Index { bytes, id_length })
     }
 
+    /// Whether a file is an index or half of a split one, and every path that git could find in it
+    /// passes a test.
+    pub fn has_only(bytes: &[u8], test: fn(&[u8]) -> bool) -> bool {
+        let (mut fits, mut passes) = (false, true);
+        for length in ID_LENGTHS {
+            let mut all_pass = true;
+            if walk(bytes, length, &mut |path, _| all_pass &= test(path)).is_some() {
+                (fits, passes) = (true, passes && all_pass);
+            }
+        }
+        fits && passes
+    }
+
     pub fn for_each_path(&self, mut visit: impl FnMut(&[u8])) {
-        walk(&self.bytes, self.id_length, &mut |path, _| visit(path));
+        self.for_each_entry(|path, _, _| visit(path));
+    }
+
+    /// Visits each path with its mode and its object's id.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(&[u8], &[u8], &[u8])) {
+        walk(&self.bytes, self.id_length, &mut |path, fields| {
+            visit(
+                path,
+                &fields[MODE],
+                &fields[STAT_FIELDS..][..self.id_length],
+            );
+        });
+    }
+
+    /// The file again, with what `stat` says of each entry for which `verified` gives it. That is
+    /// given an entry's path and id, and is not asked about a conflict.
+    pub fn refreshed(&self, verified: impl Fn(&[u8], &[u8]) -> Option<Node>) -> Vec<u8> {
+        const SECOND: i64 = 1_000_000_000;
+        let mut bytes = self.bytes[..self.bytes.len() - self.id_length].to_vec();
+        walk(&self.bytes, self.id_length, &mut |path, fields| {
+            let (id, flags) = fields[STAT_FIELDS..].split_at(self.id_length);
+            let Some(node) = (flags[0] & STAGE == 0)
+                .then(|| verified(path, id))
+                .flatten()
+            else {
+                return;
+            };
+            let start = fields.as_ptr().addr() - self.bytes.as_ptr().addr();
+            // Git keeps the low half of each. The fifth is the device, which it does not compare.
+            for (place, value) in [
+                (0, (node.changed / SECOND) as u32),
+                (1, (node.changed % SECOND) as u32),
+                (2, (node.modified / SECOND) as u32),
+                (3, (node.modified % SECOND) as u32),
+                (5, node.inode as u32),
+                (7, node.owner),
+                (8, node.group),
+                (9, node.size as u32),
+            ] {
+                bytes[start + 4 * place..][..4].copy_from_slice(&value.to_be_bytes());
+            }
+        });
+        bytes.extend(digest(&[&bytes], self.id_length));
+        bytes
     }
 
     /// Stands for what is staged. It stays the same when git merely refreshes its cached times.
@@ -44,13 +115,14 @@ impl Index {
     }
 }
 
-/// Visits each entry's path and fixed fields. None if the file is not laid out as expected.
-fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> Option<()> {
+/// Visits each entry's path and fixed fields, and says whether the index is split. None if the file
+/// is not laid out as expected.
+fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> Option<bool> {
     let mut rest = bytes.strip_prefix(b"DIRC")?;
     let version = number(&mut rest).filter(|version| (2..=4).contains(version))?;
     let mut path = Vec::new();
     for _ in 0..number(&mut rest)? {
-        let flags = *rest.get(STAT_FIELDS + id_length)?;
+        let flags = u16::from_be_bytes(*rest.get(STAT_FIELDS + id_length..)?.first_chunk()?);
         let flags_length = if flags & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
         let fields = rest.split_off(..STAT_FIELDS + id_length + flags_length)?;
         // Version 4 writes each path as a change to the one before, and pads nothing.
@@ -64,6 +136,10 @@ fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> 
             .position(|byte| *byte == 0)?;
         path.truncate(kept);
         path.extend_from_slice(rest.split_off(..length)?);
+        // Git goes by this length, and must not find another path than the one found here.
+        if usize::from(flags & PATH_LENGTH) != path.len().min(PATH_LENGTH.into()) {
+            return None;
+        }
         rest.split_off(
             ..if version == 4 {
                 1
@@ -73,20 +149,21 @@ fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> 
         )?;
         visit(&path, fields);
     }
+    let mut is_split = false;
     while rest.len() != id_length {
-        rest.split_off(..4)
-            .filter(|extension| extension != b"link")?;
+        is_split |= rest.split_off(..4)? == b"link";
         let length = number(&mut rest)?;
         rest.split_off(..length as usize)?;
     }
-    Some(())
+    Some(is_split)
 }
 
 fn number(rest: &mut &[u8]) -> Option<u32> {
     Some(u32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?))
 }
 
-fn variable_number(rest: &mut &[u8]) -> Option<usize> {
+/// Seven bits a byte, highest first, as packs and reftables have them too.
+pub fn variable_number(rest: &mut &[u8]) -> Option<usize> {
     let mut value = 0_usize;
     loop {
         let byte = *rest.split_off_first()?;

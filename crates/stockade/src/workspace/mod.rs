@@ -12,6 +12,7 @@ mod drafts;
 mod files;
 #[cfg(test)]
 mod fixture;
+mod git;
 mod git_index;
 mod layer;
 mod listing;

@@ -6,16 +6,27 @@ use std::path::{Component, Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::classify::{Class, classify};
+use super::classify::{Class, Repository, beneath, classify, judge};
+use super::files::Tree;
+use super::git::Sides;
 use super::layer::{Depth, Entry, Layer};
 use super::store::StoredDraft;
 use super::summary::shown_path;
+use crate::os::io::Errno;
 use crate::places::resolve;
+
+/// Each of a root's two trees keeps its top and its last directory open.
+const DESCRIPTORS_A_ROOT: usize = 4;
+const SPARE_DESCRIPTORS: usize = 16;
+
+pub const MORE_DESCRIPTORS: &str =
+    "raise the limit on open files, as with `ulimit -n 1024`, and try again";
 
 #[derive(Debug)]
 pub struct Review {
     pub draft: StoredDraft,
     pub parts: Vec<Part>,
+    pub repositories: Vec<Repository>,
     /// Paths that were asked for and hold no change.
     pub unmatched: Vec<PathBuf>,
 }
@@ -44,11 +55,15 @@ pub enum Choice {
 impl Review {
     /// `paths` are absolute or relative to the workspace. With none, everything is chosen.
     pub fn of(draft: StoredDraft, paths: &[PathBuf]) -> Result<Review, SandboxError> {
+        require_descriptors(&draft)?;
         let read = |root: &PathBuf| Part::read(&draft, root, paths.is_empty());
         let parts = draft
             .catch_up()
             .and_then(|_| draft.record.roots.iter().map(read).collect());
         let mut parts: Vec<Part> = parts.map_err(|error| draft.unreadable(&error))?;
+        let roots = parts.iter_mut();
+        let roots = roots.map(|part| (&part.layer, &part.entries[..], &mut part.classes[..]));
+        let repositories = judge(&draft.record.workspace, &mut roots.collect::<Vec<_>>());
         let mut unmatched = Vec::new();
         for path in paths {
             let absolute = locate(&draft, path)?;
@@ -64,9 +79,36 @@ impl Review {
         Ok(Review {
             draft,
             parts,
+            repositories,
             unmatched,
         })
     }
+
+    pub fn sides(&self) -> Sides<'_> {
+        Sides::of((self.parts.iter()).map(|part| (&part.layer, &part.entries[..])))
+    }
+}
+
+/// A file that cannot be opened counts as changed, or as holding no rules. A shortage of
+/// descriptors would so give a wrong answer, where this gives an error.
+fn require_descriptors(draft: &StoredDraft) -> Result<(), SandboxError> {
+    let needed = SPARE_DESCRIPTORS + DESCRIPTORS_A_ROOT * draft.record.roots.len();
+    let opened = (0..needed).map(|_| Tree::open(&draft.directory));
+    match opened.collect::<io::Result<Vec<_>>>() {
+        Err(error) if lacks_descriptors(&error) => Err(SandboxError::setup(
+            format!("read draft {}", draft.name),
+            error.to_string(),
+            MORE_DESCRIPTORS,
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub fn lacks_descriptors(error: &io::Error) -> bool {
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE)
+    )
 }
 
 impl Part {
@@ -121,14 +163,12 @@ impl Part {
         };
         let choice = match self.classes[start] {
             class if class.sensitive => Choice::Demanded,
-            class if class == Class::default() => Choice::Within,
-            _ => Choice::Named,
+            class if class.ignored_from.or(class.git_directory).is_some() => Choice::Named,
+            _ => Choice::Within,
         };
-        let beneath = self.entries[start..]
-            .iter()
-            .take_while(|entry| entry.path.starts_with(path));
+        let range = beneath(&self.entries, path);
         let mut changes = 0;
-        for (entry, chosen) in beneath.zip(&mut self.choices[start..]) {
+        for (entry, chosen) in self.entries[range].iter().zip(&mut self.choices[start..]) {
             *chosen = choice.max(*chosen);
             changes += usize::from(entry.differs);
         }

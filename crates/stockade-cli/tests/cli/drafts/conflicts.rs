@@ -1,7 +1,7 @@
 //! Apply never overwrites what changed in the real tree since the run began.
 
 use super::notes;
-use crate::support::World;
+use crate::support::{World, installed};
 
 const TREE: &str = "mkdir d other; echo old | tee f gone d/a other/a bystander";
 const CHANGE: &str = "echo draft | tee -a f d/a new; rm gone; rm -r other";
@@ -123,4 +123,64 @@ fn overlapping_runs_make_apply_ask_which(world: &World) {
     world.apply(&[&quick]).succeeds();
     world.apply(&[]).succeeds();
     world.host("ls").prints("quick\nslow\n");
+}
+
+/// What a host process does with `f`, and whether that stops an apply.
+const USES: &[(&str, bool)] = &[
+    ("f = open('f', 'a')", true),
+    ("f = open('f'); fcntl.flock(f, fcntl.LOCK_SH)", true),
+    ("f = open('f'); fcntl.lockf(f, fcntl.LOCK_SH)", true),
+    (
+        "f = os.open('f', os.O_RDWR); m = mmap.mmap(f, 0); os.closerange(3, 20)",
+        true,
+    ),
+    ("f = open('f')", false),
+    ("f = open('d/f', 'a')", false),
+];
+
+for_each_user!(a_file_in_use_on_the_host_is_a_conflict);
+fn a_file_in_use_on_the_host_is_a_conflict(world: &World) {
+    if !installed(&["python3"]) {
+        return;
+    }
+    for (source, conflicts) in USES {
+        world.host("mkdir -p d; echo old | tee f d/f");
+        world.draft(&[], "echo new > f");
+        let source = format!("import fcntl, mmap, os; {source}; print('ready'); os.read(0, 1)");
+        let user = world.program("python3").args(["-uc", &source]).spawn();
+        user.wait_for("ready");
+        if *conflicts {
+            let ran = world.apply(&[]).exits(125);
+            ran.stderr_has("has locked, or opened for writing, f");
+            assert_eq!(world.read("f"), "old\n");
+            user.finish().succeeds();
+        }
+        world.apply(&[]).succeeds();
+        assert_eq!(world.read("f"), "new\n");
+    }
+}
+
+for_each_user!(a_live_database_keeps_its_later_rows);
+fn a_live_database_keeps_its_later_rows(_: &World) {
+    if !installed(&["python3"]) {
+        return;
+    }
+    let open = "import sqlite3, sys; db = sqlite3.connect('db', isolation_level=None)";
+    let count =
+        format!("{open}; print(*db.execute('select count(*) from t').fetchone()); db.close()");
+    let serve = format!(
+        "{open}; db.execute('pragma journal_mode=wal'); db.execute('create table t as select 1')
+print('ready'); sys.stdin.read(); db.execute('insert into t values (2)')"
+    );
+    for backend in ["linux_namespaces", "linux_landlock"] {
+        let world = World::new();
+        let server = world.program("python3").args(["-uc", &serve]).spawn();
+        server.wait_for("ready");
+        world.python3(&["--backend", backend], &count).prints("1\n");
+        let error = world.apply(&["--json"]).refusal("E_CONFLICT");
+        let named = format!("db-wal (process {})", server.id());
+        assert!(error.to_string().contains(&named), "{error}");
+        server.finish().succeeds();
+        world.host_python3(&count).prints("2\n");
+    }
 }

@@ -131,13 +131,56 @@ fn build_output_and_git_internals_fold_into_a_line_each(world: &World) {
         "echo new > source; git commit -qam edit; mkdir build; cd build; seq 3000 | xargs touch",
     );
     assert_eq!(result["changes"]["paths"][0]["path"], "source");
-    world.diff(&[]).prints(
-        "diff --git a/source b/source\n--- a/source\n+++ b/source\n@@ -1 +1 @@\n-old\n+new\n\
-         # git internals: 3 added, 5 modified in .git\n\
-         # git-ignored: 3000 added in build\n",
-    );
+    let diff = world.diff(&[]).succeeds().stdout;
+    let start = "diff --git a/source b/source\n--- a/source\n+++ b/source\n@@ -1 +1 @@\n-old\n+new\n\
+        # git, in .git:\n";
+    let end = "# git internals: 3 added, 5 modified in .git\n# git-ignored: 3000 added in build\n";
+    assert!(diff.starts_with(start) && diff.ends_with(end), "{diff}");
     assert_eq!(world.changes(&["--", "build/7"]), ["added build/7"]);
     world
         .host("$STOCKADE diff -- build 2>../errors | head -1; cat ../errors")
         .prints("diff --git a/build/1 b/build/1\n");
+}
+
+as_unprivileged!(a_file_that_cannot_be_read_is_never_called_binary);
+fn a_file_that_cannot_be_read_is_never_called_binary(world: &World) {
+    world.host("echo old > closed; chmod 200 closed");
+    world.draft(&[], "echo new | tee -a closed made; chmod 200 made");
+    let ran = world.diff(&[]).exits(125).never_shows("Binary");
+    ran.stdout_has("+++ b/made\n@@ -0,0 +1 @@\n+new\n")
+        .stdout_has("# cannot read closed: Permission denied")
+        .stderr_has("chmod u+r");
+    let json = world.diff(&["--json"]).json();
+    assert_eq!(json["unreadable"], json!(["closed"]));
+    assert_eq!(json["paths"][0]["binary"], false);
+    world.host("chmod u+r closed");
+    world.diff(&[]).succeeds().stdout_has(" old\n+new\n");
+}
+
+for_each_user!(too_few_descriptors_give_advice_and_never_a_wrong_answer);
+fn too_few_descriptors_give_advice_and_never_a_wrong_answer(world: &World) {
+    world.host("mkdir -p a/b; echo old > a/b/f; echo '*.log' > .gitignore");
+    world.draft(&[], "echo new | tee a/b/f a/b/f.log");
+    let limited = |limit: u32, subcommand| {
+        let limit = format!("--nofile={limit}");
+        let prlimit = world.program("prlimit");
+        prlimit.args([&limit, binary(), subcommand]).run()
+    };
+    let (patch, before) = (world.diff(&[]).stdout, world.snapshot());
+    let (mut limit, mut refusals) = (6, 0);
+    while !limited(limit, "diff").status.success() {
+        for subcommand in ["diff", "apply"] {
+            let ran = limited(limit, subcommand).exits(125);
+            ran.stderr_has("ulimit -n").never_shows("discard");
+        }
+        world.snapshot().assert_is(&before);
+        (limit, refusals) = (limit + 1, refusals + 1);
+    }
+    assert!(refusals > 0);
+    limited(limit, "diff").prints(&patch);
+    while !limited(limit, "apply").status.success() {
+        limit += 1;
+        assert!(limit < 64);
+    }
+    world.host("ls a/b; cat a/b/f").prints("f\nnew\n");
 }

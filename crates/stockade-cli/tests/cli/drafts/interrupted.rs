@@ -205,3 +205,58 @@ fn a_large_apply_recovers_too(world: &World) {
         world.snapshot().assert_is(expected);
     }
 }
+
+for_each_user!(recovery_spares_a_deletion_made_since_the_kill);
+fn recovery_spares_a_deletion_made_since_the_kill(world: &World) {
+    if !installed(&["strace"]) {
+        return;
+    }
+    kill_after_commit(&Trial::new(world));
+    world.host("rm -r edit to-dir to-file");
+    let ran = world.apply(&[]).exits(125);
+    ran.stderr_has("edit (it was deleted during the apply)");
+    world.host("ls -A").prints("linked\nro\n");
+    assert_eq!(
+        world.changes(&[]),
+        ["added edit", "added to-dir/in", "added to-file"]
+    );
+    world.apply(&["--json"]).refusal("E_CONFLICT");
+}
+
+for_each_user!(a_damaged_journal_is_named_with_a_way_out);
+fn a_damaged_journal_is_named_with_a_way_out(world: &World) {
+    if !installed(&["strace"]) {
+        return;
+    }
+    let trial = Trial::new(world);
+    for (name, damage, cause) in [
+        (".committed.json", ": >", "is empty"),
+        (".committed.json", "truncate -s 40", "is damaged"),
+        (".committed.json", "echo {} >", "is damaged"),
+        (".committed.json", r#"echo '{"version": 9}' >"#, "version 9"),
+        (
+            ".preparing.json",
+            "rm .committed.json; mkdir",
+            "cannot be read",
+        ),
+    ] {
+        kill_after_commit(&trial);
+        world.host(&format!(
+            "cd {}/stockade/drafts/*; {damage} {name}",
+            world.state
+        ));
+        world.sh(&[], "true").exits(125).stderr_has(name);
+        let error = world.apply(&["--json"]).refusal("E_SETUP");
+        let [subject, recovery] = ["subject", "recovery"].map(|it| error[it].as_str().unwrap());
+        assert!(subject.contains(name) && subject.contains(cause), "{error}");
+        assert!(recovery.contains(".stockade-*"), "{error}");
+        let mut quoted = recovery.split('`');
+        world.host(quoted.find(|it| it.starts_with("rm ")).unwrap());
+        world.host("rm -r .stockade-* ro/.stockade-*; chmod 555 ro");
+        world.apply(&[]).succeeds();
+        world
+            .host("cat edit linked ro/in to-dir/in")
+            .prints("new\nin\nin\nin\n");
+        assert!(!world.exists("gone") && world.drafts().is_empty());
+    }
+}

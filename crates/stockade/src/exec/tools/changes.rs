@@ -173,6 +173,10 @@ fn ask_for_sensitive(name: &str) -> String {
 fn without_flags(mut error: SandboxError, name: &str) -> SandboxError {
     match &mut error {
         SandboxError::Denied(refusal) => refusal.recovery = ask_for_sensitive(name),
+        SandboxError::InvalidArgs(refusal) => {
+            let by_user = format!("the user's `stockade apply {name} --include-ignored`");
+            refusal.recovery = refusal.recovery.replace("--include-ignored", &by_user);
+        }
         SandboxError::Conflict(refusal) => {
             let by_user = format!("the user's `stockade apply {name} --force`");
             refusal.recovery = refusal.recovery.replace("--force", &by_user);

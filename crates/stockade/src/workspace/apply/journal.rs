@@ -5,15 +5,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use stockade_policy::{SandboxError, shell_words};
 
 use crate::os::flush_directory;
-use crate::workspace::files::{read_json, write_json};
+use crate::workspace::files::write_json;
 use crate::workspace::layer::Stamp;
+use crate::workspace::review::{MORE_DESCRIPTORS, lacks_descriptors};
 use crate::workspace::store::{FORMAT, Shelf, stored_path};
 
 /// The journal's name says how far it got. No draft's name starts with a dot.
 const PREPARING: &str = ".preparing.json";
 const COMMITTED: &str = ".committed.json";
+
+const TEMPORARY_PREFIX: &str = ".stockade-";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -85,14 +89,37 @@ impl Phase {
 }
 
 impl Journal {
-    pub fn read(shelf: &Shelf, phase: Phase) -> io::Result<Journal> {
-        let json: serde_json::Value = read_json(&phase.file(shelf))?.unwrap_or_default();
-        if json["version"] != FORMAT {
-            return Err(io::Error::other(
-                "its journal is in the format of another version of Stockade",
-            ));
+    pub fn read(shelf: &Shelf, phase: Phase) -> Result<Journal, SandboxError> {
+        let file = phase.file(shelf);
+        let refusal = |cause: String, recovery: String| {
+            let action = format!("finish an apply to {}", shelf.workspace.display());
+            let subject = format!("its journal {} {cause}", file.display());
+            SandboxError::setup(action, subject, recovery)
+        };
+        // What was applied already equals the draft's, so a new apply takes just the rest.
+        let start_again = format!(
+            "remove the journal with `rm -r {}`, and any {TEMPORARY_PREFIX}* left in the workspace; `stockade apply` then applies what the draft still holds",
+            shell_words([file.to_string_lossy()])
+        );
+        let bytes = fs::read(&file).map_err(|error| {
+            let recovery = match lacks_descriptors(&error) {
+                true => MORE_DESCRIPTORS.into(),
+                false => format!("make it readable, or {start_again}"),
+            };
+            refusal(format!("cannot be read: {error}"), recovery)
+        })?;
+        let damaged = |error: serde_json::Error| match bytes.is_empty() {
+            true => refusal("is empty".into(), start_again.clone()),
+            false => refusal(format!("is damaged ({error})"), start_again.clone()),
+        };
+        let json: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+        match json["version"].as_u64() {
+            Some(version) if version != FORMAT => Err(refusal(
+                format!("has format version {version}, and this Stockade reads version {FORMAT}"),
+                format!("run `stockade apply` with the Stockade that wrote it, or {start_again}"),
+            )),
+            _ => serde_json::from_value(json).map_err(damaged),
         }
-        Ok(serde_json::from_value(json)?)
     }
 
     pub fn begin(&self, shelf: &Shelf) -> io::Result<()> {
@@ -111,6 +138,6 @@ impl Journal {
 
     /// Where the entry that is `number`th in a `put` list is prepared.
     pub fn temporary(&self, number: usize, path: &Path) -> PathBuf {
-        path.with_file_name(format!(".stockade-{}-{number}", self.token))
+        path.with_file_name(format!("{TEMPORARY_PREFIX}{}-{number}", self.token))
     }
 }

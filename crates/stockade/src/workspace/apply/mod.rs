@@ -1,22 +1,28 @@
 //! Moves a draft's changes into the real tree, wholly or not at all.
 //!
-//! 1. Check: decide what goes, and refuse if the real tree has moved on. Nothing is written.
+//! 1. Check: decide what goes, and refuse if the real tree has moved on or git's state would
+//!    arrive in part. Nothing is written.
 //! 2. Prepare: write the journal, then each new entry under a temporary name beside its place.
 //! 3. Commit: rename the journal. Before this an interruption is undone; after it, finished.
 //! 4. Replay: remove, rename and change modes, then drop from the draft what has been applied.
 
+mod busy;
+mod check;
+mod hidden;
 mod journal;
 mod lend;
 mod plan;
 mod prepare;
 mod recover;
+mod refresh;
 mod replay;
 mod report;
+mod whole;
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use stockade_policy::SandboxError;
 
@@ -24,14 +30,11 @@ pub use recover::{Recovered, recover, recover_locked};
 pub use report::{Applied, ApplyOptions, ApplyProgress, LeftOut, Reason};
 
 use super::files::{Kind, MOST_FLUSHED, Tree, flush_file_system};
-use super::layer::Stamp;
-use super::review::{Choice, Review};
+use super::review::{MORE_DESCRIPTORS, Review, lacks_descriptors};
 use super::store::{FORMAT, Shelf, new_id};
-use super::summary::some_of;
+use check::{check, check_again};
 use journal::{Journal, Phase};
-use plan::{Verdict, applied};
-
-const MOST_CONFLICTS_NAMED: usize = 100;
+use plan::Verdict;
 
 pub type Observer<'a> = &'a mut dyn FnMut(ApplyProgress) -> ControlFlow<()>;
 
@@ -61,97 +64,15 @@ pub fn apply(
     };
     let prepared = prepare_all(shelf, review, &verdicts, &mut journal, observer)
         .map_err(|error| not_prepared(review, &error));
-    if let Err(error) = prepared.and_then(|()| check_again(review, &verdicts)) {
+    if let Err(error) = prepared.and_then(|()| check_again(review, &verdicts, options)) {
         // If this fails too, the journal is still there for the next call.
         let _ = replay::undo(&journal).and_then(|()| Journal::end(shelf, Phase::Preparing));
         return Err(error);
     }
     Journal::commit(shelf).map_err(|error| recover::unfinished(shelf, &error))?;
     recover::complete(shelf, &journal, Some(&review.draft))?;
+    refresh::indexes(review, &verdicts);
     Ok(report)
-}
-
-fn check(
-    review: &Review,
-    verdicts: &[Vec<Verdict>],
-    options: &ApplyOptions,
-) -> Result<(), SandboxError> {
-    let (name, action) = (&review.draft.name, action(review));
-    if !review.unmatched.is_empty() {
-        let paths = some_of(review.unmatched.iter().map(|path| path.display()));
-        let recovery = format!("name a path that `stockade diff {name} --stat` lists");
-        return Err(SandboxError::invalid_args(
-            action,
-            format!("it changes nothing at {paths}"),
-            recovery,
-        ));
-    }
-    let (mut withheld, mut conflicts) = (Vec::new(), Vec::new());
-    for (part, verdicts) in review.parts.iter().zip(verdicts) {
-        for (position, entry) in part.entries.iter().enumerate() {
-            match verdicts[position] {
-                Verdict::Apply | Verdict::Leave(Reason::Unreadable)
-                    if !options.force && part.layer.ledger.conflicts(entry) =>
-                {
-                    conflicts.push(part.shown(position))
-                }
-                Verdict::Leave(Reason::Sensitive) if part.choices[position] == Choice::Demanded => {
-                    withheld.push(part.shown(position))
-                }
-                _ => {}
-            }
-        }
-    }
-    if !withheld.is_empty() {
-        let paths = some_of(withheld.iter().map(|path| path.display()));
-        let recovery =
-            format!("review it with `stockade diff {name} -- PATH`, then add --include-sensitive");
-        return Err(SandboxError::denied(
-            action,
-            format!("the host may run or trust {paths}"),
-            recovery,
-        ));
-    }
-    refuse_conflicts(review, &conflicts)
-}
-
-/// Preparing may take long enough for someone to save a file.
-fn check_again(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxError> {
-    let mut conflicts = Vec::new();
-    for (part, verdicts) in review.parts.iter().zip(verdicts) {
-        for (position, entry) in
-            applied(part, verdicts).filter(|(_, entry)| part.entries[entry.parent].was_directory())
-        {
-            let is_as_before = match (part.layer.real.node(&entry.path), entry.old) {
-                (Ok(Some(node)), Some(old)) => Stamp::of(old).still_describes(node),
-                (Ok(None), None) => true,
-                _ => false,
-            };
-            if !is_as_before {
-                conflicts.push(part.shown(position));
-            }
-        }
-    }
-    refuse_conflicts(review, &conflicts)
-}
-
-fn refuse_conflicts(review: &Review, conflicts: &[PathBuf]) -> Result<(), SandboxError> {
-    if conflicts.is_empty() {
-        return Ok(());
-    }
-    let named = conflicts
-        .iter()
-        .take(MOST_CONFLICTS_NAMED)
-        .map(|path| path.to_string_lossy());
-    let mut paths = named.collect::<Vec<_>>().join(", ");
-    if conflicts.len() > MOST_CONFLICTS_NAMED {
-        paths += &format!(" and {} more", conflicts.len() - MOST_CONFLICTS_NAMED);
-    }
-    Err(SandboxError::conflict(
-        action(review),
-        format!("the real tree has changed since the run began at {paths}"),
-        "nothing was written: run the command again, apply only other paths, or overwrite these with --force",
-    ))
 }
 
 fn report(review: &Review, verdicts: &[Vec<Verdict>]) -> Applied {
@@ -238,6 +159,7 @@ fn not_prepared(review: &Review, error: &io::Error) -> SandboxError {
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
             "make that writable and apply it again"
         }
+        _ if lacks_descriptors(error) => MORE_DESCRIPTORS,
         _ => "apply it again",
     };
     SandboxError::setup(
@@ -252,7 +174,11 @@ fn action(review: &Review) -> String {
 }
 
 fn at(path: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+    match lacks_descriptors(&error) {
+        // The path is not to blame, and the error must keep its number.
+        true => error,
+        false => io::Error::new(error.kind(), format!("{}: {error}", path.display())),
+    }
 }
 
 /// Flushes these entries, as far as they exist, and the directories that hold them.

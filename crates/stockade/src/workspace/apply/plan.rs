@@ -8,6 +8,7 @@ use super::journal::{DirectoryMode, Replacement, TreeSteps};
 use super::report::{ApplyOptions, Reason};
 use crate::os::fs::{Access, AtFlags, accessat};
 use crate::os::io::Errno;
+use crate::workspace::classify::Role;
 use crate::workspace::layer::{Entry, Stamp};
 use crate::workspace::review::{Choice, Part};
 
@@ -73,13 +74,14 @@ fn on_its_own(part: &Part, position: usize, options: &ApplyOptions) -> Verdict {
     let is_folded = class.ignored_from.is_some() && !is_asked_for;
     match choice {
         _ if !entry.differs => Verdict::Unchanged,
+        _ if class.role == Some(Role::Lock) => Verdict::Drop,
         Choice::Unchosen => Verdict::Leave(Reason::NotNamed),
         _ if class.sensitive && !options.include_sensitive && !part.is_buried(position) => {
             Verdict::Leave(Reason::Sensitive)
         }
         _ if is_folded => Verdict::Leave(Reason::Ignored),
         _ if class.sensitive && !options.include_sensitive => Verdict::Leave(Reason::Sensitive),
-        _ if class.disposable && !options.include_sensitive => Verdict::Drop,
+        _ if class.role == Some(Role::Note) && !options.include_sensitive => Verdict::Drop,
         _ if entry.unexplored => Verdict::Leave(Reason::Unreadable),
         _ if entry.holds_hidden && !entry.is_directory() => Verdict::Leave(Reason::HoldsHidden),
         _ => Verdict::Apply,

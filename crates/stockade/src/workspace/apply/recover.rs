@@ -8,6 +8,7 @@ use stockade_policy::SandboxError;
 use super::journal::{Journal, Phase, TreeSteps};
 use super::{Applied, replay};
 use crate::workspace::layer::Depth;
+use crate::workspace::review::{MORE_DESCRIPTORS, lacks_descriptors};
 use crate::workspace::store::{Shelf, StoredDraft};
 use crate::workspace::summary::some_of;
 
@@ -49,7 +50,7 @@ pub fn recover_locked(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> 
     let Some(phase) = Phase::of(shelf) else {
         return Ok(None);
     };
-    let journal = Journal::read(shelf, phase).map_err(|error| unfinished(shelf, &error))?;
+    let journal = Journal::read(shelf, phase)?;
     match phase {
         Phase::Preparing => replay::undo(&journal)
             .and_then(|()| Journal::end(shelf, phase))
@@ -119,9 +120,12 @@ pub(super) fn unfinished(shelf: &Shelf, error: &io::Error) -> SandboxError {
     SandboxError::setup(
         format!("finish an apply to {}", shelf.workspace.display()),
         error.to_string(),
-        format!(
-            "put that right and run `stockade apply` again, which goes on from the journal in {}",
-            shelf.directory.display()
-        ),
+        match lacks_descriptors(error) {
+            true => MORE_DESCRIPTORS.into(),
+            false => format!(
+                "put that right and run `stockade apply` again, which goes on from the journal in {}",
+                shelf.directory.display()
+            ),
+        },
     )
 }

@@ -7,7 +7,7 @@ use super::flush;
 use super::journal::{DirectoryMode, Journal, Replacement, TreeSteps};
 use crate::os::fs::renameat;
 use crate::os::io::Errno;
-use crate::workspace::files::{Kind, Node, Tree};
+use crate::workspace::files::{Kind, Node, Tree, names_in};
 
 /// A step that was given up, with the absolute path and the reason. Its change stays in the draft.
 pub type Skipped = (PathBuf, io::Error);
@@ -44,15 +44,20 @@ pub fn finish(journal: &Journal) -> io::Result<Vec<Skipped>> {
                 Ok(false)
             }
         };
-        for removal in &steps.remove {
-            attempt(&removal.path, remove(&tree, removal))?;
-        }
+        // Git's new objects go first, so that it never sees a ref without them, nor neither pack.
+        let (objects, others): (Vec<_>, Vec<_>) =
+            (steps.put.iter().enumerate()).partition(|(_, step)| is_new_git_object(step));
         let mut not_put = Vec::new();
-        for (number, replacement) in steps.put.iter().enumerate() {
-            let temporary = journal.temporary(number, &replacement.path);
-            if !attempt(&replacement.path, put(&tree, &temporary, replacement))? {
-                attempt(&temporary, tree.remove_all(&temporary))?;
-                not_put.push(&replacement.path);
+        for (removals, puts) in [(&[][..], objects), (&steps.remove[..], others)] {
+            for removal in removals {
+                attempt(&removal.path, remove(&tree, removal))?;
+            }
+            for (number, replacement) in puts {
+                let temporary = journal.temporary(number, &replacement.path);
+                if !attempt(&replacement.path, put(&tree, &temporary, replacement))? {
+                    attempt(&temporary, tree.remove_all(&temporary))?;
+                    not_put.push(&replacement.path);
+                }
             }
         }
         for mode in steps
@@ -109,26 +114,62 @@ fn remove(tree: &Tree, step: &Replacement) -> io::Result<()> {
     expected(tree, step)?.map_or(Ok(()), |old| tree.remove(&step.path, old.kind))
 }
 
+fn is_new_git_object(step: &Replacement) -> bool {
+    let is_object =
+        |name: &str| name.starts_with("pack-") || name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    step.old.is_none()
+        && step.path.iter().any(|name| name == "objects")
+        && (step.path.file_name().and_then(|name| name.to_str())).is_some_and(is_object)
+}
+
 fn put(tree: &Tree, temporary: &Path, step: &Replacement) -> io::Result<()> {
-    let Some(new) = tree.node(temporary)? else {
-        // It has been renamed already, unless someone cleared it away.
-        return match tree.node(&step.path)? {
-            Some(node)
-                if !step
-                    .old
-                    .as_ref()
-                    .is_some_and(|old| old.still_describes(node)) =>
-            {
-                Ok(())
-            }
-            _ => Err(io::Error::other("its prepared copy was removed")),
-        };
+    // A rename cannot swap a directory for a file, so the old one waits here meanwhile. That tells
+    // a replay that it was the apply, and not someone since, that emptied the place.
+    let aside = temporary.with_added_extension("old");
+    let outcome = match tree.node(temporary)? {
+        Some(new) => replace(tree, temporary, new, &aside, step),
+        None => was_put(tree, step),
     };
-    if let Some(old) = expected(tree, step)?.filter(|old| old.is_directory() || new.is_directory())
+    if !outcome.as_ref().is_err_and(may_pass)
+        && let Some(old) = tree.node(&aside)?
     {
-        tree.remove(&step.path, old.kind)?;
+        tree.remove(&aside, old.kind)?;
     }
-    let ((parent, from), (_, to)) = (tree.locate(temporary)?, tree.locate(&step.path)?);
+    outcome
+}
+
+fn replace(
+    tree: &Tree,
+    temporary: &Path,
+    new: Node,
+    aside: &Path,
+    step: &Replacement,
+) -> io::Result<()> {
+    match expected(tree, step)? {
+        Some(old) if old.is_directory() && !names_in(tree.directory(&step.path)?)?.is_empty() => {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+        Some(old) if old.is_directory() || new.is_directory() => rename(tree, &step.path, aside)?,
+        None if step.old.is_some() && tree.node(aside)?.is_none() => {
+            return Err(io::Error::other("it was deleted during the apply"));
+        }
+        _ => {}
+    }
+    rename(tree, temporary, &step.path)
+}
+
+/// The prepared copy has been renamed already, unless someone cleared it away.
+fn was_put(tree: &Tree, step: &Replacement) -> io::Result<()> {
+    let is_old = |node| (step.old.as_ref()).is_some_and(|old| old.still_describes(node));
+    match tree.node(&step.path)? {
+        Some(node) if !is_old(node) => Ok(()),
+        _ => Err(io::Error::other("its prepared copy was removed")),
+    }
+}
+
+/// Both are in one directory.
+fn rename(tree: &Tree, from: &Path, to: &Path) -> io::Result<()> {
+    let ((parent, from), (_, to)) = (tree.locate(from)?, tree.locate(to)?);
     Ok(renameat(&parent, from, &parent, to)?)
 }
 

@@ -143,9 +143,10 @@ pub enum Reason {
     Unreadable,
 }
 
-impl fmt::Display for LeftOut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (what, recovery) = match self.reason {
+impl Reason {
+    /// What kind of change is left for it, and the recovery.
+    pub(super) fn explanation(self) -> (&'static str, &'static str) {
+        match self {
             Reason::NotNamed => ("at other paths", "apply again with no path"),
             Reason::Ignored => (
                 "that git ignores",
@@ -163,7 +164,13 @@ impl fmt::Display for LeftOut {
                 "in a directory that is unreadable or too deep",
                 "make it readable, or discard the draft",
             ),
-        };
+        }
+    }
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (what, recovery) = self.reason.explanation();
         // Nobody should agree to a sensitive file without seeing its name.
         let paths = match self.reason {
             Reason::Sensitive => self.paths.join(", "),

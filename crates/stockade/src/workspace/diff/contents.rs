@@ -17,6 +17,7 @@ pub struct Blob {
     pub git_mode: u32,
     /// None if it is binary, too large or unreadable.
     pub text: Option<Vec<u8>>,
+    pub is_unreadable: bool,
 }
 
 impl Blob {
@@ -34,6 +35,7 @@ impl Blob {
         };
         Some(Blob {
             git_mode,
+            is_unreadable: text.is_err(),
             text: text.ok().flatten(),
         })
     }
@@ -55,4 +57,8 @@ fn text_of(tree: &Tree, path: &Path, size: u64) -> io::Result<Option<Vec<u8>>> {
 /// The text of one side, which is empty if there is no file on that side.
 pub fn text(blob: Option<&Blob>) -> Option<&[u8]> {
     blob.map_or(Some(&[]), |blob| blob.text.as_deref())
+}
+
+pub fn is_unreadable(sides: [&Option<Blob>; 2]) -> bool {
+    sides.into_iter().flatten().any(|blob| blob.is_unreadable)
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use crate::workspace::git::Id;
+
 const BASE_85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const LINE_LENGTHS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -36,7 +38,5 @@ fn object_id(contents: Option<&[u8]>) -> String {
     let Some(contents) = contents else {
         return "0".repeat(40);
     };
-    let mut hash = sha1_smol::Sha1::from(format!("blob {}\0", contents.len()));
-    hash.update(contents);
-    hash.digest().to_string()
+    Id::of("blob", contents, sha1_smol::DIGEST_LENGTH).to_string()
 }

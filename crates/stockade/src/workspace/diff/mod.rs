@@ -2,6 +2,7 @@
 
 mod contents;
 mod encoded;
+mod history;
 mod hunks;
 mod patch;
 mod quote;
@@ -10,13 +11,15 @@ mod stat;
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
-use stockade_policy::{ChangeKind, Changes, SCHEMA};
+use stockade_policy::{ChangeKind, Changes, SCHEMA, SandboxError};
 
 use super::classify::Class;
-use super::files::Kind;
+use super::files::{Kind, Node, Tree};
 use super::layer::Entry;
 use super::review::{Choice, Part, Review};
-use contents::{Blob, text};
+use super::summary::some_of;
+use contents::{Blob, is_unreadable, text};
+use history::GitChanges;
 
 /// The changes in a draft. While it lives, the draft cannot be run on, applied or discarded.
 ///
@@ -30,6 +33,9 @@ pub struct Diff {
     totals: Changes,
     sensitive: Vec<PathBuf>,
     conflicts: Vec<PathBuf>,
+    git: Vec<GitChanges>,
+    /// Files whose contents cannot be compared, each with the reason.
+    unreadable: Vec<(PathBuf, String)>,
 }
 
 /// Who a diff is written for. In no style can a draft's names or contents drive a terminal.
@@ -117,7 +123,13 @@ impl Diff {
                 }
             }
         }
+        let unreadable = shown.iter().filter_map(|&(number, position)| {
+            let part = &review.parts[number];
+            Shown { part, position }.why_unreadable()
+        });
         Diff {
+            unreadable: unreadable.collect(),
+            git: GitChanges::of(&review),
             review,
             shown,
             folds,
@@ -140,6 +152,19 @@ impl Diff {
     /// The changes, less git-ignored files and git's internals unless their path was named.
     pub fn files(&self) -> Vec<FileChange> {
         self.shown().filter_map(|shown| shown.describe()).collect()
+    }
+
+    /// Fails if a changed file cannot be read, so that the patch names it and lacks its hunks.
+    pub fn require_readable(&self) -> Result<(), SandboxError> {
+        if self.unreadable.is_empty() {
+            return Ok(());
+        }
+        let each = (self.unreadable.iter()).map(|(path, why)| format!("{}: {why}", path.display()));
+        Err(SandboxError::setup(
+            format!("show all of draft {}", self.draft()),
+            some_of(each),
+            "make that readable, as with `chmod u+r`, or name other paths",
+        ))
     }
 
     fn shown(&self) -> impl Iterator<Item = Shown<'_>> {
@@ -205,6 +230,16 @@ impl Shown<'_> {
         )
     }
 
+    fn why_unreadable(&self) -> Option<(PathBuf, String)> {
+        let (layer, entry) = (&self.part.layer, self.entry());
+        let failure = |tree: &Tree, node: Option<Node>| {
+            node.filter(|node| node.kind == Kind::File)?;
+            tree.file(&entry.path).err()
+        };
+        let error = failure(&layer.real, entry.old).or_else(|| failure(&layer.upper, entry.new))?;
+        Some((self.path(), error.to_string()))
+    }
+
     fn describe(&self) -> Option<FileChange> {
         let (entry, (old, new)) = (self.entry(), self.blobs());
         let texts = text(old.as_ref()).zip(text(new.as_ref()));
@@ -229,7 +264,7 @@ impl Shown<'_> {
             new_mode: entry.new.map(|new| new.safe_mode()),
             insertions: count('+'),
             deletions: count('-'),
-            binary: texts.is_none(),
+            binary: texts.is_none() && !is_unreadable([&old, &new]),
             ignored: self.class().ignored_from.is_some(),
             sensitive: self.class().sensitive,
             conflict: self.part.layer.ledger.conflicts(entry),
@@ -263,6 +298,8 @@ impl Serialize for Diff {
             "folded": self.folds.iter().map(fold).collect::<Vec<_>>(),
             "sensitive": names(&self.sensitive),
             "conflicts": names(&self.conflicts),
+            "unreadable": Vec::from_iter(self.unreadable.iter().map(|(path, _)| path.to_string_lossy())),
+            "git": Vec::from_iter(self.git.iter().map(GitChanges::to_json)),
         })
         .serialize(serializer)
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::contents::{Blob, text};
+use super::contents::{Blob, is_unreadable, text};
 use super::hunks::{Hunk, hunks};
 use super::{Diff, DiffStyle, Shown, encoded, quote};
 use crate::workspace::files::{Kind, Node};
@@ -42,6 +42,7 @@ impl Diff {
             let mut writer = Writer { out, style, margin };
             remarks.extend(unpatchable(&path, shown.entry()));
             match (old.as_ref(), new.as_ref()) {
+                _ if is_unreadable([&old, &new]) => {}
                 (old, new) if text(old).is_none() || text(new).is_none() => {
                     remarks.push(by_name(&shown, old, new))
                 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use stockade_policy::{ChangeKind, printable};
 
 use super::patch::{GREEN, RED, YELLOW};
-use super::{Diff, DiffStyle, FoldReason, quote};
+use super::{Diff, DiffStyle, FoldReason, GitChanges, quote};
 use crate::workspace::summary::{counts, some_of};
 
 const WIDEST_COLUMN: usize = 60;
@@ -50,6 +50,10 @@ impl Diff {
         style: DiffStyle,
         mut remarks: Vec<String>,
     ) -> io::Result<()> {
+        for (path, why) in &self.unreadable {
+            remarks.push(format!("cannot read {}: {why}", quote::name("", path)));
+        }
+        remarks.extend(self.git.iter().flat_map(GitChanges::remarks));
         for fold in &self.folds {
             let what = match fold.reason {
                 FoldReason::Ignored => "git-ignored",
