@@ -35,7 +35,7 @@ pub use path::normalise;
 pub use placed::PlacedFile;
 pub use programs::{Executed, Origin, Runner, RunnerSource};
 pub use text::{printable, shell_words};
-pub use units::{format_size, parse_duration, parse_size};
+pub use units::{format_size, human_size, parse_duration, parse_size};
 
 /// How long a command may run when its caller sets no limit.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);

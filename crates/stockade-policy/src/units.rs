@@ -39,6 +39,23 @@ pub fn format_size(bytes: u64) -> String {
     format!("{}{}", bytes >> (10 * power), SIZE_PREFIXES[power])
 }
 
+/// Writes a size for a person to read, such as `11.7 GiB`. It is rounded, so it is not for flags.
+pub fn human_size(bytes: u64) -> String {
+    let tenths = |power: usize| (u128::from(bytes) * 10 + (1 << (10 * power)) / 2) >> (10 * power);
+    let largest = SIZE_PREFIXES.len() - 1;
+    let power = (0..largest)
+        .find(|&power| tenths(power) < 10_240)
+        .unwrap_or(largest);
+    let unit = match power {
+        0 => "B".into(),
+        _ => format!("{}iB", SIZE_PREFIXES[power]),
+    };
+    match (tenths(power) / 10, tenths(power) % 10) {
+        (whole, 0) => format!("{whole} {unit}"),
+        (whole, tenth) => format!("{whole}.{tenth} {unit}"),
+    }
+}
+
 fn size(text: &str) -> Option<u64> {
     let (number, unit) = split_number(text);
     let unit = unit.to_ascii_uppercase();
@@ -112,6 +129,21 @@ mod tests {
             "99999999T",
         ] {
             assert!(parse_size(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn writes_sizes_for_people() {
+        for (bytes, expected) in [
+            (0, "0 B"),
+            (1023, "1023 B"),
+            (1536, "1.5 KiB"),
+            ((1 << 20) - 1, "1 MiB"),
+            (256 << 20, "256 MiB"),
+            (12_268_340 << 10, "11.7 GiB"),
+            (u64::MAX, "16777216 TiB"),
+        ] {
+            assert_eq!(human_size(bytes), expected);
         }
     }
 
