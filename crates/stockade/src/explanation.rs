@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::Serialize;
 use stockade_policy::network::Rules;
-use stockade_policy::{SCHEMA, format_size, printable};
+use stockade_policy::{SCHEMA, human_size, printable};
 
 use crate::view::{Entry, View};
 use crate::{Assurances, Backend, Limits};
@@ -23,6 +23,9 @@ pub struct Explanation {
     network: Vec<NetworkLine>,
     env: Vec<String>,
     limits: Ceilings,
+    /// Where a command may get another result than on the host.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    differences: Vec<String>,
     /// What does not work as it would with namespaces.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) costs: Vec<String>,
@@ -74,6 +77,7 @@ impl Explanation {
             workspace: (view.workspace.as_ref()).map(|path| path.display().to_string()),
             view: lines.into_iter().map(line).collect(),
             network: Vec::new(),
+            differences: view.difference_notes(),
             costs: Vec::new(),
             env,
             limits: Ceilings {
@@ -157,10 +161,16 @@ impl fmt::Display for Explanation {
             writeln!(f, "  {access:<15} {subject}")?;
         }
         writeln!(f, "\nEnvironment\n  {}", printable(&self.env.join(" ")))?;
+        if !self.differences.is_empty() {
+            writeln!(f, "\nDifferences from the host")?;
+        }
+        for note in &self.differences {
+            writeln!(f, "  {}", printable(note))?;
+        }
         write!(f, "\nCeilings")?;
         let limits = &self.limits;
         for (name, value) in [
-            ("memory", limits.memory_bytes.map(format_size)),
+            ("memory", limits.memory_bytes.map(human_size)),
             ("cpus", limits.cpus.map(|cores| cores.to_string())),
             ("pids", limits.pids.map(|count| count.to_string())),
         ] {

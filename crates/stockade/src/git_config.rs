@@ -15,6 +15,31 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
+    /// From a name as `git config` takes it: `section.key` or `section.subsection.key`.
+    pub fn named(name: &[u8], value: Option<&[u8]>) -> Option<Setting> {
+        let mut from_end = name.rsplitn(2, |&byte| byte == b'.');
+        let key = from_end.next()?;
+        let mut header = from_end.next()?.splitn(2, |&byte| byte == b'.');
+        let plain = |name: &[u8]| {
+            let is_valid = !name.is_empty() && name.iter().all(|&byte| is_in_name(byte));
+            is_valid.then(|| String::from_utf8_lossy(name).to_ascii_lowercase())
+        };
+        Some(Setting {
+            section: plain(header.next()?)?,
+            subsection: header.next().map(Into::into),
+            key: plain(key)?,
+            value: value.map(Into::into),
+        })
+    }
+
+    /// The reverse.
+    pub fn name(&self) -> Vec<u8> {
+        let mut parts = vec![self.section.as_bytes()];
+        parts.extend(self.subsection.as_deref());
+        parts.push(self.key.as_bytes());
+        parts.join(&b'.')
+    }
+
     /// Whether it is `section.key`, with no subsection. Both are given in lower case.
     pub fn is(&self, section: &str, key: &str) -> bool {
         self.section == section && self.subsection.is_none() && self.key == key
@@ -23,6 +48,49 @@ impl Setting {
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.value.as_deref().unwrap_or_default())
     }
+
+    pub fn is_true(&self) -> bool {
+        self.value.is_none() || is_true(&self.text())
+    }
+}
+
+pub(crate) fn is_true(value: &str) -> bool {
+    let is_word = ["true", "yes", "on"].map(|word| value.eq_ignore_ascii_case(word));
+    is_word.contains(&true) || value.parse().is_ok_and(|number: i64| number != 0)
+}
+
+/// A file that `parse` reads as these settings.
+pub(crate) fn render(settings: &[Setting]) -> Vec<u8> {
+    let quote = |text: &mut Vec<u8>, bytes: &[u8]| {
+        text.push(b'"');
+        for &byte in bytes {
+            match byte {
+                b'\n' => text.extend(b"\\n"),
+                b'"' | b'\\' => text.extend([b'\\', byte]),
+                _ => text.push(byte),
+            }
+        }
+        text.push(b'"');
+    };
+    let (mut text, mut header) = (Vec::new(), ("", &None));
+    for setting in settings {
+        if header != (&*setting.section, &setting.subsection) {
+            header = (&setting.section, &setting.subsection);
+            text.extend(format!("[{}", setting.section).bytes());
+            if let Some(subsection) = &setting.subsection {
+                text.push(b' ');
+                quote(&mut text, subsection);
+            }
+            text.extend(b"]\n");
+        }
+        text.extend(format!("\t{}", setting.key).bytes());
+        if let Some(value) = &setting.value {
+            text.extend(b" = ");
+            quote(&mut text, value);
+        }
+        text.push(b'\n');
+    }
+    text
 }
 
 /// The settings in order, or `None` if git would reject the file or it holds a NUL.
@@ -152,5 +220,49 @@ impl Reader<'_> {
         }
         value.truncate(kept);
         (!quoted).then_some(value)
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::process::Command;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    /// What `git config --list -z` prints.
+    fn listing(settings: &[Setting]) -> Vec<u8> {
+        let line = |setting: &Setting| {
+            let value = setting.value.iter().flat_map(|value| [b"\n", &value[..]]);
+            [setting.name(), value.collect::<Vec<_>>().concat(), vec![0]].concat()
+        };
+        settings.iter().flat_map(line).collect()
+    }
+
+    fn as_git_reads(text: &[u8]) -> Option<Vec<u8>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let mut git = Command::new("git");
+        let git = git.args(["config", "--list", "-z", "--no-includes", "--file"]);
+        let output = git.arg(file.path()).current_dir("/").output().unwrap();
+        output.status.success().then_some(output.stdout)
+    }
+
+    // An older git turns a bare tab or CR inside a value into a space, so there are none.
+    const TEXT: &str = r#"\u{feff}?\[a\](\[(B|b\.C|c +"(\\.|[.Xé ]){0,3}"|d x)\]|[#;]x"|\r?\n|\n\t?[kK]-?1?( ?= ?(v|é| |"( |#|v|\\\n)*"|\\[nt"\\]|\\\r?\n|;){0,5}["\\]{0,1}v?)?\n){0,4}"#;
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(3), failure_persistence: None, cases: 200, ..Config::default()
+        })]
+
+        #[test]
+        fn reads_and_writes_what_git_does(text in TEXT) {
+            let settings = parse(text.as_bytes());
+            prop_assert_eq!(settings.as_deref().map(listing), as_git_reads(text.as_bytes()));
+            prop_assert_eq!(settings.as_deref().and_then(|it| parse(&render(it))), settings);
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::os::fs::{Mode, OFlags};
 use crate::places::Places;
 use crate::{SandboxError, git_config};
 
-const MAX_SMALL_FILE: u64 = 1 << 20;
+pub(super) const MAX_SMALL_FILE: u64 = 1 << 20;
 
 /// The workspace for a command started in `directory`: the enclosing git work tree, or else the
 /// directory itself.
@@ -100,6 +100,15 @@ pub(super) fn outside_directory(workspace: &Path) -> Option<PathBuf> {
     let is_repository = common.join("objects").is_dir() && common.join("HEAD").is_file();
     let apart = !own.starts_with(workspace) && !workspace.starts_with(&own);
     (points_back && is_repository && apart && !common.starts_with(workspace)).then(|| common.into())
+}
+
+/// The git directory that git would use in `workspace`, or would make there. This is the
+/// workspace's own word, so nothing may be shown for it.
+pub(super) fn own_directory(workspace: &Path) -> PathBuf {
+    let marker = workspace.join(".git");
+    let pointed =
+        read_small(&marker).and_then(|it| follow(workspace, it.strip_prefix(b"gitdir: ")?));
+    pointed.unwrap_or(marker)
 }
 
 fn follow(base: &Path, line: &[u8]) -> Option<PathBuf> {
