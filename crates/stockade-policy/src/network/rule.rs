@@ -11,7 +11,8 @@ const WEB_PORTS: [u16; 2] = [80, 443];
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pattern {
     Exactly(Host),
-    /// Every name beneath this one, at any depth, and not the name itself.
+    /// Every name beneath this one, at any depth, and not the name itself. Beneath the empty name
+    /// is every host, which only a denial may say.
     Beneath(String),
 }
 
@@ -19,6 +20,7 @@ impl Pattern {
     pub fn matches(&self, host: &Host) -> bool {
         match (self, host) {
             (Pattern::Exactly(own), _) => own == host,
+            (Pattern::Beneath(parent), _) if parent.is_empty() => true,
             (Pattern::Beneath(parent), Host::Name(name)) => {
                 let front = name.strip_suffix(parent.as_str());
                 front.is_some_and(|front| front.ends_with('.'))
@@ -35,6 +37,17 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Reads a rule that forbids, which may also be `*:PORT`.
+    pub fn parse_denial(text: &str) -> Result<Rule, SandboxError> {
+        match split_port(text.trim()) {
+            Some(("*", port @ Some(_))) => Ok(Rule {
+                pattern: Pattern::Beneath(String::new()),
+                port,
+            }),
+            _ => text.parse(),
+        }
+    }
+
     /// The ports that it opens as a grant.
     pub fn ports(&self) -> &[u16] {
         match self.port {
@@ -89,6 +102,7 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.pattern {
             Pattern::Exactly(host) => host.fmt(f)?,
+            Pattern::Beneath(parent) if parent.is_empty() => f.write_str("*")?,
             Pattern::Beneath(parent) => write!(f, "*.{parent}")?,
         }
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))

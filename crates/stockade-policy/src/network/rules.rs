@@ -42,13 +42,12 @@ impl Rules {
                 "cover several names with one *.NAME",
             ));
         }
-        let parse = |texts: &[String]| -> Result<Vec<Rule>, SandboxError> {
-            texts.iter().map(|text| text.parse()).collect()
-        };
+        let allow = grant.network.iter().map(|text| text.parse());
+        let deny = grant.deny_network.iter().map(|it| Rule::parse_denial(it));
         let pins = grant.resolve.iter().map(|text| Rules::parse_pin(text));
         let rules = Rules {
-            allow: parse(&grant.network)?,
-            deny: parse(&grant.deny_network)?,
+            allow: allow.collect::<Result<_, _>>()?,
+            deny: deny.collect::<Result<_, _>>()?,
             pins: pins.collect::<Result<_, _>>()?,
             host_ports: ports(&grant.host_ports)?,
             publish: ports(&grant.publish)?,
