@@ -25,11 +25,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The command line with the policy's flags added, or the exit status once it has been refused.
+    /// The command line with the flags of the files added, or the exit status once it has been refused.
     pub fn with_policy() -> Result<Arguments, u8> {
         let misused = |error| usage::report(&error);
         let mut words: Vec<OsString> = std::env::args_os().collect();
-        let mut parser = match words.get(1) {
+        let parser = match words.get(1) {
             // Describing every subcommand takes a noticeable part of a short run.
             Some(word) if word == "run" => {
                 let run = Run::augment_args(clap::Command::new("run")).about(RUN);
@@ -37,6 +37,8 @@ impl Arguments {
             }
             _ => Arguments::command(),
         };
+        // A recovery is followed by adding its flag to the command line, so the last value wins.
+        let mut parser = parser.args_override_self(true);
         let mut matches = parser.try_get_matches_from_mut(&words).map_err(misused)?;
         let chosen = matches
             .subcommand()
@@ -46,18 +48,29 @@ impl Arguments {
                 .get_arguments()
                 .any(|arg| arg.get_id() == "policy")
         };
+        let mut origins = Vec::new();
         if let Some((subcommand, given)) = chosen.filter(|(subcommand, _)| has_options(subcommand))
         {
             let options = Options::from_arg_matches(given).map_err(misused)?;
-            let flags = policy::flags(&options, subcommand, given)
+            // A checker's results must not depend on who runs it.
+            let reads_config = subcommand.get_name() != "batch";
+            let layers = policy::Layers::read(&options, subcommand, given, reads_config)
                 .map_err(|error| report::refusal(&error, options.json))?;
+            if subcommand.get_name() == "explain" {
+                origins = layers.origins();
+            }
+            let flags = layers.flags();
             if !flags.is_empty() {
                 // No option comes before the subcommand, which is so the second word.
                 words.splice(2..2, flags);
                 matches = parser.try_get_matches_from_mut(words).map_err(misused)?;
             }
         }
-        Arguments::from_arg_matches_mut(&mut matches).map_err(misused)
+        let mut arguments = Arguments::from_arg_matches_mut(&mut matches).map_err(misused)?;
+        if let Subcommand::Explain { settings, .. } = &mut arguments.subcommand {
+            *settings = origins;
+        }
+        Ok(arguments)
     }
 }
 
@@ -82,6 +95,8 @@ pub enum Subcommand {
     Explain {
         #[command(flatten)]
         options: Options,
+        #[arg(skip)]
+        settings: Vec<policy::Origin>,
     },
     /// Try to break each guarantee on this machine, and say how to get what is missing
     Doctor(crate::doctor::Doctor),
@@ -120,7 +135,7 @@ impl Subcommand {
             Subcommand::Trace(trace) => trace.run.options.json,
             Subcommand::Run(Run { options, .. })
             | Subcommand::Sh { options, .. }
-            | Subcommand::Explain { options } => options.json,
+            | Subcommand::Explain { options, .. } => options.json,
             Subcommand::Doctor(doctor) => doctor.json,
             Subcommand::Python(python) => python.options.json,
             Subcommand::Wasm(wasm) => wasm.options.json,

@@ -100,7 +100,7 @@ fn options(
             "use the returned result",
         ));
     }
-    let added = policy::flags(&options, &parser, &given)?;
+    let added = policy::Layers::read(&options, &parser, &given, false)?.flags();
     if added.is_empty() {
         return Ok(options);
     }

@@ -62,7 +62,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Python(python) => python.run(),
         Subcommand::Wasm(wasm) => wasm.run(),
         Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
-        Subcommand::Explain { options } => run::explain(&options).map(|()| 0),
+        Subcommand::Explain { options, settings } => run::explain(&options, &settings).map(|()| 0),
         Subcommand::Doctor(doctor) => doctor.run(),
         Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),
         Subcommand::Mcp(arguments) => mcp::run(&arguments),

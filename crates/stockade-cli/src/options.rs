@@ -24,6 +24,9 @@ pub struct Options {
     /// Also let it read PATH
     #[arg(long, value_name = "PATH", help_heading = "Paths")]
     pub read: Vec<PathBuf>,
+    /// The same, for a path that may be missing
+    #[arg(long, value_name = "PATH", help_heading = "Paths")]
+    pub read_if_present: Vec<PathBuf>,
     /// Let it write PATH in place
     #[arg(long, value_name = "PATH", help_heading = "Paths")]
     pub write: Vec<PathBuf>,
@@ -34,8 +37,8 @@ pub struct Options {
     /// Let it reach a name, *.NAME or an address; no port means 80 and 443
     #[arg(long, value_name = "HOST[:PORT]", value_parser = rule, help_heading = "Network")]
     pub net: Vec<String>,
-    /// Forbid a destination, whatever else is granted; no port means every port
-    #[arg(long, value_name = "HOST[:PORT]", value_parser = rule, help_heading = "Network")]
+    /// Forbid a destination, whatever else is granted; no port means every port, *:PORT every host
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = denial, help_heading = "Network")]
     pub deny_net: Vec<String>,
     /// Send a granted name to this address, which may be a private one
     #[arg(long, value_name = "NAME=ADDRESS", value_parser = pin, help_heading = "Network")]
@@ -99,6 +102,12 @@ pub struct Options {
     /// Ignore the workspace's stockade.toml
     #[arg(long, conflicts_with = "policy", help_heading = "Policy")]
     pub no_policy: bool,
+    /// Add the options of a profile: one of your own, or review or strict
+    #[arg(long, value_name = "NAME", help_heading = "Policy")]
+    pub profile: Vec<String>,
+    /// Ignore your config.toml
+    #[arg(long, help_heading = "Policy")]
+    pub no_config: bool,
 
     /// Print the result as JSON, with the output captured in it
     #[arg(long, help_heading = "Output")]
@@ -138,6 +147,8 @@ impl Options {
         );
         grant.read_only = self.read_only;
         grant.read.clone_from(&self.read);
+        let present = self.read_if_present.iter().filter(|path| path.exists());
+        grant.read.extend(present.cloned());
         grant.write.clone_from(&self.write);
         grant.hide.clone_from(&self.hide);
         grant.network.clone_from(&self.net);
@@ -200,6 +211,10 @@ impl Options {
 
 fn rule(text: &str) -> Result<String, SandboxError> {
     text.parse::<Rule>().map(|_| text.into())
+}
+
+fn denial(text: &str) -> Result<String, SandboxError> {
+    Rule::parse_denial(text).map(|_| text.into())
 }
 
 fn pin(text: &str) -> Result<String, SandboxError> {

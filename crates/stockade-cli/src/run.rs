@@ -3,10 +3,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use stockade::{Command, GrantSet, Outcome, Sandbox, SandboxError, Status};
+use serde::Serialize;
+use stockade::{Command, Explanation, GrantSet, Outcome, Sandbox, SandboxError, Status};
 use stockade_sys::paths::RealPath;
 
 use crate::options::Options;
+use crate::policy::Origin;
 use crate::receipt::Receipt;
 use crate::report;
 use crate::signals::Signals;
@@ -84,12 +86,27 @@ fn starting_directory(grant: &GrantSet) -> Option<PathBuf> {
         .filter(|here| here.starts_with(workspace))
 }
 
-pub fn explain(options: &Options) -> Result<(), SandboxError> {
+pub fn explain(options: &Options, settings: &[Origin]) -> Result<(), SandboxError> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        #[serde(flatten)]
+        explanation: Explanation,
+        settings: &'a [Origin],
+    }
     let explanation = options
         .sandbox()?
         .explain(&options.grant_with_toolchain()?)?;
-    match options.json {
-        true => report::json(&explanation),
-        false => report::print(|out| writeln!(out, "{explanation}")),
+    if options.json {
+        return report::json(&Document {
+            explanation,
+            settings,
+        });
     }
+    report::print(|out| {
+        writeln!(out, "{explanation}")?;
+        if !settings.is_empty() {
+            writeln!(out, "\nSettings")?;
+        }
+        settings.iter().try_for_each(|it| writeln!(out, "  {it}"))
+    })
 }

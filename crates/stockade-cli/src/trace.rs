@@ -152,9 +152,6 @@ fn granted(options: &Options) -> Vec<Setting> {
     .into_iter();
     let switches = switches
         .filter(|(_, is_on)| *is_on)
-        .map(|(name, _)| Setting {
-            name: name.into(),
-            value: None,
-        });
+        .map(|(name, _)| Setting::switch(name));
     switches.chain(valued).collect()
 }

@@ -7,6 +7,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{Key, Shape};
+use super::setting::Value;
 use super::source::intact;
 use super::{Keys, Problem, Setting, Source, expand};
 
@@ -37,7 +38,7 @@ pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
             continue;
         }
         for (offset, text) in values(key, value) {
-            let setting = text.and_then(|text| setting(key, text.as_deref(), source));
+            let setting = text.and_then(|text| setting(key, text, source));
             let checked = setting.and_then(|it| keys.check(std::slice::from_ref(&it)).map(|()| it));
             settings.push(checked.map_err(|problem| source.refuse_at(offset, problem))?);
         }
@@ -125,8 +126,8 @@ fn as_section(problem: Problem, value: &Spanned<DeValue<'_>>) -> Problem {
     }
 }
 
-/// The text of each flag that a value stands for, with where it is. A switch has no text.
-type Values = Vec<(usize, Result<Option<String>, Problem>)>;
+/// The value of each flag that a key stands for, with where it is.
+type Values = Vec<(usize, Result<Value, Problem>)>;
 
 fn values(key: &Key, value: &Spanned<DeValue<'_>>) -> Values {
     let wrong = |found: &DeValue<'_>| {
@@ -141,7 +142,9 @@ fn values(key: &Key, value: &Spanned<DeValue<'_>>) -> Values {
         )
     };
     let text = |value: &DeValue<'_>| scalar(value).ok_or_else(|| wrong(value));
-    let one = |value: &Spanned<DeValue<'_>>| (value.span().start, text(value.get_ref()).map(Some));
+    let as_value = |text: String| Value::Text(text.into());
+    let one =
+        |value: &Spanned<DeValue<'_>>| (value.span().start, text(value.get_ref()).map(as_value));
     let pair = |(name, value): Entry<'_>| {
         let joined = match value.get_ref() {
             _ if name.get_ref().contains('=') => Err(Problem::new(
@@ -151,11 +154,12 @@ fn values(key: &Key, value: &Spanned<DeValue<'_>>) -> Values {
             DeValue::Boolean(true) => Ok(name.get_ref().to_string()),
             other => text(other).map(|text| format!("{}={text}", name.get_ref())),
         };
-        (name.span().start, joined.map(Some))
+        (name.span().start, joined.map(as_value))
     };
     match (key.shape, value.get_ref()) {
-        (Shape::Switch, DeValue::Boolean(false)) => Vec::new(),
-        (Shape::Switch, DeValue::Boolean(true)) => vec![(value.span().start, Ok(None))],
+        (Shape::Switch, &DeValue::Boolean(is_on)) => {
+            vec![(value.span().start, Ok(Value::Switch(is_on)))]
+        }
         (Shape::Switch, other) => vec![(value.span().start, Err(wrong(other)))],
         (Shape::List, DeValue::Array(items)) => items.iter().map(one).collect(),
         (Shape::List, DeValue::Table(table)) if key.is_pair => {
@@ -177,12 +181,14 @@ fn scalar(value: &DeValue<'_>) -> Option<String> {
     }
 }
 
-fn setting(key: &Key, text: Option<&str>, source: &Source) -> Result<Setting, Problem> {
-    let value = match text.map(intact).transpose()? {
-        Some(text) if key.is_path => Some(expand(text, &source.directory)?.into()),
-        Some(text) if key.is_program => Some(program(text, source)?.into()),
-        text => text.map(Into::into),
-    };
+fn setting(key: &Key, value: Value, source: &Source) -> Result<Setting, Problem> {
     let name = key.name.clone();
-    Ok(Setting { name, value })
+    let Value::Text(text) = &value else {
+        return Ok(Setting { name, value });
+    };
+    Ok(match intact(&text.to_string_lossy())? {
+        text if key.is_path => Setting::new(&name, expand(text, &source.directory)?),
+        text if key.is_program => Setting::new(&name, program(text, source)?),
+        text => Setting::new(&name, text),
+    })
 }

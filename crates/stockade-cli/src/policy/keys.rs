@@ -9,8 +9,8 @@ use super::{Problem, Setting};
 use crate::options::Options;
 use crate::usage;
 
-/// Two of these choose the file, and the third is written as a section.
-const NOT_KEYS: &[&str] = &["policy", "no-policy", "target-runner"];
+/// These choose the files, and the last is written as a section.
+const NOT_KEYS: &[&str] = &["policy", "no-policy", "no-config", "target-runner"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -88,7 +88,7 @@ impl Keys {
 
     /// Reads settings as the command line would.
     pub fn check(&self, settings: &[Setting]) -> Result<(), Problem> {
-        let flags = settings.iter().map(Setting::flag);
+        let flags = settings.iter().filter_map(Setting::flag);
         let parsed = self.parser.borrow_mut().try_get_matches_from_mut(flags);
         parsed.map(drop).map_err(|error| {
             let error = usage::refusal(&error);

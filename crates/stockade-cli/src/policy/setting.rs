@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use toml::{Table, Value};
+use toml::Table;
 
 use super::Keys;
 use super::keys::Shape;
@@ -11,26 +11,46 @@ use super::keys::Shape;
 pub struct Setting {
     /// The flag's name, without its dashes.
     pub name: String,
-    /// None for a switch.
-    pub value: Option<OsString>,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// One that is off stands for no flag, and overrides a weaker file.
+    Switch(bool),
+    Text(OsString),
 }
 
 impl Setting {
     pub fn new(name: &str, value: impl Into<OsString>) -> Setting {
         Setting {
             name: name.into(),
-            value: Some(value.into()),
+            value: Value::Text(value.into()),
+        }
+    }
+
+    pub fn switch(name: &str) -> Setting {
+        Setting {
+            name: name.into(),
+            value: Value::Switch(true),
+        }
+    }
+
+    pub fn text(&self) -> Option<&OsString> {
+        match &self.value {
+            Value::Text(text) => Some(text),
+            Value::Switch(_) => None,
         }
     }
 
     /// One word, so that no value can pass for another flag.
-    pub fn flag(&self) -> OsString {
+    pub fn flag(&self) -> Option<OsString> {
         let mut flag = OsString::from(format!("--{}", self.name));
-        if let Some(value) = &self.value {
+        if let Some(value) = self.text() {
             flag.push("=");
             flag.push(value);
         }
-        flag
+        (self.value != Value::Switch(false)).then_some(flag)
     }
 }
 
@@ -39,12 +59,13 @@ pub fn render(settings: &[Setting]) -> String {
     let (keys, mut table) = (Keys::new(), Table::new());
     for Setting { name, value } in settings {
         let is_list = keys.find(name).is_ok_and(|key| key.shape == Shape::List);
-        let value = value.as_ref().map_or(Value::Boolean(true), |value| {
-            value.display().to_string().into()
-        });
+        let value = match value {
+            Value::Switch(is_on) => toml::Value::from(*is_on),
+            Value::Text(text) => text.display().to_string().into(),
+        };
         match table.get_mut(name) {
-            Some(Value::Array(list)) => list.push(value),
-            _ if is_list => drop(table.insert(name.clone(), Value::Array(vec![value]))),
+            Some(toml::Value::Array(list)) => list.push(value),
+            _ if is_list => drop(table.insert(name.clone(), vec![value].into())),
             _ => drop(table.insert(name.clone(), value)),
         }
     }

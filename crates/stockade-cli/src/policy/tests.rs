@@ -18,7 +18,7 @@ fn flags(text: impl AsRef<[u8]>) -> Result<String, SandboxError> {
     let settings = document::settings(&source(text.as_ref()))?;
     let flags: Vec<_> = settings
         .iter()
-        .map(|it| it.flag().display().to_string())
+        .filter_map(|it| Some(it.flag()?.display().to_string()))
         .collect();
     Ok(flags.join(" "))
 }
@@ -134,7 +134,7 @@ proptest! {
         toml in "((net|env|cpus|read|quiet|é) ?= ?|[\\[\\]{}'\",.\n\0=~-]|1|a|true|inf){0,12}",
         json in "\\{\"(network|filesystem)\":\\{\"(deniedDomains|denyRead|x)\":(null|1|\\[\"[*~a.]{0,3}\"\\])\\}{0,3}",
     ) {
-        let errors = [flags(toml).err(), sandbox_runtime::settings(&source(json.as_bytes())).err()];
+        let errors = [flags(toml).err(), sandbox_runtime::settings(&source(json.as_bytes()), &Default::default()).err()];
         for error in errors.into_iter().flatten() {
             prop_assert_eq!(error.code(), "E_INVALID_ARGS");
         }

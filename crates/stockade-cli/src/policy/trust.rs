@@ -46,7 +46,7 @@ fn redirected(settings: &[Setting], source: &Source) -> Vec<Setting> {
         keys.find(&setting.name)
             .ok()
             .filter(|key| key.is_path && key.name != "hide")?;
-        let path = Path::new(setting.value.as_ref()?);
+        let path = Path::new(setting.text()?);
         let mut inside = path.ancestors().take_while(|at| *at != source.directory);
         let is_linked = path.starts_with(&source.directory) && inside.any(Path::is_symlink);
         is_linked.then(|| Setting::new(&setting.name, path.real_path().unwrap_or_default()))

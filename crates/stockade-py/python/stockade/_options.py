@@ -18,6 +18,7 @@ class Options(TypedDict, total=False):
     workspace: Path | None
     read_only: bool
     read: Paths | None
+    read_if_present: Paths | None
     write: Paths | None
     hide: Paths | None
     net: Words | None
@@ -39,6 +40,7 @@ class Options(TypedDict, total=False):
     backend: str | None
     policy: Path | None
     no_policy: bool
+    profile: Words | None
     hermetic: bool
     tool: Paths | None
     toolchain: Path | None

@@ -2,6 +2,7 @@
 
 mod sandbox_runtime;
 mod trust;
+mod user;
 
 use serde_json::Value;
 

@@ -1,0 +1,70 @@
+//! Where each setting came from, for `explain`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use stockade_policy::printable;
+
+use super::Setting;
+use super::setting::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Place {
+    Config(PathBuf),
+    /// Its name, and its file unless it is built in.
+    Profile(String, Option<PathBuf>),
+    Policy(PathBuf),
+    CommandLine,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Origin {
+    key: String,
+    value: serde_json::Value,
+    /// `config`, `profile`, `policy` or `flag`.
+    source: &'static str,
+    profile: Option<String>,
+    file: Option<String>,
+}
+
+impl Origin {
+    pub(super) fn new(setting: &Setting, place: &Place) -> Origin {
+        let (source, profile, file) = match place {
+            Place::Config(file) => ("config", None, Some(file)),
+            Place::Profile(name, file) => ("profile", Some(name.clone()), file.as_ref()),
+            Place::Policy(file) => ("policy", None, Some(file)),
+            Place::CommandLine => ("flag", None, None),
+        };
+        let value = match &setting.value {
+            Value::Switch(is_on) => (*is_on).into(),
+            // A variable's value is never reported.
+            Value::Text(text) if setting.name == "env" => {
+                text.to_string_lossy().split('=').next().into()
+            }
+            Value::Text(text) => text.to_string_lossy().into(),
+        };
+        Origin {
+            key: setting.name.clone(),
+            value,
+            source,
+            profile,
+            file: file.map(|file| file.display().to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = (self.value.as_str()).map_or_else(|| self.value.to_string(), Into::into);
+        let place = match (&self.file, &self.profile) {
+            (Some(file), _) => file.clone(),
+            (None, Some(name)) => format!("the built-in profile {name}"),
+            (None, None) => "the command line".into(),
+        };
+        f.write_str(&printable(&format!(
+            "{:<15} {value}, from {place}",
+            self.key
+        )))
+    }
+}

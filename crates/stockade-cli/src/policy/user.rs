@@ -1,0 +1,122 @@
+//! The user's configuration and profiles. No command can see or change them, so they need no trust.
+
+use std::path::{Path, PathBuf};
+
+use stockade::{SandboxError, config_directory, find_workspace};
+use stockade_sys::paths::RealPath;
+
+use super::layers::Layer;
+use super::origin::Place;
+use super::{Problem, Setting, Source, document};
+
+const BUILT_IN: &[(&str, &str)] = &[
+    ("review", include_str!("profiles/review.toml")),
+    ("strict", include_str!("profiles/strict.toml")),
+];
+
+/// Where the user's configuration is, or would be.
+pub fn configuration_file() -> Option<PathBuf> {
+    Some(config_directory().ok()?.join("config.toml"))
+}
+
+pub(super) fn configuration(workspace: Option<&Path>) -> Result<Option<Layer>, SandboxError> {
+    let Some(path) = configuration_file().filter(|path| is_there(path)) else {
+        return Ok(None);
+    };
+    let recovery = "make it a file that you can read, or add --no-config";
+    let settings = settings(read(&path, recovery)?, workspace)?;
+    let place = Place::Config(path);
+    Ok(Some(Layer { place, settings }))
+}
+
+/// A link that dangles is there: its restrictions must not lapse without a word.
+fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn read(path: &Path, recovery: &str) -> Result<Source, SandboxError> {
+    let refuse = |subject: &str| {
+        SandboxError::invalid_args(format!("read {}", path.display()), subject, recovery)
+    };
+    // Opening a pipe would wait for ever.
+    match path.is_file() {
+        true => Source::read(path).map_err(|error| refuse(&error.refusal().subject)),
+        false => Err(refuse("it is not a regular file")),
+    }
+}
+
+/// These files serve every workspace, and their own directory is never shown. So a relative path
+/// starts at the workspace.
+fn settings(mut source: Source, workspace: Option<&Path>) -> Result<Vec<Setting>, SandboxError> {
+    let top = workspace
+        .map(Path::to_owned)
+        .or_else(|| find_workspace(".").ok());
+    // The run itself refuses a workspace that is not there.
+    source.directory = top
+        .unwrap_or(".".into())
+        .real_path()
+        .unwrap_or(source.directory);
+    document::settings(&source)
+}
+
+pub(super) struct Profiles<'a> {
+    workspace: Option<&'a Path>,
+    used: Vec<String>,
+}
+
+impl<'a> Profiles<'a> {
+    pub fn new(workspace: Option<&'a Path>) -> Self {
+        let used = Vec::new();
+        Profiles { workspace, used }
+    }
+
+    /// The user's profile of this name, or else the built-in one. `None` if it has been read.
+    pub fn read(&mut self, name: &str) -> Result<Option<Layer>, SandboxError> {
+        if self.used.iter().any(|used| used == name) {
+            return Ok(None);
+        }
+        self.used.push(name.into());
+        let directory = config_directory()?.join("profiles");
+        let is_name = !name.is_empty() && !name.contains(['/', '\\', ':', '\0']);
+        let file =
+            Some(directory.join(format!("{name}.toml"))).filter(|it| is_name && is_there(it));
+        let source = match (&file, BUILT_IN.iter().find(|(known, _)| *known == name)) {
+            (Some(path), _) => read(path, "make it a file that you can read")?,
+            (None, Some((_, text))) => Source {
+                path: name.into(),
+                directory,
+                text: (*text).into(),
+            },
+            (None, None) => return Err(unknown(name, &directory)),
+        };
+        let nested = source.refuse(Problem::new(
+            "a profile cannot name another",
+            "give --profile once for each",
+        ));
+        let settings = settings(source, self.workspace)?;
+        if settings.iter().any(|setting| setting.name == "profile") {
+            return Err(nested);
+        }
+        let place = Place::Profile(name.into(), file);
+        Ok(Some(Layer { place, settings }))
+    }
+}
+
+fn unknown(name: &str, directory: &Path) -> SandboxError {
+    let files = directory.read_dir().into_iter().flatten().flatten();
+    let own =
+        files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()));
+    let mut names: Vec<String> = own
+        .chain(BUILT_IN.iter().map(|(it, _)| (*it).into()))
+        .collect();
+    names.sort();
+    names.dedup();
+    SandboxError::invalid_args(
+        format!("use the profile '{name:.64}'"),
+        format!("the profiles are {}", names.join(", ")),
+        format!(
+            "name one of those, write NAME.toml in {}, or give a file with --policy",
+            directory.display()
+        ),
+    )
+}
