@@ -11,6 +11,7 @@ use libc::{
     BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W,
 };
 use rules::{Answer, Rule, When};
+use rustix::process::{getegid, geteuid};
 pub use watched::Watch;
 
 use crate::wire::WatchedCall;
@@ -38,9 +39,11 @@ pub struct Options {
     pub watch: Watch,
 }
 
-/// The filter, as the bytes of its instructions.
+/// The filter for a command in a user namespace, where it has this process's ids, as the bytes of
+/// its instructions.
 pub fn compile(options: Options) -> Vec<u8> {
-    compile_with(options, &[])
+    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    compile_with(options, &rules::keep_owners(uid, gid))
 }
 
 /// The filter for a command that has Landlock and no namespaces.
@@ -128,6 +131,12 @@ impl Filter {
             When::HasAnyBit { argument, bits } => {
                 code.load(ARGUMENTS + 8 * argument);
                 code.skip_unless_any(BPF_JSET, &[bits], skipped);
+                return code;
+            }
+            When::IsOtherId { argument, own } => {
+                code.load(ARGUMENTS + 8 * argument);
+                code.jump(BPF_JEQ, own, 1 + skipped, 0);
+                code.jump(BPF_JEQ, u32::MAX, skipped, 0);
                 return code;
             }
             When::IsOneOf { argument, values } => (argument, None, values, true),

@@ -42,6 +42,11 @@ pub enum When {
         values: &'static [u32],
         among: bool,
     },
+    /// It is a user or group id, and neither `own` nor the -1 that changes nothing.
+    IsOtherId {
+        argument: u32,
+        own: u32,
+    },
     Both(&'static When, &'static When),
 }
 
@@ -130,6 +135,23 @@ pub const NO_SET_ID: &[Rule] = &[
     // Its mode is in memory.
     deny(&[SYS_openat2], When::Always, ENOSYS),
 ];
+
+/// A user namespace answers `EINVAL` for an id that it does not map, where the host answers `EPERM`
+/// to anyone without privilege. Programs such as fakeroot and `cp -p` go on only after the latter.
+pub fn keep_owners(uid: u32, gid: u32) -> Vec<Rule<'static>> {
+    const CALLS: &[(&[c_long], u32)] = &[
+        #[cfg(target_arch = "x86_64")]
+        (&[SYS_chown, SYS_lchown], 1),
+        (&[SYS_fchown], 1),
+        (&[SYS_fchownat], 2),
+    ];
+    let refuse = |calls, argument, own| deny(calls, When::IsOtherId { argument, own }, EPERM);
+    let owners = CALLS.iter().map(|&(calls, at)| refuse(calls, at, uid));
+    // Root's command has other groups mapped, and may name the one that its file has already.
+    let groups = CALLS.iter().filter(|_| uid != 0);
+    let groups = groups.map(|&(calls, at)| refuse(calls, at + 1, gid));
+    owners.chain(groups).collect()
+}
 
 /// An overlay needs init's help to rename a directory.
 pub const RENAMES: &[c_long] = &[
