@@ -1,5 +1,6 @@
 //! `stockade mcp`: the library's exec tool, served on standard input and output.
 
+mod backlog;
 mod lines;
 mod server;
 mod transport;

@@ -15,6 +15,7 @@ mod failure;
 mod fields;
 mod host;
 mod jobs;
+mod open_files;
 mod output;
 mod reply;
 mod report;

@@ -163,6 +163,8 @@ pub(super) fn changes_output() -> Value {
         "diff": field("string", "For diff: the changes as a unified diff."),
         "diff_truncated": field("integer", "The bytes left out of its middle."),
         "folded": list_of("object", "For diff: ignored files and git's internals, counted instead of shown."),
+        "git": list_of("object", "For diff: each repository's new commits, and its refs and settings that changed."),
+        "unreadable": list_of("string", "For diff: changed files that cannot be read, so have no hunks."),
         "sensitive": list_of("string", "For diff: paths that only the user can apply."),
         "conflicts": list_of("string", "For diff: paths that have changed in the real tree too."),
         "left_out": list_of("object", "For apply: what stays in the draft, and why."),

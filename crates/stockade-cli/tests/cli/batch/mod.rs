@@ -3,6 +3,7 @@
 mod files;
 mod grant;
 mod lines;
+mod open_files;
 mod streaming;
 
 use serde_json::{Value, json};

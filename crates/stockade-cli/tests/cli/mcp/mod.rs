@@ -9,6 +9,7 @@ mod endings;
 mod host;
 mod jobs;
 mod network;
+mod pressure;
 mod protocol;
 mod python;
 mod sdk;

@@ -2,8 +2,10 @@
 
 mod files;
 mod limits;
+mod room;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
@@ -21,7 +23,8 @@ const OWN_FIELDS: &[&str] = &["id", "workspace", "files"];
 /// Answers lines of JSON, each with a sandbox of its own and a copy that is thrown away.
 ///
 /// A line may choose its workspace, add files to its copy and lower the limits. Nothing else in it
-/// adds to the grant. Any number of threads may call it at once.
+/// adds to the grant. Any number of threads may call it at once: it raises the soft limit on
+/// open files as they need, which commands do not inherit, and past the hard limit a line waits.
 ///
 /// ```no_run
 /// use stockade::{Batch, Cancellation, Confined, GrantSet};
@@ -38,6 +41,7 @@ pub struct Batch {
     grant: GrantSet,
     timeout: Option<Duration>,
     max_output: usize,
+    room: Arc<room::Room>,
 }
 
 /// What became of one line. It serialises as the result or the refusal, with `id` added.
@@ -63,6 +67,7 @@ impl Batch {
             grant: grant.keep(Keep::Nothing),
             timeout: None,
             max_output: MAX_OUTPUT,
+            room: Arc::default(),
         })
     }
 
@@ -116,6 +121,7 @@ impl Batch {
             grant = with_workspace(&grant, workspace.as_ref())?;
         }
         grant.files.extend(files::read(&fields)?);
+        let _seat = self.room.enter(&grant, cancellation);
         self.sandbox.run(&command, &grant)
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::{Job, Launch, Watch};
-use crate::SandboxError;
-use crate::exec::lock;
+use crate::exec::{lock, open_files};
+use crate::{GrantSet, SandboxError};
 
 /// How many jobs are remembered after their end was reported, for a `wait` that crossed the news.
 const REMEMBERED: usize = 64;
@@ -28,7 +28,8 @@ impl Table {
         Table { most, state }
     }
 
-    pub fn start(&self, launch: Launch) -> Result<Watch, SandboxError> {
+    /// `grant` says how many descriptors a job may need.
+    pub fn start(&self, launch: Launch, grant: &GrantSet) -> Result<Watch, SandboxError> {
         let action = "start a command";
         let mut table = lock(&self.state);
         if table.is_closed {
@@ -41,13 +42,15 @@ impl Table {
             let state = job.state();
             state.ending.is_none() || (!state.is_reported && job.owner != launch.owner)
         };
-        if table.jobs.iter().filter(takes_room).count() >= self.most {
+        let count = table.jobs.iter().filter(takes_room).count();
+        if count >= self.most {
             return Err(SandboxError::conflict(
                 action,
                 format!("there are {} jobs already, which is the limit", self.most),
                 "list them with the job tool, then wait for one or kill one",
             ));
         }
+        open_files::make_room(0, count as u64 + 1, grant);
         table.started += 1;
         let job = Job::start(format!("job-{}", table.started), launch).map_err(|error| {
             SandboxError::setup(action, error.to_string(), "kill a job, and try again")

@@ -2,14 +2,15 @@
 
 use std::io;
 
-use super::last;
+use super::{Piece, last};
 
 /// Unlike a `Capture`, it knows where its gap is, and can be cut down further.
 #[derive(Debug, Default)]
 pub(in crate::exec) struct Excerpt {
-    text: String,
-    /// Where in `text` the dropped bytes were.
+    kept: Piece,
+    /// Where in the text the dropped bytes were.
     gap: usize,
+    /// In bytes as they were written.
     dropped: u64,
     limit: usize,
 }
@@ -23,9 +24,13 @@ impl Excerpt {
     }
 
     pub fn push(&mut self, text: &str) {
-        self.text += text;
+        self.append(&String::from(text).into());
+    }
+
+    pub(super) fn append(&mut self, piece: &Piece) {
+        self.kept.append(piece);
         // Cutting only now and then keeps many small writes cheap.
-        if self.text.len() / 2 > self.limit {
+        if self.kept.text.len() / 2 > self.limit {
             self.shrink(self.limit);
         }
     }
@@ -37,28 +42,27 @@ impl Excerpt {
     }
 
     pub fn shrink(&mut self, limit: usize) {
-        if self.text.len() <= limit {
+        if self.kept.text.len() <= limit {
             return;
         }
         // The new gap has to take in the old one.
         let (head, tail) = match self.dropped {
-            0 => (&self.text[..], &self.text[..]),
-            _ => self.text.split_at(self.gap),
+            0 => (&self.kept.text[..], &self.kept.text[..]),
+            _ => self.kept.text.split_at(self.gap),
         };
         let start = head.floor_char_boundary(limit / 2);
-        let end = self.text.len() - last(tail, limit - start).len();
-        self.text.drain(start..end);
-        self.dropped += (end - start) as u64;
+        let end = self.kept.text.len() - last(tail, limit - start).len();
+        self.dropped += self.kept.remove(start..end);
         self.gap = start;
     }
 
     pub fn len(&self) -> usize {
-        self.text.len()
+        self.kept.text.len()
     }
 
     /// The head, followed directly by the tail.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.kept.text
     }
 
     pub fn dropped(&self) -> u64 {
@@ -67,9 +71,9 @@ impl Excerpt {
 
     /// The text, with a line that stands for what was dropped.
     pub fn marked(&self) -> String {
-        let (head, tail) = self.text.split_at(self.gap);
+        let (head, tail) = self.kept.text.split_at(self.gap);
         match self.dropped {
-            0 => self.text.clone(),
+            0 => self.kept.text.clone(),
             bytes => format!("{head}\n[{bytes} bytes left out]\n{tail}"),
         }
     }
@@ -107,7 +111,7 @@ mod tests {
             pieces.iter().for_each(|piece| excerpt.push(piece));
             let (mut kept, whole, limit) = (excerpt.take(), pieces.concat(), limit.min(room));
             kept.shrink(room);
-            let (head, tail) = kept.text.split_at(kept.gap);
+            let (head, tail) = kept.text().split_at(kept.gap);
             prop_assert!(whole.starts_with(head) && whole.ends_with(tail));
             prop_assert_eq!(kept.len() as u64 + kept.dropped, whole.len() as u64);
             prop_assert!(kept.len() <= limit && kept.len() + 8 >= limit.min(whole.len()));

@@ -1,9 +1,11 @@
 //! A command's output as a model reads it: plain text, bounded, and each part only once.
 
 mod excerpt;
+mod piece;
 mod plain;
 
 pub(super) use excerpt::Excerpt;
+use piece::Piece;
 use plain::Plain;
 
 /// How much of a stream's end is kept for telling why a command failed.
@@ -32,7 +34,7 @@ impl Stream {
     /// Gives up on a last character that never came whole.
     pub fn end(&mut self) {
         let text = self.plain.finish();
-        self.keep(text);
+        self.keep(&text);
     }
 
     /// The last of the text, whether or not it has been read.
@@ -40,9 +42,9 @@ impl Stream {
         &self.ending
     }
 
-    fn keep(&mut self, text: &str) {
-        self.unread.push(text);
-        self.ending += last(text, ENDING);
+    fn keep(&mut self, piece: &Piece) {
+        self.unread.append(piece);
+        self.ending += last(&piece.text, ENDING);
         let excess = self.ending.len() - last(&self.ending, ENDING).len();
         self.ending.drain(..excess);
     }

@@ -1,6 +1,7 @@
 //! Turns bytes into text without terminal escapes, however the bytes are split.
 
-const REPLACEMENT: &str = "\u{fffd}";
+use super::Piece;
+
 const ESCAPE: char = '\x1b';
 const BELL: char = '\x07';
 
@@ -32,35 +33,48 @@ impl Plain {
         }
     }
 
-    pub fn convert(&mut self, bytes: &[u8]) -> String {
+    pub fn convert(&mut self, bytes: &[u8]) -> Piece {
         let bytes = [&std::mem::take(&mut self.partial), bytes].concat();
-        let mut text = String::with_capacity(bytes.len());
+        let mut text = Piece::from(String::with_capacity(bytes.len()));
         let mut chunks = bytes.utf8_chunks().peekable();
         while let Some(chunk) = chunks.next() {
             self.filter(chunk.valid(), &mut text);
             match str::from_utf8(chunk.invalid()).map_err(|error| error.error_len()) {
                 Ok(_) => {}
                 Err(None) if chunks.peek().is_none() => self.partial = chunk.invalid().into(),
-                Err(_) => self.filter(REPLACEMENT, &mut text),
+                Err(_) => self.replace(chunk.invalid().len(), &mut text),
             }
         }
         text
     }
 
-    pub fn finish(&mut self) -> &'static str {
-        match std::mem::take(&mut self.partial).is_empty() {
-            true => "",
-            false => REPLACEMENT,
+    pub fn finish(&mut self) -> Piece {
+        let (mut piece, written) = (Piece::default(), std::mem::take(&mut self.partial).len());
+        if written > 0 {
+            self.replace(written, &mut piece);
         }
+        piece
     }
 
-    fn filter(&mut self, input: &str, text: &mut String) {
+    fn replace(&mut self, written: usize, piece: &mut Piece) {
+        self.take_in(char::REPLACEMENT_CHARACTER, written, piece);
+    }
+
+    fn take_in(&mut self, next: char, written: usize, piece: &mut Piece) {
+        let start = piece.text.len();
+        self.step(next, &mut piece.text);
+        piece.account(start, written);
+    }
+
+    fn filter(&mut self, input: &str, piece: &mut Piece) {
         // Every C1 control starts with 0xc2.
         let is_plain =
             |byte: u8| matches!(byte, b'\t' | b'\n' | b' '..=b'~' | 0x80..=0xc1 | 0xc3..);
         match self.state == State::Text && input.bytes().all(is_plain) {
-            true => *text += input,
-            false => input.chars().for_each(|next| self.step(next, text)),
+            true => piece.text += input,
+            false => input
+                .chars()
+                .for_each(|next| self.take_in(next, next.len_utf8(), piece)),
         }
     }
 
@@ -98,8 +112,14 @@ mod tests {
     fn check(on_terminal: bool, input: &[u8], expected: &str) {
         for size in 1..=input.len() {
             let mut plain = Plain::new(on_terminal);
-            let text: String = input.chunks(size).map(|part| plain.convert(part)).collect();
-            assert_eq!(text + plain.finish(), expected, "in pieces of {size}");
+            let mut all = Piece::default();
+            input
+                .chunks(size)
+                .for_each(|part| all.append(&plain.convert(part)));
+            all.append(&plain.finish());
+            assert_eq!(all.text, expected, "in pieces of {size}");
+            all.append(&String::from(".").into());
+            assert_eq!(all.remove(0..all.text.len()), input.len() as u64 + 1);
         }
     }
 

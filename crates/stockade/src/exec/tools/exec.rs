@@ -20,7 +20,7 @@ impl ExecTool {
         if call.is_cancelled() {
             return Err(super::cancelled());
         }
-        let job = self.jobs.start(Launch {
+        let launch = Launch {
             owner: call.owner.clone(),
             what: arguments.code.what(),
             command,
@@ -33,7 +33,8 @@ impl ExecTool {
             }),
             max_output: self.settings.max_output,
             tally: self.tally.clone(),
-        })?;
+        };
+        let job = self.jobs.start(launch, &self.grant)?;
         if !job.wait(call, self.settings.background_after, Until::End) {
             job.abandon();
             job.await_end();
