@@ -1,6 +1,6 @@
 //! What `stockade doctor` says, and what it leaves.
 
-use super::{AXES, backend, diagnose, doctor};
+use super::{AXES, backend, diagnose, doctor, without_guests};
 use crate::support::{World, binary, installed};
 
 for_each_user!(the_table_answers_every_axis_and_nothing_is_left);
@@ -10,7 +10,9 @@ fn the_table_answers_every_axis_and_nothing_is_left(world: &World) {
     world.host(&format!("touch -d yesterday {abandoned}"));
     let before = world.fingerprint(&world.home);
 
-    let table = world.stockade(&["doctor"]).slow().run().succeeds();
+    world.write_script(&world.in_outside("stockade-wasi"), "echo > ~/ran");
+    let doctor = world.stockade(&["doctor"]).path_first(&world.outside);
+    let table = without_guests(doctor).slow().run().succeeds();
     let mut rows = table.stdout.lines().filter(|row| !row.starts_with("   "));
     assert_eq!(rows.next(), Some("linux_namespaces"), "{table}");
     for axis in AXES {
@@ -34,7 +36,7 @@ for_each_user!(with_user_namespaces_blocked_it_says_how_to_get_them);
 fn with_user_namespaces_blocked_it_says_how_to_get_them(world: &World) {
     // The limit is that of the test's own user namespace.
     let line = r#"echo 0 > /proc/sys/user/max_user_namespaces; exec "$0" doctor --json"#;
-    let unshare = world.program("unshare").args(["--map-root-user"]);
+    let unshare = without_guests(world.program("unshare")).args(["--map-root-user"]);
     let diagnosis = diagnose(unshare.args(["sh", "-ec", line, binary()]));
     assert_eq!(diagnosis["chosen"], "linux_landlock");
     let namespaces = backend(&diagnosis, "linux_namespaces");
@@ -52,7 +54,7 @@ fn a_kernel_that_only_pretends_to_enforce_landlock_is_found_out(world: &World) {
         return;
     }
     let pretend = "--inject=landlock_restrict_self:retval=0";
-    let strace = world.program("strace").slow();
+    let strace = without_guests(world.program("strace")).slow();
     let strace = strace.args(["-fqq", "--trace=landlock_restrict_self", pretend]);
     let ran = strace.args([binary(), "doctor", "--json"]).run();
     let diagnosis = ran.exits(1).json();

@@ -15,7 +15,12 @@ fn diagnose(doctor: Invocation) -> Value {
 }
 
 fn doctor(world: &World) -> Invocation {
-    world.stockade(&["doctor", "--json"])
+    without_guests(world.stockade(&["doctor", "--json"]))
+}
+
+/// Keeps the doctor from a `stockade-wasi` that this machine may have, and from filling its cache.
+fn without_guests(doctor: Invocation) -> Invocation {
+    doctor.env("STOCKADE_WASI", "/nonexistent")
 }
 
 #[track_caller]
