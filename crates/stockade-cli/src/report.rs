@@ -3,8 +3,9 @@
 use std::io::{self, ErrorKind, StdoutLock, Write};
 
 use serde::Serialize;
-use stockade::{Guarantee, Outcome, SandboxError, Status};
+use stockade::{Outcome, SandboxError, Status};
 use stockade_policy::printable;
+use stockade_policy::summary::{self, Lapses};
 
 use crate::changes;
 use crate::options::Options;
@@ -68,31 +69,36 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         _ => None,
     };
     let mut lines: Vec<String> = ending.into_iter().collect();
-    for denial in &outcome.denials {
-        let (kind, subject, recovery) = (&denial.kind, &denial.subject, &denial.recovery);
-        let lead = if denial.recovery_args.is_empty() {
-            ""
-        } else {
-            "allow it with "
-        };
-        lines.push(format!("denied: {kind} ({subject}); {lead}{recovery}"));
-    }
-    let waived = options.waive.concat();
-    for (axis, answer) in outcome
-        .guarantees
-        .iter()
-        .filter(|(axis, _)| !waived.contains(axis))
-    {
-        if let Some(why) = &answer.why {
-            lines.push(did_not_hold(axis, why));
-        }
-    }
+    lines.extend(summary::of_denials(outcome, "allow it with"));
+    let (waived, mut lapses) = (options.waive.concat(), Lapses::default());
+    lapses.add(&outcome.guarantees, |axis| waived.contains(&axis));
+    lines.extend(not_held(&lapses).map(|line| {
+        let setting = lapses.setting(&waived);
+        format!(
+            "{line}, or for good with {setting} in {}",
+            user_configuration()
+        )
+    }));
     lines.extend(outcome.notes.iter().cloned());
     lines.extend(changes::summary(&outcome.changes, options.draft.is_some()));
     lines.extend(outcome.changes.notes.iter().cloned());
     lines.iter().for_each(|line| say(line));
 }
 
-pub fn did_not_hold(axis: Guarantee, why: &str) -> String {
-    format!("{axis} did not hold: {why}; --waive {axis} accepts that")
+/// The file's path, as short as a shell would take it.
+fn user_configuration() -> String {
+    let file = stockade::config_directory()
+        .unwrap_or_default()
+        .join("config.toml");
+    let in_home = std::env::home_dir().and_then(|home| file.strip_prefix(home).ok());
+    match in_home.filter(|_| cfg!(unix)) {
+        Some(rest) => format!("~/{}", rest.display()),
+        None => file.display().to_string(),
+    }
+}
+
+/// One line for all that did not hold.
+pub fn not_held(lapses: &Lapses) -> Option<String> {
+    let (sentence, flag) = (lapses.sentence()?, lapses.flag());
+    Some(format!("{sentence}; accept that with {flag}"))
 }

@@ -77,15 +77,12 @@ fn emit(
     tools: &[&str],
 ) -> Result<(), SandboxError> {
     let mut settings = granted(options);
-    let recoveries = outcome
-        .denials
-        .iter()
-        .filter_map(|denial| match &denial.recovery_args[..] {
-            // A tool that the host lacks too would make the policy unusable.
-            [flag, tool] if flag == "--tool" && !is_installed(tool) => None,
-            [flag, value] => Some(Setting::new(flag.trim_start_matches('-'), value)),
-            _ => None,
-        });
+    let recoveries = outcome.denials.iter();
+    let recoveries = recoveries
+        .flat_map(|denial| denial.recovery_args.as_chunks().0)
+        // A tool that the host lacks too would make the policy unusable.
+        .filter(|[flag, value]| flag != "--tool" || is_installed(value))
+        .map(|[flag, value]| Setting::new(flag.trim_start_matches('-'), value));
     for setting in tools
         .iter()
         .map(|tool| Setting::new("tool", tool))

@@ -17,6 +17,8 @@ mod path;
 mod placed;
 mod programs;
 mod statement;
+#[doc(hidden)]
+pub mod summary;
 mod text;
 mod units;
 

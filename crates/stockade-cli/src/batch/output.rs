@@ -1,16 +1,16 @@
 //! The answers on standard output, and the progress on standard error.
 
-use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use stockade::{BatchAnswer, Guarantee};
+use stockade_policy::summary::Lapses;
 
 use super::input::Line;
 use crate::options::Options;
-use crate::report::{did_not_hold, json_line, say};
+use crate::report::{json_line, not_held, say};
 
 const WITH_LENGTH: &str = "{wide_bar} {percent}% {msg} ({elapsed}, {eta} left)";
 const WITHOUT_LENGTH: &str = "{spinner} {msg} ({elapsed})";
@@ -25,8 +25,7 @@ pub struct Output {
     refused: u64,
     /// The earliest line that was refused, and why.
     first_refusal: Option<(u64, String)>,
-    /// Each axis that did not hold in some run, with one reason.
-    not_held: BTreeMap<Guarantee, String>,
+    lapses: Lapses,
 }
 
 #[derive(Serialize)]
@@ -49,7 +48,7 @@ impl Output {
             answered: 0,
             refused: 0,
             first_refusal: None,
-            not_held: BTreeMap::new(),
+            lapses: Lapses::default(),
         }
     }
 
@@ -82,12 +81,7 @@ impl Output {
         self.answered += 1;
         match &answer.result {
             Ok(outcome) => {
-                for (axis, answer) in outcome.guarantees.iter() {
-                    if let Some(why) = answer.why.as_ref().filter(|_| !self.waived.contains(&axis))
-                    {
-                        self.not_held.entry(axis).or_insert_with(|| why.clone());
-                    }
-                }
+                (self.lapses).add(&outcome.guarantees, |axis| self.waived.contains(&axis))
             }
             Err(error) => {
                 self.refused += 1;
@@ -104,9 +98,7 @@ impl Output {
         if self.is_quiet {
             return;
         }
-        for (axis, why) in &self.not_held {
-            say(&did_not_hold(*axis, why));
-        }
+        not_held(&self.lapses).iter().for_each(|line| say(line));
         let (answered, refused) = (self.answered, self.refused);
         if let Some((number, why)) = &self.first_refusal {
             say(&format!(

@@ -8,6 +8,7 @@ use stockade_policy::shell_words;
 
 use super::Request;
 use crate::command::Started;
+use crate::denials::flags_to_read;
 use crate::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES, is_path};
 use crate::os::RealPath;
 use crate::os::io::Errno;
@@ -136,8 +137,10 @@ impl Program {
     fn is_out_of_view(&self, view: &View) -> bool {
         let runs =
             |path: PathBuf| crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
-        !self.on_host().any(|path| view.shows(&path))
-            && (!self.is_path() || self.on_host().any(runs))
+        match self.on_host().find(|path| view.shows(path)) {
+            Some(script) => !flags_to_read(view, &script).is_empty(),
+            None => !self.is_path() || self.on_host().any(runs),
+        }
     }
 
     fn is_path(&self) -> bool {
@@ -158,21 +161,27 @@ impl Program {
             _ if view.is_hermetic && found.as_ref().is_none_or(|path| !view.shows(path)) => {
                 let name = self.arguments.first().cloned().unwrap_or_default();
                 let recovery = shell_words(["--tool", &name.to_string_lossy()]);
-                ("a hermetic run does not have it".into(), format!("add {recovery}"))
+                (
+                    "a hermetic run does not have it".into(),
+                    format!("add {recovery}"),
+                )
             }
-            Some(path) if view.shows(&path) => (
-                "the interpreter or loader that it names is missing in the sandbox".into(),
-                "check its #! line, and grant the interpreter's directory with --read, or declare it with --tool".into(),
-            ),
             Some(path) => {
                 // The spelling on PATH may pass through links, which a grant brings along.
-                let mut spellings = self.candidates.iter().filter(|at| at.is_absolute());
+                let mut spellings = self.candidates.iter().map(|at| self.directory.join(at));
                 let named = spellings.find(|at| at.real_path().is_ok_and(|real| real == path));
-                let named = named.unwrap_or(&path).to_string_lossy();
-                (
-                    format!("{} is outside the sandbox's view", path.display()),
-                    format!("add {}", shell_words(["--read", &named])),
-                )
+                let flags = flags_to_read(view, named.as_ref().unwrap_or(&path));
+                let subject = match view.shows(&path) {
+                    true => {
+                        "the interpreter or loader that it names is missing in the sandbox".into()
+                    }
+                    false => format!("{} is outside the sandbox's view", path.display()),
+                };
+                let recovery = match flags.is_empty() || view.is_hermetic {
+                    true => "check its #! line, and grant the interpreter's directory with --read, or declare it with --tool".into(),
+                    false => format!("add {}", shell_words(flags)),
+                };
+                (subject, recovery)
             }
             None => (
                 "no such program was found".into(),

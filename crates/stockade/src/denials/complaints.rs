@@ -1,19 +1,26 @@
 //! Finds the paths that error messages name. It decides nothing about them.
 
+use super::intent::Intent;
+
 /// The error that a message reports.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Cause {
     Missing,
+    /// What is missing was looked for as a module.
+    NoModule,
     ReadOnly,
     Forbidden,
+    /// A mount point cannot be removed or renamed over.
+    Busy,
+    /// Nothing seemed to listen on a socket.
+    Refused,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Complaint<'a> {
     pub path: &'a str,
     pub cause: Cause,
-    /// Whether the message says that a write was meant.
-    pub speaks_of_writing: bool,
+    pub intent: Intent,
 }
 
 /// How the C library and common runtimes word each error, in lower case.
@@ -24,27 +31,38 @@ const WORDINGS: &[(&str, Cause)] = &[
     ("no such file", Cause::Missing),
     ("directory nonexistent", Cause::Missing),
     ("nosuchfileexception", Cause::Missing),
-    ("cannot find module", Cause::Missing),
+    ("resource busy", Cause::Busy),
+    ("cannot find module", Cause::NoModule),
+    ("cannot find package", Cause::NoModule),
+    ("no module named", Cause::NoModule),
+    ("cannot load such file", Cause::NoModule),
+    ("cannot find goroot directory", Cause::Missing),
+    ("unable to access jarfile", Cause::Missing),
+    ("does not appear to be a git repository", Cause::Missing),
+    ("is not a valid editable requirement", Cause::Missing),
+    (": cannot execute: required file not found", Cause::Missing),
+    (": command not found", Cause::Missing),
+    ("executable file not found", Cause::Missing),
     ("can't cd to", Cause::Missing),
     ("does not exist", Cause::Missing),
     (": not found", Cause::Missing),
     ("connect enoent", Cause::Missing),
-];
-
-const WRITING: &[&str] = &[
-    "create",
-    "touch",
-    "mkdir",
-    "write",
-    "writing",
-    "remove",
-    "output file",
-    "tee:",
-    "changing",
+    ("connect eacces", Cause::Forbidden),
+    ("connect econnrefused", Cause::Refused),
+    ("connection refused", Cause::Refused),
 ];
 
 /// What unquoted messages put before the path.
-const LEADS: &[&str] = &["cannot open ", "cannot create ", "open ", "stat ", "mkdir "];
+const LEADS: &[&str] = &[
+    "cannot open ",
+    "cannot create ",
+    "open ",
+    "stat ",
+    "mkdir ",
+    "could not write config file ",
+    "could not lock config file ",
+    "unable to create file ",
+];
 
 /// How far above its cause an error chain may name the path.
 const CHAIN: usize = 3;
@@ -66,7 +84,7 @@ pub(super) fn find(output: &str) -> Vec<Complaint<'_>> {
         let mut message = *line;
         let mut paths = quoted(line);
         if paths.is_empty() {
-            paths.extend(unquoted(&line[..start], &line[end..]));
+            paths.extend(unquoted(&line[..start], &line[end..], cause));
         }
         if paths.is_empty() && lower.contains("(os error") {
             let mut above = lines[index.saturating_sub(CHAIN)..index].iter().rev();
@@ -77,12 +95,15 @@ pub(super) fn find(output: &str) -> Vec<Complaint<'_>> {
         for (position, path) in paths.into_iter().enumerate() {
             let around = message.replace(path, "").to_ascii_lowercase();
             // Of two paths, as in a copy or a link, only the last is written.
-            let writes = position + 1 == count && WRITING.iter().any(|word| around.contains(word));
+            let intent = match position + 1 == count {
+                true => Intent::of_message(&around),
+                false => Intent::Read,
+            };
             if path.len() < MAX_PATH && (cause != Cause::ReadOnly || position + 1 == count) {
                 complaints.push(Complaint {
                     path,
                     cause,
-                    speaks_of_writing: writes,
+                    intent,
                 });
             }
         }
@@ -117,19 +138,32 @@ fn quoted(line: &str) -> Vec<&str> {
 }
 
 /// The path just after the wording, or else just before it.
-fn unquoted<'a>(before: &'a str, after: &'a str) -> Option<&'a str> {
+fn unquoted<'a>(before: &'a str, after: &'a str, cause: Cause) -> Option<&'a str> {
     let after = after.rsplit(" - ").next()?.trim_start_matches([':', ' ']);
-    if after.starts_with('/') {
-        return Some(after.trim_end());
+    let after = after.trim_start_matches("-- ").trim_end();
+    // Zsh puts the name last.
+    let is_last = cause == Cause::NoModule || before == "zsh" || before.starts_with("zsh:");
+    if after.starts_with('/') || after.starts_with("../") || (is_last && !after.is_empty()) {
+        return Some(after);
     }
+    let before = before
+        .trim_end_matches("Device or ")
+        .trim_end_matches("device or ");
     let before = before.trim_end_matches([':', ' ', '(']);
     let mut parts = before.rsplit(": ");
     let part = parts
-        .find(|part| *part != "cannot open shared object file")?
+        .find(|part| {
+            ![
+                "cannot open shared object file",
+                "bad interpreter",
+                "connect",
+            ]
+            .contains(part)
+        })?
         .trim_start();
     let lead = LEADS.iter().find_map(|lead| part.strip_prefix(lead));
-    let within = || part.find(" /").map(|space| &part[space + 1..]);
-    let path = if part.starts_with('/') {
+    let within = || (part.find(" /").or(part.find(" ../"))).map(|space| &part[space + 1..]);
+    let path = if part.starts_with('/') || part.starts_with("../") {
         Some(part)
     } else {
         lead.or_else(within)
@@ -186,6 +220,19 @@ mod tests {
                 "x.c:1:10: fatal error: /a b/c: No such file or directory",
                 false,
             ),
+            ("bash: line 1: /a b/c: command not found", false),
+            ("bash: ./x: /a b/c: bad interpreter: No such file", false),
+            ("go: cannot find GOROOT directory: /a b/c", false),
+            ("dial unix /a b/c: connect: connection refused", false),
+            ("x.rb:1: cannot load such file -- /a b/c", false),
+            (
+                "error: unable to unlink old '/a b/c': Device or resource busy",
+                true,
+            ),
+            (
+                "error: could not write config file /a b/c: Device or resource busy",
+                true,
+            ),
             ("No such file or directory @ rb_sysopen - /a b/c", false),
             (
                 "failed to read `/a b/c`\n\nCaused by:\n  Permission denied (os error 13)",
@@ -195,7 +242,7 @@ mod tests {
             let found = find(message);
             let found: Vec<_> = found
                 .iter()
-                .map(|it| (it.path, it.speaks_of_writing))
+                .map(|it| (it.path, it.intent != Intent::Read))
                 .collect();
             assert_eq!(found, [("/a b/c", writes)], "{message}");
         }

@@ -1,103 +1,152 @@
 //! Checks a complaint against the view.
 //!
-//! A denial may be read by whoever wrote the command, so it must not depend on whether something
-//! that the command cannot see exists.
+//! A denial may be read by whoever wrote the command. So of what the command cannot see, it tells
+//! only where programs and packages are, and never whether some other file exists.
 
+use std::collections::HashSet;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
 use super::complaints::{self, Cause, Complaint};
+use super::intent::{Intent, words_of};
+use super::recoveries::{to_read, to_write};
+use super::references::is_program;
+use super::stand_ins::{Place, StandIns};
 use crate::Denial;
+use crate::environment::Environment;
 use crate::view::{Entry, View};
 
 /// A build can complain of thousands of paths, and the first few name the cause.
 const MAX_FILE_DENIALS: usize = 16;
 
-/// The denials behind the complaints in `output`.
-pub(super) fn denials(
-    view: &View,
-    directory: &Path,
-    stand_ins: Option<&[PathBuf]>,
-    command: &str,
-    output: &str,
-) -> Vec<Denial> {
-    let judge = Judge {
-        view,
-        directory,
-        command,
-        stand_ins,
-    };
-    let mut files = Vec::new();
-    for complaint in complaints::find(output) {
-        files.extend(judge.denial(&complaint).filter(|new| !files.contains(new)));
-        if files.len() == MAX_FILE_DENIALS {
-            break;
-        }
-    }
-    files
-}
-
-struct Judge<'a> {
+pub(super) struct Judge<'a> {
     pub view: &'a View,
     pub directory: &'a Path,
+    pub environment: &'a Environment,
     pub command: &'a str,
-    pub stand_ins: Option<&'a [PathBuf]>,
+    pub stand_ins: Option<&'a StandIns>,
+    /// A command that succeeded did without the files that it missed. A shell line, though, goes on
+    /// after a program that it could not find.
+    pub has_failed: bool,
 }
 
 impl Judge<'_> {
-    pub fn denial(&self, complaint: &Complaint<'_>) -> Option<Denial> {
-        let path = self.view.follow(self.directory, complaint.path.as_ref())?;
-        let stand_ins = self.stand_ins.into_iter().flatten().map(AsRef::as_ref);
-        let mut own = ["/proc", "/dev"]
-            .map(Path::new)
-            .into_iter()
-            .chain(stand_ins);
-        if own.any(|own| path.starts_with(own)) {
+    /// The denials behind the complaints in `output`.
+    pub fn denials(&self, output: &str) -> Vec<Denial> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let complaints = complaints::find(output).into_iter();
+        for complaint in complaints.filter(|it| seen.insert(*it)) {
+            let denial = (self.guarded(&complaint))
+                .or_else(|| self.by_path(&complaint))
+                .or_else(|| self.missed_by_name(&complaint));
+            found.extend(denial.filter(|new| !found.contains(new)));
+            if found.len() == MAX_FILE_DENIALS {
+                break;
+            }
+        }
+        found
+    }
+
+    fn locate(&self, named: &str) -> Option<(PathBuf, Place)> {
+        let (view, named) = (self.view, Path::new(named));
+        let (path, place) = match self.stand_ins {
+            Some(stand_ins) => stand_ins.real(&view.home, self.directory, named)?,
+            None => (named.into(), Place::Host),
+        };
+        let path = view.follow(self.directory, &path)?;
+        let is_kernels = path.starts_with("/proc") || path.starts_with("/dev");
+        (!is_kernels).then_some((path, place))
+    }
+
+    fn by_path(&self, complaint: &Complaint<'_>) -> Option<Denial> {
+        let (mut path, place) = self.locate(complaint.path)?;
+        let mut complaint = *complaint;
+        if complaint.cause == Cause::NoModule {
+            complaint.cause = Cause::Missing;
+            // A module is named without its extension.
+            let mut files = ["js", "rb"]
+                .iter()
+                .map(|end| path.with_added_extension(end));
+            path = files.find(|file| file.is_file()).unwrap_or(path);
+        }
+        // A hermetic run is told which tool to declare instead.
+        let is_tool = !self.view.is_hermetic && is_program(&path);
+        if !self.has_failed && !is_tool {
             return None;
         }
-        let writes = complaint.speaks_of_writing || writes_to(self.command, complaint.path);
         if let Some(why) = self.view.why_hidden(&path) {
-            return Some(Denial::new("hidden", path.to_str()?, &[]).with_recovery(why));
+            let denial = Denial::new("hidden", path.to_str()?, &[]).with_recovery(why);
+            return self.has_failed.then_some(denial);
+        }
+        let meant = Intent::of_command(self.command, complaint.path);
+        complaint.intent = complaint.intent.max(meant);
+        let is_run = complaint.intent == Intent::Read
+            && matches!(complaint.cause, Cause::Missing | Cause::Forbidden);
+        // A script that is in view fails in its own name when its interpreter is not.
+        if is_run
+            && is_tool
+            && self.view.shows(&path)
+            && let Some(denial) = to_read(self.view, &path)
+        {
+            return Some(denial);
         }
         match self.view.entries.covering(&path) {
-            _ if self.stand_ins.is_some() => self.without_mounts(&path, complaint, writes),
+            _ if self.stand_ins.is_some() => self.without_mounts(&path, place, &complaint),
             Some((root, entry)) if entry.shows_host() => {
-                self.in_view(&path, root, entry, complaint.cause, writes)
+                self.in_view(&path, root, entry, &complaint)
             }
-            covering => self.out_of_view(&path, covering, complaint, writes),
+            covering => self.out_of_view(&path, covering, &complaint),
         }
     }
 
     /// The command sees the host's own paths, and a wall answers "permission denied" where the
-    /// caller would have had leave. What exists is no secret there.
+    /// caller would have been allowed. What exists is no secret there.
     fn without_mounts(
         &self,
         path: &Path,
+        place: Place,
         complaint: &Complaint<'_>,
-        writes: bool,
     ) -> Option<Denial> {
         let (subject, caller_may) = (path.to_str()?, |path, right| access(path, right).is_ok());
         let nearest = path.ancestors().find(|at| at.exists())?;
         let is_socket = path.metadata().is_ok_and(|it| it.file_type().is_socket());
-        let covering = self.view.entries.covering(path);
-        let is_read = !writes && !is_socket && nearest == path && !self.view.shows(path);
+        let (covering, is_shown) = (self.view.entries.covering(path), self.view.shows(path));
+        let reads = complaint.intent == Intent::Read;
+        let is_read = reads && !is_socket && nearest == path && !is_shown;
         let right = if is_read {
             Access::READ_OK
         } else {
             Access::WRITE_OK
         };
-        if complaint.cause != Cause::Forbidden || !caller_may(nearest, right) {
+        // Beside a stand-in, what is not granted is missing instead.
+        let is_absent = matches!(place, Place::Linked | Place::Astray)
+            && complaint.cause == Cause::Missing
+            && (nearest == path || (!reads && Some(nearest) == path.parent()))
+            && (!is_shown || place == Place::Astray);
+        if (complaint.cause != Cause::Forbidden && !is_absent) || !caller_may(nearest, right) {
             return None;
         }
-        let advice = |recovery| Some(Denial::new("write", subject, &[]).with_recovery(recovery));
+        let kind = if reads && is_absent { "read" } else { "write" };
+        let advice = |recovery| Some(Denial::new(kind, subject, &[]).with_recovery(recovery));
         match covering {
+            _ if place == Place::Astray => {
+                advice("the copy is elsewhere, so name it by its absolute path, and grant that")
+            }
             Some((_, Entry::Socket)) => None,
             _ if is_socket => Some(Denial::new("socket", subject, &["--socket", subject])),
-            _ if is_read => Some(Denial::new("read", subject, &["--read", subject])),
-            Some((_, Entry::Copy)) if complaint.path.starts_with('/') => {
+            _ if is_read => to_read(self.view, path),
+            Some((_, Entry::Copy)) if place == Place::Host && complaint.path.starts_with('/') => {
                 advice("that is the real tree; use a relative path, which leads to the copy")
+            }
+            Some((_, Entry::Write)) if complaint.intent == Intent::Replace => {
+                let granted = self.directory_to_change(path)?;
+                let is_new = !matches!(
+                    self.view.entries.covering(&granted),
+                    Some((_, Entry::Write))
+                );
+                to_write(self.view, path, &granted).filter(|_| is_new)
             }
             Some((_, Entry::Copy | Entry::Write)) => None,
             Some((root, Entry::Read)) if self.view.workspace.as_deref() == Some(root) => {
@@ -106,7 +155,7 @@ impl Judge<'_> {
             Some((root, Entry::Private(_))) if root == nearest => {
                 advice("write in $TMPDIR or $HOME")
             }
-            _ => self.write(path),
+            _ => self.write(path, complaint.intent),
         }
     }
 
@@ -115,8 +164,7 @@ impl Judge<'_> {
         path: &Path,
         root: &Path,
         entry: &Entry,
-        cause: Cause,
-        writes: bool,
+        complaint: &Complaint<'_>,
     ) -> Option<Denial> {
         let subject = path.to_str()?;
         let caller_may = |right| access(path, right).is_ok();
@@ -126,8 +174,9 @@ impl Judge<'_> {
             .is_some_and(|found| found.file_type().is_socket());
         // Only root's command has fewer rights to the system than its caller.
         let is_stranger = *entry == Entry::System && rustix::process::geteuid().is_root();
-        match cause {
-            Cause::Forbidden if is_socket && *entry != Entry::Socket => {
+        let intent = complaint.intent;
+        match complaint.cause {
+            Cause::Forbidden | Cause::Refused if is_socket && *entry != Entry::Socket => {
                 caller_may(Access::WRITE_OK)
                     .then(|| Denial::new("socket", subject, &["--socket", subject]))
             }
@@ -136,8 +185,13 @@ impl Judge<'_> {
             {
                 Some(Denial::new("write", subject, &[]).with_recovery("drop --read-only"))
             }
-            Cause::ReadOnly if matches!(entry, Entry::System | Entry::Read) => self.write(path),
-            Cause::Forbidden if is_stranger && writes => self.write(path),
+            Cause::ReadOnly if matches!(entry, Entry::System | Entry::Read) => {
+                self.write(path, intent)
+            }
+            Cause::Busy if *entry == Entry::Write && root == path => {
+                to_write(self.view, path, &self.directory_to_change(path)?)
+            }
+            Cause::Forbidden if is_stranger && intent != Intent::Read => self.write(path, intent),
             Cause::Forbidden if is_stranger => {
                 let is_closed =
                     |at: &Path| at.metadata().is_ok_and(|found| found.mode() & 0o005 == 0);
@@ -149,14 +203,28 @@ impl Judge<'_> {
     }
 
     /// A grant takes a path that exists, so a new one needs the directory that it goes in.
-    fn write(&self, path: &Path) -> Option<Denial> {
-        let granted = path.ancestors().find(|at| at.exists())?;
-        let is_grantable = !granted.starts_with("/sys");
-        is_grantable.then_some(Denial::new(
-            "write",
-            path.to_str()?,
-            &["--write", granted.to_str()?],
-        ))
+    fn write(&self, path: &Path, intent: Intent) -> Option<Denial> {
+        let changed = match intent {
+            Intent::Replace => self.directory_to_change(path)?,
+            _ => path.into(),
+        };
+        let granted = changed.ancestors().find(|at| at.exists())?;
+        to_write(self.view, path, granted).filter(|_| !granted.starts_with("/sys"))
+    }
+
+    /// The directory that loses a name when `path` goes. `rm -r` complains of the innermost first.
+    fn directory_to_change(&self, path: &Path) -> Option<PathBuf> {
+        let named = words_of(self.command).skip_while(|word| *word != "rm");
+        let named = named.filter_map(|word| Some(self.locate(word)?.0));
+        let mut holders = named.filter(|named| path.starts_with(named) && named != self.directory);
+        let removed = holders.next().unwrap_or_else(|| path.into());
+        removed.parent().map(Path::to_owned)
+    }
+
+    /// Whether a relative path, such as `venv/bin/python`, starts at something that is there.
+    fn is_through_a_link(&self, named: &str) -> bool {
+        let first = named.split_once('/').map(|(first, _)| first);
+        first.is_some_and(|first| self.directory.join(first).symlink_metadata().is_ok())
     }
 
     fn out_of_view(
@@ -164,11 +232,10 @@ impl Judge<'_> {
         path: &Path,
         covering: Option<(&Path, &Entry)>,
         complaint: &Complaint<'_>,
-        writes: bool,
     ) -> Option<Denial> {
         let subject = path.to_str()?;
         // The command may have changed directory, and a bare word may be no path at all.
-        if !complaint.path.starts_with(['/', '.']) {
+        if !complaint.path.starts_with(['/', '.']) && !self.is_through_a_link(complaint.path) {
             return None;
         }
         let base = match (covering, complaint.cause) {
@@ -192,42 +259,16 @@ impl Judge<'_> {
         if is_absent || (leads_to_view && complaint.cause == Cause::Missing) {
             return None;
         }
-        if !writes && complaint.cause != Cause::ReadOnly {
-            let is_socket = path
-                .extension()
-                .is_some_and(|end| end == "sock" || end == "socket");
-            let (kind, flag) = if is_socket {
-                ("socket", "--socket")
-            } else {
-                ("read", "--read")
+        if complaint.intent == Intent::Read && complaint.cause != Cause::ReadOnly {
+            return match (path.extension()).is_some_and(|end| end == "sock" || end == "socket") {
+                true => Some(Denial::new("socket", subject, &["--socket", subject])),
+                false => to_read(self.view, path),
             };
-            return Some(Denial::new(kind, subject, &[flag, subject]));
         }
         let is_whole = path == top || complaint.path.ends_with('/');
-        let granted = if is_whole { path } else { path.parent()? };
-        Some(Denial::new(
-            "write",
-            subject,
-            &["--write", granted.to_str()?],
-        ))
+        match is_whole && complaint.intent != Intent::Replace {
+            true => to_write(self.view, path, path),
+            false => to_write(self.view, path, path.parent()?),
+        }
     }
-}
-
-/// Shells and interpreters report a failed write as they do a failed read. The command's own
-/// text may tell the two apart.
-fn writes_to(command: &str, path: &str) -> bool {
-    const QUOTES: [char; 3] = ['\'', '"', ' '];
-    command.match_indices(path).any(|(start, _)| {
-        let before = command[..start].trim_end_matches(QUOTES);
-        let after = command[start + path.len()..].trim_start_matches(QUOTES);
-        let mode = after.strip_prefix(',').unwrap_or_default();
-        let mode = mode
-            .trim_start()
-            .trim_start_matches("mode=")
-            .strip_prefix(['\'', '"']);
-        let mut writers = [">", " -o", "writeFileSync(", "appendFileSync("].iter();
-        writers.any(|writer| before.ends_with(writer))
-            || after.starts_with(").write_")
-            || mode.is_some_and(|mode| mode.starts_with(['w', 'a', 'x']))
-    })
 }

@@ -1,15 +1,29 @@
-//! Works out what a command was refused, and the narrowest flag that would allow it.
+//! Works out what a command was refused, and the flags with which it would succeed.
 //!
-//! No file access is trapped. A failed command's errors say which paths to look at, and the grant
-//! alone says whether the sandbox was the cause.
+//! No file access is trapped. A command's errors say which paths to look at, and the grant alone
+//! says whether the sandbox was the cause.
 
 mod addresses;
+mod breadth;
 #[cfg(unix)]
 mod complaints;
 #[cfg(unix)]
 mod files;
+#[cfg(unix)]
+mod guarded;
+#[cfg(unix)]
+mod intent;
+#[cfg(unix)]
+mod names;
+mod package;
+mod reading;
+#[cfg(unix)]
+pub(crate) mod recoveries;
+mod references;
 mod stand_ins;
 mod tail;
+#[cfg(target_os = "linux")]
+mod unsupported;
 
 use std::path::Path;
 
@@ -19,6 +33,7 @@ use crate::egress::Activity;
 use crate::environment::Environment;
 use crate::view::View;
 use crate::{Denial, Outcome};
+pub(crate) use reading::flags_to_read;
 pub(crate) use stand_ins::StandIns;
 pub(crate) use tail::Tail;
 
@@ -29,7 +44,7 @@ pub(crate) struct Evidence<'a> {
     pub activity: Activity,
     /// Where the command started, its variables and its words.
     pub directory: &'a Path,
-    #[allow(dead_code)]
+    #[cfg_attr(not(unix), allow(dead_code))]
     pub environment: &'a Environment,
     pub words: Vec<String>,
     pub tails: Vec<Tail>,
@@ -50,30 +65,34 @@ impl Evidence<'_> {
         outcome.destinations = destinations;
         outcome.denials.extend(denials);
         self.view.note_differences(&self.words, outcome);
-        if outcome.success() && unresolved.is_empty() {
-            return;
-        }
-        let output: String = self.tails.iter().map(|tail| tail.text() + "\n").collect();
-        let command = self.words.join(" ");
+        let has_failed = !outcome.success();
+        let texts: Vec<String> = self.tails.iter().map(Tail::text).collect();
+        let (output, command) = (texts.join("\n"), self.words.join(" "));
         let mut found: Vec<Denial> = (unresolved.iter())
             .map(|name| addresses::failed_lookup(name, self.rules, [&output, &command]))
             .collect();
-        if !outcome.success() {
+        if has_failed {
             found.extend(addresses::unroutable(&output, self.rules));
-            #[cfg(unix)]
-            let stand_ins = self.stand_ins.map(|it| {
-                let copies = it.copies.into_iter().map(|(_, copy)| copy);
-                Vec::from_iter(copies.chain([it.home, it.temporary]))
-            });
-            #[cfg(unix)]
-            found.extend(files::denials(
-                self.view,
-                self.directory,
-                stand_ins.as_deref(),
-                &command,
-                &output,
-            ));
         }
+        #[cfg(unix)]
+        {
+            let judge = files::Judge {
+                view: self.view,
+                directory: self.directory,
+                environment: self.environment,
+                command: &command,
+                stand_ins: self.stand_ins.as_ref(),
+                has_failed,
+            };
+            found.extend(judge.denials(&output));
+            outcome.notes.extend(guarded::note_on_git(&output, &found));
+        }
+        // The grant cannot confirm these, so what a successful command merely prints is passed over.
+        #[cfg(target_os = "linux")]
+        found.extend(match has_failed {
+            true => unsupported::denials(outcome, &output),
+            false => unsupported::denials(outcome, texts.first().map_or("", String::as_str)),
+        });
         for denial in found {
             if !outcome.denials.contains(&denial) {
                 outcome.denials.push(denial);

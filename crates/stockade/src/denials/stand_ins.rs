@@ -1,6 +1,11 @@
 //! The directories that a backend without mounts gives a command in place of the view's.
 
+#[cfg(unix)]
+use std::path::Path;
 use std::path::PathBuf;
+
+#[cfg(unix)]
+use super::references::without_dots;
 
 #[cfg_attr(not(unix), allow(dead_code))]
 pub(crate) struct StandIns {
@@ -8,4 +13,50 @@ pub(crate) struct StandIns {
     pub copies: Vec<(PathBuf, PathBuf)>,
     pub home: PathBuf,
     pub temporary: PathBuf,
+}
+
+/// How a path that the command used stands to the host's.
+#[cfg(unix)]
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    /// It is the host's own.
+    Host,
+    Copy,
+    /// In the private home or beside the copy, where a link stands for whatever is granted.
+    Linked,
+    /// Further above the copy, where nothing of the host's can be.
+    Astray,
+}
+
+#[cfg(unix)]
+impl StandIns {
+    /// The host's path for one that a command in the real `directory` named. A temporary has none.
+    pub(super) fn real(
+        &self,
+        home: &Path,
+        directory: &Path,
+        named: &Path,
+    ) -> Option<(PathBuf, Place)> {
+        let moved = |path: &Path, from: &Path, to: &Path| {
+            Some(
+                to.join(path.strip_prefix(from).ok()?)
+                    .components()
+                    .collect::<PathBuf>(),
+            )
+        };
+        let copies = || self.copies.iter().map(|(real, copy)| (&**real, &**copy));
+        let start = copies().find_map(|(real, copy)| moved(directory, real, copy));
+        let path = without_dots(&start.as_deref().unwrap_or(directory).join(named));
+        let above = |levels| {
+            copies().find_map(|(real, copy)| {
+                let (real, copy) = (real.ancestors().nth(levels)?, copy.ancestors().nth(levels)?);
+                moved(&path, copy, real)
+            })
+        };
+        let found = (above(0).map(|real| (real, Place::Copy)))
+            .or_else(|| Some((moved(&path, &self.home, home)?, Place::Linked)))
+            .or_else(|| Some((above(1)?, Place::Linked)))
+            .or_else(|| Some(((2..4).find_map(above)?, Place::Astray)));
+        (!path.starts_with(&self.temporary)).then(|| found.unwrap_or((path, Place::Host)))
+    }
 }

@@ -1,6 +1,7 @@
 //! What a result says of a job.
 
 use serde_json::json;
+use stockade_policy::summary::{Lapses, of_denials};
 
 use super::jobs::{Ending, Job};
 use super::output::Excerpt;
@@ -53,22 +54,34 @@ impl ExecTool {
             Status::TimedOut => reply.note("allow it longer with timeout_ms"),
             _ => {}
         }
-        for denial in &outcome.denials {
-            let lead = match denial.recovery_args.is_empty() {
-                true => "",
-                false => "the user can allow it by restarting the server with ",
-            };
-            let (kind, subject, recovery) = (&denial.kind, &denial.subject, &denial.recovery);
-            reply.remark(&format!("denied: {kind} ({subject}); {lead}{recovery}"));
-        }
+        let allow = "the user can allow it by restarting the server with";
+        (of_denials(outcome, allow).iter()).for_each(|line| reply.remark(line));
         if outcome.changes.total() > 0 {
             reply.note(&self.describe(&outcome.changes));
         }
         let notes = outcome.notes.iter().chain(&outcome.changes.notes);
         notes.for_each(|note| reply.remark(note));
-        if let Some(line) = not_held(&outcome.guarantees) {
+        if let Some(line) = self.not_held(outcome) {
             reply.remark(&line);
         }
+    }
+
+    /// One line for the axes that did not hold. No waiver covers a command on the host.
+    fn not_held(&self, outcome: &Outcome) -> Option<String> {
+        let is_confined = outcome.backend != "host" && outcome.backend != "pending";
+        let waived = Vec::from_iter(self.sandbox.waived.iter().copied());
+        let mut lapses = Lapses::default();
+        lapses.add(&outcome.guarantees, |axis| {
+            is_confined && waived.contains(&axis)
+        });
+        let line = format!("not guaranteed: {}", lapses.reasons()?);
+        let (flag, setting) = (lapses.flag(), lapses.setting(&waived));
+        Some(match is_confined {
+            true => format!(
+                "{line}; the user can accept that with {flag}, or with {setting} in Stockade's config.toml"
+            ),
+            false => line,
+        })
     }
 
     fn describe(&self, changes: &Changes) -> String {
@@ -156,19 +169,4 @@ pub(super) fn summary(changes: &Changes) -> String {
         paths.push("…".into());
     }
     format!("{} ({})", counts.join(", "), paths.join(", "))
-}
-
-/// One line for the axes that did not hold, those with the same reason together.
-fn not_held(guarantees: &Assurances) -> Option<String> {
-    let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
-    for (axis, answer) in guarantees.iter().filter(|(_, answer)| !answer.held) {
-        let why = answer.why.as_deref().unwrap_or_default();
-        match groups.iter_mut().find(|(known, _)| *known == why) {
-            Some((_, axes)) => axes.push(axis.name()),
-            None => groups.push((why, vec![axis.name()])),
-        }
-    }
-    let clause = |(why, axes): &(&str, Vec<&str>)| format!("{} ({why})", axes.join(", "));
-    let clauses: Vec<_> = groups.iter().map(clause).collect();
-    (!clauses.is_empty()).then(|| format!("not guaranteed: {}", clauses.join("; ")))
 }

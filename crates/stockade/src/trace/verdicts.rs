@@ -15,6 +15,7 @@ use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::Intent;
 
 use super::Sightings;
+use crate::denials::recoveries::{to_read, to_unguard, to_write};
 use crate::view::{Entry, View};
 use crate::{Denial, Executed, Origin, Outcome};
 
@@ -153,7 +154,13 @@ impl Verdicts<'_> {
             let is_withheld = is_closed || (errno == Errno::NOENT && !self.view.shows(path));
             let is_plain = path.is_file() || path.is_dir();
             let is_denied = is_withheld && is_plain && access(path, Access::READ_OK).is_ok();
-            return is_denied.then(|| Denial::new("read", subject, &["--read", subject]));
+            return match is_closed {
+                true => is_denied.then(|| Denial::new("read", subject, &["--read", subject])),
+                false => is_denied.then(|| to_read(self.view, path)).flatten(),
+            };
+        }
+        if let Some(denial) = to_unguard(self.view, path, errno == Errno::BUSY) {
+            return Some(denial);
         }
         if matches!(entry, Some(Entry::Write | Entry::Copy | Entry::Toolchain)) {
             return None;
@@ -166,7 +173,7 @@ impl Verdicts<'_> {
                 false if target.parent().is_none() => {
                     Denial::new("write", subject, &[]).with_recovery("write it elsewhere")
                 }
-                false => Denial::new("write", subject, &["--write", target.to_str()?]),
+                false => to_write(self.view, path, target)?,
             },
         )
     }

@@ -1,8 +1,16 @@
 //! Denials name the cause and the narrowest flag, and ordinary failures have none.
 
+pub mod follow;
+mod guarded;
+mod others;
+mod packages;
+mod summary;
+mod unsupported;
+
 use serde_json::{Value, json};
 
 use crate::support::{SECRET, World};
+use follow::{BACKENDS, follow_with};
 
 /// The `recovery_args` of each denial in a result.
 pub fn recovery_args(result: &Value) -> Vec<Vec<String>> {
@@ -16,9 +24,8 @@ pub fn recovery_args(result: &Value) -> Vec<Vec<String>> {
 #[track_caller]
 fn recovers(world: &World, options: &[&str], line: &str, kind: &str, expected: [&str; 2]) {
     let refused = world.result(options, line);
-    assert_eq!(recovery_args(&refused), [expected], "{refused}");
-    assert_eq!(refused["denials"][0]["kind"], kind);
-    world.sh(&[options, &expected].concat(), line).succeeds();
+    assert_eq!(refused["denials"][0]["kind"], kind, "{refused}");
+    follow_with(|more| world.shell(&[options, more].concat(), line)).advised(&expected);
 }
 
 for_each_user!(a_read_outside_the_grant);
@@ -34,6 +41,10 @@ fn a_read_outside_the_grant(world: &World) {
         "cat ./link".into(),
     ] {
         recovers(world, &[], &line, "read", ["--read", &path]);
+        // A copy has the workspace's neighbours beside it, and nothing further up.
+        if !line.contains("../..") && !line.contains("link") {
+            recovers(world, &BACKENDS[1], &line, "read", ["--read", &path]);
+        }
     }
     let in_home = world.decoy("../.ssh/key");
     let real = format!("{}/.ssh/key", world.home);
@@ -49,6 +60,9 @@ fn a_read_outside_the_grant(world: &World) {
 for_each_user!(a_write_outside_the_grant);
 fn a_write_outside_the_grant(world: &World) {
     let outside = &world.outside;
+    for line in [format!("touch {outside}/f"), format!("echo > {outside}/g")] {
+        recovers(world, &BACKENDS[1], &line, "write", ["--write", outside]);
+    }
     for line in [
         format!("touch {outside}/a"),
         format!("echo > {outside}/b"),

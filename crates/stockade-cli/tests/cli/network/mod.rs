@@ -8,7 +8,7 @@ mod relay;
 pub mod server;
 mod upstream;
 
-use crate::denials::recovery_args;
+use crate::denials::follow::follow_with;
 use crate::support::{Ran, World};
 
 /// Pins both of the names that tests use, and grants `good.test` at `port`.
@@ -31,15 +31,10 @@ fn python(world: &World, options: &[String], code: &str) -> Ran {
     world.run(&refs(options), &["python3", "-c", &code])
 }
 
-/// `line` fails with one denial, whose recovery is `expected` and makes it succeed.
+/// `line` has one denial, whose recovery is `expected` and makes it succeed.
 #[track_caller]
 fn recovers(world: &World, options: &[String], line: &str, expected: &str) {
-    let run = |options: &[String]| {
-        let options = [&["--json", "--discard"], &refs(options)[..]].concat();
-        world.shell(&options, line).slow().run()
-    };
-    let refused = run(options).fails().json();
-    assert_eq!(recovery_args(&refused), [words(expected)], "{refused}");
-    let allowed = run(&[options, &words(expected)].concat()).succeeds().json();
-    assert_eq!(allowed["denials"], serde_json::json!([]));
+    let options = [&["--discard"], &refs(options)[..]].concat();
+    let followed = follow_with(|more| world.shell(&[&options, more].concat(), line));
+    followed.advised(&refs(&words(expected)));
 }
