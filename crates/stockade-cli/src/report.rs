@@ -9,6 +9,7 @@ use stockade_policy::summary::{self, Lapses};
 
 use crate::changes;
 use crate::options::Options;
+use crate::policy::configuration_file;
 
 /// Writes to standard output. A reader that has gone is no error.
 pub fn print(
@@ -87,9 +88,7 @@ pub fn summary(outcome: &Outcome, options: &Options) {
 
 /// The file's path, as short as a shell would take it.
 fn user_configuration() -> String {
-    let file = stockade::config_directory()
-        .unwrap_or_default()
-        .join("config.toml");
+    let file = configuration_file().unwrap_or_else(|| "config.toml".into());
     let in_home = std::env::home_dir().and_then(|home| file.strip_prefix(home).ok());
     match in_home.filter(|_| cfg!(unix)) {
         Some(rest) => format!("~/{}", rest.display()),

@@ -1,6 +1,6 @@
 //! The sentences in which every front end tells of denials, and of what did not hold.
 
-use crate::{Assurances, Denial, Guarantee, Outcome, shell_words};
+use crate::{Assurances, Denial, Guarantee, Outcome, human_size, parse_size, shell_words};
 
 /// How many of the destinations that a successful command did without are named.
 const MOST_NAMED: usize = 3;
@@ -33,9 +33,11 @@ fn done_without(denials: &[&Denial], allow: &str) -> Option<String> {
 }
 
 fn subjects(denials: &[&Denial], most: usize) -> String {
-    let named: Vec<&str> = (denials.iter().take(most))
-        .map(|denial| denial.subject.as_str())
-        .collect();
+    let for_people = |denial: &&Denial| match parse_size(&denial.subject) {
+        Ok(bytes) if denial.kind == "memory" => human_size(bytes),
+        _ => denial.subject.clone(),
+    };
+    let named: Vec<String> = denials.iter().take(most).map(for_people).collect();
     match denials.len() - named.len() {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),

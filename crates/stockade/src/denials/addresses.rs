@@ -43,12 +43,15 @@ fn port_beside(text: &str, host: &str) -> Option<u16> {
     })
 }
 
+pub(super) fn speaks_of_no_route(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    NO_ROUTE.iter().any(|words| lower.contains(words))
+}
+
 /// A connection to an address that is not granted fails before any packet is made.
 pub(super) fn unroutable(output: &str, rules: &Rules) -> Vec<Denial> {
     let lower = output.to_ascii_lowercase();
-    let lines = lower
-        .lines()
-        .filter(|line| NO_ROUTE.iter().any(|words| line.contains(words)));
+    let lines = lower.lines().filter(|line| speaks_of_no_route(line));
     let denials = lines.filter_map(|line| {
         let mut words = line.split(|c: char| !c.is_ascii_digit() && c != '.');
         let (address, word) =

@@ -13,6 +13,7 @@ mod files;
 mod guarded;
 #[cfg(unix)]
 mod intent;
+mod mirrors;
 #[cfg(unix)]
 mod names;
 mod package;
@@ -29,10 +30,11 @@ use std::path::Path;
 
 use stockade_policy::network::Rules;
 
+use crate::Outcome;
 use crate::egress::Activity;
 use crate::environment::Environment;
 use crate::view::View;
-use crate::{Denial, Outcome};
+use mirrors::Mirrors;
 pub(crate) use reading::flags_to_read;
 pub(crate) use stand_ins::StandIns;
 pub(crate) use tail::Tail;
@@ -68,11 +70,19 @@ impl Evidence<'_> {
         let has_failed = !outcome.success();
         let texts: Vec<String> = self.tails.iter().map(Tail::text).collect();
         let (output, command) = (texts.join("\n"), self.words.join(" "));
-        let mut found: Vec<Denial> = (unresolved.iter())
-            .map(|name| addresses::failed_lookup(name, self.rules, [&output, &command]))
-            .collect();
+        let mirrors = Mirrors::new(self.view, self.rules);
+        let mut found = Vec::new();
+        for name in &unresolved {
+            let denial = addresses::failed_lookup(name, self.rules, [&output, &command]);
+            let has_no_port = denial.subject == name.to_string();
+            match mirrors.named(name) {
+                known if has_no_port && !known.is_empty() => found.extend(known),
+                _ => found.push(denial),
+            }
+        }
         if has_failed {
             found.extend(addresses::unroutable(&output, self.rules));
+            found.extend(mirrors.unroutable(&output));
         }
         #[cfg(unix)]
         {
@@ -97,6 +107,9 @@ impl Evidence<'_> {
             if !outcome.denials.contains(&denial) {
                 outcome.denials.push(denial);
             }
+        }
+        for denial in outcome.denials.iter_mut().filter(|_| has_failed) {
+            mirrors.complete(denial);
         }
     }
 }

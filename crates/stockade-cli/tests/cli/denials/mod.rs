@@ -2,6 +2,7 @@
 
 pub mod follow;
 mod guarded;
+mod mirrors;
 mod others;
 mod packages;
 mod summary;

@@ -41,16 +41,15 @@ fn a_ceiling_is_doubled(world: &World) {
         return;
     }
     let forks = "import os\nr, w = os.pipe()\nfor _ in range(12):\n if not os.fork(): os.close(w); os.read(r, 1); os._exit(0)";
+    let said = world.python3(&["--memory", "64M"], "b'x' * (80 << 20)");
+    said.stderr_has("denied: memory (64 MiB); allow it with --memory 128M");
     for backend in BACKENDS {
         for (ceiling, code) in [
             (["--memory", "64M"], "b'x' * (80 << 20)"),
             (["--pids", "10"], forks),
         ] {
-            follow_with(|more| {
-                let first = ceiling.iter().filter(|_| !more.contains(&ceiling[0]));
-                let run = world.stockade(&["run"]).args(backend).args(first);
-                run.args(more).args(["python3", "-c", code])
-            });
+            let run = || world.stockade(&["run"]).args(backend).args(ceiling);
+            follow_with(|more| run().args(more).args(["python3", "-c", code]));
         }
     }
 }

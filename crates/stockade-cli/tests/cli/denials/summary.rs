@@ -49,11 +49,8 @@ fn all_that_did_not_hold_takes_one_line_with_the_way_to_accept_it(world: &World)
     world.sh(&waived, "true").succeeds().says_nothing();
 
     let (setting, file) = advice.split_once(" in ").unwrap();
-    assert!(
-        setting.starts_with("waive = [\"filesystem\", \"user\""),
-        "{said}"
-    );
-    assert_eq!(file, "~/.config/stockade/config.toml");
+    world.write(&file.replace('~', &world.home), setting);
+    world.sh(&weak(), "true").succeeds().says_nothing();
 }
 
 for_each_user!(a_server_does_not_repeat_what_was_waived);
