@@ -3,17 +3,18 @@
 use stockade::{Changes, UNNAMED_DRAFTS_KEPT};
 use stockade_policy::shell_words;
 
+/// Caches are never mentioned, and nobody is asked to apply what git ignores.
 pub fn summary(changes: &Changes, is_named: bool) -> Option<String> {
-    let counts = [
-        (changes.added, "added"),
-        (changes.modified, "modified"),
-        (changes.deleted, "deleted"),
-    ];
-    let counts = counts.iter().filter(|(count, _)| *count > 0);
-    let counts: Vec<String> = counts
-        .map(|(count, kind)| format!("{count} {kind}"))
-        .collect();
-    let counts = (!counts.is_empty()).then(|| counts.join(", "))?;
+    let counts = match (changes.edits(), changes.ignored - changes.caches()) {
+        (Some(edits), 0) => edits,
+        (Some(edits), ignored) => format!("{edits} (and {ignored} git-ignored)"),
+        (None, 0) => return None,
+        (None, ignored) => {
+            let noun = if ignored == 1 { "change" } else { "changes" };
+            let draft = shell_words([changes.draft.as_ref()?]);
+            return Some(format!("{ignored} git-ignored {noun} in draft {draft}"));
+        }
+    };
     Some(match &changes.draft {
         None => format!("{counts}, on a copy that was discarded"),
         Some(name) if is_named => {

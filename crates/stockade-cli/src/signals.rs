@@ -15,6 +15,8 @@ const OTHERS: [i32; 4] = [SIGWINCH, SIGTSTP, SIGUSR1, SIGUSR2];
 const GRACE: Duration = Duration::from_secs(2);
 /// How long Stockade then has to keep the draft and report.
 const LAST_RESORT: Duration = Duration::from_secs(15);
+/// The same when no command was running, so that there is nothing to keep.
+const LAST_RESORT_IN_SET_UP: Duration = Duration::from_millis(500);
 
 /// How long a subcommand that runs many commands has to clean up after a signal.
 const CLEAN_UP: Duration = Duration::from_secs(30);
@@ -98,7 +100,10 @@ fn insist(run: &Cancellation, signal: i32, delivered: bool) {
         thread::sleep(GRACE);
     }
     run.cancel();
-    // Its own standard error may be blocked. The next run clears what is left.
-    thread::sleep(LAST_RESORT);
+    // Its own standard error may be blocked. The next command keeps or clears what is left.
+    thread::sleep(match delivered {
+        true => LAST_RESORT,
+        false => LAST_RESORT_IN_SET_UP,
+    });
     signal_hook::low_level::exit(128 + signal);
 }

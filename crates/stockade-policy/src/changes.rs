@@ -14,11 +14,26 @@ pub struct Changes {
     pub modified: u64,
     /// How many entries were removed.
     pub deleted: u64,
+    /// How many of all those are ignored by git, or are in a well-known cache such as `__pycache__`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub ignored: u64,
     /// The first 100 changes.
     pub paths: Vec<Change>,
     /// Sentences about the changes that the user should see.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Whether the run wrote both an object and a ref to a git directory.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub made_history: bool,
+    #[serde(skip)]
+    ignored_by_kind: [u64; 3],
+    #[serde(skip)]
+    caches: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Changes {
@@ -37,6 +52,33 @@ impl Changes {
     /// How many entries changed in all.
     pub fn total(&self) -> u64 {
         self.added + self.modified + self.deleted
+    }
+
+    /// Counts a change that is no edit.
+    #[doc(hidden)]
+    pub fn record_ignored(&mut self, path: String, kind: ChangeKind, is_cache: bool) {
+        self.record(path, kind);
+        self.ignored += 1;
+        self.ignored_by_kind[kind as usize] += 1;
+        self.caches += u64::from(is_cache);
+    }
+
+    /// How many of the ignored changes are in caches.
+    #[doc(hidden)]
+    pub fn caches(&self) -> u64 {
+        self.caches
+    }
+
+    /// The changes that are not ignored, such as "2 added, 1 deleted", if there are any.
+    #[doc(hidden)]
+    pub fn edits(&self) -> Option<String> {
+        let all = [self.added, self.modified, self.deleted].into_iter();
+        let edits = (all.zip(self.ignored_by_kind)).map(|(all, other)| all.saturating_sub(other));
+        let edits: Vec<_> = (edits.zip(["added", "modified", "deleted"]))
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, kind)| format!("{count} {kind}"))
+            .collect();
+        (!edits.is_empty()).then(|| edits.join(", "))
     }
 }
 

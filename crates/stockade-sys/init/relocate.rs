@@ -1,9 +1,18 @@
 //! Moves a directory entry by entry, all or nothing.
+//!
+//! An error is undone here. A kill cannot be, so the move leaves what the library needs to undo it
+//! (`workspace/layer/renames.rs`) beside the directory:
+//!
+//! | name | is |
+//! |---|---|
+//! | `.stockade-rename-N` | what has been moved so far |
+//! | `.stockade-rename-N.name` | a link to the directory's name, made first and removed last |
+//! | `.stockade-rename-N.DEPTH` | a link to the owner's digit of a mode that had to be widened |
 
 use core::ffi::CStr;
 
-use crate::calls::{EACCES, EINVAL, ENAMETOOLONG, EXDEV, Owned, Result, call, out, raw};
-use crate::files::{self, O_DIRECTORY, O_NOFOLLOW};
+use crate::calls::{EACCES, EEXIST, EINVAL, ENAMETOOLONG, EXDEV, Owned, Result, call, out, raw};
+use crate::files::{self, O_DIRECTORY, O_NOFOLLOW, ShortPath};
 use crate::numbers::*;
 use crate::wire::Fd;
 
@@ -41,10 +50,6 @@ impl Metadata {
         self.mode() & 0o170000 == 0o100000
     }
 
-    pub fn inode(&self) -> u64 {
-        self.0[4]
-    }
-
     pub fn mount(&self) -> u64 {
         self.0[18]
     }
@@ -57,76 +62,135 @@ impl Metadata {
     }
 
     fn restore(&self, parent: Fd, name: &CStr) {
-        // The filter may forbid set-id bits.
-        let _ = set_mode(parent, name, self.mode() & 0o7777)
-            .or_else(|_| set_mode(parent, name, self.mode() & 0o1777));
+        set_mode(parent, name, self.mode());
         let _ = self.restore_times(parent, name);
     }
 }
 
-fn set_mode(parent: Fd, name: &CStr, mode: u32) -> Result<()> {
-    call!(FCHMODAT, parent, name, mode).map(drop)
+fn set_mode(parent: Fd, name: &CStr, mode: u32) {
+    // The filter may forbid set-id bits.
+    let _ = call!(FCHMODAT, parent, name, mode & 0o7777)
+        .or_else(|_| call!(FCHMODAT, parent, name, mode & 0o1777));
 }
 
-pub fn rename(from: Fd, name: &CStr, to: Fd, new_name: &CStr) -> Result<()> {
+fn rename(from: Fd, name: &CStr, to: Fd, new_name: &CStr) -> Result<()> {
     const NO_REPLACE: u32 = 1;
     call!(RENAMEAT2, from, name, to, new_name, NO_REPLACE).map(drop)
 }
 
-pub fn directory(from: Fd, name: &CStr, to: Fd, new_name: &CStr, depth: u32) -> Result<()> {
-    if depth > MAX_DEPTH {
-        return Err(ENAMETOOLONG);
+/// What exists already is from the same move, which a run that shares the overlay left unfinished.
+fn or_resume(made: Result<()>) -> Result<()> {
+    match made {
+        Err(EEXIST) => Ok(()),
+        made => made,
     }
-    let original = Metadata::of(from, name)?;
-    files::make_directory(to, new_name, 0o700)?;
-    let _ = set_mode(from, name, 0o700);
-    let open = |parent, name| files::open(parent, name, O_DIRECTORY | O_NOFOLLOW);
-    let moved = open(from, name).and_then(|old| {
-        let new = open(to, new_name)?;
-        let moved = entries(&old, &new, depth).and_then(|()| files::remove_directory(from, name));
-        if moved.is_err() {
-            let _ = entries(&new, &old, depth);
-        }
-        moved
-    });
-    match moved {
-        Ok(()) => original.restore(to, new_name),
-        Err(_) => {
-            let _ = files::remove_directory(to, new_name);
-            original.restore(from, name);
-        }
-    }
-    moved
 }
 
-fn entries(from: &Owned, to: &Owned, depth: u32) -> Result<()> {
-    const NAME_OFFSET: usize = 19;
-    let mut buffer = [0u8; 2048];
-    call!(LSEEK, from.0, 0, 0)?;
-    loop {
-        let arguments = [from.0 as usize, out(&mut buffer), buffer.len()];
-        // SAFETY: the kernel writes at most `buffer.len()` bytes.
-        let length = unsafe { raw(GETDENTS64, &arguments) }?;
-        if length == 0 {
-            return Ok(());
+pub struct Move<'a> {
+    parent: Fd,
+    name: &'a CStr,
+    /// The name's FNV-1a hash.
+    number: u32,
+}
+
+impl Move<'_> {
+    pub fn of(parent: Fd, name: &CStr) -> Move<'_> {
+        let add = |hash: u32, byte: &u8| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
+        Move {
+            parent,
+            name,
+            number: name.to_bytes().iter().fold(0x811c_9dc5, add),
         }
-        let mut records = &buffer[..length];
-        while !records.is_empty() {
-            let name = CStr::from_bytes_until_nul(&records[NAME_OFFSET..]).map_err(|_| EINVAL)?;
-            records = &records[usize::from(u16::from_ne_bytes([records[16], records[17]]))..];
-            if !matches!(name.to_bytes(), b"." | b"..") {
-                entry(from.0, to.0, name, depth)?;
+    }
+
+    fn aside(&self) -> ShortPath {
+        ShortPath::new(".stockade-rename-").number(self.number)
+    }
+
+    /// Leaves an equal directory that is wholly on the upper layer.
+    pub fn there_and_back(&self) -> Result<()> {
+        let (parent, name) = (self.parent, self.name);
+        let (aside, note) = (self.aside(), self.aside().text(".name"));
+        or_resume(files::make_link(parent, note.path(), name))?;
+        let there = match rename(parent, name, parent, aside.path()) {
+            Err(EXDEV | EEXIST) => self.directory(parent, name, parent, aside.path(), 0),
+            result => result,
+        };
+        let back = there.and_then(|()| rename(parent, aside.path(), parent, name));
+        if Metadata::of(parent, aside.path()).is_err() {
+            let _ = call!(UNLINKAT, parent, note.path(), 0);
+        }
+        back
+    }
+
+    fn directory(&self, from: Fd, name: &CStr, to: Fd, new_name: &CStr, depth: u32) -> Result<()> {
+        if depth > MAX_DEPTH {
+            return Err(ENAMETOOLONG);
+        }
+        let original = Metadata::of(from, name)?;
+        or_resume(files::make_directory(to, new_name, 0o700))?;
+        let is_closed = original.mode() & 0o700 != 0o700;
+        let mode_note = self.aside().text(".").number(depth);
+        let open = |parent, name| files::open(parent, name, O_DIRECTORY | O_NOFOLLOW);
+        let attempt = || {
+            if is_closed {
+                let digit = ShortPath::new("").number(original.mode() >> 6 & 7);
+                or_resume(files::make_link(self.parent, mode_note.path(), digit.path()))?;
+                set_mode(from, name, original.mode() | 0o700);
+            }
+            let (old, new) = (open(from, name)?, open(to, new_name)?);
+            let moved = self.entries(&old, &new, depth).and_then(|()| {
+                // From when the old one goes, the new one alone has the mode.
+                original.restore(to, new_name);
+                files::remove_directory(from, name)
+            });
+            if moved.is_err() {
+                set_mode(to, new_name, 0o700);
+                let _ = self.entries(&new, &old, depth);
+            }
+            moved
+        };
+        let moved = attempt();
+        if moved.is_err() {
+            original.restore(from, name);
+            let _ = files::remove_directory(to, new_name);
+        }
+        if is_closed {
+            let _ = call!(UNLINKAT, self.parent, mode_note.path(), 0);
+        }
+        moved
+    }
+
+    fn entries(&self, from: &Owned, to: &Owned, depth: u32) -> Result<()> {
+        const NAME_OFFSET: usize = 19;
+        let mut buffer = [0u8; 2048];
+        call!(LSEEK, from.0, 0, 0)?;
+        loop {
+            let arguments = [from.0 as usize, out(&mut buffer), buffer.len()];
+            // SAFETY: the kernel writes at most `buffer.len()` bytes.
+            let length = unsafe { raw(GETDENTS64, &arguments) }?;
+            if length == 0 {
+                return Ok(());
+            }
+            let mut records = &buffer[..length];
+            while !records.is_empty() {
+                let name =
+                    CStr::from_bytes_until_nul(&records[NAME_OFFSET..]).map_err(|_| EINVAL)?;
+                records = &records[usize::from(u16::from_ne_bytes([records[16], records[17]]))..];
+                if !matches!(name.to_bytes(), b"." | b"..") {
+                    self.entry(from.0, to.0, name, depth)?;
+                }
             }
         }
     }
-}
 
-fn entry(from: Fd, to: Fd, name: &CStr, depth: u32) -> Result<()> {
-    match rename(from, name, to, name) {
-        // A directory changes its parent only if it is writable, which its own move sees to.
-        Err(EXDEV | EACCES) if Metadata::of(from, name)?.is_directory() => {
-            directory(from, name, to, name, depth + 1)
+    fn entry(&self, from: Fd, to: Fd, name: &CStr, depth: u32) -> Result<()> {
+        match rename(from, name, to, name) {
+            // A directory changes its parent only if it is writable, which its own move sees to.
+            Err(EXDEV | EACCES | EEXIST) if Metadata::of(from, name)?.is_directory() => {
+                self.directory(from, name, to, name, depth + 1)
+            }
+            result => result,
         }
-        result => result,
     }
 }

@@ -6,14 +6,14 @@
 
 use core::ffi::CStr;
 
-use crate::calls::{EINVAL, EXDEV, Owned, Result, out, raw};
+use crate::calls::{EINVAL, Owned, Result, out, raw};
 use crate::files::{self, AT_FDCWD, O_PATH, PATH_MAX, ShortPath};
 use crate::notification::Notification;
 use crate::numbers::*;
-use crate::relocate::{self, Metadata};
+use crate::relocate::{Metadata, Move};
 use crate::wire::Fd;
 
-/// Whatever goes wrong here, the kernel's own answer to the call is the right one.
+/// Whatever goes wrong here but a full disk, the kernel's own answer to the call is the right one.
 pub fn make_way(rename: &Notification) -> Result<()> {
     const X86_RENAME: usize = 82;
     const EXCHANGE: usize = 2;
@@ -84,10 +84,5 @@ fn bring_up(parent: Fd, name: &CStr) -> Result<()> {
     if Metadata::of(parent, name)?.links() > 1 {
         return Ok(());
     }
-    let aside = ShortPath::new(".stockade-rename-").number(before.inode() as u32);
-    match relocate::rename(parent, name, parent, aside.path()) {
-        Err(EXDEV) => relocate::directory(parent, name, parent, aside.path(), 0)?,
-        result => result?,
-    }
-    relocate::rename(parent, aside.path(), parent, name)
+    Move::of(parent, name).there_and_back()
 }

@@ -6,7 +6,7 @@ use super::{Workspace, print, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// A draft's name or id [default: the newest unnamed draft]
+    /// A draft's name or id [default: the newest unnamed draft with edits]
     draft: Option<String>,
     /// Discard every draft of the workspace, named ones too
     #[arg(long, conflicts_with = "draft")]

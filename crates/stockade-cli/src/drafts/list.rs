@@ -47,7 +47,13 @@ fn write_table(out: &mut dyn Write, drafts: &[DraftInfo]) -> io::Result<()> {
             .unreadable
             .clone()
             .unwrap_or_else(|| shortened(&draft.command));
-        row(&draft.name, &age, &format_size(draft.size_bytes), &command)?;
+        let remark = match (draft.cut_off, draft.only_ignored) {
+            (true, _) => "  (cut off)",
+            (_, true) => "  (only ignored files)",
+            _ => "",
+        };
+        let size = format_size(draft.size_bytes);
+        row(&draft.name, &age, &size, &format!("{command}{remark}"))?;
     }
     Ok(())
 }

@@ -59,10 +59,11 @@ impl Workspace {
         }
     }
 
-    /// The same, saying so if an interrupted apply had to be put right first.
+    /// The same, saying so if an interrupted apply had to be put right first, or a run was killed.
     fn recovered_drafts(&self) -> Result<Drafts, SandboxError> {
         let drafts = self.drafts()?;
         drafts.recover()?.into_iter().for_each(say);
+        drafts.rescue().iter().for_each(say);
         Ok(drafts)
     }
 }

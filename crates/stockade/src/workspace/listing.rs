@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use stockade_policy::SandboxError;
 
 use super::files::{Kind, Tree, names_in};
-use super::store::Record;
+use super::store::{Holds, Record};
 
 /// One draft of a workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,6 +25,10 @@ pub struct DraftInfo {
     pub size_bytes: u64,
     /// The program and arguments of its latest run.
     pub command: Vec<String>,
+    /// Whether it is an unnamed draft of nothing but git-ignored files and caches.
+    pub only_ignored: bool,
+    /// Whether it is an unnamed draft whose run was killed with Stockade, and so may be incomplete.
+    pub cut_off: bool,
     /// Why this version of Stockade cannot use it, if it cannot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
@@ -45,6 +49,8 @@ impl DraftInfo {
             size_bytes: size_of(&shelf.join(&name)),
             name,
             named: record.as_ref().is_ok_and(|record| record.named),
+            only_ignored: record.as_ref().is_ok_and(|it| it.holds != Holds::Edits),
+            cut_off: record.as_ref().is_ok_and(|record| record.cut_off),
             age: record.as_ref().ok().map(age),
             unreadable: record.as_ref().err().map(ToString::to_string),
             command: record.map(|record| record.command).unwrap_or_default(),

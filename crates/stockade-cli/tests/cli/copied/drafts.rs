@@ -122,3 +122,15 @@ fn a_copy_is_never_set_user_id_root(world: &World) {
     assert_eq!(result["stdout"], mode);
     assert!(result["changes"]["draft"].is_null());
 }
+
+for_each_user!(a_clone_of_the_workspace_names_the_real_tree_once_applied);
+fn a_clone_of_the_workspace_names_the_real_tree_once_applied(world: &World) {
+    let machine = Machine::with_copied_tree(world);
+    world.git_init();
+    machine.result(&[], "git clone -q --shared \"$PWD\" clone");
+    machine.apply(&["--include-sensitive"]).succeeds();
+    let root = &world.workspace;
+    world
+        .host("cd clone; git remote get-url origin; cat .git/objects/info/alternates")
+        .prints(&format!("{root}\n{root}/.git/objects\n"));
+}

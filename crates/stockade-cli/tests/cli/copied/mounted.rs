@@ -29,6 +29,16 @@ fn the_copy_is_at_the_real_path_and_the_grant_still_holds(world: &World) {
     assert!(world.exists("out/new") && !world.exists("new"));
 }
 
+as_root!(a_state_directory_without_user_attributes_gets_a_copied_tree);
+fn a_state_directory_without_user_attributes_gets_a_copied_tree(world: &World) {
+    world.host("mount -t ramfs scratch $XDG_STATE_HOME; mkdir -p d/sub; touch d/sub/old");
+    let machine = Machine::with_mounts(world, "");
+    let changes = machine.changes(&[], "rm -r d; mkdir d; touch d/new");
+    assert_eq!(changes, ["added d/new", "deleted d/sub/old"]);
+    machine.apply(&[]).succeeds();
+    world.host("find d").prints("d\nd/new\n");
+}
+
 for_each_user!(toolchain_caches_stay_writable_on_a_copy_in_memory);
 fn toolchain_caches_stay_writable_on_a_copy_in_memory(world: &World) {
     let machine = Machine::with_state_on_an_overlay(world);

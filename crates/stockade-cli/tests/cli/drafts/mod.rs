@@ -3,13 +3,18 @@
 mod apply;
 mod conflicts;
 mod copy;
+mod damage;
 mod detours;
 mod diff;
 mod disk;
 mod gates;
 mod git;
+mod ignored;
 mod interrupted;
 mod keeping;
+mod killed;
+mod renames;
+mod scale;
 mod snapshot;
 mod twins;
 
@@ -17,6 +22,12 @@ use serde_json::Value;
 
 use crate::support::{Ran, World};
 use snapshot::Snapshot;
+
+/// The options for an overlay, and for a copied tree.
+const BACKENDS: [[&str; 2]; 2] = [
+    ["--backend", "linux_namespaces"],
+    ["--backend", "linux_landlock"],
+];
 
 impl World {
     /// Runs a line that must succeed and leave a draft, and returns the draft's id.

@@ -71,6 +71,7 @@ impl Landlock {
         refusals::admit(confined, setting.request, setting.view, &guarded, &openings)?;
         let helper = Helper::spawn().map_err(no_helper)?;
         let (host, staging) = (MountTable::read().map_err(no_helper)?, setting.staging);
+        staging.watched_by(helper.id());
         let mut cgroup = Cgroup::locate(confined, &host, staging, &grant.limits, helper.id())?;
         cgroup.complete(staging, &grant.limits)?;
         Ok(Landlock {

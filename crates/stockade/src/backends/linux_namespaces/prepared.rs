@@ -97,6 +97,7 @@ impl Prepared {
             shared.admit(&view, &layout, &identity)?;
         }
         let limits = &request.grant.limits;
+        staging.watched_by(helper.id());
         let mut cgroup = Cgroup::locate(confined, &host_mounts, &staging, limits, helper.id())?;
         if names_a_ceiling(limits) {
             cgroup.complete(&staging, limits)?;

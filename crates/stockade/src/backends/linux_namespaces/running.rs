@@ -200,6 +200,7 @@ impl Run for Running {
         }
         let delivered = relays.finish(&mut outcome, command, deadline);
         self.terminal.iter().for_each(|terminal| terminal.release());
+        self.staging.heed(command.cancellation.as_ref());
         if (command.cancellation.as_ref()).is_some_and(Cancellation::is_abandoned) {
             self.staging.keep_no_unnamed_draft();
         }

@@ -19,7 +19,7 @@ impl Outside {
     pub fn begin(view: &View) -> Result<Outside, SandboxError> {
         let watches = view
             .written_trees()
-            .map(|root| Watch::of(root, view.workspace.as_deref()));
+            .map(|root| Watch::begin(root, view.workspace.as_deref()));
         let watches = watches.collect::<Result<_, _>>();
         Ok(Outside {
             watches: watches.map_err(|error| shortage(&error))?,

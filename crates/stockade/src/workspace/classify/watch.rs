@@ -39,15 +39,7 @@ pub struct Watch {
 type Identity = (u64, Option<PathBuf>);
 
 impl Watch {
-    pub fn begin(workspace: &Path) -> Watch {
-        Watch {
-            root: workspace.to_owned(),
-            workspace: Some(workspace.to_owned()),
-            before: survey(workspace).unwrap_or_default(),
-        }
-    }
-
-    pub fn of(root: &Path, workspace: Option<&Path>) -> io::Result<Watch> {
+    pub fn begin(root: &Path, workspace: Option<&Path>) -> io::Result<Watch> {
         Ok(Watch {
             root: root.to_owned(),
             workspace: workspace.map(Into::into),

@@ -9,8 +9,8 @@ use super::detect::{Difference, Differences, emptied};
 use super::manifest::{Check, Origin, Record, Records};
 use super::pointers::Pointer;
 use super::widened::{CHANGE, LIST, READ, widened};
-use super::{Copies, about, is_gone};
-use crate::workspace::files::{Directory, Kind, Node};
+use super::{Copies, about, is_gone, unless_shortage};
+use crate::workspace::files::{Directory, Interruption, Kind, Nanos, Node};
 use crate::workspace::layer::UPPER;
 
 /// Beside the upper directory. An entry is made here, so that a draft never holds half of one.
@@ -29,6 +29,7 @@ struct Place<'a> {
 
 pub struct Carrier<'a> {
     root: &'a Path,
+    real: &'a Directory,
     copies: &'a Copies,
     layer: &'a Path,
     bench: Directory,
@@ -37,6 +38,9 @@ pub struct Carrier<'a> {
     pub is_last: bool,
     /// Whether nothing can write to the copy any more, so that its files may become the draft's.
     pub may_move: bool,
+    /// When an earlier attempt began, which took out of the copy what it carried.
+    pub resumed: Option<Nanos>,
+    pub interruption: Interruption,
     /// Root's command writes as the owner of the tree.
     owner: Option<(u32, u32)>,
     outdated: Vec<PathBuf>,
@@ -48,21 +52,24 @@ impl<'a> Carrier<'a> {
     pub fn new(
         check: Check,
         copies: &'a Copies,
-        root: &'a Path,
+        (root, real): (&'a Path, &'a Directory),
         layer: &'a Path,
     ) -> io::Result<Self> {
         let above = Directory::open(layer)?;
         above.remove_all(BENCH.as_ref())?;
         above.make_directory(BENCH.as_ref())?;
-        let real = Directory::open(root)?.own_node()?;
+        let top = real.own_node()?;
         let is_root = above.own_node()?.owner == 0;
         Ok(Carrier {
             bench: above.child(BENCH.as_ref())?,
-            owner: Some((real.owner, real.group)).filter(|ids| is_root && *ids != (0, 0)),
+            owner: Some((top.owner, top.group)).filter(|ids| is_root && *ids != (0, 0)),
             outdated: Vec::new(),
             too_deep: Vec::new(),
             unlinked: Vec::new(),
+            resumed: None,
+            interruption: Interruption::default(),
             root,
+            real,
             copies,
             layer,
             check,
@@ -81,7 +88,7 @@ impl<'a> Carrier<'a> {
     ) -> io::Result<()> {
         let (layer, upper_name) = (Directory::open(self.layer)?, OsStr::new(UPPER));
         let top = layer.node(upper_name)?.ok_or(io::ErrorKind::NotFound)?;
-        let real = Directory::open(self.root)?;
+        let real = self.real;
         let (found, inside) = match difference {
             Difference::Directory(found, inside) => (Some(found), inside),
             // The command removed the whole copy, so nothing is read from it.
@@ -94,7 +101,7 @@ impl<'a> Carrier<'a> {
                     path,
                     copy,
                     upper: &layer.child(upper_name)?,
-                    real: Some(&real),
+                    real: Some(real),
                     is_covered: false,
                 };
                 self.children(&place, inside, &mut was.children)
@@ -127,6 +134,7 @@ impl<'a> Carrier<'a> {
         let is_deletion = |(_, it): &(OsString, Difference)| matches!(it, Difference::Deleted);
         let (deleted, others): (Vec<_>, Vec<_>) = inside.into_iter().partition(is_deletion);
         for (name, difference) in deleted.into_iter().chain(others) {
+            self.interruption.check()?;
             match self.entry(at, &name, difference, known) {
                 // A running command has removed it again, which the next look will find.
                 Err(error) if is_gone(&error) && !self.may_move => {}
@@ -149,6 +157,11 @@ impl<'a> Carrier<'a> {
         difference: Difference,
         known: &mut Records,
     ) -> io::Result<()> {
+        if let (Difference::Deleted, Some(since)) = (&difference, self.resumed)
+            && (at.upper.node(name)?).is_some_and(|it| !it.is_directory() && it.changed >= since)
+        {
+            return Ok(());
+        }
         let real = at.real.and_then(|real| real.node(name).ok().flatten());
         let is_outdated = |was: &Record| match was.source.kind {
             Kind::Directory => !real.is_some_and(|real| real.is_directory()),
@@ -224,7 +237,10 @@ impl<'a> Carrier<'a> {
         } else {
             at.upper.set_mode(name, CHANGE)?;
         }
-        let real = at.real.and_then(|real| real.child(name).ok());
+        let real = match at.real.map(|real| real.child(name)) {
+            Some(Err(error)) => unless_shortage(error).map(|()| None)?,
+            real => real.transpose()?,
+        };
         let filled = widened(at.copy, name, found, self.needed(), || {
             let place = Place {
                 path: &at.path.join(name),
@@ -255,7 +271,7 @@ impl<'a> Carrier<'a> {
                 None => {
                     let file = widened(at.copy, name, found, READ, || at.copy.file(name))?;
                     self.bench
-                        .copy_file(to, &file, found.mode, &mut || Ok(()))?;
+                        .copy_file(to, &file, found.mode, &mut || self.interruption.check())?;
                 }
             }
             self.bench.set_modified(to, found.modified)
@@ -271,17 +287,19 @@ impl<'a> Carrier<'a> {
             }
             let linked = self.bench.link_to(&first, &self.bench, next);
             linked.or_else(|_| make(next))?;
-        } else if !may_move || at.copy.move_to(name, &self.bench, next).is_err() {
+        } else if !may_move || at.copy.link_to(name, &self.bench, next).is_err() {
             make(next)?;
-        }
-        if self.is_last {
-            at.copy.remove_all(name)?;
         }
         self.give(&self.bench, next);
         if (at.upper.node(name)?).is_some_and(|before| before.is_directory()) {
             at.upper.remove_all(name)?;
         }
-        self.bench.move_to(next, at.upper, name)
+        self.bench.move_to(next, at.upper, name)?;
+        // Only now, so that a kill finds it in one place or the other.
+        match self.is_last {
+            true => at.copy.remove_all(name),
+            false => Ok(()),
+        }
     }
 
     /// What a pointer must be in the real tree. None for a file that needs no rewriting.

@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::survey::MOST_LEVELS;
-use crate::workspace::files::{Directory, Kind, Nanos, Node, os_string};
+use crate::workspace::files::{Directory, Kind, Nanos, Node, next_data, os_string};
 
 const HEADER: &[u8] = b"stockade copy 1\n";
 const KINDS: [Kind; 5] = [
@@ -88,11 +88,16 @@ impl Check {
     /// Zero where the stamp is enough, and for what cannot be read without changing the stamp.
     pub fn digest(self, directory: &Directory, name: &OsStr, node: Node) -> u64 {
         let read = || -> io::Result<u64> {
-            let (file, mut hasher) = (directory.file(name)?, DefaultHasher::new());
-            let mut chunk = Vec::new();
-            while (&file).take(64 << 10).read_to_end(&mut chunk)? > 0 {
-                hasher.write(&chunk);
-                chunk.clear();
+            let (mut file, mut hasher) = (directory.file(name)?, DefaultHasher::new());
+            let (mut chunk, mut position) = (Vec::new(), 0);
+            while let Some(data) = next_data(&file, position, node.size)? {
+                hasher.write_u64(file.seek(SeekFrom::Start(data.start))?);
+                let mut stretch = (&file).take(data.end - data.start);
+                while (&mut stretch).take(64 << 10).read_to_end(&mut chunk)? > 0 {
+                    hasher.write(&chunk);
+                    chunk.clear();
+                }
+                position = data.end;
             }
             Ok(hasher.finish())
         };

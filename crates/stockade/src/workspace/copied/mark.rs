@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Placement;
-use crate::workspace::files::{Nanos, now, read_json};
+use crate::workspace::files::{Nanos, now, read_json, shortage};
 use crate::workspace::store::stored_path;
 
 /// Left by a run that ended in good order.
 pub const IDLE: &str = "idle.json";
-/// Present while the copy may hold work that its named draft lacks.
+/// Present while the copy may hold work that its draft lacks.
 pub const SERVING: &str = "serving.json";
+/// Made when the last of that work begins to leave the copy.
+pub const CARRYING: &str = "carrying";
 
 const LONGEST_WAIT: Nanos = 7 * 24 * 3600 * 1_000_000_000;
 
@@ -27,7 +29,7 @@ pub struct Mark {
     /// What it is a copy of.
     #[serde(with = "stored_path::list")]
     pub roots: Vec<PathBuf>,
-    /// The directory of its named draft, if it has one.
+    /// The directory of its named draft, if it has one, or of the run whose work it holds.
     #[serde(with = "stored_path::list")]
     pub drafts: Vec<PathBuf>,
 }
@@ -35,9 +37,21 @@ pub struct Mark {
 impl Mark {
     /// None unless the copy is still of use.
     pub fn read(slot: &Path, name: &str) -> Option<Mark> {
-        let mark = read_json::<Mark>(&slot.join(name)).ok()??;
-        let is_wanted = mark.roots.iter().chain(&mark.drafts).all(|it| it.exists());
-        (is_wanted && mark.boot == boot() && now() - mark.since < LONGEST_WAIT).then_some(mark)
+        Mark::try_read(slot, name).ok()?
+    }
+
+    /// The same, but a shortage is not taken for the lack of a mark.
+    pub fn try_read(slot: &Path, name: &str) -> io::Result<Option<Mark>> {
+        let mark = match read_json::<Mark>(&slot.join(name)) {
+            Ok(Some(mark)) => mark,
+            Err(error) if shortage(&error).is_some() => return Err(error),
+            _ => return Ok(None),
+        };
+        // Work is kept for a tree that may yet be moved back.
+        let roots = mark.roots.iter().filter(|_| name != SERVING);
+        let is_wanted = roots.chain(&mark.drafts).all(|it| it.exists());
+        let is_current = mark.boot == boot() && now() - mark.since < LONGEST_WAIT;
+        Ok((is_wanted && is_current).then_some(mark))
     }
 
     pub fn write(&mut self, slot: &Path, name: &str) -> io::Result<()> {

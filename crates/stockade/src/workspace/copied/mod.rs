@@ -35,7 +35,7 @@ pub use paths::{Copies, Placement};
 pub use pool::tidy_copies;
 pub use survey::{Bounds, Outline, Surveyed, survey};
 
-use super::files::{Directory, Nanos};
+use super::files::{Directory, Interruption, Nanos, unless_shortage};
 use super::layer::{Base, UPPER};
 use super::store::{StoredDraft, tree_directory};
 use super::summary::some_of;
@@ -47,6 +47,9 @@ use sync::{Sources, Syncer};
 
 /// Stops long work with an error.
 pub type GoOn<'a> = &'a (dyn Fn() -> io::Result<()> + Sync);
+
+/// Opens the real tree of a root.
+pub type Real<'a> = &'a dyn Fn(&Path) -> io::Result<Directory>;
 
 /// The copies of one run's trees, or of those of all the runs that share a draft.
 pub struct CopiedTrees {
@@ -87,17 +90,19 @@ impl Drop for CopiedTrees {
 
 impl CopiedTrees {
     /// Takes a copy from the pool and makes it equal to `trees`. A named `draft` gets the same path
-    /// every time.
+    /// every time. `heir` is the draft or run that keeps what is written, if any does.
     pub fn make(
         state: &Path,
         draft: Option<&Path>,
+        heir: Option<&Path>,
         placement: Placement,
         trees: &[Surveyed],
         go_on: GoOn,
     ) -> io::Result<CopiedTrees> {
         let roots: Vec<_> = trees.iter().map(|tree| tree.root.clone()).collect();
-        let in_slot = |slot: Slot| -> io::Result<CopiedTrees> {
-            let mut copied = CopiedTrees::open(slot, &roots, placement)?;
+        let in_slot = |mut slot: Slot| -> io::Result<CopiedTrees> {
+            slot.heir = heir.map(Into::into);
+            let mut copied = CopiedTrees::open(slot, &roots, placement);
             copied.sync(trees, Activity::Idle, go_on)?;
             Ok(copied)
         };
@@ -109,26 +114,41 @@ impl CopiedTrees {
         }
     }
 
-    /// Carries into `draft` what its run that `began` then had written when it was killed.
-    pub fn rescue(state: &Path, draft: &Path, began: Nanos) -> io::Result<()> {
-        let Some((slot, mark)) = Slot::left_by(state, draft, began) else {
+    /// Carries into `heir` what its run that `began` then left in a copy. After an error, the copy
+    /// is still there for another attempt.
+    pub fn rescue(state: &Path, heir: &Path, began: Nanos) -> io::Result<()> {
+        let Some((mut slot, mark)) = Slot::left_by(state, heir, began)? else {
             return Ok(());
         };
-        let mut copied = CopiedTrees::open(slot, &mark.roots, mark.placement)?;
+        let look = |root: &PathBuf| {
+            Directory::open(root).map_err(|error| super::files::about(root, error))?;
+            std::fs::File::open(slot.manifest(root))
+                .map(drop)
+                .or_else(unless_shortage)
+        };
+        if let Err(error) = mark.roots.iter().try_for_each(look) {
+            slot.leave();
+            return Err(error);
+        }
+        let mut copied = CopiedTrees::open(slot, &mark.roots, mark.placement);
         copied.allow_for(Survivors::Confined);
-        copied.carry(draft, Activity::Idle)
+        let carried = copied.carry(heir, Activity::Idle, &Directory::open, &Default::default());
+        carried
+            .or_else(unless_shortage)
+            .inspect_err(|_| copied.leave())
     }
 
-    fn open(slot: Slot, roots: &[PathBuf], placement: Placement) -> io::Result<CopiedTrees> {
+    fn open(slot: Slot, roots: &[PathBuf], placement: Placement) -> CopiedTrees {
         let manifests = roots.iter().map(|root| slot.manifest(root));
-        Ok(CopiedTrees {
+        let check = Directory::open(&slot.path).map(|slot| Check::for_files_in(&slot));
+        CopiedTrees {
             paths: Copies::new(&slot.top(), roots, placement),
-            check: Check::for_files_in(&Directory::open(&slot.path)?),
+            check: check.unwrap_or(Check::Stamp),
             records: manifests.map(|path| manifest::read(&path)).collect(),
             survivors: Survivors::None,
             notes: BTreeSet::new(),
             slot,
-        })
+        }
     }
 
     /// While a copy is in use, whatever its commands have changed stays as it is.
@@ -181,10 +201,15 @@ impl CopiedTrees {
     }
 
     /// Moves what has changed in the copies into the upper directories of the draft or run `base`.
-    pub fn carry(&mut self, base: &Path, activity: Activity) -> io::Result<()> {
-        if activity == Activity::Idle {
-            self.slot.set_serving(false)?;
-        }
+    /// If it is cut short, `rescue` does the rest.
+    pub fn carry(
+        &mut self,
+        base: &Path,
+        activity: Activity,
+        real: Real,
+        interruption: &Interruption,
+    ) -> io::Result<()> {
+        let mut resumed = None;
         for ((root, _), record) in self.paths.roots().zip(&mut self.records) {
             let (Some(record), (parent, name)) = (record, self.paths.locate(root)?) else {
                 continue;
@@ -192,14 +217,18 @@ impl CopiedTrees {
             let Some(difference) = detect::in_root(&parent, &name, record, self.check)? else {
                 continue;
             };
-            if activity == Activity::InUse {
-                self.slot.await_tick()?;
+            match activity {
+                Activity::InUse => self.slot.await_tick()?,
+                Activity::Idle if resumed.is_none() => resumed = Some(self.slot.begin_carrying()?),
+                Activity::Idle => {}
             }
-            let layer = base.join(tree_directory(root));
-            let mut carrier = Carrier::new(self.check, &self.paths, root, &layer)?;
+            let (layer, real) = (base.join(tree_directory(root)), real(root)?);
+            let mut carrier = Carrier::new(self.check, &self.paths, (root, &real), &layer)?;
+            carrier.interruption = interruption.clone();
+            carrier.resumed = resumed.flatten();
             carrier.is_last = activity == Activity::Idle;
             carrier.may_move = carrier.is_last && self.survivors == Survivors::None;
-            carrier.root(&parent, &name, difference, record)?;
+            let carried = carrier.root(&parent, &name, difference, record);
             self.notes.extend(note(
                 "what the command made too deep in the tree was not kept",
                 carrier.too_deep.iter(),
@@ -209,11 +238,20 @@ impl CopiedTrees {
                 carrier.unlinked.iter(),
             ));
             mark_as_conflicts(base, root, carrier.finish()?)?;
+            carried?;
             if activity == Activity::InUse {
                 manifest::write(&self.slot.manifest(root), record)?;
             }
         }
-        Ok(())
+        match activity {
+            Activity::Idle => self.slot.set_serving(false),
+            Activity::InUse => Ok(()),
+        }
+    }
+
+    /// Leaves the copy for `rescue`.
+    pub fn leave(&mut self) {
+        self.slot.leave();
     }
 
     pub fn allow_for(&mut self, survivors: Survivors) {
@@ -264,10 +302,7 @@ fn list(directory: &Directory) -> io::Result<Listing> {
 /// Says which entry an error is about, unless it already does.
 fn about(directory: &Path, name: &OsStr, error: io::Error) -> io::Error {
     match error.raw_os_error() {
-        Some(_) => {
-            let path = directory.join(name);
-            io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-        }
+        Some(_) => super::files::about(&directory.join(name), error),
         None => error,
     }
 }

@@ -23,9 +23,9 @@ pub enum Pointer {
 pub enum Syntax {
     /// `gitdir: PATH`, in a work tree's `.git`.
     Marker,
-    /// A path alone, in a git directory's record of a work tree.
+    /// A path alone, in a git directory's record of a work tree or of where it borrows objects.
     Bare,
-    /// `worktree = PATH`, among other settings.
+    /// `worktree = PATH`, or the `url` of a remote or submodule, among other settings.
     Setting,
 }
 
@@ -45,7 +45,7 @@ impl Pointer {
             (Kind::Symlink, _) => return Ok(Some(Pointer::Link(directory.link_target(name)?))),
             _ if node.kind != Kind::File || node.size > LARGEST => return Ok(None),
             (_, b".git") => Syntax::Marker,
-            (_, b"gitdir" | b"commondir") if in_git() => Syntax::Bare,
+            (_, b"gitdir" | b"commondir" | b"alternates") if in_git() => Syntax::Bare,
             (_, b"config" | b"config.worktree") if in_git() => Syntax::Setting,
             _ => return Ok(None),
         };
@@ -100,7 +100,8 @@ impl Syntax {
             Syntax::Marker => text.strip_prefix(b"gitdir: ")?,
             Syntax::Bare => text,
             Syntax::Setting => {
-                let rest = text.trim_ascii_start().strip_prefix(b"worktree")?;
+                let after = |key: &&str| text.trim_ascii_start().strip_prefix(key.as_bytes());
+                let rest = ["worktree", "url", "pushurl"].iter().find_map(after)?;
                 let rest = rest.trim_ascii_start().strip_prefix(b"=")?;
                 rest.trim_ascii_start()
             }

@@ -6,9 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::mark::{IDLE, Mark, SERVING, boot};
+use super::mark::{CARRYING, IDLE, Mark, SERVING, boot};
 use super::{Placement, Surveyed};
-use crate::workspace::files::{Directory, Lock, Nanos, now};
+use crate::os::fs::CWD;
+use crate::workspace::files::{Directory, Lock, Nanos, now, remove_all};
 use crate::workspace::store::{Fingerprint, key_of, new_id};
 
 const COPIES: &str = "copies";
@@ -28,8 +29,11 @@ const LONGEST_TICK: Duration = Duration::from_secs(3);
 pub struct Slot {
     pub path: PathBuf,
     draft: Option<PathBuf>,
+    /// The directory that takes what commands write here, if that is to be kept.
+    pub heir: Option<PathBuf>,
     mark: Option<Mark>,
     is_retired: bool,
+    is_left: bool,
     _lock: Lock,
 }
 
@@ -101,23 +105,31 @@ impl Slot {
         Err(io::Error::other("no directory for a copy could be locked"))
     }
 
-    /// The copy of a run on `draft` that `began` then and was killed. Dropping it removes it.
-    pub fn left_by(state: &Path, draft: &Path, began: Nanos) -> Option<(Slot, Mark)> {
-        let slots = fs::read_dir(state.join(COPIES)).ok()?.flatten();
-        slots.map(|entry| entry.path()).find_map(|path| {
-            let mark = Mark::read(&path, SERVING)?;
-            (mark.drafts == [draft] && mark.since >= began).then_some(())?;
-            let lock = Lock::exclusive(&path).ok()??;
-            Some((Slot::holding(path, None, lock), mark))
-        })
+    /// The copy that a run left, which `began` then and wrote for `heir`. Dropping it removes it.
+    pub fn left_by(state: &Path, heir: &Path, began: Nanos) -> io::Result<Option<(Slot, Mark)>> {
+        let slots = match fs::read_dir(state.join(COPIES)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            slots => slots?.flatten(),
+        };
+        for path in slots.map(|entry| entry.path()) {
+            let is_sought = |mark: &Mark| mark.drafts == [heir] && mark.since >= began;
+            if let Some(mark) = Mark::try_read(&path, SERVING)?.filter(is_sought) {
+                // A process that is dying may let go of its run before its copy.
+                let lock = Lock::wait_for(&path)?;
+                return Ok(Some((Slot::holding(path, None, lock), mark)));
+            }
+        }
+        Ok(None)
     }
 
     fn holding(path: PathBuf, draft: Option<&Path>, lock: Lock) -> Slot {
         Slot {
             path,
             draft: draft.map(Into::into),
+            heir: None,
             mark: None,
             is_retired: false,
+            is_left: false,
             _lock: lock,
         }
     }
@@ -142,13 +154,33 @@ impl Slot {
         });
     }
 
-    /// Says whether what differs from the manifests is the work of a named draft's commands, which
-    /// is rescued if this process is killed.
+    /// Says whether what differs from the manifests is the work of commands, which is rescued if
+    /// this process is killed.
     pub fn set_serving(&mut self, is_serving: bool) -> io::Result<()> {
-        match (&mut self.mark, &self.draft) {
-            (Some(mark), Some(_)) if is_serving => mark.write(&self.path, SERVING),
-            _ => Directory::open(&self.path)?.remove_all(SERVING.as_ref()),
+        match (&self.mark, &self.heir) {
+            (Some(mark), Some(heir)) if is_serving => {
+                let (drafts, mark) = (vec![heir.clone()], mark.clone());
+                Mark { drafts, ..mark }.write(&self.path, SERVING)
+            }
+            _ => [SERVING, CARRYING]
+                .iter()
+                .try_for_each(|name| remove_all(CWD, self.path.join(name))),
         }
+    }
+
+    /// Notes that files are about to leave the copy. If some already have, returns since when.
+    pub fn begin_carrying(&self) -> io::Result<Option<Nanos>> {
+        let directory = Directory::open(&self.path)?;
+        let earlier = directory.node(CARRYING.as_ref())?;
+        if earlier.is_none() {
+            directory.write_file(CARRYING.as_ref(), &[], 0o600)?;
+        }
+        Ok(earlier.map(|note| note.changed))
+    }
+
+    /// Leaves it as it is, as this process's death would.
+    pub fn leave(&mut self) {
+        self.is_left = true;
     }
 
     pub fn retire(&mut self) {
@@ -182,6 +214,9 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        if self.is_left {
+            return;
+        }
         // On Windows a command can leave access lists and streams that no manifest records.
         let mark = (self.mark.take()).filter(|_| !self.is_retired && !cfg!(windows));
         let idle = |mut mark: Mark| {
@@ -209,7 +244,7 @@ fn tidy(pool: &Path) -> Vec<(String, Mark)> {
         let is_wanted = || {
             [SERVING, IDLE]
                 .iter()
-                .any(|it| Mark::read(&slot, it).is_some())
+                .any(|it| !matches!(Mark::try_read(&slot, it), Ok(None)))
         };
         match Mark::read(&slot, IDLE) {
             Some(idle) => waiting.push((name, idle)),

@@ -13,7 +13,7 @@ use super::Placement;
 use super::fan_out::fan_out;
 use super::manifest::Origin;
 use crate::view::{Entry, View};
-use crate::workspace::files::{Directory, Kind, Nanos, Node, now};
+use crate::workspace::files::{Directory, Kind, Nanos, Node, now, shortage};
 use crate::workspace::layer;
 
 /// How far beneath its root an entry may be.
@@ -285,7 +285,7 @@ impl Surveyor<'_> {
         SandboxError::setup(
             format!("copy {}", self.outline.root.display()),
             format!("{}: {error}", path.display()),
-            "put that right, or leave it out with --hide",
+            shortage(error).unwrap_or("put that right, or leave it out with --hide"),
         )
     }
 }

@@ -39,7 +39,7 @@ pub fn copy_bytes(
 
 /// The first stretch from `position` on that is not a hole.
 #[cfg(unix)]
-fn next_data(file: &File, position: u64, _size: u64) -> io::Result<Option<Range<u64>>> {
+pub fn next_data(file: &File, position: u64, _size: u64) -> io::Result<Option<Range<u64>>> {
     use rustix::fs::{SeekFrom, seek};
 
     match seek(file, SeekFrom::Data(position)) {
@@ -49,8 +49,8 @@ fn next_data(file: &File, position: u64, _size: u64) -> io::Result<Option<Range<
 }
 
 #[cfg(windows)]
-fn next_data(_: &File, position: u64, size: u64) -> io::Result<Option<Range<u64>>> {
-    Ok(Some(position..size))
+pub fn next_data(_: &File, position: u64, size: u64) -> io::Result<Option<Range<u64>>> {
+    Ok((position < size).then_some(position..size))
 }
 
 pub fn set_modified(file: impl AsFd, time: Nanos) -> io::Result<()> {

@@ -43,6 +43,10 @@ impl Directory {
         open_directory(CWD, path).map(Directory)
     }
 
+    pub fn on(handle: OwnedFd) -> Directory {
+        Directory(handle)
+    }
+
     pub fn child(&self, name: &OsStr) -> io::Result<Directory> {
         match open_directory(&self.0, name) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => {

@@ -20,7 +20,7 @@ const MOST_VISITED: usize = if cfg!(windows) { NEVER } else { 2000 };
 pub const MOST_FLUSHED: usize = if cfg!(windows) { NEVER } else { 64 };
 
 /// File times come from a clock that lags by up to a tick.
-const CLOCK_LAG: Nanos = 20_000_000;
+pub const CLOCK_LAG: Nanos = 20_000_000;
 
 /// Replaces a file wholly or not at all, and durably.
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {

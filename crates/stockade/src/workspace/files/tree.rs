@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::cursor::Cursor;
 use super::{Kind, Node};
 use crate::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use crate::os::from_bytes;
@@ -18,15 +19,18 @@ use crate::os::path::Arg;
 #[derive(Debug)]
 pub struct Tree {
     root: Arc<OwnedFd>,
-    /// Callers mostly visit neighbours, so the last directory saves resolving the next.
-    last: RefCell<(PathBuf, Arc<OwnedFd>)>,
+    cursor: RefCell<Cursor>,
 }
 
 impl Tree {
     pub fn open(root: &Path) -> io::Result<Tree> {
-        let root = Arc::new(open_directory(CWD, root)?);
-        let last = RefCell::new((PathBuf::new(), root.clone()));
-        Ok(Tree { root, last })
+        open_directory(CWD, root).map(Tree::on)
+    }
+
+    pub fn on(root: OwnedFd) -> Tree {
+        let root = Arc::new(root);
+        let cursor = RefCell::new(Cursor::at(&root));
+        Tree { root, cursor }
     }
 
     pub fn root(&self) -> BorrowedFd<'_> {
@@ -34,25 +38,11 @@ impl Tree {
     }
 
     pub fn directory(&self, path: &Path) -> io::Result<Arc<OwnedFd>> {
-        let mut last = self.last.borrow_mut();
-        if last.0.as_os_str() == path.as_os_str() {
-            return Ok(last.1.clone());
-        }
-        let (mut directory, rest) = match path.strip_prefix(&last.0) {
-            Ok(rest) => (last.1.clone(), rest),
-            Err(_) => (self.root.clone(), path),
-        };
-        for component in rest.components() {
-            let Component::Normal(name) = component else {
-                return Err(Errno::INVAL.into());
-            };
-            directory = Arc::new(open_directory(&directory, name)?);
-        }
         // On Windows an open directory keeps those above it from being renamed.
-        if cfg!(unix) {
-            *last = (path.to_owned(), directory.clone());
+        match cfg!(unix) {
+            true => self.cursor.borrow_mut().seek(&self.root, path),
+            false => Cursor::at(&self.root).seek(&self.root, path),
         }
-        Ok(directory)
     }
 
     /// The directory that holds `path`, and the name within it.

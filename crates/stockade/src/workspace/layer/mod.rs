@@ -5,6 +5,8 @@
 
 mod compare;
 mod ledger;
+#[cfg(target_os = "linux")]
+mod renames;
 mod scan;
 mod settle;
 
@@ -19,7 +21,7 @@ pub use ledger::{Base, Ledger, Stamp};
 pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
-use super::files::{Nanos, Node, Tree, set_directory_mode};
+use super::files::{Interruption, Nanos, Node, Tree, about, set_directory_mode};
 use crate::os::fs::{CWD, fgetxattr, stat};
 
 pub const UPPER: &str = "upper";
@@ -35,6 +37,7 @@ pub struct Layer {
     pub seeded: HashMap<PathBuf, Node>,
     /// Hidden paths at which the last scan found something that the command wrote.
     pub written_hidden: Vec<PathBuf>,
+    pub interruption: Interruption,
     hidden: HashSet<PathBuf>,
     hidden_globs: GlobSet,
     /// Commands are writing to it, so it is only read, and entries may vanish meanwhile.
@@ -102,15 +105,27 @@ impl Layer {
         root: &Path,
         directory: &Path,
         hidden: &[PathBuf],
+        ledger: Ledger,
+    ) -> io::Result<Layer> {
+        Layer::open_over(open_tree(root)?, root, directory, hidden, ledger)
+    }
+
+    /// The same, over a tree that may no longer be at `root`.
+    pub fn open_over(
+        real: Tree,
+        root: &Path,
+        directory: &Path,
+        hidden: &[PathBuf],
         mut ledger: Ledger,
     ) -> io::Result<Layer> {
         let upper = directory.join(UPPER);
-        let mode = Node::from(stat(&upper)?).mode;
+        let found = stat(&upper).map_err(|error| about(&upper, error.into()))?;
+        let mode = Node::from(found).mode;
         if mode & 0o700 != 0o700 {
             ledger.modes.insert(PathBuf::new(), mode);
             set_directory_mode(CWD, upper.as_os_str(), mode | 0o700)?;
         }
-        Layer::over(root, &upper, hidden, ledger)
+        Layer::over(real, root, &upper, hidden, ledger)
     }
 
     /// Opens a layer that has been mounted since `began`, with its ledger settled in memory alone.
@@ -121,7 +136,13 @@ impl Layer {
         ledger: Ledger,
         began: Nanos,
     ) -> io::Result<Layer> {
-        let mut layer = Layer::over(root, &directory.join(UPPER), hidden, ledger)?;
+        let mut layer = Layer::over(
+            open_tree(root)?,
+            root,
+            &directory.join(UPPER),
+            hidden,
+            ledger,
+        )?;
         layer.is_in_use = true;
         layer.settle(Settling {
             run_began: Some(began),
@@ -131,12 +152,19 @@ impl Layer {
         Ok(layer)
     }
 
-    fn over(root: &Path, upper: &Path, hidden: &[PathBuf], ledger: Ledger) -> io::Result<Layer> {
+    fn over(
+        real: Tree,
+        root: &Path,
+        upper: &Path,
+        hidden: &[PathBuf],
+        ledger: Ledger,
+    ) -> io::Result<Layer> {
         let beneath = |path: &PathBuf| Some(path.strip_prefix(root).ok()?.to_owned());
         Ok(Layer {
             root: root.to_owned(),
-            real: Tree::open(root)?,
-            upper: Tree::open(upper)?,
+            real,
+            upper: open_tree(upper)?,
+            interruption: Interruption::default(),
             ledger,
             seeded: HashMap::new(),
             written_hidden: Vec::new(),
@@ -184,4 +212,8 @@ impl Layer {
         );
         Ok(read.is_ok() && value == *b"y")
     }
+}
+
+fn open_tree(root: &Path) -> io::Result<Tree> {
+    Tree::open(root).map_err(|error| about(root, error))
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Base, Entry, Layer};
-use crate::workspace::files::{Kind, Node, names_in};
+use crate::workspace::files::{Kind, Node, names_in, shortage};
 
 /// No ordinary program can name a longer path, so the scan does not descend past it.
 pub const LONGEST_PATH: usize = 4096;
@@ -35,7 +35,9 @@ impl Layer {
         let mut entries = Vec::new();
         while let Some(mut entry) = pending.pop() {
             entry.staged = self.staged_in(&self.real, &entry);
-            entry.differs = self.differs(&entry, &mut links);
+            entry.differs = self.differs(&entry, &mut links)?;
+            // A comparison that was interrupted passes for a difference.
+            self.interruption.check()?;
             if entry.was_directory() || (entry.is_directory() && depth == Depth::Everything) {
                 let children = match self.children(&mut entry, entries.len(), &mut links) {
                     Err(_) if self.is_in_use => {
@@ -78,6 +80,7 @@ impl Layer {
         if directory.was_directory() && covered {
             match self.real.directory(&path).and_then(names_in) {
                 Ok(names) => is_copied.extend(names.into_iter().map(|(name, _)| (name, false))),
+                Err(error) if shortage(&error).is_some() => return Err(error),
                 Err(_) => (directory.unexplored, directory.differs) = (true, true),
             }
         }
@@ -87,10 +90,12 @@ impl Layer {
         }
         let mut children = Vec::with_capacity(is_copied.len());
         for (name, is_copied) in is_copied {
+            self.interruption.check()?;
             let path = path.join(name);
             let old = match directory.was_directory().then(|| self.real.node(&path)) {
                 None => None,
                 Some(Ok(old)) => old,
+                Some(Err(error)) if shortage(&error).is_some() => return Err(error),
                 Some(Err(_)) => {
                     (directory.unexplored, directory.differs) = (true, true);
                     return Ok(Vec::new());
@@ -150,21 +155,21 @@ impl Layer {
         Ok(Some(node))
     }
 
-    fn differs(&self, entry: &Entry, links: &mut Links) -> bool {
+    fn differs(&self, entry: &Entry, links: &mut Links) -> io::Result<bool> {
         let is_mere_copy = self.is_mere_copy(entry);
         let (Some(old), Some(new)) = (entry.old, entry.new) else {
-            return !is_mere_copy && (entry.old.is_some() || entry.new.is_some());
+            return Ok(!is_mere_copy && (entry.old.is_some() || entry.new.is_some()));
         };
         // Even `git status` rewrites the index, to refresh the times that it caches.
         let stages_the_same =
             || entry.staged.is_some() && entry.staged == self.staged_in(&self.upper, entry);
-        if !is_mere_copy && !stages_the_same() && !self.is_identical(&entry.path, old, new) {
-            return true;
+        if !is_mere_copy && !stages_the_same() && !self.are_identical(&entry.path, old, new)? {
+            return Ok(true);
         }
         // Two files that the command made into one are a change, whatever they hold.
-        new.has_other_names
+        Ok(new.has_other_names
             && *links.real_inodes.entry(new.inode).or_insert(old.inode) != old.inode
-            && !is_mere_copy
+            && !is_mere_copy)
     }
 
     /// Whether the command is known to have left this entry as it found it. If the real one is now

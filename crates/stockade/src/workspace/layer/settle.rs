@@ -32,12 +32,20 @@ impl Layer {
                 .retain(|_, base| !matches!(base, Base::Copied(_)));
         }
         let entries = self.scan(settling.depth)?;
+        #[cfg(target_os = "linux")]
+        let entries = match settling.run_began {
+            Some(_) if !self.is_in_use && self.undo_renames(&entries)? => {
+                self.scan(settling.depth)?
+            }
+            _ => entries,
+        };
         let disturbed = match settling.run_began {
             Some(began) => self.disturbed(&entries, began..=now().saturating_add(CLOCK_SKEW)),
             None => entries.iter().map(|entry| entry.old.is_some()).collect(),
         };
         let mut bases = BTreeMap::new();
         for (entry, disturbed) in entries.iter().zip(disturbed).rev() {
+            self.interruption.check()?;
             let earlier = self.ledger.bases.get(&entry.path).cloned();
             let stamp = entry.stamp();
             let base = match earlier {

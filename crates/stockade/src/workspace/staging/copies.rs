@@ -1,6 +1,6 @@
 //! A run that works in a copied tree, and not through an overlay.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{MutexGuard, PoisonError};
 
@@ -11,6 +11,7 @@ use crate::view::{Entry, View};
 use crate::workspace::copied::{
     Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, survey,
 };
+use crate::workspace::files::{Directory, shortage};
 use crate::workspace::layer::{Depth, Layer, Ledger};
 use crate::workspace::store::{StoredDraft, tree_directory};
 
@@ -66,7 +67,8 @@ impl Staging {
         let made = (outlines.and_then(|it| survey(&it, bounds))).and_then(|trees| {
             let (state, draft) = (&self.places.state, draft.map(|it| &*it.directory));
             let has_room = || self.has_room();
-            let made = CopiedTrees::make(state, draft, placement, &trees, &has_room);
+            let heir = (!matches!(self.destination, Destination::Nowhere)).then(|| self.base());
+            let made = CopiedTrees::make(state, draft, heir, placement, &trees, &has_room);
             made.map_err(|error| self.cannot_copy(&error))
         });
         // The scans opened up what their owner could not read.
@@ -139,7 +141,12 @@ impl Staging {
     /// Brings the upper directories up to date with the copies.
     pub(super) fn carry_copies(&self, activity: Activity) -> io::Result<()> {
         let mut copied = self.copied();
-        (copied.iter_mut()).try_for_each(|copied| copied.trees.carry(self.base(), activity))
+        let real = |root: &Path| match self.tree_at(root).filter(|tree| tree.is_gone()) {
+            Some(tree) => tree.real.try_clone().map(Directory::on),
+            None => Directory::open(root),
+        };
+        let (base, interruption) = (self.base(), &self.interruption);
+        (copied.iter_mut()).try_for_each(|it| it.trees.carry(base, activity, &real, interruption))
     }
 
     /// Carries the last changes over, and gives the copies up.
@@ -148,8 +155,11 @@ impl Staging {
         let Some(mut copied) = self.copied().take() else {
             return carried;
         };
-        if disk_full || carried.is_err() {
-            copied.trees.retire();
+        let is_kept = !matches!(self.destination, Destination::Nowhere);
+        match carried {
+            Err(_) if is_kept && !disk_full => copied.trees.leave(),
+            Ok(()) if !disk_full => {}
+            _ => copied.trees.retire(),
         }
         self.notes.extend(copied.trees.notes());
         carried
@@ -169,20 +179,26 @@ impl Staging {
 
     fn has_room(&self) -> io::Result<()> {
         match self.reserve.is_breached(&self.run) {
-            true => Err(io::Error::other("the disk is nearly full")),
+            true => Err(io::Error::new(
+                ErrorKind::StorageFull,
+                "the disk is nearly full",
+            )),
             false => Ok(()),
         }
     }
 
     fn cannot_copy(&self, error: &io::Error) -> SandboxError {
-        SandboxError::setup(
-            format!("copy {}", self.record.workspace.display()),
-            error.to_string(),
-            format!(
+        let recovery = match (error.kind(), shortage(error)) {
+            (ErrorKind::StorageFull | ErrorKind::QuotaExceeded, _) => format!(
                 "free some space in {}, set XDG_STATE_HOME to another disk, or leave some of the tree out with --hide",
                 self.places.state.display()
             ),
-        )
+            (_, recovery) => {
+                (recovery.unwrap_or("put that right, or leave it out with --hide")).into()
+            }
+        };
+        let action = format!("copy {}", self.record.workspace.display());
+        SandboxError::setup(action, error.to_string(), recovery)
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rustix::fs::{CWD, Mode, OFlags, chmod, open};
 
-use super::finish::is_untouched;
+use super::count::is_untouched;
 use super::{Destination, Staging};
 use crate::workspace::files::{names_in, open_directory};
 use crate::workspace::layer::{UPPER, WORK};

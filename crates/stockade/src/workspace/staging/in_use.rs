@@ -16,7 +16,7 @@ use crate::workspace::summary::Tally;
 impl Staging {
     /// What the draft holds now. A count that fails is no failure of the run that asks for it.
     pub fn changes_so_far(&self) -> Changes {
-        let mut tally = Tally::new(&self.record.workspace);
+        let mut tally = Tally::new(&self.record.workspace, self.record.began);
         let counted = self.draft_in_use().and_then(|draft| {
             for root in &draft.record.roots {
                 let mut layer = draft.layer(root)?;

@@ -1,6 +1,8 @@
 //! The directories that one run writes to, from before it starts until its changes are counted.
 
 mod copies;
+mod count;
+pub mod cut_off;
 mod disk;
 mod finish;
 #[cfg(target_os = "linux")]
@@ -10,6 +12,7 @@ mod named;
 #[cfg(target_os = "linux")]
 mod overlaid;
 mod place;
+mod postpone;
 #[cfg(target_os = "linux")]
 mod seed;
 pub mod shared;
@@ -26,12 +29,16 @@ use std::sync::Mutex;
 use stockade_policy::{Keep, PlacedFile, SandboxError};
 
 use super::apply::recover;
-use super::classify::Watch;
 use super::files::{
-    Node, make_directory, now, open_directory, permissions, remove_all, set_modified,
+    Interruption, Node, make_directory, now, open_directory, permissions, remove_all, set_modified,
+    shortage,
 };
 use super::layer::{UPPER, WORK};
-use super::store::{FORMAT, Record, RunDirectory, Shelf, StoredDraft, sweep, tree_directory};
+use super::store::{
+    FORMAT, Holds, Record, RunDirectory, Shelf, StoredDraft, sweep, tree_directory,
+};
+use crate::cancellation::Cancellation;
+use crate::os::fd::OwnedFd;
 use crate::os::fs::{CWD, fchmod, fstat, stat};
 use crate::places::Places;
 use disk::Reserve;
@@ -57,10 +64,11 @@ pub struct Staging {
     reserve: Reserve,
     record: Record,
     copied: Mutex<Option<copies::Copied>>,
+    shelf: Option<Shelf>,
     destination: Destination,
+    interruption: Interruption,
     trees: Vec<TreeLayer>,
     caches: Vec<PathBuf>,
-    watch: Option<Watch>,
     #[cfg(target_os = "linux")]
     renewals: Vec<unmapped::Renewal>,
     notes: Vec<String>,
@@ -79,6 +87,8 @@ enum Destination {
 
 struct TreeLayer {
     root: PathBuf,
+    /// The real tree, wherever it is moved to.
+    real: OwnedFd,
     /// What was in the upper directory before the command began, its top included.
     seeded: HashMap<PathBuf, Node>,
 }
@@ -113,14 +123,16 @@ impl Staging {
             command: request.command.clone(),
             began,
             finished: began,
+            holds: Holds::Edits,
+            cut_off: false,
         };
-        let watched = request.workspace.as_deref().filter(|_| request.in_place);
         let mut staging = Staging {
             places: places.clone(),
             reserve: Reserve::on(&run),
-            watch: watched.map(Watch::begin),
             copied: Mutex::default(),
+            shelf: shelf.clone(),
             destination: Destination::Nowhere,
+            interruption: Interruption::default(),
             trees: Vec::new(),
             caches: Vec::new(),
             #[cfg(target_os = "linux")]
@@ -160,6 +172,15 @@ impl Staging {
         root: &Path,
         seed: impl FnOnce(&mut Staging, &Path) -> io::Result<HashMap<PathBuf, Node>>,
     ) -> Result<PathBuf, SandboxError> {
+        let real = open_directory(CWD, root).map_err(|error| {
+            let recovery =
+                shortage(&error).unwrap_or("check that it is a directory that you can read");
+            SandboxError::setup(
+                format!("open {}", root.display()),
+                error.to_string(),
+                recovery,
+            )
+        })?;
         let directory = self.base().join(tree_directory(root));
         let prepared = prepare(&directory, root).and_then(|top| {
             if let Destination::Named { draft, .. } = &mut self.destination {
@@ -173,9 +194,43 @@ impl Staging {
         self.place_files(root, &directory.join(UPPER))?;
         self.trees.push(TreeLayer {
             root: root.to_owned(),
+            real,
             seeded,
         });
+        (self.provide_for_a_kill()).map_err(|error| self.places.unusable_state(&error))?;
         Ok(directory)
+    }
+
+    /// Leaves the record with which a later command can make a draft of this run's directory.
+    fn provide_for_a_kill(&mut self) -> io::Result<()> {
+        // A rehearsal and a sandbox that waits for its command have nothing to lose.
+        let has_command = self.record.command.iter().any(|word| !word.is_empty());
+        if !has_command || !matches!(self.destination, Destination::Unnamed(_)) {
+            return Ok(());
+        }
+        let record = Record {
+            cut_off: true,
+            ..self.record_of_every_root()
+        };
+        self.run.write_record(&record)
+    }
+
+    fn record_of_every_root(&self) -> Record {
+        Record {
+            roots: self.trees.iter().map(|tree| tree.root.clone()).collect(),
+            ..self.record.clone()
+        }
+    }
+
+    /// Names the process that ends after all of the run's others, for whoever clears up after a kill.
+    #[cfg(target_os = "linux")]
+    pub fn watched_by(&self, monitor: u32) {
+        self.run.name_monitor(monitor);
+    }
+
+    /// Lets a cancellation put off the counting of the changes, if that is taking long.
+    pub fn heed(&mut self, cancellation: Option<&Cancellation>) {
+        self.interruption = cancellation.map(Interruption::by).unwrap_or_default();
     }
 
     /// The home directory that a named draft keeps from run to run.
@@ -191,6 +246,7 @@ impl Staging {
     pub fn keep_no_unnamed_draft(&mut self) {
         if let Destination::Unnamed(_) = self.destination {
             self.destination = Destination::Nowhere;
+            self.run.remove_record();
         }
     }
 

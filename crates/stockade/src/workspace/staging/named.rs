@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use stockade_policy::SandboxError;
 
 use crate::os::fs::CWD;
-use crate::workspace::files::{Kind, Tree, make_directory};
+use crate::workspace::files::{Kind, Tree, about, make_directory, shortage};
 use crate::workspace::layer::{Depth, UPPER};
-use crate::workspace::store::{Record, RunDirectory, Shelf, StoredDraft, tree_directory};
+use crate::workspace::store::{Holds, Record, RunDirectory, Shelf, StoredDraft, tree_directory};
 
 /// Locks the draft, making it first if it is new, and says whether it was.
 pub fn hold_or_create(
@@ -27,24 +27,28 @@ pub fn hold_or_create(
     // Another run may have made it meanwhile, and then this one is refused or follows on.
     match StoredDraft::hold(shelf, name)? {
         Some(draft) => Ok((draft, made.is_ok())),
-        None => Err(SandboxError::setup(
-            format!("make draft {name}"),
-            made.err()
-                .map_or("it was removed at once".into(), |error| error.to_string()),
-            format!(
-                "free some space in {}, or choose another name",
-                shelf.directory.display()
-            ),
-        )),
+        None => {
+            let error = made
+                .err()
+                .unwrap_or(io::Error::other("it was removed at once"));
+            let recovery = shortage(&error).unwrap_or("try again, or choose another name");
+            let subject = about(&shelf.directory, error).to_string();
+            Err(SandboxError::setup(
+                format!("make draft {name}"),
+                subject,
+                recovery,
+            ))
+        }
     }
 }
 
 /// Brings the draft up to date with the real tree and with this run, and returns a note.
 pub fn resume(draft: &mut StoredDraft, run: &Record) -> Result<Option<String>, SandboxError> {
     let was_cut_off = draft.catch_up().map_err(|error| draft.unreadable(&error))?;
+    let was_rescued = draft.record.cut_off;
     refuse_hidden_copies(draft, &run.hidden)?;
     reopen(draft, run).map_err(|error| draft.unreadable(&error))?;
-    Ok(was_cut_off.then(|| {
+    Ok((was_cut_off || was_rescued).then(|| {
         let name = &draft.name;
         format!("the previous run on draft {name} was cut off, so what it wrote may be incomplete")
     }))
@@ -52,7 +56,8 @@ pub fn resume(draft: &mut StoredDraft, run: &Record) -> Result<Option<String>, S
 
 fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
     let before = draft.record.clone();
-    draft.record.named = true;
+    (draft.record.named, draft.record.cut_off) = (true, false);
+    draft.record.holds = Holds::Edits;
     draft.remove_unlisted_trees(&before.roots)?;
     draft.end_lending()?;
     let mut hidden = run.hidden.clone();

@@ -10,7 +10,7 @@ use stockade_policy::SandboxError;
 use super::{Staging, named, prepare, seed, unmapped};
 use crate::workspace::files::{Node, permissions};
 use crate::workspace::layer::{Layer, Ledger, UPPER};
-use crate::workspace::store::key_of;
+use crate::workspace::store::{CACHE_PREFIX, key_of};
 
 impl Staging {
     /// The ids of the dead runs whose leftovers `begin` removed.
@@ -48,7 +48,7 @@ impl Staging {
 
     /// The same for a toolchain's cache, which is never applied and lasts only in a named draft.
     pub fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
-        let directory = self.base().join(format!("cache-{}", key_of(root)));
+        let directory = self.base().join(format!("{CACHE_PREFIX}{}", key_of(root)));
         let prepared = prepare(&directory, root).and_then(|top| match top {
             Some(_) => Ok(()),
             None => named::drop_hidden_from_cache(&directory, root, &self.record.hidden),

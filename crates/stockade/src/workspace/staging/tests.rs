@@ -2,6 +2,9 @@ use std::fs;
 
 use stockade_policy::Keep;
 
+use crate::view::{Entry, View};
+use crate::workspace::drafts::Drafts;
+use crate::workspace::files::Interruption;
 use crate::workspace::fixture::Fixture;
 
 fn leftovers(fixture: &Fixture) -> usize {
@@ -45,4 +48,41 @@ fn a_named_draft_is_resumed_with_its_modes_and_by_one_run_at_a_time() {
 
     let _first = fixture.begin(named()).unwrap();
     assert_eq!(fixture.begin(named()).err().unwrap().code(), "E_CONFLICT");
+}
+
+#[test]
+fn a_cancellation_puts_off_a_long_count_and_loses_nothing() {
+    let line = "mkdir closed d; chmod 500 closed; cd d; seq 1200 | xargs touch";
+    for keep in [Keep::Unnamed, Keep::Named("work".into())] {
+        for is_copied in [false, true] {
+            let fixture = Fixture::with("true");
+            let mut staging = fixture.begin(keep.clone()).unwrap();
+            let mut view = View::default();
+            view.entries.set(&fixture.workspace, Entry::Copy);
+            let place = match is_copied {
+                true => (staging.copy_trees(&view).unwrap()).translate(&fixture.workspace),
+                false => (staging.tree_layer(&fixture.workspace).unwrap()).join("upper"),
+            };
+            fixture.shell(&place, line);
+            staging.interruption = Interruption::overdue();
+            let changes = staging.finish(false).unwrap();
+            assert!(changes.notes[0].contains("before its changes were counted"));
+
+            let options = crate::ApplyOptions::new().draft(changes.draft.unwrap());
+            let drafts = Drafts::within(&fixture.places, &fixture.workspace);
+            assert_eq!(drafts.apply(&options).unwrap().changes.added, 1201);
+            let mode = fixture.shell(&fixture.workspace, "stat -c %a closed");
+            assert_eq!(mode, "500\n");
+        }
+    }
+}
+
+#[test]
+fn a_cancellation_does_not_put_off_a_short_count() {
+    let fixture = Fixture::with("true");
+    let mut staging = fixture.begin(Keep::Unnamed).unwrap();
+    let layer = staging.tree_layer(&fixture.workspace).unwrap();
+    fixture.shell(&layer, "touch upper/f");
+    staging.interruption = Interruption::overdue();
+    assert_eq!(staging.finish(false).unwrap().added, 1);
 }

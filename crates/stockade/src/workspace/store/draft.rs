@@ -1,83 +1,21 @@
 //! One draft on disk.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use stockade_policy::SandboxError;
 
-use super::{Shelf, TREE_PREFIX, stored_path, tree_directory};
+use super::{Record, Shelf, TREE_PREFIX, tree_directory};
 use crate::os::fs::CWD;
 use crate::workspace::copied::{CopiedTrees, tidy_copies};
-use crate::workspace::files::{Lock, Nanos, read_json, remove_all, write_json};
+use crate::workspace::files::{
+    Interruption, Lock, Nanos, about, read_json, remove_all, shortage, write_json,
+};
 use crate::workspace::layer::{Depth, Entry, Layer, Ledger, Settling};
 
-/// The version of the stored format.
-pub const FORMAT: u64 = 1;
-
-const RECORD: &str = "draft.json";
 const LEDGER: &str = "ledger.json";
-const RUNNING: &str = "running";
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    pub version: u64,
-    pub named: bool,
-    #[serde(with = "stored_path")]
-    pub workspace: PathBuf,
-    /// The real trees that it changes.
-    #[serde(with = "stored_path::list")]
-    pub roots: Vec<PathBuf>,
-    /// What any of its runs could not see.
-    #[serde(with = "stored_path::list")]
-    pub hidden: Vec<PathBuf>,
-    /// The absolute globs that its latest run hid, which the host's later files may match.
-    #[serde(default)]
-    pub hidden_globs: Vec<String>,
-    /// Its latest run.
-    pub command: Vec<String>,
-    pub began: Nanos,
-    pub finished: Nanos,
-}
-
-impl Record {
-    /// None if there is no such draft.
-    pub fn read(draft: &Path, name: &str) -> Result<Option<Record>, SandboxError> {
-        let refusal = |why: String, recovery: &str| {
-            let recovery = format!("{recovery}, or remove {} yourself", draft.display());
-            SandboxError::setup(format!("read draft {name}"), why, recovery)
-        };
-        let damaged = |error: io::Error| {
-            refusal(
-                format!("its record is damaged ({error})"),
-                "restore it from a backup",
-            )
-        };
-        let Some(json) = read_json::<serde_json::Value>(&draft.join(RECORD)).map_err(damaged)?
-        else {
-            return Ok(None);
-        };
-        if json["version"] != FORMAT {
-            let why = format!(
-                "it has format version {:.40}, and this Stockade reads version {FORMAT}",
-                json["version"].to_string()
-            );
-            return Err(refusal(why, "use the Stockade that made it"));
-        }
-        serde_json::from_value(json).map_err(|error| damaged(error.into()))
-    }
-
-    pub fn write(&self, draft: &Path) -> io::Result<()> {
-        write_json(&draft.join(RECORD), self)
-    }
-
-    /// The record goes first, so that half a draft is never taken for a whole one.
-    pub fn remove_with_draft(draft: &Path) -> io::Result<()> {
-        fs::remove_file(draft.join(RECORD))?;
-        remove_all(CWD, draft)
-    }
-}
+pub(super) const RUNNING: &str = "running";
 
 /// A draft that is locked for as long as this value lives.
 #[derive(Debug)]
@@ -85,6 +23,7 @@ pub struct StoredDraft {
     pub name: String,
     pub directory: PathBuf,
     pub record: Record,
+    pub interruption: Interruption,
     shelf: Shelf,
     lock: Lock,
     /// Since when commands have been writing to it, if they still are.
@@ -111,27 +50,14 @@ impl StoredDraft {
         lock: fn(&Path) -> io::Result<Option<Lock>>,
     ) -> Result<Option<StoredDraft>, SandboxError> {
         let directory = shelf.place_of(name)?;
-        let action = format!("use draft {name}");
-        let lock = match lock(&directory) {
-            Ok(Some(lock)) => lock,
-            Ok(None) => {
-                let recovery = "wait for that command to end, or use another draft";
-                return Err(SandboxError::conflict(
-                    action,
-                    "another Stockade command is using it",
-                    recovery,
-                ));
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => {
-                let recovery = format!("check that {} is yours", directory.display());
-                return Err(SandboxError::setup(action, error.to_string(), recovery));
-            }
+        let Some(lock) = shelf.lock_draft(name, lock)? else {
+            return Ok(None);
         };
         Ok(Record::read(&directory, name)?.map(|record| StoredDraft {
             name: name.to_owned(),
             directory,
             record,
+            interruption: Interruption::default(),
             shelf: shelf.clone(),
             lock,
             in_use: None,
@@ -144,6 +70,7 @@ impl StoredDraft {
             name: self.name.clone(),
             directory: self.directory.clone(),
             record: self.record.clone(),
+            interruption: Interruption::default(),
             shelf: self.shelf.clone(),
             lock: Lock::none(&self.directory)?,
             in_use: Some(began),
@@ -157,20 +84,22 @@ impl StoredDraft {
             Some(began) => Layer::in_use(root, &directory, &self.record.hidden, ledger, began),
             None => Layer::open(root, &directory, &self.record.hidden, ledger),
         };
-        let opened = opened.and_then(|layer| layer.hiding(&self.record.hidden_globs));
-        opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))
+        let mut layer = opened?.hiding(&self.record.hidden_globs)?;
+        layer.interruption = self.interruption.clone();
+        Ok(layer)
     }
 
     pub fn read_ledger(draft: &Path, root: &Path) -> io::Result<Ledger> {
         let path = draft.join(tree_directory(root)).join(LEDGER);
-        Ok(read_json(&path)?.unwrap_or_default())
+        let ledger = read_json(&path).map_err(|error| about(&path, error))?;
+        Ok(ledger.unwrap_or_default())
     }
 
     pub fn write_ledger(draft: &Path, root: &Path, ledger: &Ledger) -> io::Result<()> {
         let path = draft.join(tree_directory(root)).join(LEDGER);
         match read_json::<Ledger>(&path) {
             Ok(Some(stored)) if stored == *ledger => Ok(()),
-            _ => write_json(&path, ledger),
+            _ => write_json(&path, ledger).map_err(|error| about(&path, error)),
         }
     }
 
@@ -182,13 +111,17 @@ impl StoredDraft {
         depth: Depth,
     ) -> io::Result<Vec<Entry>> {
         let keep_times = self.record.named;
-        let entries = layer.settle(Settling {
+        let settled = layer.settle(Settling {
             run_began,
             keep_times,
             depth,
-        })?;
-        StoredDraft::write_ledger(&self.directory, &layer.root, &layer.ledger)?;
-        Ok(entries)
+        });
+        let stored = settled.and_then(|entries| {
+            StoredDraft::write_ledger(&self.directory, &layer.root, &layer.ledger)?;
+            Ok(entries)
+        });
+        // Without the ledger, nothing remembers the modes that the scan widened.
+        stored.inspect_err(|_| _ = layer.restore_modes())
     }
 
     /// Leaves word that the ledgers are about to fall behind, in case this process is killed.
@@ -200,20 +133,30 @@ impl StoredDraft {
         fs::remove_file(self.directory.join(RUNNING))
     }
 
-    /// Does what a killed run left undone, and says whether there was one.
+    /// When the run began whose changes the ledgers lack, if there is one.
+    pub fn unsettled_since(&self) -> io::Result<Option<Nanos>> {
+        let mark = self.directory.join(RUNNING);
+        match fs::read(&mark) {
+            _ if self.in_use.is_some() => Ok(None),
+            Ok(text) => {
+                let began = String::from_utf8_lossy(&text).parse();
+                Ok(Some(began.unwrap_or(self.record.began)))
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(about(&mark, error)),
+        }
+    }
+
+    /// Does what a run left undone, and says whether that run was killed.
     pub fn catch_up(&self) -> io::Result<bool> {
-        let (Ok(mark), None) = (
-            fs::read_to_string(self.directory.join(RUNNING)),
-            self.in_use,
-        ) else {
+        let Some(began) = self.unsettled_since()? else {
             return Ok(false);
         };
-        let began = mark.parse().unwrap_or(self.record.finished);
         CopiedTrees::rescue(&self.shelf.state, &self.directory, began)?;
         for root in &self.record.roots {
             self.settle(&mut self.layer(root)?, Some(began), Depth::Everything)?;
         }
-        self.mark_settled().map(|()| true)
+        self.mark_settled().map(|()| self.record.finished <= began)
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -248,7 +191,18 @@ impl StoredDraft {
     }
 
     pub fn unreadable(&self, error: &io::Error) -> SandboxError {
-        let recovery = format!("put that right, or run `stockade discard {}`", self.name);
+        let (name, place) = (&self.name, self.directory.display());
+        let missing = self.record.roots.iter().find(|root| !root.is_dir());
+        let recovery = match (shortage(error), missing) {
+            (Some(recovery), _) => recovery.into(),
+            (_, Some(root)) => format!(
+                "move {} back or make it again; the draft's files are in {place}/tree-*/upper",
+                root.display()
+            ),
+            _ => format!(
+                "put that right, or copy what you need from {place}/tree-*/upper and run `stockade discard {name}`"
+            ),
+        };
         SandboxError::setup(
             format!("read draft {}", self.name),
             error.to_string(),

@@ -1,7 +1,11 @@
 //! The state directory. `docs/drafts.md` describes its format.
 
+mod dead_runs;
 mod draft;
 mod lending;
+#[cfg(target_os = "linux")]
+mod monitor;
+mod record;
 mod runs;
 mod shelf;
 pub mod stored_path;
@@ -10,11 +14,14 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
-pub use draft::{FORMAT, Record, StoredDraft};
-pub use runs::{RunDirectory, sweep};
+pub use dead_runs::{shelve_dead_runs, sweep};
+pub use draft::StoredDraft;
+pub use record::{FORMAT, Holds, Record};
+pub use runs::RunDirectory;
 pub use shelf::{Shelf, UNNAMED_DRAFTS_KEPT};
 
 const TREE_PREFIX: &str = "tree-";
+pub const CACHE_PREFIX: &str = "cache-";
 
 /// Forty random bits, in letters and digits that are hard to misread.
 pub fn new_id() -> String {

@@ -1,14 +1,15 @@
-//! Scratch directories that last as long as their process, however it ends.
+//! The directories of live runs.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::new_id;
+use super::record::RECORD;
+use super::{Record, new_id};
 use crate::os::fd::{AsFd, BorrowedFd};
 use crate::os::fs::CWD;
-use crate::workspace::files::{Lock, make_directory, names_in, open_directory, remove_all};
+use crate::workspace::files::{Lock, make_directory, remove_all};
 
-const RUNS: &str = "runs";
+pub(super) const RUNS: &str = "runs";
 const ATTEMPTS: usize = 64;
 
 /// Locked while it lives, so that one that is not locked is known to be a leftover.
@@ -17,6 +18,8 @@ pub struct RunDirectory {
     pub id: String,
     pub path: PathBuf,
     lock: Lock,
+    has_record: bool,
+    is_left: bool,
 }
 
 impl RunDirectory {
@@ -31,7 +34,15 @@ impl RunDirectory {
                 false => Ok(None),
             });
             match locked {
-                Ok(Some(lock)) => return Ok(RunDirectory { id, path, lock }),
+                Ok(Some(lock)) => {
+                    return Ok(RunDirectory {
+                        id,
+                        path,
+                        lock,
+                        has_record: false,
+                        is_left: false,
+                    });
+                }
                 Ok(None) => {}
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     _ = make_directory(CWD, &runs)?
@@ -42,9 +53,29 @@ impl RunDirectory {
         Err(io::Error::other("no run directory could be locked"))
     }
 
+    /// With a record, the directory becomes a draft if this process dies.
+    pub fn write_record(&mut self, record: &Record) -> io::Result<()> {
+        // Writing over the old one would make the file system flush it.
+        self.remove_record();
+        self.has_record = true;
+        record.write_hastily(&self.path)
+    }
+
+    pub fn remove_record(&mut self) {
+        if std::mem::take(&mut self.has_record) {
+            let _ = std::fs::remove_file(self.path.join(RECORD));
+        }
+    }
+
+    /// Leaves the directory to the next sweep, as this process's death would.
+    pub fn leave(&mut self) {
+        self.is_left = true;
+    }
+
     /// Leaves its removal to whoever gets this descriptor, which keeps it from being swept.
     #[cfg(target_os = "linux")]
     pub fn hand_over(&mut self) -> Option<std::os::fd::OwnedFd> {
+        self.remove_record();
         self.lock.hand_over().ok()
     }
 }
@@ -58,46 +89,9 @@ impl AsFd for RunDirectory {
 impl Drop for RunDirectory {
     fn drop(&mut self) {
         // The next sweep retries whatever is left.
-        if !self.lock.is_handed_over() {
+        if !self.lock.is_handed_over() && !self.is_left {
+            self.remove_record();
             let _ = remove_all(CWD, &self.path);
         }
-    }
-}
-
-/// Removes the directories of dead runs, and returns their ids.
-pub fn sweep(state: &Path) -> Vec<String> {
-    let runs = state.join(RUNS);
-    let names = open_directory(CWD, &runs)
-        .and_then(names_in)
-        .unwrap_or_default();
-    let remove_if_dead = |name: std::ffi::OsString| {
-        let path = runs.join(&name);
-        let _lock = Lock::exclusive(&path).ok()??;
-        // The dead run's monitor may be removing a part of it at the same time.
-        (0..3).find_map(|_| remove_all(CWD, &path).ok())?;
-        name.into_string().ok()
-    };
-    names
-        .into_iter()
-        .filter_map(|(name, _)| remove_if_dead(name))
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sweep_takes_the_dead_and_spares_the_living() {
-        let state = tempfile::tempdir().unwrap();
-        let living = RunDirectory::create(state.path()).unwrap();
-        std::fs::create_dir_all(state.path().join("runs/dead/upper")).unwrap();
-        assert_eq!(sweep(state.path()), ["dead"]);
-        assert!(living.path.exists());
-        drop(living);
-        assert_eq!(
-            std::fs::read_dir(state.path().join(RUNS)).unwrap().count(),
-            0
-        );
     }
 }

@@ -8,14 +8,18 @@ use std::time::Duration;
 
 use stockade_policy::SandboxError;
 
-use super::{Record, RunDirectory, StoredDraft, key_of};
+use super::draft::RUNNING;
+use super::record::Fault;
+use super::{Holds, Record, RunDirectory, StoredDraft, key_of};
 use crate::os::{flush_directory, make_private_directories};
-use crate::workspace::files::Lock;
+use crate::workspace::files::{Lock, about, shortage};
 
-/// How many unnamed drafts a workspace keeps. A run that makes one more removes the oldest.
+/// How many unnamed drafts with edits a workspace keeps. A run that makes one more removes the
+/// oldest. Drafts of git-ignored files alone, and of caches alone, are counted apart.
 pub const UNNAMED_DRAFTS_KEPT: usize = 5;
 
 const DRAFTS: &str = "drafts";
+const UNSETTLED: &str = ".unsettled";
 const LONGEST_NAME: usize = 64;
 
 /// How long unnamed drafts outlast a workspace that has gone, in case it is only unmounted.
@@ -59,11 +63,61 @@ impl Shelf {
         Lock::wait_for(&self.directory).map_err(|error| self.unreadable(&error))
     }
 
+    /// None if there is no such draft.
+    pub(super) fn lock_draft(
+        &self,
+        name: &str,
+        lock: fn(&Path) -> io::Result<Option<Lock>>,
+    ) -> Result<Option<Lock>, SandboxError> {
+        let (directory, action) = (self.place_of(name)?, format!("use draft {name}"));
+        match lock(&directory) {
+            Ok(None) => Err(SandboxError::conflict(
+                action,
+                "another Stockade command is using it",
+                "wait for that command to end, or use another draft",
+            )),
+            Ok(lock) => Ok(lock),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => {
+                let recovery = shortage(&error).unwrap_or("check that it is a directory of yours");
+                let subject = about(&directory, error).to_string();
+                Err(SandboxError::setup(action, subject, recovery))
+            }
+        }
+    }
+
+    /// Locks a draft whose record is damaged, which can only be removed. None for any other.
+    pub fn hold_damaged(&self, name: &str) -> Result<Option<Lock>, SandboxError> {
+        let is_damaged = |_: &Lock| {
+            let record = Record::load(&self.directory.join(name));
+            matches!(record, Err(Fault::Damaged(_)))
+        };
+        Ok(self.lock_draft(name, Lock::exclusive)?.filter(is_damaged))
+    }
+
+    /// Whether a draft holds changes that have not been counted.
+    pub fn is_unsettled(&self, name: &str) -> bool {
+        self.directory.join(name).join(RUNNING).exists()
+    }
+
+    /// One look at this flag spares a run reading every record.
+    pub fn may_hold_unsettled(&self) -> bool {
+        self.directory.join(UNSETTLED).exists()
+    }
+
+    pub fn flag_unsettled(&self, holds_any: bool) {
+        let flag = self.directory.join(UNSETTLED);
+        let _ = match holds_any {
+            true => fs::File::create(flag).map(drop),
+            false => fs::remove_file(flag),
+        };
+    }
+
     fn unreadable(&self, error: &io::Error) -> SandboxError {
         SandboxError::setup(
             format!("read the drafts in {}", self.directory.display()),
             error.to_string(),
-            "set XDG_STATE_HOME to the directory that your runs used",
+            shortage(error).unwrap_or("set XDG_STATE_HOME to the directory that your runs used"),
         )
     }
 
@@ -111,12 +165,14 @@ impl Shelf {
         }
     }
 
-    /// Removes the unnamed drafts past the newest few, and returns their names.
-    pub fn trim(&self) -> Vec<String> {
+    /// Removes the unnamed drafts of one kind past the newest few, and returns their names.
+    pub fn trim(&self, holds: Holds) -> Vec<String> {
         let records = self.records().unwrap_or_default().into_iter();
-        let unnamed =
-            records.filter(|(_, record)| record.as_ref().is_ok_and(|record| !record.named));
-        let names = unnamed.skip(UNNAMED_DRAFTS_KEPT).map(|(name, _)| name);
+        let alike = records.filter(|(name, record)| {
+            let is_alike = |record: &Record| !record.named && record.holds == holds;
+            record.as_ref().is_ok_and(is_alike) && !self.is_unsettled(name)
+        });
+        let names = alike.skip(UNNAMED_DRAFTS_KEPT).map(|(name, _)| name);
         names.filter(|name| self.remove_unnamed(name)).collect()
     }
 
@@ -145,6 +201,9 @@ impl Shelf {
                 if record.is_ok_and(|record| matches!(record.workspace.try_exists(), Ok(false))) {
                     other.remove_unnamed(&name);
                 }
+            }
+            if other.records().is_ok_and(|left| left.is_empty()) {
+                other.flag_unsettled(false);
             }
             // It goes only if it is empty.
             let _ = fs::remove_dir(&other.directory);

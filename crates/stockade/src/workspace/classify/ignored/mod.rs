@@ -3,11 +3,13 @@
 //! A new file answers to the rules as the draft has them, so that a fresh virtual environment can
 //! ignore itself. An existing file answers to the real rules, so that a draft cannot hide an edit.
 
+mod rule_file;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
+use ignore::gitignore::gitconfig_excludes_path;
 
 use super::Class;
 use super::sensitive::{common_git_directory, git_directory, read_small};
@@ -15,6 +17,7 @@ use crate::os::slashed;
 use crate::workspace::files::Tree;
 use crate::workspace::git_index::Index;
 use crate::workspace::layer::{Entry, Layer};
+use rule_file::RuleFile;
 
 const GITIGNORE: &str = ".gitignore";
 const LONGEST_RULES: u64 = 256 << 10;
@@ -26,7 +29,7 @@ const PAGE: u64 = 4096;
 
 /// One file of rules, and the weaker ones from further up.
 struct Rules {
-    own: Gitignore,
+    own: RuleFile,
     outer: Option<Rc<Rules>>,
 }
 
@@ -42,15 +45,7 @@ impl Standing {
         if text.is_empty() || self.is_ignored {
             return self;
         }
-        let mut builder = GitignoreBuilder::new(Path::new("/").join(directory));
-        for line in String::from_utf8_lossy(text)
-            .trim_start_matches('\u{feff}')
-            .lines()
-        {
-            // Git passes over a malformed pattern too.
-            let _ = builder.add_line(None, line);
-        }
-        if let Ok(own) = builder.build() {
+        if let Some(own) = RuleFile::parse(directory, text) {
             self.rules = Some(Rc::new(Rules {
                 own,
                 outer: self.rules,
@@ -60,17 +55,10 @@ impl Standing {
     }
 
     fn of_child(&self, path: &Path, is_directory: bool) -> Standing {
-        let verdict = || {
-            let path = Path::new("/").join(path);
-            let files =
-                std::iter::successors(self.rules.as_deref(), |rules| rules.outer.as_deref());
-            let mut verdicts = files.map(|rules| rules.own.matched(&path, is_directory));
-            verdicts
-                .find(|verdict| !verdict.is_none())
-                .is_some_and(|verdict| verdict.is_ignore())
-        };
+        let files = std::iter::successors(self.rules.as_deref(), |rules| rules.outer.as_deref());
+        let mut verdicts = files.filter_map(|rules| rules.own.ignores(path, is_directory));
         Standing {
-            is_ignored: self.is_ignored || (self.rules.is_some() && verdict()),
+            is_ignored: self.is_ignored || verdicts.next() == Some(true),
             rules: self.rules.clone(),
         }
     }
@@ -119,26 +107,32 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
     let mut ignored = vec![false; entries.len()];
     let mut budget = DRAFTED_RULES;
     for (position, entry) in entries.iter().enumerate() {
+        // Whoever set the interruption looks at it again before using the answer.
+        if layer.interruption.check().is_err() {
+            break;
+        }
         while above
             .pop_if(|(directory, ..)| *directory > entry.parent)
             .is_some()
         {}
+        let is_new_rule = entry.path.ends_with(GITIGNORE) && entries[entry.parent].was_directory();
+        let answers_to_real = entry.old.is_some() || is_new_rule;
+        let real = |above: &Standing| {
+            let is_directory = entry.was_directory() || entry.old.is_none() && entry.is_directory();
+            above.of_child(&entry.path, is_directory)
+        };
+        let drafted = |above: &Standing| above.of_child(&entry.path, entry.is_directory());
         let (real, drafted) = match above.last() {
             None => (outermost.clone(), outermost.clone()),
-            Some((_, real, drafted)) => (
-                real.of_child(
-                    &entry.path,
-                    entry.was_directory() || entry.old.is_none() && entry.is_directory(),
-                ),
-                drafted.of_child(&entry.path, entry.is_directory()),
-            ),
+            Some((_, old, new)) if entry.holds_changes => (real(old), drafted(new)),
+            Some((_, old, _)) if answers_to_real => (real(old), Standing::default()),
+            Some((_, _, new)) => (Standing::default(), drafted(new)),
         };
         if let Some(git) = classes[position].git_directory {
             ignored[position] = git > 0 && ignored[entries[git].parent];
             continue;
         }
-        let is_new_rule = entry.path.ends_with(GITIGNORE) && entries[entry.parent].was_directory();
-        ignored[position] = match entry.old.is_some() || is_new_rule {
+        ignored[position] = match answers_to_real {
             true => real.is_ignored,
             false => drafted.is_ignored,
         };
