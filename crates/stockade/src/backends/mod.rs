@@ -4,6 +4,7 @@
 pub(crate) mod choice;
 mod copied_tree;
 pub(crate) mod in_copy;
+mod kept_home;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]

@@ -64,3 +64,20 @@ fn caches_and_temporary_files_go_without_a_word(world: &World) {
         }
     }
 }
+
+for_each_user!(a_kept_home_follows_the_hosts_settings_and_keeps_its_own);
+fn a_kept_home_follows_the_hosts_settings_and_keeps_its_own(world: &World) {
+    for backend in BACKENDS {
+        let options = [&backend[..], &["--draft", backend[1]]].concat();
+        let name = "git config user.name; true";
+        for host in ["First", "Second"] {
+            world.host(&format!("git config --global user.name {host}"));
+            world.sh(&options, name).prints(&format!("{host}\n"));
+        }
+        let hiding = [&options[..], &["--hide", "~/.gitconfig"]].concat();
+        world.sh(&hiding, name).prints("");
+        (world.sh(&options, "git config --global user.name Own")).succeeds();
+        world.host("git config --global user.name Third");
+        world.sh(&options, name).prints("Own\n");
+    }
+}

@@ -6,11 +6,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::furnish::Home;
+use crate::backends::kept_home;
 use crate::backends::program::Program;
 use crate::denials::StandIns;
 use crate::environment::{HOME_NAMES, TEMPORARY_NAMES};
 use crate::places::Places;
-use crate::view::View;
+use crate::view::{Entry, View};
 use crate::workspace::{Copies, RunDirectory, Staging};
 use crate::{GrantSet, SandboxError};
 
@@ -35,13 +36,25 @@ impl Site {
             let path = scratch.path.join(name);
             fs::create_dir(&path).map(|()| path).map_err(unusable)
         };
+        let (copies, kept) = (staging.copy_trees(view)?, staging.kept_home()?);
+        let is_kept = kept.is_some();
         let site = Site {
-            copies: staging.copy_trees(view)?,
-            home: staging.kept_home()?.map_or_else(|| make("home"), Ok)?,
+            copies,
+            home: kept.map_or_else(|| make("home"), Ok)?,
             temporary: make("tmp")?,
             _scratch: scratch,
         };
         let home = Home::new(view, &site);
+        if is_kept {
+            let files = view.entries.iter().filter_map(|(path, entry)| match entry {
+                Entry::File(contents) => {
+                    let inside = home.stand_in(path)?.strip_prefix(&site.home).ok()?.into();
+                    Some((inside, &contents[..]))
+                }
+                _ => None,
+            });
+            kept_home::remove_stale(&site.home, files)?;
+        }
         home.furnish(&program.directory).map_err(unusable)?;
         site.link_neighbours(view);
         Ok(site)

@@ -14,7 +14,8 @@ use super::identity::{Identity, map_for};
 use super::layout::{Layout, Mount};
 use super::steps::{Purpose, Steps, list, text};
 use crate::SandboxError;
-use crate::view::View;
+use crate::backends::kept_home;
+use crate::view::{Entry, View};
 use crate::workspace::{Copies, Staging};
 
 pub(super) const ROOT: Fd = FIRST_MADE;
@@ -261,10 +262,25 @@ impl<'a> Builder<'a> {
     }
 
     fn kept_directory(&self, path: &Path) -> Result<Option<PathBuf>, SandboxError> {
-        match path == self.view.home {
-            true => self.staging.kept_home(),
-            false => Ok(None),
+        let is_home = path == self.view.home;
+        let kept = is_home
+            .then(|| self.staging.kept_home())
+            .transpose()?
+            .flatten();
+        if let Some(kept) = &kept {
+            let files = self
+                .view
+                .entries
+                .beneath(path)
+                .filter_map(|(at, entry)| match entry {
+                    Entry::File(contents) => {
+                        Some((at.strip_prefix(path).ok()?.into(), &contents[..]))
+                    }
+                    _ => None,
+                });
+            kept_home::remove_stale(kept, files)?;
         }
+        Ok(kept)
     }
 
     /// Makes the directories that lead to `path`, and returns its place. There is none beneath a

@@ -10,7 +10,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
-use stockade_policy::format_size;
+use stockade_policy::{format_size, human_size};
 
 use super::mount_table::MountTable;
 use crate::os::{is_shortage, shortage};
@@ -234,11 +234,11 @@ impl Cgroup {
         let mut denials = Vec::new();
         if out_of_memory {
             let more = format_size(memory.saturating_mul(2));
-            denials.push(Denial::new(
-                "memory",
-                format_size(memory),
-                &["--memory", &more],
-            ));
+            let size = match self.ceilings.memory_was_named {
+                true => format_size(memory),
+                false => human_size(memory),
+            };
+            denials.push(Denial::new("memory", size, &["--memory", &more]));
         }
         if self.counter(self.pids.as_ref().ok(), [("pids.events", "max "); 2]) > Some(0) {
             let (subject, more) = (format!("{pids} processes"), (pids * 2).to_string());
