@@ -72,7 +72,7 @@ def count():
     return len(glob.glob('/proc/[0-9]*')) - 1
 for arguments in ['run true', 'run --backend linux_landlock true', 'run --no-such-flag', 'explain', 'batch']:
     for _ in range(3):
-        lines = b'{"arm": {"shell": {"text": "true"}}}\n' * 4
+        lines = b'{"id": 1, "arm": {"shell": {"text": "true"}}}\n' * 4
         subprocess.run([sys.argv[1], *arguments.split()], input=lines, capture_output=True)
     print(count())
 subprocess.run(['sh', '-c', 'true &'])

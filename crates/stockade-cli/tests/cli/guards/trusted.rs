@@ -91,8 +91,7 @@ fn a_guarded_file_that_is_named_can_be_replaced(world: &World) {
 for_each_user!(another_workspace_in_a_batch_shows_no_hidden_guarded_file);
 fn another_workspace_in_a_batch_shows_no_hidden_guarded_file(world: &World) {
     let file = world.decoy("private/.envrc");
-    let line =
-        json!({"arm": {"shell": {"text": format!("cat {file}")}}, "workspace": world.outside});
+    let line = json!({"id": 1, "arm": {"shell": {"text": format!("cat {file}")}}, "workspace": world.outside});
     let batch = |options: &[&str]| {
         let batch = world.stockade(&["batch", "--write", "."]).args(options);
         batch.feed(line.to_string())

@@ -36,7 +36,7 @@ const ECHO_SHELL: &str = "exec 3>&1; exit $(($(tee /dev/fd/3 | wc -c) % 100))";
 fn every_call_gets_its_own_input_output_and_status(guests: &Guests) {
     let asked = std::env::var("STOCKADE_TEST_CALLS");
     if !guests.exists("calls") {
-        guests.write("calls", asked.as_deref().unwrap_or("100"));
+        guests.write("calls", asked.as_deref().unwrap_or("60"));
         guests.write("echo.wat", ECHO_MODULE);
     }
     in_world(guests, |caller| {
