@@ -82,6 +82,8 @@ fn every_way_of_storing_history_is_read(_: &World) {
         world.host("git commit -q --allow-empty -m first; git branch old; git gc -q");
         world.draft(&[], &format!("{work}\n{packing}"));
         let json = world.diff(&["--json"]).json();
+        let diff = world.diff(&[]).stdout_has("deleted refs/heads/old");
+        diff.stdout_has("and 250 more new refs");
         world.apply(&["--include-sensitive"]).succeeds();
         let [commits, refs] = ["commits", "refs"].map(|it| json["git"][0][it].as_array().unwrap());
         let listed = commits
@@ -151,7 +153,7 @@ fn an_agent_sees_its_commits_and_cannot_apply_half(world: &World) {
     let Some(project) = Project::new(world, "") else {
         return;
     };
-    let mut client = Client::start(world, &[]);
+    let mut client = Client::start(world, &["--allow-apply"]);
     client.sh(&project.script("commit AGENTS.md new; commit g 1"));
     let shown = client.changes("diff").says("moved refs/heads/main");
     assert_eq!(shown["git"][0]["commits"][1]["subject"], "AGENTS.md new");

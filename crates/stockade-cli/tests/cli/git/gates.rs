@@ -136,6 +136,17 @@ fn paths_bring_files_alone_or_all_of_the_state(world: &World) {
     project.assert_is(&expected, line);
 }
 
+for_each_user!(a_work_tree_is_not_applied_without_its_git_directory);
+fn a_work_tree_is_not_applied_without_its_git_directory(world: &World) {
+    let Some(project) = Project::new(world, "") else {
+        return;
+    };
+    project.confined(&[], "git worktree add -q tree side");
+    project.is_refused(&["--", "tree"], "E_INVALID_ARGS");
+    world.apply(&["--", "tree", ".git"]).succeeds();
+    project.host("git -C tree status -sb").prints("## side\n");
+}
+
 for_each_user!(what_the_state_does_not_need_is_merely_left_out);
 fn what_the_state_does_not_need_is_merely_left_out(world: &World) {
     let Some(project) = Project::new(world, "") else {

@@ -39,6 +39,11 @@ impl Decided<'_> {
         }
     }
 
+    /// Whether it is a work tree's `.git`.
+    fn is_marker(&self) -> bool {
+        self.class().git_directory == Some(self.position)
+    }
+
     fn is_withheld(&self) -> bool {
         self.left_for() == Some(Reason::Sensitive)
     }
@@ -53,17 +58,16 @@ pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxEr
     let (applied, left): (Vec<_>, Vec<_>) = (outside.into_iter())
         .filter(|it| it.verdict == Verdict::Apply || it.left_for().is_some())
         .partition(|it| it.verdict == Verdict::Apply);
+    let markers: Vec<_> = applied.iter().filter(|it| it.is_marker()).collect();
     let mut missing = Vec::new();
     for (number, repository) in review.repositories.iter().enumerate() {
         let (part, positions) = (repository.part, repository.positions.clone());
         let own = decided(&review.parts[part], &verdicts[part], positions);
         let is_needed = |role| !matches!(role, Role::Hook | Role::Note | Role::Lock);
         let own: Vec<_> = (own.filter(|it| it.class().role.is_some_and(is_needed))).collect();
-        if own.iter().any(brings_state) {
-            let is_marker = |it: &Decided| it.class().git_directory == Some(it.position);
-            let belongs = |it: &&Decided| {
-                it.class().tracked_by == Some(number) || (is_marker(it) && it.is_withheld())
-            };
+        let goes_with_it = |it: &&Decided| it.class().tracked_by == Some(number);
+        if own.iter().any(brings_state) || markers.iter().any(goes_with_it) {
+            let belongs = |it: &&Decided| goes_with_it(it) || (it.is_marker() && it.is_withheld());
             missing.extend(left.iter().filter(belongs));
         } else if !(own.iter().any(withholds_work) && changes_files_of(repository, &applied)) {
             continue;

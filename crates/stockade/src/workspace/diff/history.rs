@@ -11,7 +11,7 @@ use crate::workspace::git::{Commit, History, Target, common_directory};
 use crate::workspace::review::{Choice, Review};
 use crate::workspace::summary::shown_path;
 
-/// How many commits a repository's remarks list. The JSON has all that were read.
+/// How many commits, and how many new refs, the remarks list. The JSON has all that were read.
 const MOST_LISTED: usize = 50;
 
 #[derive(Debug)]
@@ -83,7 +83,12 @@ impl GitChanges {
             (more, false) => lines.push(format!("and {more} more commits")),
             (more, true) => lines.push(format!("and over {more} more commits")),
         }
+        let mut added = 0;
         for change in &self.history.refs {
+            added += usize::from(change.old.is_none());
+            if change.old.is_none() && added > MOST_LISTED {
+                continue;
+            }
             let (name, short) = (&change.name, |target| spelt(target, 10));
             lines.push(
                 match (
@@ -95,6 +100,9 @@ impl GitChanges {
                     (None, new) => format!("added {name} at {}", new.unwrap_or_default()),
                 },
             );
+        }
+        if added > MOST_LISTED {
+            lines.push(format!("and {} more new refs", added - MOST_LISTED));
         }
         let (removed, added) = (&self.history.settings_removed, &self.history.settings_added);
         lines.extend(removed.iter().map(|setting| format!("unset {setting}")));
