@@ -12,15 +12,11 @@ use super::git::Sides;
 use super::layer::{Depth, Entry, Layer};
 use super::store::StoredDraft;
 use super::summary::shown_path;
-use crate::os::io::Errno;
 use crate::places::resolve;
 
 /// Each of a root's two trees keeps its top and its last directory open.
 const DESCRIPTORS_A_ROOT: usize = 4;
 const SPARE_DESCRIPTORS: usize = 16;
-
-pub const MORE_DESCRIPTORS: &str =
-    "raise the limit on open files, as with `ulimit -n 1024`, and try again";
 
 #[derive(Debug)]
 pub struct Review {
@@ -55,7 +51,7 @@ pub enum Choice {
 impl Review {
     /// `paths` are absolute or relative to the workspace. With none, everything is chosen.
     pub fn of(draft: StoredDraft, paths: &[PathBuf]) -> Result<Review, SandboxError> {
-        require_descriptors(&draft)?;
+        require_descriptors(&draft).map_err(|error| draft.unreadable(&error))?;
         let read = |root: &PathBuf| Part::read(&draft, root, paths.is_empty());
         let parts = draft
             .catch_up()
@@ -91,24 +87,10 @@ impl Review {
 
 /// A file that cannot be opened counts as changed, or as holding no rules. A shortage of
 /// descriptors would so give a wrong answer, where this gives an error.
-fn require_descriptors(draft: &StoredDraft) -> Result<(), SandboxError> {
+fn require_descriptors(draft: &StoredDraft) -> io::Result<()> {
     let needed = SPARE_DESCRIPTORS + DESCRIPTORS_A_ROOT * draft.record.roots.len();
     let opened = (0..needed).map(|_| Tree::open(&draft.directory));
-    match opened.collect::<io::Result<Vec<_>>>() {
-        Err(error) if lacks_descriptors(&error) => Err(SandboxError::setup(
-            format!("read draft {}", draft.name),
-            error.to_string(),
-            MORE_DESCRIPTORS,
-        )),
-        _ => Ok(()),
-    }
-}
-
-pub fn lacks_descriptors(error: &io::Error) -> bool {
-    matches!(
-        Errno::from_io_error(error),
-        Some(Errno::MFILE | Errno::NFILE)
-    )
+    opened.collect::<io::Result<Vec<_>>>().map(drop)
 }
 
 impl Part {

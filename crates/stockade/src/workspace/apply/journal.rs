@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use stockade_policy::{SandboxError, shell_words};
 
 use crate::os::flush_directory;
-use crate::workspace::files::write_json;
+use crate::workspace::files::{shortage, write_json};
 use crate::workspace::layer::Stamp;
-use crate::workspace::review::{MORE_DESCRIPTORS, lacks_descriptors};
 use crate::workspace::store::{FORMAT, Shelf, stored_path};
 
 /// The journal's name says how far it got. No draft's name starts with a dot.
@@ -102,10 +101,8 @@ impl Journal {
             shell_words([file.to_string_lossy()])
         );
         let bytes = fs::read(&file).map_err(|error| {
-            let recovery = match lacks_descriptors(&error) {
-                true => MORE_DESCRIPTORS.into(),
-                false => format!("make it readable, or {start_again}"),
-            };
+            let otherwise = || format!("make it readable, or {start_again}");
+            let recovery = shortage(&error).map_or_else(otherwise, String::from);
             refusal(format!("cannot be read: {error}"), recovery)
         })?;
         let damaged = |error: serde_json::Error| match bytes.is_empty() {

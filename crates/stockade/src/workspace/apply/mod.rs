@@ -29,8 +29,8 @@ use stockade_policy::SandboxError;
 pub use recover::{Recovered, recover, recover_locked};
 pub use report::{Applied, ApplyOptions, ApplyProgress, LeftOut, Reason};
 
-use super::files::{Kind, MOST_FLUSHED, Tree, flush_file_system};
-use super::review::{MORE_DESCRIPTORS, Review, lacks_descriptors};
+use super::files::{Kind, MOST_FLUSHED, Tree, flush_file_system, shortage};
+use super::review::Review;
 use super::store::{FORMAT, Shelf, new_id};
 use check::{check, check_again};
 use journal::{Journal, Phase};
@@ -153,32 +153,26 @@ fn prepare_all(
     Ok(())
 }
 
+/// What to do about an error from writing, if that is known.
+fn remedy(error: &io::Error) -> Option<&'static str> {
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Some("free some space"),
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Some("make that writable"),
+        _ => shortage(error),
+    }
+}
+
 fn not_prepared(review: &Review, error: &io::Error) -> SandboxError {
-    let recovery = match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space and apply it again",
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-            "make that writable and apply it again"
-        }
-        _ if lacks_descriptors(error) => MORE_DESCRIPTORS,
-        _ => "apply it again",
-    };
+    let first = remedy(error).map_or(String::new(), |remedy| format!("{remedy} and "));
     SandboxError::setup(
         action(review),
         error.to_string(),
-        format!("nothing was changed: {recovery}"),
+        format!("nothing was changed: {first}apply it again"),
     )
 }
 
 fn action(review: &Review) -> String {
     format!("apply draft {}", review.draft.name)
-}
-
-fn at(path: &Path, error: io::Error) -> io::Error {
-    match lacks_descriptors(&error) {
-        // The path is not to blame, and the error must keep its number.
-        true => error,
-        false => io::Error::new(error.kind(), format!("{}: {error}", path.display())),
-    }
 }
 
 /// Flushes these entries, as far as they exist, and the directories that hold them.

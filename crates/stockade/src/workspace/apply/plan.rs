@@ -9,6 +9,7 @@ use super::report::{ApplyOptions, Reason};
 use crate::os::fs::{Access, AtFlags, accessat};
 use crate::os::io::Errno;
 use crate::workspace::classify::Role;
+use crate::workspace::files::about;
 use crate::workspace::layer::{Entry, Stamp};
 use crate::workspace::review::{Choice, Part};
 
@@ -189,6 +190,6 @@ fn must_be_opened(part: &Part, position: usize) -> io::Result<Option<DirectoryMo
             path: path.clone(),
             mode: old.mode,
         })),
-        (Err(error), _) => Err(super::at(&part.shown(position), error.into())),
+        (Err(error), _) => Err(about(&part.shown(position), error.into())),
     }
 }

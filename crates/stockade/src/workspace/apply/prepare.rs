@@ -6,13 +6,15 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::flush;
 use super::lend::{self, Lender};
 use super::plan::{Verdict, applied};
-use super::{at, flush};
 use crate::os::fd::AsFd;
 use crate::os::fs::{self, AtFlags, Gid, Mode, OFlags, Uid};
 use crate::os::io::Errno;
-use crate::workspace::files::{Kind, Node, copy_bytes, open_directory, permissions, set_modified};
+use crate::workspace::files::{
+    Kind, Node, about, copy_bytes, open_directory, permissions, set_modified,
+};
 use crate::workspace::layer::Entry;
 use crate::workspace::review::Part;
 use crate::workspace::store::StoredDraft;
@@ -47,7 +49,7 @@ pub fn prepare(
         if let (Some(place), Some(new)) = (place, entry.new) {
             writer
                 .write(position, new, &place, pulse)
-                .map_err(|error| at(&part.shown(position), error))?;
+                .map_err(|error| about(&part.shown(position), error))?;
             if new.is_directory() {
                 directories.insert(position, place.clone());
             }

@@ -6,9 +6,8 @@ use std::io;
 use stockade_policy::SandboxError;
 
 use super::journal::{Journal, Phase, TreeSteps};
-use super::{Applied, replay};
+use super::{Applied, remedy, replay};
 use crate::workspace::layer::Depth;
-use crate::workspace::review::{MORE_DESCRIPTORS, lacks_descriptors};
 use crate::workspace::store::{Shelf, StoredDraft};
 use crate::workspace::summary::some_of;
 
@@ -120,12 +119,10 @@ pub(super) fn unfinished(shelf: &Shelf, error: &io::Error) -> SandboxError {
     SandboxError::setup(
         format!("finish an apply to {}", shelf.workspace.display()),
         error.to_string(),
-        match lacks_descriptors(error) {
-            true => MORE_DESCRIPTORS.into(),
-            false => format!(
-                "put that right and run `stockade apply` again, which goes on from the journal in {}",
-                shelf.directory.display()
-            ),
-        },
+        format!(
+            "{} and run `stockade apply` again, which goes on from the journal in {}",
+            remedy(error).unwrap_or("put that right"),
+            shelf.directory.display()
+        ),
     )
 }
