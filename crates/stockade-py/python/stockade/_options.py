@@ -41,6 +41,7 @@ class Options(TypedDict, total=False):
     policy: Path | None
     no_policy: bool
     profile: Words | None
+    no_config: bool
     hermetic: bool
     tool: Paths | None
     toolchain: Path | None

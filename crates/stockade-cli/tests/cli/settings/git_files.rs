@@ -128,12 +128,19 @@ fn a_setting_does_not_open_the_way_to_a_secret(world: &World) {
         ".template/config",
         format!("[github]\ntoken = {SECRET}"),
     );
+    in_home(
+        world,
+        "dotfiles/local",
+        format!("[github]\ntoken = {SECRET}"),
+    );
     world.host("ln -s ~/notes planted");
     let plain = world.read(&world.in_home(".gitconfig"));
     for (key, path) in [
         ("core.hooksPath", "~"),
         ("core.hooksPath", "~/.config"),
         ("core.hooksPath", "~/.config/git"),
+        ("core.hooksPath", "~/dotfiles"),
+        ("core.excludesFile", "~/dotfiles/local"),
         ("core.excludesFile", "~/.ssh/own"),
         ("core.excludesFile", "~/project/planted"),
         ("http.sslCAInfo", "~/own.pem"),
@@ -162,4 +169,20 @@ fn a_file_that_the_command_can_write_names_nothing_outside_the_grant(world: &Wor
     configure_git(world, "[include]\npath = ~/project/settings");
     world.sh(&["--write", "."], "cat ~/notes").fails();
     world.sh(&[], "cat ~/notes").prints(SECRET);
+}
+
+as_unprivileged!(a_granted_file_is_shown_as_it_is_even_through_a_link);
+fn a_granted_file_is_shown_as_it_is_even_through_a_link(world: &World) {
+    configure_git(world, &format!("[github]\ntoken = {SECRET}"));
+    world.host("cd; mkdir dotfiles; mv .gitconfig dotfiles/top; ln -s dotfiles/top .gitconfig");
+    let (path, line) = (world.in_home(".gitconfig"), "git config github.token");
+    for backend in BACKENDS {
+        let granted = [&backend[..], &["--read", &path]].concat();
+        world.sh(&backend, line).fails();
+        world.sh(&granted, line).stdout_has(SECRET);
+        let set_aside = world
+            .shell(&granted, line)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null");
+        set_aside.run().fails();
+    }
 }

@@ -20,6 +20,9 @@ const SHARED: &[&str] = &[".cache", ".config", ".local/share", ".local/state"];
 /// How many links of a shown directory are followed. Each takes a mount.
 const MAX_LINKS: usize = 32;
 
+/// How many files of a directory are read before it is shown.
+const MAX_EXAMINED: usize = 64;
+
 /// Where settings are on the host, and where programs will look for them inside.
 pub(super) struct Homes {
     pub host: PathBuf,
@@ -65,8 +68,9 @@ impl Unusable {
     }
 
     pub fn note(self, path: &Path) -> String {
-        let (path, grant) = (path.to_string_lossy(), "--read");
-        let grant = stockade_policy::shell_words([grant, &path]);
+        let real = crate::places::resolve(path);
+        let grant = stockade_policy::shell_words(["--read", &real.to_string_lossy()]);
+        let path = path.display();
         match self {
             Unusable::Unreadable => format!("{path} is not used, as {self}"),
             _ => format!("{path} is not used, as {self}; {grant} shows it"),
@@ -136,7 +140,9 @@ impl View {
             self.entries.covering(&place),
             Some((at, Entry::Private(_))) if at != place
         );
-        (is_vacant && self.entries.beneath(&place).next().is_none()).then_some(place)
+        // A grant that was named through a link has its link there.
+        let is_link = self.links.iter().any(|(link, _)| *link == place);
+        (is_vacant && !is_link && self.entries.beneath(&place).next().is_none()).then_some(place)
     }
 
     /// Where the view's own links lead a path. An entry beneath a link would displace the link.
@@ -167,7 +173,7 @@ impl View {
         // Hooks are often links into a repository of settings, and git skips one that dangles.
         let entries = real.read_dir().into_iter().flatten().flatten();
         let targets = entries.filter_map(|entry| Some(real.join(entry.path().read_link().ok()?)));
-        for target in targets.take(MAX_LINKS) {
+        for target in targets.filter(|it| it.is_file()).take(MAX_LINKS) {
             match self.show_one(&target, &target, is_doubtful) {
                 Err(why) if why.is_news() => self.differs_for(&["git"], why.note(&target)),
                 _ => {}
@@ -212,16 +218,21 @@ impl View {
             || (real.ancestors().any(system::is_always_own) && !real.starts_with("/dev/shm"));
         let below_home = real.strip_prefix(&self.home).unwrap_or(real);
         let is_named = |name| CREDENTIAL_NAMES.iter().any(|known| name == *known);
-        let holds_named = || CREDENTIAL_NAMES.iter().any(|name| real.join(name).exists());
-        let text = |path: &Path| super::read_text(path).unwrap_or_default();
-        let holds_key = || text(real).contains("PRIVATE KEY-----");
         // A directory of templates has the configuration of every new repository.
-        let holds_settings = || !super::git::is_harmless(&text(&real.join("config")));
+        let inside = real.read_dir().into_iter().flatten().flatten();
+        let mut inside = inside.take(MAX_EXAMINED).map(|entry| entry.path());
         is_too_wide
             || below_home.iter().any(is_named)
-            || match real.is_dir() {
-                true => holds_named() || holds_settings(),
-                false => holds_key(),
-            }
+            || (CREDENTIAL_NAMES.iter()).any(|name| real.join(name).exists())
+            || has_credential(real)
+            || inside.any(|path| !path.is_symlink() && has_credential(&path))
     }
+}
+
+/// Whether the file is a private key, or git's settings with a credential among them.
+fn has_credential(path: &Path) -> bool {
+    let text = super::read_text(path).unwrap_or_default();
+    text.contains("PRIVATE KEY-----\n")
+        || text.contains("PRIVATE KEY-----\r")
+        || super::git::has_credential(&text)
 }

@@ -97,9 +97,11 @@ pub(super) fn judge(setting: &Setting) -> Verdict {
     Verdict::Carry(carried)
 }
 
-/// Whether a file of git's settings may be shown as it is.
-pub fn is_harmless(text: &str) -> bool {
+/// Whether the text is git's settings, and not all of them would be carried as they are.
+pub fn has_credential(text: &str) -> bool {
     let is_kept =
         |setting: &Setting| matches!(judge(setting), Verdict::Carry(it) if it == *setting);
-    git_config::parse(text.as_bytes()).is_some_and(|settings| settings.iter().all(is_kept))
+    let settings = git_config::parse(text.as_bytes()).unwrap_or_default();
+    // An ignore file or a script may happen to parse, and then has no section.
+    (settings.iter()).any(|it| !it.section.is_empty() && it.value.is_some() && !is_kept(it))
 }

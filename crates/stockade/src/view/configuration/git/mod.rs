@@ -16,7 +16,7 @@ use crate::view::differences::MetBy;
 use crate::view::git::own_directory;
 use crate::view::{Entry, View};
 use conditions::GitDir;
-pub(super) use filter::is_harmless;
+pub(super) use filter::has_credential;
 use filter::{Verdict, judge};
 pub use signing::Signing;
 
@@ -140,13 +140,20 @@ impl Carrier<'_> {
                 self.carry_settings(Vec::from_iter(include), Origin::default());
             (self.view.settings.variables).push(("GIT_CONFIG_NOSYSTEM".into(), "1".into()));
         }
+        // Where a grant shows the host's `~/.gitconfig`, only the variable can set that aside.
+        let Carried { path, place, .. } = &self.files[1];
+        let is_usable = || !path.is_file() || self.view.shows(&crate::places::resolve(path));
+        if place.is_none() && named("GIT_CONFIG_GLOBAL").is_some() && is_usable() {
+            self.view.variables.push("GIT_CONFIG_GLOBAL");
+        }
         for (index, place) in places.iter().enumerate() {
             let settings = self.carry_file(index, Origin::default());
             let file = &mut self.files[index];
             file.settings.extend(settings);
             let real = |path| crate::places::resolve(path);
-            if file.place.is_none() && !file.settings.is_empty() && real(&file.path) != real(place)
-            {
+            let is_lost =
+                file.place.is_none() && !self.view.variables.contains(&"GIT_CONFIG_GLOBAL");
+            if is_lost && !file.settings.is_empty() && real(&file.path) != real(place) {
                 let (path, place) = (file.path.display(), place.display());
                 let note = format!("{path} is not used, as the grant shows {place} in its place");
                 self.view.differs(MetBy::Git, note);

@@ -128,10 +128,11 @@ fn filter_table(table: &mut Table, above: &[&str], judge: Judge<'_>) {
 fn filter_value(value: &mut Value, key: &[&str], judge: Judge<'_>) -> bool {
     match value {
         Value::Table(table) => {
-            // An index or a registry without its address is an error.
-            let had_url = table.contains_key("url");
+            // An index without its address is an error, and so is a variable without its value.
+            let is_whole = |table: &Table| table.contains_key("url") || table.contains_key("value");
+            let was_whole = is_whole(table);
             filter_table(table, key, judge);
-            !table.is_empty() && had_url == table.contains_key("url")
+            !table.is_empty() && was_whole == is_whole(table)
         }
         Value::Array(items) if items.iter().all(Value::is_table) => {
             items.retain_mut(|item| filter_value(item, key, judge));

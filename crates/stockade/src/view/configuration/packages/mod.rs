@@ -11,6 +11,8 @@ mod yaml;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::shell_words;
+
 use super::credentials::{Url, urls_in};
 use super::sources::{Homes, Unusable};
 use crate::view::{Entry, View};
@@ -105,9 +107,10 @@ impl Carrier<'_> {
         }
         left_out.dedup();
         if !left_out.is_empty() {
+            let grant = shell_words(["--read", &path.to_string_lossy()]);
             let (path, keys) = (path.display(), left_out.join(", "));
             self.note(format!(
-                "{path} is used without {keys}, which could hold a credential"
+                "{path} is used without {keys}, which could hold a credential; {grant} shows all of it"
             ));
         }
     }

@@ -91,7 +91,7 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ),
     (
         ".cargo/config.toml",
-        "registry.token = 'HUSH'\nenv.A = 'HUSH'\nalias.up = ['publish', '--token', 'HUSH']\n\
+        "registry.token = 'HUSH'\nenv.A = { value = 'HUSH', force = true }\nalias.up = ['publish', '--token', 'HUSH']\n\
          registries.own = { index = 'sparse+https://a:HUSH@m.test/', token = 'HUSH' }\n\
          patch.'https://a:HUSH@s.test'.x.path = 'x'",
         "[registries.own]\nindex = \"sparse+https://m.test/\"\n",
