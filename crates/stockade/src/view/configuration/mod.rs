@@ -19,7 +19,7 @@ use sources::Homes;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Settings {
     variables: Vec<(String, OsString)>,
-    mirrors: Vec<packages::Mirror>,
+    mirrors: Vec<String>,
     pub signing: git::Signing,
 }
 
@@ -41,7 +41,6 @@ impl View {
     }
 
     /// The variables that carry the user's settings, with their values inside.
-    #[allow(dead_code)]
     pub fn settings_variables(&self) -> &[(String, OsString)] {
         &self.settings.variables
     }
@@ -49,15 +48,6 @@ impl View {
     /// The `HOST:PORT` of each registry that the user's settings name.
     #[allow(dead_code)]
     pub fn mirrors(&self) -> Vec<String> {
-        let mirrors = self.settings.mirrors.iter();
-        mirrors.map(|mirror| mirror.destination.clone()).collect()
-    }
-
-    /// Those of them that are for the package managers which use this public registry.
-    #[allow(dead_code)]
-    pub fn mirrors_of(&self, registry: &str) -> Vec<String> {
-        let mirrors = self.settings.mirrors.iter();
-        let mirrors = mirrors.filter(|mirror| mirror.stands_for(registry));
-        mirrors.map(|mirror| mirror.destination.clone()).collect()
+        self.settings.mirrors.clone()
     }
 }

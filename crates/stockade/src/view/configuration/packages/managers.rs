@@ -8,8 +8,6 @@ use super::formats::Format;
 pub(super) struct Manager {
     /// The programs that are told of what was left out.
     pub programs: &'static [&'static str],
-    /// Words by which its public registries' hosts are known.
-    pub registries: &'static [&'static str],
     pub files: &'static [File],
     /// How the variables start that give its `sources` and `paths`.
     pub prefixes: &'static [&'static str],
@@ -53,7 +51,6 @@ use MovedBy::{Directory, Nothing, Toolchain};
 pub(super) const MANAGERS: &[Manager] = &[
     Manager {
         programs: &["npm", "npx", "pnpm", "pnpx", "yarn", "bun", "corepack"],
-        registries: &["npmjs", "yarnpkg"],
         files: &[
             file(".npmrc", Ini, MovedBy::File(&["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"])),
             file(".config/pnpm/rc", Ini, Nothing),
@@ -72,7 +69,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["yarn"],
-        registries: &["npmjs", "yarnpkg"],
         files: &[file(".yarnrc.yml", Yaml, Nothing)],
         prefixes: &["yarn-"],
         sources: &["registry", "*npm*registry*server", "unsafe*http*whitelist"],
@@ -81,7 +77,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["bun", "bunx"],
-        registries: &["npmjs"],
         files: &[file(".bunfig.toml", Toml, Nothing), file(".config/.bunfig.toml", Toml, Nothing)],
         prefixes: &[],
         sources: &["install.registry", "install.registry.url", "install.scopes.*"],
@@ -90,7 +85,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["pip", "pip3", "pipx", "pipenv", "tox", "nox"],
-        registries: &["pypi", "pythonhosted"],
         files: &[
             file(".config/pip/pip.conf", Ini, MovedBy::File(&["PIP_CONFIG_FILE"])),
             file(".pip/pip.conf", Ini, Nothing),
@@ -102,7 +96,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["uv", "uvx"],
-        registries: &["pypi", "pythonhosted"],
         files: &[file(".config/uv/uv.toml", Toml, MovedBy::File(&["UV_CONFIG_FILE"]))],
         prefixes: &["uv-"],
         sources: &["*index-url", "*index", "index.url", "*find-links", "*-mirror", "*insecure-host", "*index-strategy", "native-tls"],
@@ -115,7 +108,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["poetry"],
-        registries: &["pypi", "pythonhosted"],
         files: &[file(".config/pypoetry/config.toml", Toml, Directory("POETRY_CONFIG_DIR"))],
         prefixes: &["poetry-"],
         sources: &["repositories*url"],
@@ -124,7 +116,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["go"],
-        registries: &["golang"],
         files: &[file(".config/go/env", Ini, MovedBy::File(&["GOENV"]))],
         prefixes: &[""],
         sources: &["goproxy", "gosumdb", "gonoproxy", "gonosumdb", "goprivate", "goinsecure"],
@@ -133,7 +124,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["gem"],
-        registries: &["rubygems"],
         files: &[file(".gemrc", Yaml, MovedBy::File(&["GEMRC"])), file(".config/gem/gemrc", Yaml, Nothing)],
         prefixes: &[],
         sources: &[":sources", "sources"],
@@ -142,7 +132,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["bundle", "bundler"],
-        registries: &["rubygems"],
         files: &[file(".bundle/config", Yaml, MovedBy::File(&["BUNDLE_USER_CONFIG"]))],
         prefixes: &[""],
         sources: &["bundle-mirror--*"],
@@ -151,7 +140,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["conda", "mamba", "micromamba"],
-        registries: &["anaconda"],
         files: &[
             file(".condarc", Yaml, MovedBy::File(&["CONDARC"])),
             file(".conda/.condarc", Yaml, Nothing),
@@ -165,7 +153,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["mvn", "mvnw", "./mvnw"],
-        registries: &["maven"],
         files: &[file(".m2/settings.xml", Maven, Nothing)],
         prefixes: &[],
         sources: &["mirrors.mirror.url", "profiles.profile.*repository.url"],
@@ -177,7 +164,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     },
     Manager {
         programs: &["cargo"],
-        registries: &["crates"],
         files: &[
             file(".cargo/config", Toml, Toolchain("CARGO_HOME")),
             file(".cargo/config.toml", Toml, Toolchain("CARGO_HOME")),
@@ -190,7 +176,6 @@ pub(super) const MANAGERS: &[Manager] = &[
     // What many programs read, or only from the environment.
     Manager {
         programs: &["curl", "git", "node", "npm", "pip", "python", "python3", "rustup", "uv"],
-        registries: &[],
         files: &[],
         prefixes: &[""],
         sources: &[

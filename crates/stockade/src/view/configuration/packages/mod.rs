@@ -19,21 +19,6 @@ use crate::view::{Entry, View};
 use judge::{Verdict, is_listed, judge, normalised};
 use managers::{File, MANAGERS, Manager, MovedBy};
 
-/// A registry that the user's settings name.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Mirror {
-    /// `HOST:PORT`.
-    pub destination: String,
-    registries: &'static [&'static str],
-}
-
-impl Mirror {
-    pub fn stands_for(&self, registry: &str) -> bool {
-        let is_public = |host: &str| host.split('.').any(|it| self.registries.contains(&it));
-        is_public(registry) && !self.destination.starts_with(registry)
-    }
-}
-
 struct Carrier<'a> {
     view: &'a mut View,
     homes: &'a Homes,
@@ -162,12 +147,8 @@ impl Carrier<'_> {
     }
 
     fn add_mirror(&mut self, url: &Url<'_>) {
-        let mirror = url.destination().map(|destination| Mirror {
-            destination,
-            registries: self.manager.registries,
-        });
         let known = &mut self.view.settings.mirrors;
-        known.extend(mirror.filter(|mirror| !known.contains(mirror)));
+        known.extend(url.destination().filter(|mirror| !known.contains(mirror)));
     }
 
     /// Shows the file that `value` names, and says whether the setting can stay.
