@@ -24,7 +24,6 @@ pub use layers::Layers;
 pub use origin::Origin;
 pub use setting::{Setting, render};
 use source::Source;
-#[allow(unused_imports)]
 pub use user::configuration_file;
 
 const FILE_NAME: &str = "stockade.toml";

@@ -9,11 +9,15 @@ const TAGS: &str = "tags made in it are unsigned";
 for_each_user!(a_run_that_made_a_commit_is_told_that_it_is_unsigned);
 fn a_run_that_made_a_commit_is_told_that_it_is_unsigned(world: &World) {
     world.write_script("commit", "git commit -q --allow-empty -m new");
-    world.write_script("release", "git tag -m new v$(git rev-list --count HEAD)");
+    world.write_script("release", "git tag -m new v$(git tag | wc -l)");
     world.git_init();
     configure_git(world, "[commit]\ngpgSign\n[tag]\ngpgSign = yes");
+    // Landlock cannot keep a file unwritten inside a directory that is written in place.
+    let in_place = [".", ".git/config", ".git/hooks"]
+        .map(|path| ["--write", path])
+        .concat();
     for backend in BACKENDS {
-        for writes in [&[][..], &["--write", "."]] {
+        for writes in [&[][..], &in_place] {
             let sh = |line| world.sh(&[&backend, writes].concat(), line).succeeds();
             sh("./commit").stderr_has(COMMITS).never_shows(TAGS);
             sh("./release").stderr_has(TAGS).never_shows(COMMITS);
@@ -21,6 +25,16 @@ fn a_run_that_made_a_commit_is_told_that_it_is_unsigned(world: &World) {
             sh("echo $$ > new; git add new").never_shows("unsigned");
         }
     }
+}
+
+as_unprivileged!(the_note_is_for_this_runs_commit_among_any_number_of_changes);
+fn the_note_is_for_this_runs_commit_among_any_number_of_changes(world: &World) {
+    world.write_script("commit", "git commit -q --allow-empty -m new");
+    world.git_init();
+    configure_git(world, "[commit]\ngpgSign");
+    let sh = |line| world.sh(&["--draft", "own"], line).succeeds();
+    sh("touch $(seq 150)").never_shows(COMMITS);
+    sh("./commit").stderr_has(COMMITS);
 }
 
 as_unprivileged!(the_note_follows_the_setting_that_holds_in_the_workspace);

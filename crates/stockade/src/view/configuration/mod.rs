@@ -46,7 +46,6 @@ impl View {
     }
 
     /// The `HOST:PORT` of each registry that the user's settings name.
-    #[allow(dead_code)]
     pub fn mirrors(&self) -> Vec<String> {
         self.settings.mirrors.clone()
     }

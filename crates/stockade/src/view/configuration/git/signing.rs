@@ -75,11 +75,12 @@ impl Signing {
                 ..Signing::default()
             };
         }
-        let in_place = view.workspace.as_ref().filter(|_| view.writes_in_place());
+        let own = view.workspace.as_deref().map(own_directory);
+        let in_place = own.filter(|own| view.grant_over(own) == Some(&Entry::Write));
         Signing {
             unsigned,
             has_key,
-            before: in_place.map(|workspace| marks(&own_directory(workspace))),
+            before: in_place.as_deref().map(marks),
         }
     }
 
@@ -147,7 +148,7 @@ impl View {
             .collect();
         let wrote = |part: &str| in_git.iter().any(|path| path.contains(part));
         let moved_head = wrote("refs/heads/") || wrote("logs/HEAD") || wrote("reftable/");
-        let added = wrote("objects/");
+        let added = changes.made_history;
         let is_listed = changes.total() == changes.paths.len() as u64;
         History {
             commit: added && (moved_head || !is_listed),
