@@ -126,6 +126,7 @@ fn granted(options: &Options) -> Vec<Setting> {
     let tools = &options.tools;
     let lists = [
         ("read", paths(&options.read)),
+        ("read-if-present", paths(&options.read_if_present)),
         ("write", paths(&options.write)),
         ("hide", paths(&options.hide)),
         ("socket", paths(&options.socket)),
