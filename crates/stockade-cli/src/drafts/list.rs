@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use stockade::DraftInfo;
-use stockade_policy::{SCHEMA, SandboxError, format_size, printable, shell_words};
+use stockade_policy::{SCHEMA, SandboxError, human_size, printable, shell_words};
 
 use super::{Workspace, print, say};
 use crate::report;
@@ -52,7 +52,7 @@ fn write_table(out: &mut dyn Write, drafts: &[DraftInfo]) -> io::Result<()> {
             (_, true) => "  (only ignored files)",
             _ => "",
         };
-        let size = format_size(draft.size_bytes);
+        let size = human_size(draft.size_bytes);
         row(&draft.name, &age, &size, &format!("{command}{remark}"))?;
     }
     Ok(())

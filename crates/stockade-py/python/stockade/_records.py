@@ -100,6 +100,7 @@ class Counts(Record):
 class Changes(Counts):
     _parts = {"paths": Change}
     draft: str | None
+    ignored: int = 0
     paths: list[Change]
     notes: Sequence[str] = ()
 
@@ -169,6 +170,8 @@ class Draft(Record):
     age_seconds: int | None
     size_bytes: int
     command: list[str]
+    only_ignored: bool
+    cut_off: bool
     unreadable: str | None = None
 
 

@@ -113,6 +113,7 @@ fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
         hidden_globs: view.hidden_globs(),
         in_place: view.writes_in_place(),
         files: request.grant.files.clone(),
+        cancellation: request.command.and_then(|it| it.cancellation.clone()),
     }
 }
 

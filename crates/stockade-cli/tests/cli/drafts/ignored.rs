@@ -88,3 +88,16 @@ fn a_build_that_overlaps_an_edit_does_not_make_apply_ask(world: &World) {
     build.finish().succeeds();
     world.apply(&[]).succeeds().stdout_has(&edit);
 }
+
+for_each_user!(a_repository_in_the_workspace_has_rules_of_its_own);
+fn a_repository_in_the_workspace_has_rules_of_its_own(world: &World) {
+    repository(world);
+    world.host(
+        "mkdir inner; cd inner; git init -q; echo '*.tmp' > .gitignore; touch tracked.tmp
+        git add -f .; git commit -qm first",
+    );
+    let line = "cd inner; echo new | tee new.log new.tmp tracked.tmp";
+    assert_eq!(world.result(&[], line)["changes"]["ignored"], 1);
+    let edits = ["added inner/new.log", "modified inner/tracked.tmp"];
+    assert_eq!(world.changes(&[]), edits);
+}

@@ -10,7 +10,7 @@ use super::manifest::{Check, Origin, Record, Records};
 use super::pointers::Pointer;
 use super::widened::{CHANGE, LIST, READ, widened};
 use super::{Copies, about, is_gone, unless_shortage};
-use crate::workspace::files::{Directory, Interruption, Kind, Nanos, Node};
+use crate::workspace::files::{Directory, Interruption, Kind, Nanos, Node, shortage};
 use crate::workspace::layer::UPPER;
 
 /// Beside the upper directory. An entry is made here, so that a draft never holds half of one.
@@ -142,7 +142,8 @@ impl<'a> Carrier<'a> {
             }
         }
         let real = at.real.filter(|_| at.is_covered);
-        for name in real.and_then(|real| real.names().ok()).unwrap_or_default() {
+        let names = real.map_or(Ok(Vec::new()), Directory::names);
+        for name in names.or_else(|error| unless_shortage(error).map(|()| Vec::new()))? {
             if at.upper.node(&name)?.is_none() {
                 at.upper.mark_deleted(&name)?;
             }
@@ -168,8 +169,10 @@ impl<'a> Carrier<'a> {
             _ => real.map(Into::into) != Some(was.source),
         };
         let goes = matches!(difference, Difference::Deleted | Difference::Written(_));
-        let spared = (at.real.zip(known.get(name)))
-            .filter(|(real, was)| goes && holds_uncopied(real, name, Some(was)));
+        let spared = match at.real.zip(known.get(name)).filter(|_| goes) {
+            Some((real, was)) if holds_uncopied(real, name, Some(was))? => Some((real, was)),
+            _ => None,
+        };
         // No file can take the place of a directory that must stay.
         let is_blocked = spared.is_some() && matches!(difference, Difference::Written(_));
         let was = known.get(name).filter(|was| was.origin == Origin::Real);
@@ -210,8 +213,10 @@ impl<'a> Carrier<'a> {
     /// As on the host, a mount point can be emptied and not removed.
     fn delete(&self, at: &Place, name: &OsStr, real: Node) -> io::Result<()> {
         let parent = at.real.filter(|parent| parent.is_mount_point(name));
-        let Some(Ok(mounted)) = parent.map(|parent| parent.child(name)) else {
-            return at.upper.mark_deleted(name);
+        let mounted = match parent.map(|parent| parent.child(name)) {
+            Some(Ok(mounted)) => mounted,
+            Some(Err(error)) if shortage(&error).is_some() => return Err(error),
+            _ => return at.upper.mark_deleted(name),
         };
         at.upper.make_directory(name)?;
         let (upper, names) = (at.upper.child(name)?, mounted.names()?);

@@ -21,5 +21,5 @@ pub use errors::{about, shortage, unless_shortage};
 pub use interruption::Interruption;
 pub use lock::Lock;
 pub use node::{Kind, Nanos, Node, now};
-pub use remove::remove_all;
+pub use remove::{remove_all, remove_all_until};
 pub use tree::{Tree, make_directory, names_in, open_directory, permissions, set_directory_mode};

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 
-use super::{names_in, open_directory, set_directory_mode};
+use super::{Interruption, names_in, open_directory, set_directory_mode};
 use crate::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use crate::os::fs::{AtFlags, FileType, Mode, fchmod, fstat, renameat, unlinkat};
 use crate::os::io::Errno;
@@ -13,12 +13,16 @@ const DEEPEST: usize = 24;
 
 /// Removes an entry and all beneath it, following no link. A missing entry is not an error.
 pub fn remove_all(parent: impl AsFd, name: impl AsRef<OsStr>) -> io::Result<()> {
-    let (parent, name) = (parent.as_fd(), name.as_ref());
+    remove_all_until(parent.as_fd(), name.as_ref(), &Interruption::default())
+}
+
+/// The same, but it can be cut short.
+pub fn remove_all_until(parent: BorrowedFd, name: &OsStr, stop: &Interruption) -> io::Result<()> {
     if unlink(parent, name)? {
         return Ok(());
     }
     let top = open_widened(parent, name)?;
-    while empty(top.as_fd(), top.as_fd(), 0)? {}
+    while empty(top.as_fd(), top.as_fd(), 0, stop)? {}
     Ok(unlinkat(parent, name, AtFlags::REMOVEDIR)?)
 }
 
@@ -32,9 +36,15 @@ fn unlink(parent: BorrowedFd, name: &OsStr) -> io::Result<bool> {
 }
 
 /// Returns whether it moved anything to `top`, which then needs another pass.
-fn empty(directory: BorrowedFd, top: BorrowedFd, depth: usize) -> io::Result<bool> {
+fn empty(
+    directory: BorrowedFd,
+    top: BorrowedFd,
+    depth: usize,
+    stop: &Interruption,
+) -> io::Result<bool> {
     let mut moved = false;
     for (name, file_type) in names_in(directory)? {
+        stop.check()?;
         let gone = match file_type {
             FileType::Directory => unlinkat(directory, &name, AtFlags::REMOVEDIR).is_ok(),
             _ => unlink(directory, &name)?,
@@ -44,7 +54,7 @@ fn empty(directory: BorrowedFd, top: BorrowedFd, depth: usize) -> io::Result<boo
         }
         let child = open_widened(directory, &name)?;
         if depth < DEEPEST {
-            moved |= empty(child.as_fd(), top, depth + 1)?;
+            moved |= empty(child.as_fd(), top, depth + 1, stop)?;
             unlinkat(directory, &name, AtFlags::REMOVEDIR)?;
         } else {
             renameat(directory, &name, top, crate::workspace::store::new_id())?;

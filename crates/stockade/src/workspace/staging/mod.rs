@@ -55,6 +55,7 @@ pub struct StagingRequest {
     /// Whether the command writes straight to the real workspace.
     pub in_place: bool,
     pub files: Vec<PlacedFile>,
+    pub cancellation: Option<Cancellation>,
 }
 
 pub struct Staging {
@@ -143,6 +144,9 @@ impl Staging {
             record,
             notes,
         };
+        if !request.files.is_empty() {
+            staging.heed(request.cancellation.as_ref());
+        }
         match (&request.keep, shelf) {
             (Keep::Unnamed, Some(shelf)) => staging.destination = Destination::Unnamed(shelf),
             (Keep::Named(name), Some(shelf)) => staging.start_from(&shelf, name)?,
@@ -228,9 +232,10 @@ impl Staging {
         self.run.name_monitor(monitor);
     }
 
-    /// Lets a cancellation put off the counting of the changes, if that is taking long.
+    /// Lets a cancellation put off the counting and clearing of the changes, if that takes long.
     pub fn heed(&mut self, cancellation: Option<&Cancellation>) {
         self.interruption = cancellation.map(Interruption::by).unwrap_or_default();
+        self.run.interruption = self.interruption.clone();
     }
 
     /// The home directory that a named draft keeps from run to run.

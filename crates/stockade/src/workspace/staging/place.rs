@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
 use stockade_policy::{PlacedFile, SandboxError};
 
 use super::Staging;
 use crate::os::fs::{self, Mode, OFlags};
-use crate::workspace::files::{Kind, Node, Tree, make_directory, permissions};
+use crate::workspace::files::{Kind, Node, Tree, make_directory, permissions, shortage};
 
 impl Staging {
     /// `copy` is the upper directory of `root`, before it is mounted or laid over a copied tree.
@@ -20,14 +20,20 @@ impl Staging {
         let unusable = |error| self.places.unusable_state(&error);
         let mut placer = Placer::open(root, copy).map_err(unusable)?;
         for file in std::mem::take(&mut self.unplaced) {
-            placer.place(&file).map_err(|error| match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => unusable(error),
-                _ => SandboxError::invalid_args(
-                    format!("place the file '{}'", file.path.display()),
-                    error.to_string(),
-                    "give a path that leads through directories only, and is not one itself",
-                ),
-            })?;
+            // The command of a run that is cancelled by now never starts.
+            if (file.path.iter()).any(|_| self.interruption.check().is_err()) {
+                break;
+            }
+            placer
+                .place(&file)
+                .map_err(|error| match shortage(&error) {
+                    Some(_) => unusable(error),
+                    None => SandboxError::invalid_args(
+                        format!("place the file '{}'", file.path.display()),
+                        error.to_string(),
+                        "give a path that leads through directories only, and is not one itself",
+                    ),
+                })?;
         }
         placer.close().map_err(unusable)
     }

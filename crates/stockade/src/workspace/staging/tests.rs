@@ -86,3 +86,27 @@ fn a_cancellation_does_not_put_off_a_short_count() {
     staging.interruption = Interruption::overdue();
     assert_eq!(staging.finish(false).unwrap().added, 1);
 }
+
+#[test]
+fn a_cancellation_leaves_a_long_removal_to_the_next_run() {
+    let fixture = Fixture::with("true");
+    let mut staging = fixture.begin(Keep::Nothing).unwrap();
+    let layer = staging.tree_layer(&fixture.workspace).unwrap();
+    fixture.shell(&layer.join("upper"), "seq 1200 | xargs touch");
+    staging.run.interruption = Interruption::overdue();
+    assert_eq!(staging.finish(false).unwrap().added, 1200);
+    assert_eq!(leftovers(&fixture), 1);
+    assert!(fixture.run(Keep::Unnamed, "true").notes.is_empty());
+    assert_eq!(leftovers(&fixture), 0);
+}
+
+#[test]
+fn a_cancellation_stops_the_placing_of_many_files() {
+    let fixture = Fixture::with("true");
+    let mut staging = fixture.begin(Keep::Nothing).unwrap();
+    let file = |number| crate::PlacedFile::new(format!("d/{number}"), "");
+    staging.unplaced = (0..1000).map(file).collect();
+    staging.interruption = Interruption::overdue();
+    let layer = staging.tree_layer(&fixture.workspace).unwrap();
+    assert_eq!(fixture.shell(&layer, "ls upper/d | wc -l"), "500\n");
+}

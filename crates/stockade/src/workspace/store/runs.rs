@@ -7,7 +7,7 @@ use super::record::RECORD;
 use super::{Record, new_id};
 use crate::os::fd::{AsFd, BorrowedFd};
 use crate::os::fs::CWD;
-use crate::workspace::files::{Lock, make_directory, remove_all};
+use crate::workspace::files::{Interruption, Lock, make_directory, remove_all_until};
 
 pub(super) const RUNS: &str = "runs";
 const ATTEMPTS: usize = 64;
@@ -17,6 +17,8 @@ const ATTEMPTS: usize = 64;
 pub struct RunDirectory {
     pub id: String,
     pub path: PathBuf,
+    /// Leaves the rest of its removal to the next sweep.
+    pub interruption: Interruption,
     lock: Lock,
     has_record: bool,
     is_left: bool,
@@ -39,6 +41,7 @@ impl RunDirectory {
                         id,
                         path,
                         lock,
+                        interruption: Interruption::default(),
                         has_record: false,
                         is_left: false,
                     });
@@ -91,7 +94,7 @@ impl Drop for RunDirectory {
         // The next sweep retries whatever is left.
         if !self.lock.is_handed_over() && !self.is_left {
             self.remove_record();
-            let _ = remove_all(CWD, &self.path);
+            let _ = remove_all_until(CWD, self.path.as_os_str(), &self.interruption);
         }
     }
 }

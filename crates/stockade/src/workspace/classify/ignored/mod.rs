@@ -11,8 +11,8 @@ use std::rc::Rc;
 
 use ignore::gitignore::gitconfig_excludes_path;
 
-use super::Class;
 use super::sensitive::{common_git_directory, git_directory, read_small};
+use super::{Class, beneath};
 use crate::os::slashed;
 use crate::workspace::files::Tree;
 use crate::workspace::git_index::Index;
@@ -76,8 +76,11 @@ fn rules_in(tree: &Tree, directory: &Path, most: u64) -> Option<Vec<u8>> {
 }
 
 pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
-    let mut ignored = by_rules(layer, entries, classes);
-    spare_tracked(layer, entries, &mut ignored);
+    let (mut ignored, work_trees) = by_rules(layer, entries, classes);
+    for top in work_trees {
+        let within = beneath(entries, &entries[top].path);
+        spare_tracked(layer, &entries[within.clone()], &mut ignored[within]);
+    }
     // A new directory with nothing else in it is as good as ignored.
     let mut holds_other = vec![false; entries.len()];
     for (position, entry) in entries.iter().enumerate().skip(1).rev() {
@@ -95,13 +98,19 @@ pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
     }
 }
 
-fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
-    let top = Path::new("");
+/// Also returns the positions of the root, and of the submodules and other repositories in it.
+fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, Vec<usize>) {
     let global = gitconfig_excludes_path().and_then(|path| std::fs::read(path).ok());
-    let local = read_small(&common_git_directory(&layer.root), "info/exclude");
-    let outermost = Standing::default()
-        .with(top, &global.unwrap_or_default())
-        .with(top, local.as_bytes());
+    let global = global.unwrap_or_default();
+    // No rule from above a repository applies in it.
+    let outermost = |top: &Path| {
+        let local = read_small(&common_git_directory(&layer.root.join(top)), "info/exclude");
+        (Standing::default().with(top, &global)).with(top, local.as_bytes())
+    };
+    let is_work_tree = |entry: &Entry| {
+        entry.was_directory() && matches!(layer.real.node(&entry.path.join(".git")), Ok(Some(_)))
+    };
+    let mut work_trees = Vec::new();
     // For each directory above the current entry: its position, and its real and drafted standings.
     let mut above: Vec<(usize, Standing, Standing)> = Vec::new();
     let mut ignored = vec![false; entries.len()];
@@ -123,7 +132,7 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
         };
         let drafted = |above: &Standing| above.of_child(&entry.path, entry.is_directory());
         let (real, drafted) = match above.last() {
-            None => (outermost.clone(), outermost.clone()),
+            None => Default::default(),
             Some((_, old, new)) if entry.holds_changes => (real(old), drafted(new)),
             Some((_, old, _)) if answers_to_real => (real(old), Standing::default()),
             Some((_, _, new)) => (Standing::default(), drafted(new)),
@@ -137,6 +146,14 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
             false => drafted.is_ignored,
         };
         if entry.holds_changes {
+            let (real, drafted) = match position == 0 || (!real.is_ignored && is_work_tree(entry)) {
+                true => {
+                    work_trees.push(position);
+                    let rules = outermost(&entry.path);
+                    (rules.clone(), rules)
+                }
+                false => (real, drafted),
+            };
             let read = |tree, most| rules_in(tree, &entry.path, most);
             let matter = !real.is_ignored || !drafted.is_ignored;
             let real_rules = (matter && entry.was_directory())
@@ -154,31 +171,35 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> Vec<bool> {
             above.push((position, real, drafted));
         }
     }
-    ignored
+    (ignored, work_trees)
 }
 
-/// No rule applies to a file that git tracks, in the real index or in the draft's.
+/// No rule applies to a file that git tracks, in the real index or in the draft's. `entries` are
+/// those of one work tree, starting with its top.
 fn spare_tracked(layer: &Layer, entries: &[Entry], ignored: &mut [bool]) {
-    let drafted_index = Path::new(".git/index");
-    let is_staged_anew = entries
-        .iter()
-        .any(|entry| entry.differs && *slashed(&entry.path) == *b".git/index");
+    let Some(top) = entries.first().map(|top| &top.path) else {
+        return;
+    };
+    let drafted_index = top.join(".git").join("index");
+    let is_staged_anew = (entries.iter()).any(|entry| entry.differs && entry.path == drafted_index);
     let may_be_tracked = |(position, entry): &(usize, &Entry)| {
         ignored[*position] && entry.differs && (entry.old.is_some() || is_staged_anew)
     };
     let candidates = entries.iter().enumerate().filter(may_be_tracked);
     let positions: HashMap<_, _> = candidates
-        .map(|(position, entry)| (slashed(&entry.path), position))
+        .filter_map(|(position, entry)| {
+            Some((slashed(entry.path.strip_prefix(top).ok()?), position))
+        })
         .collect();
     if positions.is_empty() {
         return;
     }
-    let real = Tree::open(&git_directory(&layer.root))
+    let real = Tree::open(&git_directory(&layer.root.join(top)))
         .ok()
         .and_then(|git| Index::read(&git, Path::new("index")));
     for index in real
         .into_iter()
-        .chain(Index::read(&layer.upper, drafted_index))
+        .chain(Index::read(&layer.upper, &drafted_index))
     {
         index.for_each_path(|path| {
             if let Some(position) = positions.get(path) {
