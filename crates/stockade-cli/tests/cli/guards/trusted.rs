@@ -129,3 +129,69 @@ fn the_users_configuration_can_be_neither_seen_nor_changed(world: &World) {
     let relink = format!("rm {base}/stockade");
     (world.sh(&["--json", "--write", &base], &relink)).refusal("E_UNENFORCEABLE");
 }
+
+for_each_user!(what_gits_effective_settings_name_is_guarded_and_held_back);
+fn what_gits_effective_settings_name_is_guarded_and_held_back(world: &World) {
+    world.git_init();
+    world.host("git init -q nested; echo nested > .git/info/exclude");
+    for (setting, file) in [
+        (
+            "config core.hooksPath '~/project/hooks'",
+            "hooks/pre-commit",
+        ),
+        ("config --global core.hooksPath .hooks", ".hooks/pre-commit"),
+        ("config --global include.path '~/project/common'", "common"),
+        (
+            "config --global includeIf.onbranch:x.path project/later",
+            "later",
+        ),
+        ("config filter.x.clean 'sh ./tools/clean'", "tools/clean"),
+        ("config core.hooksPath .", "post-checkout"),
+        (
+            "-C nested config core.hooksPath ../shared",
+            "shared/pre-push",
+        ),
+    ] {
+        let line = format!("echo '# changed' > {file}");
+        world.write(file, "");
+        world.sh(&["--write", "."], &line).succeeds();
+        world.write(file, "");
+        world.host(&format!("git {setting}"));
+        world.sh(&["--write", "."], &line).fails();
+        if !setting.contains("nested") {
+            world.draft(&[], &line);
+            world.apply(&[]);
+            assert_eq!(world.read(file), "", "{setting}");
+            world.apply(&["--include-sensitive"]).succeeds();
+            assert_eq!(world.read(file), "# changed\n");
+        }
+    }
+}
+
+for_each_user!(a_run_that_outgrows_the_search_or_plants_a_step_says_so);
+fn a_run_that_outgrows_the_search_or_plants_a_step_says_so(world: &World) {
+    world.git_init();
+    world.mkdir("sub");
+    let said = |line: &str| {
+        let result = world.shell(&["--json", "--write", "."], line).slow().run();
+        result.json()["changes"]["notes"].to_string()
+    };
+    let step =
+        "mkdir -p .git/rebase-merge; cd .git/rebase-merge; echo $0 > new; mv new git-rebase-todo";
+    assert_eq!(said(&step.replace("$0", "pick 1234")), "null");
+    assert!(said(&step.replace("$0", "exec true")).contains("git-rebase-todo"));
+    assert!(said("seq 20001 | xargs touch").contains("no longer guarded"));
+    assert_eq!(said("true"), "null");
+}
+
+for_each_user!(the_usual_configuration_is_guarded_while_another_is_in_use);
+fn the_usual_configuration_is_guarded_while_another_is_in_use(world: &World) {
+    let base = world.mkdir(&world.in_home(".config"));
+    let plant = format!("mkdir -p {base}/stockade && echo > {base}/stockade/config.toml");
+    let run = || {
+        let shell = world.shell(&["--write", &base], &plant);
+        shell.env("XDG_CONFIG_HOME", &world.outside).run()
+    };
+    run().succeeds().stderr_has(".config/stockade");
+    run().fails();
+}

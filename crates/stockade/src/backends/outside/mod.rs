@@ -39,7 +39,9 @@ impl Outside {
 
     /// Names the new files under `--write` that the host may run or trust.
     pub fn note_sensitive(self, outcome: &mut Outcome) {
-        for note in self.watches.into_iter().filter_map(Watch::report) {
+        let notes = self.watches.into_iter().flat_map(Watch::report);
+        for note in notes {
+            // One tree may lie in another.
             if !outcome.changes.notes.contains(&note) {
                 outcome.changes.notes.push(note);
             }

@@ -1,11 +1,14 @@
 //! Files that the host runs or trusts without being asked to.
 
+mod git;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::places::{config_home, resolve};
 use crate::workspace::files::Tree;
+pub use git::named_by_git;
 
 /// Names that are sensitive at any depth, with everything beneath them.
 #[rustfmt::skip]
@@ -41,7 +44,10 @@ const IN_HOME: &[&str] = &[
     ".aws/config", ".docker/config.json", ".gnupg/gpg-agent.conf", ".gnupg/gpg.conf", ".kube/config",
     ".ssh/authorized_keys", ".ssh/config", ".ssh/rc", ".cargo/bin", ".cargo/config",
     ".cargo/config.toml", ".cargo/env", ".gradle/init.d", ".gradle/init.gradle", ".m2/settings.xml",
-    ".npmrc", ".yarnrc", ".yarnrc.yml",
+    ".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".pip/pip.conf", ".condarc", ".conda/.condarc",
+    ".mambarc", ".gemrc", ".bundle/config",
+    // Stockade's own, for a run that lacks the variables which now move them.
+    ".cache/stockade", ".config/stockade", ".local/state/stockade",
     // Agents.
     ".claude.json", ".claude/agents", ".claude/commands", ".claude/hooks", ".claude/plugins",
     ".claude/settings.json", ".claude/settings.local.json", ".claude/skills", ".codex/config.toml",
@@ -53,7 +59,8 @@ const IN_HOME: &[&str] = &[
 #[rustfmt::skip]
 const IN_CONFIG_HOME: &[&str] = &[
     "Code/User", "autostart", "direnv", "environment.d", "fish", "git", "mise", "nvim",
-    "opencode/agent", "opencode/command", "opencode/plugin", "pip", "stockade", "systemd", "uv", "zed",
+    "opencode/agent", "opencode/command", "opencode/plugin", "stockade", "systemd", "zed",
+    "conda", "gem/gemrc", "go/env", "pip", "pnpm", "pypoetry/config.toml", "uv",
 ];
 
 const SUFFIXES: &[&str] = &[".code-workspace"];
@@ -101,31 +108,24 @@ fn in_home(root: &Path) -> Vec<PathBuf> {
 /// `root`, and need not exist.
 pub fn reached_indirectly(root: &Path) -> Vec<PathBuf> {
     let git = common_git_directory(root);
-    let children = |directory: &Path| fs::read_dir(directory).into_iter().flatten().flatten();
-    let hooks = children(&git.join("hooks")).map(|entry| entry.path());
     let names = NAMES.iter().map(|name| root.join(name));
     let settings = GIT_SETTINGS.iter().map(|name| git.join(name));
-    let links = names.chain(settings).chain(hooks).filter_map(|path| {
+    let links = names.chain(settings).filter_map(|path| {
         let target = fs::read_link(&path).ok()?;
         Some(path.parent()?.join(target))
     });
-    let config = read_small(&git, "config");
-    let configured = config.lines().filter_map(|line| {
-        let (key, value) = line.split_once('=')?;
-        let value = value.trim().trim_matches('"');
-        match key.trim().to_ascii_lowercase().as_str() {
-            "hookspath" | "fsmonitor" => Some(root.join(value)),
-            "path" => Some(git.join(value)),
-            _ => None,
-        }
-    });
+    let paths = links.chain(named_by_git(root)).chain(in_home(root));
+    inside(root, paths)
+}
+
+/// Where `paths` lead within `root`, and the links there that they pass, relative to it.
+pub fn inside(root: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     let with_links_on_the_way = |path: PathBuf| {
         let passed = crate::view::resolve(&path).map(|resolved| resolved.links);
         let passed = passed.into_iter().flatten().map(|(link, _)| link);
         passed.chain([resolve(&path)])
     };
-    let paths = links.chain(configured).chain(in_home(root));
-    let paths = paths.flat_map(with_links_on_the_way);
+    let paths = paths.into_iter().flat_map(with_links_on_the_way);
     let paths = paths.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
     paths.filter(|path| !path.as_os_str().is_empty()).collect()
 }
