@@ -3,7 +3,7 @@
 use std::env::split_paths;
 use std::path::{Path, PathBuf};
 
-use super::breadth::{is_among_credentials, is_shared};
+use super::breadth::{is_a_programs_own, is_among_credentials, is_shared};
 use super::complaints::{Cause, Complaint};
 use super::files::Judge;
 use super::recoveries::to_read;
@@ -51,7 +51,9 @@ impl Judge<'_> {
             Some((directory, paths.find(is_code)?))
         })?;
         // A runtime lists the directory that it searches, so that is granted where it can be.
-        let is_whole = !self.view.shows(directory) && !is_shared(self.view, directory);
+        let is_whole = !self.view.shows(directory)
+            && !is_shared(self.view, directory)
+            && !is_a_programs_own(self.view, directory);
         self.to_read_found(if is_whole { directory } else { &found })
     }
 

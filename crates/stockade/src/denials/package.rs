@@ -50,9 +50,8 @@ fn find(view: &View, path: &Path) -> Option<Vec<PathBuf>> {
     let above = path.ancestors().take(near.len() + 1);
     for at in above.filter(|at| library.is_none_or(|library| library.starts_with(at))) {
         let is_manifest = |name: &&str| at.join(name) == path || at.join(name).is_file();
-        let is_installed = at.join("bin").is_dir() && has_any(at, INSTALLED);
         let is_prefix = at.join("bin").is_dir() && PARTS.iter().any(|it| leads(at, it, path));
-        if (is_installed && near.contains(&at))
+        if (is_installation(at) && near.contains(&at))
             || (may_be_whole(&at) && (is_prefix || MANIFESTS.iter().any(is_manifest)))
         {
             return Some(vec![at.into()]);
@@ -68,6 +67,10 @@ fn find(view: &View, path: &Path) -> Option<Vec<PathBuf>> {
     let beside = path.parent().filter(|_| is_source || is_program(path));
     let found = library.or(python.last()).or(beside).filter(may_be_whole);
     found.map(|top| vec![top.into()])
+}
+
+pub(super) fn is_installation(directory: &Path) -> bool {
+    directory.join("bin").is_dir() && has_any(directory, INSTALLED)
 }
 
 /// A member of one takes settings from its top, and names its fellows by relative paths.
@@ -86,6 +89,6 @@ fn leads(prefix: &Path, part: &str, path: &Path) -> bool {
     path.starts_with(prefix.join(part))
 }
 
-pub(super) fn is_named(path: &Path, names: &[&str]) -> bool {
+fn is_named(path: &Path, names: &[&str]) -> bool {
     (path.file_name()).is_some_and(|own| names.iter().any(|name| own == *name))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::breadth::is_personal;
-use super::package::{MANIFESTS, is_named, package_of};
+use super::package::{MANIFESTS, package_of};
 use super::references;
 use crate::places::resolve;
 use crate::view::View;
@@ -28,12 +28,19 @@ pub(crate) fn flags_to_read(view: &View, wanted: &Path) -> Vec<String> {
         grants: Vec::new(),
     };
     // A build stops at the first dependency that it misses, and would stop again at the next.
-    if let (Some(tree), Some(name)) = (&view.workspace, wanted.file_name())
-        && is_named(wanted, MANIFESTS)
-    {
-        let own = references::manifests_in(tree, name.as_ref());
-        let own = own.iter().filter(|manifest| view.shows(manifest));
-        (search.pending).extend(own.flat_map(|it| references::of_manifest(it)));
+    for name in MANIFESTS {
+        let manifest = if wanted.ends_with(name) {
+            wanted.into()
+        } else {
+            wanted.join(name)
+        };
+        let tree = view.workspace.iter().filter(|_| manifest.is_file());
+        let own = tree.flat_map(|tree| references::manifests_in(tree, name.as_ref()));
+        let own = own.filter(|manifest| view.shows(manifest));
+        let needed = Vec::from_iter(own.flat_map(|it| references::of_manifest(&it)));
+        if needed.contains(&manifest) {
+            search.pending.extend(needed);
+        }
     }
     let mut seen = BTreeSet::new();
     while let Some(path) = search.pending.pop_front() {

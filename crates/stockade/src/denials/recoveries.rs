@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::shell_words;
 
-use super::breadth::{is_among_credentials, is_personal};
+use super::breadth::{is_a_programs_own, is_among_credentials, is_personal};
+use super::package::is_installation;
 use super::reading::flags_to_read;
 use crate::Denial;
 use crate::view::View;
@@ -20,7 +21,8 @@ fn with_flags(kind: &str, path: &Path, flags: &[String]) -> Option<Denial> {
 
 /// `None` if nothing that `path` needs is out of view.
 pub(crate) fn to_read(view: &View, path: &Path) -> Option<Denial> {
-    if is_personal(view, path) {
+    let is_settings = is_a_programs_own(view, path) && path.is_dir() && !is_installation(path);
+    if is_settings || is_personal(view, path) {
         let recovery = "it may hold credentials, so grant only what is needed in it, with --read";
         return Some(Denial::new("read", path.to_str()?, &[]).with_recovery(recovery));
     }

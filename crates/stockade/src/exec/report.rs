@@ -21,7 +21,9 @@ impl ExecTool {
                 add_output(&mut reply, &output);
                 self.add_advice(&mut reply, job, outcome);
                 if let (Some(draft), Some(ending)) = (&outcome.changes.draft, &ending) {
-                    self.drafts.record(&job.owner, draft, job.began..ending.at);
+                    let has_edits = outcome.changes.edits().is_some();
+                    self.drafts
+                        .record(&job.owner, draft, job.began..ending.at, has_edits);
                 }
                 reply
             }
@@ -56,7 +58,7 @@ impl ExecTool {
         }
         let allow = "the user can allow it by restarting the server with";
         (of_denials(outcome, allow).iter()).for_each(|line| reply.remark(line));
-        if outcome.changes.total() > 0 {
+        if outcome.changes.total() > outcome.changes.caches() {
             reply.note(&self.describe(&outcome.changes));
         }
         let notes = outcome.notes.iter().chain(&outcome.changes.notes);
@@ -90,6 +92,12 @@ impl ExecTool {
             (None, _) => format!("{summary}, on a copy that was thrown away"),
             (Some(name), Writes::SharedDraft(_)) => {
                 format!("draft {name} so far, not yet in the real tree: {summary}")
+            }
+            (Some(id), _) if changes.edits().is_none() => {
+                let count = changes.ignored - changes.caches();
+                format!(
+                    "{count} git-ignored, in draft {id} only: your next command will not have them"
+                )
             }
             (Some(id), _) => format!(
                 "{summary}, in draft {id} only: the real tree and your next command will not have \

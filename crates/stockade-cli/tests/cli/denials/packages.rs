@@ -106,6 +106,23 @@ fn every_dependency_by_path_is_named_at_once(world: &World) {
     }
 }
 
+for_each_user!(a_dependency_that_is_missed_as_a_directory_brings_the_others);
+fn a_dependency_that_is_missed_as_a_directory_brings_the_others(world: &World) {
+    world.write("go.mod", "replace a => ../a\nreplace b => ../b\n");
+    let [a, b, c] = ["a", "b", "c"].map(|name| {
+        world.write(&format!("../{name}/go.mod"), "");
+        world.in_home(name)
+    });
+    let line = "ls ../a && ls ../b";
+    follow_on_both(
+        world,
+        line,
+        &["--read", &a, "--read", &b],
+        "go.mod\ngo.mod\n",
+    );
+    follow_on_both(world, "ls ../c", &["--read", &c], "go.mod\n");
+}
+
 for_each_user!(a_python_package_is_named_however_it_is_found);
 fn a_python_package_is_named_however_it_is_found(world: &World) {
     let top = &world.in_home("shapes");
@@ -200,7 +217,7 @@ fn nothing_personal_is_named_whole(world: &World) {
     }
     let key = world.decoy(&world.in_home(".ssh/key"));
     for backend in BACKENDS {
-        for line in ["ls ~/.ssh", "echo > ~/.ssh/known_hosts"] {
+        for line in ["ls ~/.ssh", "ls ~/.fly", "echo > ~/.ssh/known_hosts"] {
             let result = world.result(&backend, line);
             assert_eq!(recovery_args(&result), [[""; 0]], "{result}");
         }

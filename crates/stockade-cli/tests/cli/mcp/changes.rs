@@ -23,6 +23,18 @@ fn each_command_sees_the_real_tree_as_it_is_now(world: &World) {
     client.sh("cat file").prints("two\n");
 }
 
+for_each_user!(ignored_output_is_not_offered_and_hides_no_edit);
+fn ignored_output_is_not_offered_and_hides_no_edit(world: &World) {
+    world.write(".gitignore", "built\n");
+    world.git_init();
+    let mut client = Client::start(world, &["--allow-apply"]);
+    client.sh("echo mine > edit").says("you apply it");
+    let built = client.sh("touch built").says("1 git-ignored");
+    assert!(!built.text.contains("apply"), "{built}");
+    client.changes("apply");
+    assert_eq!(world.read("edit"), "mine\n");
+}
+
 for_each_user!(with_write_commands_work_in_place);
 fn with_write_commands_work_in_place(world: &World) {
     let mut client = Client::start(world, &["--write", "."]);

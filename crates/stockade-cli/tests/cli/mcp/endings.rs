@@ -72,7 +72,8 @@ fn the_servers_end_is_the_end_of_its_jobs(world: &World) {
         assert_eq!(client.await_exit().success(), signal.is_none());
         if signal == Some(Signal::KILL) {
             eventually("the jobs end", || sleeper.alive().is_empty());
-            world.sh(&[], "true").succeeds();
+            world.sh(&[], "true").succeeds().stderr_has("cut off");
+            world.stockade(&["discard"]).run().succeeds();
         }
         sleeper.is_gone();
         assert_no_copy_is_left(world);

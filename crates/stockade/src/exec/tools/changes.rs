@@ -106,8 +106,11 @@ fn choose<'a>(asked: Option<&str>, names: &[&'a str]) -> Result<&'a str, Sandbox
 }
 
 fn overlap(known: &[Known]) -> bool {
-    let newest = &known[0].run;
-    known[1..].iter().any(|other| other.run.end > newest.start)
+    let newest = &known[0];
+    let mut rivals = known[1..]
+        .iter()
+        .filter(|it| it.has_edits == newest.has_edits);
+    rivals.any(|other| other.run.end > newest.run.start)
 }
 
 fn list(drafts: &Drafts, names: &[&str]) -> Result<Reply, SandboxError> {

@@ -16,6 +16,7 @@ pub(super) struct Known {
     pub id: String,
     /// When its command ran.
     pub run: Range<Instant>,
+    pub has_edits: bool,
 }
 
 /// Newest first.
@@ -23,12 +24,23 @@ pub(super) struct Known {
 pub(in crate::exec) struct KnownDrafts(Mutex<VecDeque<Known>>);
 
 impl KnownDrafts {
-    pub fn record(&self, owner: &str, id: &str, run: Range<Instant>) {
+    pub fn record(&self, owner: &str, id: &str, run: Range<Instant>, has_edits: bool) {
         let mut drafts = lock(&self.0);
         if drafts.iter().all(|known| known.id != id) {
             let (owner, id) = (owner.into(), id.into());
-            drafts.push_front(Known { owner, id, run });
-            drafts.truncate(MOST);
+            drafts.push_front(Known {
+                owner,
+                id,
+                run,
+                has_edits,
+            });
+            // Builds must not push an edit out.
+            let alike = |known: &Known| known.has_edits == has_edits;
+            if drafts.iter().filter(|known| alike(known)).count() > MOST
+                && let Some(oldest) = drafts.iter().rposition(alike)
+            {
+                drafts.remove(oldest);
+            }
         }
     }
 
@@ -36,9 +48,12 @@ impl KnownDrafts {
         lock(&self.0).retain(|known| known.owner != owner);
     }
 
+    /// Those with edits come first.
     pub(super) fn of(&self, owner: &str) -> Vec<Known> {
         let drafts = lock(&self.0);
         let owned = drafts.iter().filter(|known| known.owner == owner);
-        owned.cloned().collect()
+        let mut owned: Vec<Known> = owned.cloned().collect();
+        owned.sort_by_key(|known| !known.has_edits);
+        owned
     }
 }
