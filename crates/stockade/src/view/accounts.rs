@@ -16,21 +16,23 @@ const PATIENCE: Duration = Duration::from_secs(1);
 impl View {
     /// Lets `whoami` and `id` know who is working. The command cannot reach a directory service.
     pub(super) fn add_accounts(&mut self) {
-        let Ok(user) = env::var("USER").or_else(|_| env::var("LOGNAME")) else {
-            return;
-        };
+        let user = env::var("USER").or_else(|_| env::var("LOGNAME")).ok();
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
         let home = self.home.to_str().map(str::to_owned).unwrap_or_default();
         self.add_line("/etc/passwd", uid, |_| {
-            (fits(&user) && fits(&home)).then(|| format!("{user}:x:{uid}:{gid}::{home}:/bin/sh"))
+            let user = user.as_ref().filter(|user| fits(user) && fits(&home))?;
+            Some(format!("{user}:x:{uid}:{gid}::{home}:/bin/sh"))
         });
         self.add_line("/etc/group", gid, |groups| {
+            // A container's bare number has no name to ask for.
+            if user.is_none() && !has_directory_service() {
+                return None;
+            }
             let is_free = |name: &String| {
                 fits(name) && !(groups.lines()).any(|line| line.split(':').next() == Some(name))
             };
-            let mut names = group_name(gid)
-                .into_iter()
-                .chain([user, format!("group{gid}")]);
+            let names = group_name(gid).into_iter().chain(user);
+            let mut names = names.chain([format!("group{gid}")]);
             names.find(is_free).map(|name| format!("{name}:x:{gid}:"))
         });
     }
@@ -51,6 +53,13 @@ impl View {
 
 fn fits(field: &str) -> bool {
     !field.is_empty() && !field.contains([':', '\n'])
+}
+
+fn has_directory_service() -> bool {
+    let text = read_text("/etc/nsswitch.conf".as_ref()).unwrap_or_default();
+    let sources = text.lines().filter_map(|line| line.strip_prefix("group:"));
+    let mut sources = sources.flat_map(str::split_whitespace);
+    sources.any(|it| !it.starts_with('[') && !["files", "compat", "systemd"].contains(&it))
 }
 
 /// What the directory service calls a group. It is asked once, and through the system's own

@@ -153,6 +153,7 @@ impl View {
         if !bare && !grant.hermetic {
             secrets = view.add_toolchains();
             view.add_settings();
+            view.pin_pnpm_store();
             view.add_accounts();
         }
         view.add_tools(tools);

@@ -95,6 +95,48 @@ fn pre_commit_runs_a_hook_from_its_store(world: &World) {
     login.withholds(&[".cache/pre-commit/patch1-1", &format!("{venv}/pip.conf")]);
 }
 
+for_each_user!(pnpm_installs_from_its_store);
+fn pnpm_installs_from_its_store(world: &World) {
+    let Some(fetched) = fetched("").filter(|_| installed(&["node"])) else {
+        return;
+    };
+    world.host(&format!(
+        "mkdir -p ~/.local/share/pnpm; cp -r {fetched}/store ~/.local/share/pnpm
+        cp -r {fetched}/pnpm ~/npm-prefix; cp {fetched}/project/* ."
+    ));
+    let login = Login::new(world, &["npm-prefix/bin"]);
+    let line = r#"pnpm install --offline --frozen-lockfile >&2 &&
+        pnpm exec node -p 'require("is-number")(42)' && ls -A"#;
+    let line = &format!("export npm_config_update_notifier=false; {line}");
+    let expected = "true\nnode_modules\npackage.json\npnpm-lock.yaml\n";
+    login.agrees(line, expected);
+    // The host's own `node_modules` names the store, which has another path in a copied tree.
+    let [mounted, _] = login.each(&[], line);
+    mounted.run().prints(expected);
+    let [_, copied] = login.each(&[], &format!("export CI=true; {line}"));
+    copied.run().prints(expected);
+    let below = format!("mkdir web; cp *.* web; cd web; {line}; test ! -e ../.pnpm-store");
+    login.agrees(&below, expected);
+
+    // Where it can download, it must be able to add to the store.
+    world.write(
+        "local/package.json",
+        r#"{"name": "local", "version": "1.0.0"}"#,
+    );
+    world
+        .host("tar czf local.tgz local; rm -r node_modules pnpm-lock.yaml; echo {} > package.json");
+    let options = ["--host-port", "9", "--waive", "network"];
+    for run in login.each(
+        &options,
+        "pnpm add --offline ./local.tgz && ls node_modules/local/",
+    ) {
+        run.run().succeeds().stdout_has("package.json");
+    }
+    let token = format!("//registry.invalid/:_authToken={SECRET}\n");
+    let files = [".config/pnpm/rc", "npm-prefix/etc/npmrc"];
+    login.cannot_read(&files.map(|file| world.write(&world.in_home(file), &token)));
+}
+
 for_each_user!(go_builds_with_a_cached_module);
 fn go_builds_with_a_cached_module(world: &World) {
     if !installed(&["go"]) {

@@ -63,3 +63,14 @@ fn a_group_that_only_a_directory_service_knows_has_its_name(world: &World) {
     // With no answer, the group is the user's own.
     name(61301).prints("ada\nada\n");
 }
+
+for_each_user!(a_granted_home_is_whole_under_its_variable);
+fn a_granted_home_is_whole_under_its_variable(world: &World) {
+    world.write(&world.in_home(".cache/pip/file"), "");
+    world.write(&world.in_home(".cache/other/file"), "beside\n");
+    let hidden = world.decoy(&world.in_home(".cache/hidden"));
+    let line = "git config user.name; cat ~/.cache/other/file; ! cat ~/.cache/hidden";
+    for run in Login::new(world, &[]).each(&["--read", &world.home, "--hide", &hidden], line) {
+        run.run().prints("Scratch User\nbeside\n");
+    }
+}

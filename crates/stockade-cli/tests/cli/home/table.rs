@@ -97,6 +97,18 @@ fn the_files_and_variables_that_choose_a_version_are_carried(world: &World) {
     }
 }
 
+for_each_user!(a_version_file_above_the_workspace_still_chooses);
+fn a_version_file_above_the_workspace_still_chooses(world: &World) {
+    world.write(&world.in_home(".node-version"), "18\n");
+    world.write(".node-version", "20\n");
+    world.decoy("notes");
+    let login = Login::new(world, &[]);
+    let line = "until cat .node-version || [ $PWD = / ]; do cd ..; done; ! cat notes";
+    for run in login.each(&[], line) {
+        run.in_dir(world.mkdir("inner")).run().prints("20\n");
+    }
+}
+
 for_each_user!(mise_gets_its_versions_and_none_of_its_secrets);
 fn mise_gets_its_versions_and_none_of_its_secrets(world: &World) {
     world.mkdir(&world.in_home(".local/share/mise/installs"));
@@ -106,10 +118,16 @@ fn mise_gets_its_versions_and_none_of_its_secrets(world: &World) {
         [tools]\r\nnode = '20.1'\r\npython = {{ version = '3.9', install_env.A = '{SECRET}' }}"
     );
     let file = world.write(&world.in_home(".config/mise/config.toml"), configuration);
-    let (login, line) = (Login::new(world, &[]), "cat ~/.config/mise/config.toml");
+    let (login, line) = (
+        Login::new(world, &[]),
+        "cat ~/.config/mise/config.toml && : mise",
+    );
     for run in login.each(&[], line) {
-        let ran = run.run().never_shows(SECRET);
+        let ran = run.run().never_shows(SECRET).stderr_has("are left out");
         ran.stdout_has("20.1").stdout_has("3.9");
+    }
+    for run in login.each(&["--hide", &file], line) {
+        run.run().fails().never_shows("20.1");
     }
     for run in login.each(&["--read", &file], line) {
         run.run().stdout_has(SECRET);

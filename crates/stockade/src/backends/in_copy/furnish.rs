@@ -8,6 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::Site;
+use crate::GrantSet;
 use crate::os::fd::OwnedFd;
 use crate::os::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, symlinkat, unlinkat};
 use crate::view::{Entry, View};
@@ -18,8 +19,11 @@ const ELSEWHERE: &str = ".stockade";
 /// A larger file is not copied into a cache's stand-in.
 const MAX_COPIED: u64 = 1 << 20;
 
-/// Toolchains are too large to copy, and a link to one is read-only. Tools must write to a cache,
-/// so it gets real directories down to a depth, and links below.
+/// Files of a cache that its tool changes in place, so that each run needs a copy.
+const CHANGED_IN_PLACE: &[&str] = &["db.db", ".lock", "envs.toml"];
+
+/// Toolchains are too large to copy, and a link to one is read-only. So a cache gets real
+/// directories down to a depth, and links below.
 struct Cache {
     /// The end of its path.
     name: &'static str,
@@ -40,7 +44,9 @@ const CACHES: &[Cache] = &[
     Cache { name: "virtualenvs", variable: "POETRY_VIRTUALENVS_PATH", depth: 1, markers: &[] },
     Cache { name: ".virtualenvs", variable: "WORKON_HOME", depth: 1, markers: &[] },
     Cache { name: "ruby", variable: "GEM_HOME", depth: 3, markers: &["Gemfile", ".gemspec", ".gem"] },
-    Cache { name: ".bun/install", variable: "", depth: 2, markers: &["bun.lock", "bun.lockb"] },
+    Cache { name: "pnpm", variable: "PNPM_HOME", depth: 1, markers: &[] },
+    Cache { name: "store", variable: "", depth: 3, markers: &["package.json"] },
+    Cache { name: ".bun/install", variable: "", depth: 2, markers: &["package.json"] },
     Cache { name: "pypoetry/cache", variable: "", depth: 0, markers: &[] },
     Cache { name: "deno/gen", variable: "", depth: 0, markers: &[] },
     Cache { name: "go-build", variable: "GOCACHE", depth: 0, markers: &[] },
@@ -50,23 +56,60 @@ const CACHES: &[Cache] = &[
     Cache { name: "_npx", variable: "", depth: 0, markers: &[] },
 ];
 
-/// Files of a cache that its tool changes in place, so that each run needs a copy.
-const CHANGED_IN_PLACE: &[&str] = &["db.db", ".lock", "envs.toml"];
+/// These can be read or take new entries, not both. A run that can download starts them empty.
+#[rustfmt::skip]
+const DOWNLOADS: &[&str] = &[
+    "store", ".pnpm-store", ".cache/pnpm", ".cache/yarn", ".yarn/berry", "node/corepack",
+    "node-gyp", "pypoetry/artifacts", "deno/deps", "deno/npm", "deno/remote", ".nuget/packages",
+];
+
+impl Cache {
+    fn at(path: &Path, entry: &Entry) -> Option<&'static Cache> {
+        let mut caches = CACHES.iter().filter(|_| *entry == Entry::Toolchain);
+        let found = caches.find(|it| path.ends_with(it.name) || is_named_by(it.variable, path));
+        // An installation may have the name of its tool's cache.
+        found.filter(|cache| cache.depth > 0 || !path.join("bin").exists())
+    }
+
+    /// Whether a command that starts in `start` may use it.
+    fn is_used(&self, view: &View, start: &Path) -> bool {
+        let above = start.ancestors().take_while(|at| view.shows(at));
+        let mut entries = above.flat_map(Path::read_dir).flatten().flatten();
+        let is_marker = |name: &str| self.markers.iter().any(|end| name.ends_with(end));
+        self.markers.is_empty() || entries.any(|it| is_marker(&it.file_name().to_string_lossy()))
+    }
+}
+
+fn is_named_by(variable: &str, path: &Path) -> bool {
+    let named = std::env::var_os(variable).filter(|_| !variable.is_empty());
+    named.is_some_and(|named| crate::places::resolve(named.as_ref()) == path)
+}
+
+/// Gives pnpm's store an entry of its own, and empties the caches that the run can fill again.
+pub(super) fn prepare_caches(view: &mut View, grant: &GrantSet) {
+    let toolchains = (view.entries.iter()).filter(|(_, entry)| **entry == Entry::Toolchain);
+    let is_pnpm = |path: &Path| path.ends_with("pnpm") || is_named_by("PNPM_HOME", path);
+    let places = toolchains.map(
+        |(path, _)| match is_pnpm(path) && path.join("store").is_dir() {
+            true => path.join("store"),
+            false => path.into(),
+        },
+    );
+    let is_download = |path: &PathBuf| DOWNLOADS.iter().any(|end| path.ends_with(end));
+    let is_own = |path: &PathBuf| view.shows(path) && !view.is_granted(path) && !path.is_symlink();
+    let downloads: Vec<PathBuf> = places.filter(is_download).filter(is_own).collect();
+    let entry = match grant.network.is_empty() && grant.host_ports.is_empty() {
+        true => Entry::Toolchain,
+        false => Entry::Private(0o755),
+    };
+    for path in downloads {
+        view.entries.set(path, entry.clone());
+    }
+}
 
 pub(super) struct Home<'a> {
     view: &'a View,
     site: &'a Site,
-}
-
-fn cache_at(path: &Path, entry: &Entry) -> Option<&'static Cache> {
-    let is_moved_here = |variable: &str| {
-        let named = (!variable.is_empty())
-            .then(|| std::env::var_os(variable))
-            .flatten();
-        named.is_some_and(|named| crate::places::resolve(named.as_ref()) == path)
-    };
-    let mut caches = CACHES.iter().filter(|_| *entry == Entry::Toolchain);
-    caches.find(|cache| path.ends_with(cache.name) || is_moved_here(cache.variable))
 }
 
 impl<'a> Home<'a> {
@@ -77,7 +120,7 @@ impl<'a> Home<'a> {
     /// What stands in for a real path that is private or a cache.
     pub fn stand_in(&self, path: &Path) -> Option<PathBuf> {
         let (root, entry) = self.view.entries.covering(path)?;
-        let is_own = !entry.shows_host() || cache_at(root, entry).is_some();
+        let is_own = !entry.shows_host() || Cache::at(root, entry).is_some();
         let inside = self.inside(path).filter(|_| is_own)?;
         Some(self.site.home.join(inside).components().collect())
     }
@@ -89,7 +132,7 @@ impl<'a> Home<'a> {
         }
         let is_tools = |at: &Path| match self.view.entries.0.get(at) {
             Some(Entry::Private(mode)) => mode & 0o002 == 0,
-            entry => entry.is_some_and(|entry| cache_at(at, entry).is_some()),
+            entry => entry.is_some_and(|entry| Cache::at(at, entry).is_some()),
         };
         let rest = path.components().skip_while(|it| !is_name(it));
         (path.ancestors().any(is_tools))
@@ -98,6 +141,7 @@ impl<'a> Home<'a> {
 
     /// `start` is the directory that the command starts in.
     pub fn furnish(&self, start: &Path) -> io::Result<()> {
+        self.link_version_files();
         let top = open(CWD, &self.site.home)?;
         for (path, entry) in self.view.entries.iter() {
             let Some(inside) = self.inside(path) else {
@@ -111,15 +155,19 @@ impl<'a> Home<'a> {
                 continue;
             };
             let name = Path::new(name);
-            let made = match (entry, cache_at(path, entry)) {
-                (_, Some(cache)) if self.is_used(cache, start) => {
+            let made = match (entry, Cache::at(path, entry)) {
+                (_, Some(cache)) if cache.is_used(self.view, start) => {
                     // An earlier run of the draft, before there was a project, left a link.
                     let _ = unlinkat(&parent, name, AtFlags::empty());
                     self.mirror(&parent, name, path, cache.depth)
                 }
                 (Entry::Private(_), _) => descend(&parent, name).map(drop),
                 (Entry::File(contents), _) => write(&parent, name, contents),
-                (Entry::Link(_), _) => link(&parent, name, &crate::places::resolve(path)),
+                (Entry::Link(_), _) => {
+                    let real = crate::places::resolve(path);
+                    let own = self.stand_in(&real).filter(|_| real != path);
+                    link(&parent, name, &own.unwrap_or(real))
+                }
                 _ => link(&parent, name, &self.site.copy_of(path)),
             };
             match made {
@@ -127,14 +175,41 @@ impl<'a> Home<'a> {
                 _ => {}
             }
         }
+        if self.view.shows(&self.view.home) {
+            self.link_the_rest(&top, &self.view.home);
+        }
         Ok(())
     }
 
-    fn is_used(&self, cache: &Cache, start: &Path) -> bool {
-        let above = start.ancestors().take_while(|at| self.view.shows(at));
-        let mut entries = above.flat_map(Path::read_dir).flatten().flatten();
-        let is_marker = |name: &str| cache.markers.iter().any(|end| name.ends_with(end));
-        cache.markers.is_empty() || entries.any(|it| is_marker(&it.file_name().to_string_lossy()))
+    /// Where a grant shows the whole home, links all that has no entry of its own.
+    fn link_the_rest(&self, directory: &OwnedFd, real: &Path) {
+        let entries = &self.view.entries;
+        for child in real.read_dir().into_iter().flatten().flatten() {
+            let (name, path) = (PathBuf::from(child.file_name()), child.path());
+            if !self.view.shows(&path) || entries.0.contains_key(&path) {
+                continue;
+            }
+            match entries
+                .beneath(&path)
+                .next()
+                .map(|_| open(directory, &name))
+            {
+                Some(Ok(inner)) => self.link_the_rest(&inner, &path),
+                _ => drop(link(directory, &name, &self.site.copy_of(&path))),
+            }
+        }
+    }
+
+    /// A version manager searches the directories above the copy, and must find the nearest file
+    /// of each name there. The links go when the copy is next used.
+    fn link_version_files(&self) -> Option<()> {
+        let workspace = self.view.workspace.as_deref()?;
+        let copy = Some(self.site.copy_of(workspace)).filter(|copy| copy != workspace)?;
+        for path in self.view.version_files() {
+            let target = self.stand_in(&path).unwrap_or_else(|| path.clone());
+            let _ = symlinkat(&target, CWD, &copy.with_file_name(path.file_name()?));
+        }
+        Some(())
     }
 
     fn mirror(&self, parent: &OwnedFd, name: &Path, real: &Path, depth: usize) -> io::Result<()> {

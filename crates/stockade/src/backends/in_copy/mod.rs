@@ -139,9 +139,11 @@ pub(crate) fn start<W: Walls>(
     let began = Instant::now();
     let rules = Rules::new(request.grant)?;
     let places = Places::locate()?;
-    let view = View::new(request.grant, &places, &request.own_files, request.bare)?;
+    let mut view = View::new(request.grant, &places, &request.own_files, request.bare)?;
+    furnish::prepare_caches(&mut view, request.grant);
     let on_terminal = request.command.map_or([false; 3], streams::on_terminal);
-    let program = Program::new(request, &view, Vec::new(), on_terminal.contains(&true))?;
+    let variables = Vec::from_iter(view.mise_ceiling(&places.state));
+    let program = Program::new(request, &view, variables, on_terminal.contains(&true))?;
     let mut wanted = staging_request(request, &view);
     let for_shared = wanted.clone();
     let is_named = matches!(request.grant.keep, Keep::Named(_));

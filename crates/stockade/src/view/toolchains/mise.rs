@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use stockade_policy::shell_words;
 use toml::{Table, Value};
 
 use super::directory_in;
+use crate::view::View;
 use crate::view::configuration::read_text;
-use crate::view::{Entry, View};
 
 #[rustfmt::skip]
-const MISE_FILES: &[&str] = &[
+pub(super) const MISE_FILES: &[&str] = &[
     "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml", ".config/mise.toml",
     ".config/mise/config.toml",
 ];
@@ -25,6 +26,7 @@ const MISE_SETTINGS: &[&str] = &[
 
 /// Its record of trust names the user's other projects, and the sandbox confines this one.
 const TRUST: &[u8] = b"[settings]\ntrusted_config_paths = ['/']\n";
+const TRUST_FILE: &str = "conf.d/stockade.toml";
 
 impl View {
     pub(super) fn add_mise_files(&mut self) {
@@ -52,21 +54,44 @@ impl View {
         if let Some(file) = directory_in("MISE_GLOBAL_CONFIG_FILE") {
             self.add_mise_file(&file, &usual.join("config.toml"));
         }
-        self.add_default(
-            usual.join("conf.d/stockade.toml"),
-            Entry::File(TRUST.into()),
-        );
+        self.add_file(&usual.join(TRUST_FILE), TRUST.into());
     }
 
     fn add_mise_file(&mut self, source: &Path, place: &Path) {
-        if let Some(settings) = mise_settings(source).filter(|_| !self.shows(place)) {
-            self.add_default(place, Entry::File(settings.to_string().into()));
+        let Some(resolved) = source.is_file().then(|| self.resolve(source)).flatten() else {
+            return;
+        };
+        let mut way = (resolved.links.iter().map(|(link, _)| link)).chain([&resolved.path]);
+        let is_barred = way.any(|at| self.withholds(at) || self.can_redirect(at, &resolved.path));
+        let text = (!is_barred && !self.shows(place)).then(|| read_text(source));
+        let Some(all) = text.flatten().and_then(|text| text.parse::<Table>().ok()) else {
+            return;
+        };
+        if ["env", "tasks"].iter().any(|name| all.contains_key(*name)) {
+            let source = source.to_string_lossy();
+            let grant = shell_words(["--read", &source]);
+            let note =
+                format!("the variables and tasks of {source} are left out; {grant} shows them");
+            self.differs_for(&["mise"], note);
         }
+        self.add_file(place, versions_in(all).to_string().into());
+    }
+
+    /// Stops mise's search at `top`. Above a copied tree it would find the real home's files, and
+    /// fail to read them.
+    pub fn mise_ceiling(&self, top: &Path) -> Option<(&'static str, String)> {
+        let has_mise = self
+            .entries
+            .iter()
+            .any(|(path, _)| path.ends_with(TRUST_FILE));
+        Some((
+            "MISE_CEILING_PATHS",
+            top.to_str().filter(|_| has_mise)?.into(),
+        ))
     }
 }
 
-fn mise_settings(path: &Path) -> Option<Table> {
-    let mut all: Table = read_text(path)?.parse().ok()?;
+fn versions_in(mut all: Table) -> Table {
     all.retain(|name, _| MISE_TABLES.contains(&name));
     if let Some(Value::Table(settings)) = all.get_mut("settings") {
         settings.retain(|name, _| MISE_SETTINGS.contains(&name));
@@ -74,7 +99,7 @@ fn mise_settings(path: &Path) -> Option<Table> {
     if let Some(Value::Table(tools)) = all.get_mut("tools") {
         tools.iter_mut().for_each(|(_, it)| keep_only_versions(it));
     }
-    Some(all)
+    all
 }
 
 /// A tool's other options may be variables, headers or addresses with a password.

@@ -5,6 +5,7 @@ mod installation;
 #[cfg(unix)]
 mod listing;
 mod mise;
+mod pnpm;
 mod private;
 #[cfg(unix)]
 mod program;
@@ -18,7 +19,6 @@ pub(super) mod written;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::configuration::cargo_settings;
 use super::resolve::{Resolved, resolve_from};
 use super::{Entry, View, glob, system};
 use table::{BASES, Shown, TOOLCHAINS, Toolchain};
@@ -90,11 +90,6 @@ impl View {
             Shown::Only(parts) => {
                 self.make_private(&root);
                 parts.iter().for_each(|part| self.add_part(&root, part));
-                if toolchain.variable == "CARGO_HOME"
-                    && let Some(settings) = cargo_settings(&root)
-                {
-                    self.add_default(root.join("config.toml"), Entry::File(settings));
-                }
             }
         }
         secrets.extend((toolchain.secrets.iter()).map(|&pattern| (root.clone(), pattern)));
@@ -181,6 +176,25 @@ impl View {
         if !matches!(self.entries.covering(&path), Some((_, Entry::Toolchain))) {
             self.entries.set(path, Entry::Toolchain);
         }
+    }
+
+    /// Puts a file of the run's own where the host's does not show.
+    fn add_file(&mut self, place: &Path, contents: Vec<u8>) {
+        // An entry beneath a link would displace the link.
+        let place = match self.links.iter().any(|(link, _)| place.starts_with(link)) {
+            true => crate::places::resolve(place),
+            false => place.into(),
+        };
+        if !self.shows(&place) {
+            self.add_default(place, Entry::File(contents));
+        }
+    }
+
+    /// Adds the links on the way to something, but for those that are hidden.
+    fn add_way(&mut self, links: &[(PathBuf, PathBuf)]) {
+        let shown = links.iter().filter(|(link, _)| !self.withholds(link));
+        let shown: Vec<_> = shown.cloned().collect();
+        self.links.extend(shown);
     }
 
     /// Gives a tool somewhere to keep its lock files, in place of the host's directory.

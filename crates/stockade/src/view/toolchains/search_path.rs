@@ -68,11 +68,14 @@ pub(super) fn add(view: &mut View, secrets: &mut Secrets) {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut seen = HashSet::new();
     for given in env::split_paths(&path).filter(|it| it.is_absolute() && !is_packaged(it)) {
+        if is_windows_drive(&given) {
+            continue;
+        }
         let resolved = given.is_dir().then(|| search.view.resolve(&given));
         let Some(resolved) = resolved.flatten() else {
             continue;
         };
-        search.view.links.extend(resolved.links.iter().cloned());
+        search.view.add_way(&resolved.links);
         if !is_packaged(&resolved.path) && seen.insert(resolved.path.clone()) {
             search.add_directory(&resolved);
         }
@@ -82,6 +85,14 @@ pub(super) fn add(view: &mut View, secrets: &mut Secrets) {
 
 fn is_packaged(directory: &Path) -> bool {
     PACKAGED.iter().any(|it| directory.starts_with(it))
+}
+
+/// WSL adds all of Windows' `PATH`. It is slow to read, and nothing in it can start in a sandbox.
+fn is_windows_drive(directory: &Path) -> bool {
+    let drive = directory.strip_prefix("/mnt").ok();
+    let drive = drive.and_then(|rest| rest.iter().next());
+    drive.is_some_and(|drive| drive.len() == 1)
+        && (env::var_os("WSL_DISTRO_NAME").is_some() || Path::new("/run/WSL").is_dir())
 }
 
 fn name_of(path: &Path) -> String {
@@ -179,7 +190,7 @@ impl Search<'_> {
                 None => self.show_program(name, real),
             }
         }
-        self.view.links.extend(resolved.links.iter().cloned());
+        self.view.add_way(&resolved.links);
         if let Some((program, directory)) = program.zip(path.parent())
             && self.withheld.len() == before
         {
@@ -252,7 +263,8 @@ impl Search<'_> {
 
     /// A later entry of `PATH` may have shown what an earlier one could not.
     fn leave_notes(self) {
-        let absent = (self.withheld.into_iter()).filter(|it| !self.view.shows(&it.path));
+        let absent = (self.withheld.into_iter())
+            .filter(|it| !self.view.shows(&it.path) && !self.view.withholds(&it.path));
         let by_name = BTreeMap::from_iter(absent.rev().map(|it| (it.name.clone(), it)));
         for Withheld { name, path, why } in by_name.into_values() {
             let directory = path.parent().unwrap_or(&path);

@@ -5,6 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::mise::MISE_FILES;
 use crate::view::{Entry, View};
 
 #[rustfmt::skip]
@@ -33,6 +34,20 @@ impl View {
         self.add_mise_files();
     }
 
+    /// The places above the workspace at which a manager finds a file, nearest first.
+    pub fn version_files(&self) -> Vec<PathBuf> {
+        let names = FILES
+            .iter()
+            .chain(MISE_FILES.iter().filter(|name| !name.contains('/')));
+        let mut above = self.above_workspace();
+        above.retain(|at| self.workspace.iter().any(|tree| tree.starts_with(at)));
+        let paths = (above.iter()).flat_map(|at| names.clone().map(|name| at.join(name)));
+        let is_there = |path: &PathBuf| {
+            self.entries.0.contains_key(path) || (self.shows(path) && path.is_file())
+        };
+        paths.filter(is_there).collect()
+    }
+
     /// The home directory, and those between it and the workspace.
     pub(super) fn above_workspace(&self) -> Vec<PathBuf> {
         let above = (self.workspace.iter()).flat_map(|tree| tree.ancestors().skip(1));
@@ -53,7 +68,7 @@ impl View {
         if keeps_name && !is_planted && !self.shows(real) && !self.is_off_limits(real) {
             self.entries.set(real, Entry::Read);
         }
-        self.links.extend(resolved.links);
+        self.add_way(&resolved.links);
     }
 }
 

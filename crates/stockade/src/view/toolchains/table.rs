@@ -128,7 +128,7 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     tool("GOMODCACHE", &[], All),
     tool("GOCACHE", &[".cache/go-build"], All),
     tool("GOROOT", &[], Installed),
-    tool("", &["sdk"], Only(&["go", "go[0-9]*", "gotip"])),
+    tool("", &["sdk"], Only(&["go[0-9]*", "gotip", "go"])),
     tool("GOENV_ROOT", &[".goenv"], All).but(&["vars"]),
 
     // The JVM
