@@ -23,6 +23,7 @@ fn a_program_first_on_path_runs_in_place_of_the_systems(world: &World) {
 for_each_user!(the_installation_behind_a_link_or_a_shim_comes_along);
 fn the_installation_behind_a_link_or_a_shim_comes_along(world: &World) {
     install(world, "opt/node-20", "linked", "lib");
+    world.write(&world.in_home("opt/node-20/package.json"), "{}");
     install(world, "apps/maven-3.9", "shimmed", "boot");
     install(world, "prefix", "direct", "share");
     install(world, &world.in_outside("x"), "far", "libexec");
@@ -57,6 +58,14 @@ fn the_installation_behind_a_link_or_a_shim_comes_along(world: &World) {
         "dotfiles/bashrc",
         &world.in_outside("x/anything"),
     ]);
+}
+
+for_each_user!(a_script_among_other_files_comes_alone);
+fn a_script_among_other_files_comes_alone(world: &World) {
+    world.write_script(&world.in_home("backup-2024.01/restore"), "echo ran");
+    let login = Login::new(world, &["backup-2024.01"]);
+    login.agrees("restore", "ran\n");
+    login.withholds(&["backup-2024.01/letters"]);
 }
 
 for_each_user!(a_venv_and_its_interpreter_come_with_a_script);

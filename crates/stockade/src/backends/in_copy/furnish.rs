@@ -207,7 +207,7 @@ impl<'a> Home<'a> {
         let copy = Some(self.site.copy_of(workspace)).filter(|copy| copy != workspace)?;
         for path in self.view.version_files() {
             let target = self.stand_in(&path).unwrap_or_else(|| path.clone());
-            let _ = symlinkat(&target, CWD, &copy.with_file_name(path.file_name()?));
+            let _ = symlinkat(target, CWD, copy.with_file_name(path.file_name()?));
         }
         Some(())
     }

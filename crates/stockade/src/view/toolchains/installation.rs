@@ -26,11 +26,11 @@ pub(super) fn is_for_programs(directory: &Path) -> bool {
     (PROGRAM_DIRECTORIES.iter()).any(|name| directory.ends_with(name))
 }
 
-/// Whether its name or its place says that it was unpacked there: `zig-0.13`, or `opt/node`.
-fn is_release(directory: &Path) -> bool {
-    let name = directory.file_name().unwrap_or_default().as_encoded_bytes();
+/// Whether it looks like an unpacked release, such as `zig-0.13`.
+fn is_release(listing: &Listing) -> bool {
+    let name = listing.directory.file_name().unwrap_or_default();
     let is_version = |it: &[u8]| it[0].is_ascii_digit() && it[1] == b'.' && it[2].is_ascii_digit();
-    name.windows(3).any(is_version) || directory.parent().is_some_and(|it| it.ends_with("opt"))
+    name.as_encoded_bytes().windows(3).any(is_version) && (listing.has("bin") || listing.has("lib"))
 }
 
 impl Search<'_> {
@@ -59,14 +59,18 @@ impl Search<'_> {
             listing.has(marker.split('/').next().unwrap_or(marker)) && prefix.join(marker).exists()
         };
         let is_marked = MARKERS.iter().any(has);
-        if listing.is_project() || (!is_marked && self.repository_of(prefix).is_some()) {
+        // What is installed in an `opt` may bring its manifest along.
+        let is_add_on = prefix.parent().is_some_and(|it| it.ends_with("opt"));
+        if (listing.is_project() && (is_marked || !is_add_on))
+            || (!is_marked && self.repository_of(prefix).is_some())
+        {
             return;
         }
         // A row of the table may have chosen among its contents.
         let is_divided = |(_, entry): (&Path, &Entry)| matches!(entry, Entry::Private(_));
         let is_divided = self.view.entries.0.contains_key(prefix)
             || self.view.entries.beneath(prefix).any(is_divided);
-        match (is_marked || is_release(prefix)) && !is_divided {
+        match (is_marked || is_add_on || is_release(&listing)) && !is_divided {
             true => self.show_whole(&listing),
             false => self.show_parts(&listing),
         }
