@@ -28,11 +28,6 @@ pub(super) fn read_text(path: &Path) -> Option<String> {
     Some(text.trim_start_matches('\u{feff}').into())
 }
 
-/// Cargo's configuration is carried with the other package managers'.
-pub(super) fn cargo_settings(_: &Path) -> Option<Vec<u8>> {
-    None
-}
-
 impl View {
     pub(super) fn add_settings(&mut self) {
         let homes = Homes::of(self);
