@@ -6,7 +6,7 @@ use super::files::{Node, Tree};
 use super::git::{ID_LENGTHS, Side, digest};
 use super::store::Fingerprint;
 
-pub const LARGEST: u64 = 128 << 20;
+const LARGEST: u64 = 128 << 20;
 const LONGEST_PATH: usize = 4096;
 
 /// Each entry begins with ten 32-bit fields from `stat`, of which only the mode is staged.
@@ -20,6 +20,7 @@ const PATH_LENGTH: u16 = 0xfff;
 pub struct Index {
     bytes: Vec<u8>,
     id_length: usize,
+    entries_end: usize,
 }
 
 impl Index {
@@ -38,22 +39,31 @@ impl Index {
     }
 
     fn parse(bytes: Vec<u8>) -> Option<Index> {
-        let fits = |length: &usize| walk(&bytes, *length, &mut |_, _| {}) == Some(false);
-        let id_length = ID_LENGTHS.into_iter().find(fits)?;
-        Some(Index { bytes, id_length })
+        let fit = |length| Some((length, walk(&bytes, length, &mut |_, _| {})?));
+        let (id_length, entries_end) = ID_LENGTHS.into_iter().find_map(fit)?;
+        Some(Index {
+            bytes,
+            id_length,
+            entries_end,
+        })
     }
 
-    /// Whether a file is an index or half of a split one, and every path that git could find in it
-    /// passes a test.
-    pub fn has_only(bytes: &[u8], test: fn(&[u8]) -> bool) -> bool {
-        let (mut fits, mut passes) = (false, true);
-        for length in ID_LENGTHS {
-            let mut all_pass = true;
-            if walk(bytes, length, &mut |path, _| all_pass &= test(path)).is_some() {
-                (fits, passes) = (true, passes && all_pass);
-            }
-        }
-        fits && passes
+    /// Whether git, with ids of this length, finds in [`Index::stripped`] just what is found here.
+    pub fn is_unambiguous(&self, id_length: usize) -> bool {
+        // Git looks for this extension from the end of the file, whatever comes before.
+        let tail = &self.bytes[self.entries_end.saturating_sub(64)..self.entries_end];
+        self.id_length == id_length && !tail.windows(7).any(|it| it == b"EOIE\0\0\0")
+    }
+
+    /// The file without its optional extensions. They are caches that git believes over the entries:
+    /// of where its threads find more entries, of the trees to commit, and of what is unchanged.
+    pub fn stripped(&self) -> Vec<u8> {
+        let mut bytes = self.bytes[..self.entries_end].to_vec();
+        let mut is_sparse = false;
+        self.for_each_path(|path| is_sparse |= path.ends_with(b"/"));
+        bytes.extend(is_sparse.then_some(b"sdir\0\0\0\0").into_iter().flatten());
+        bytes.extend(digest(&[&bytes], self.id_length));
+        bytes
     }
 
     pub fn for_each_path(&self, mut visit: impl FnMut(&[u8])) {
@@ -115,9 +125,9 @@ impl Index {
     }
 }
 
-/// Visits each entry's path and fixed fields, and says whether the index is split. None if the file
-/// is not laid out as expected.
-fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> Option<bool> {
+/// Visits each entry's path and fixed fields, and says where they end. None if the file is split,
+/// or not laid out as expected.
+fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> Option<usize> {
     let mut rest = bytes.strip_prefix(b"DIRC")?;
     let version = number(&mut rest).filter(|version| (2..=4).contains(version))?;
     let mut path = Vec::new();
@@ -149,13 +159,15 @@ fn walk(bytes: &[u8], id_length: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> 
         )?;
         visit(&path, fields);
     }
-    let mut is_split = false;
+    let entries_end = bytes.len() - rest.len();
     while rest.len() != id_length {
-        is_split |= rest.split_off(..4)? == b"link";
+        // One whose name is not in capitals changes what the entries mean.
+        rest.split_off(..4)
+            .filter(|name| name[0].is_ascii_uppercase() || name == b"sdir")?;
         let length = number(&mut rest)?;
         rest.split_off(..length as usize)?;
     }
-    Some(is_split)
+    Some(entries_end)
 }
 
 fn number(rest: &mut &[u8]) -> Option<u32> {

@@ -80,6 +80,12 @@ impl Review {
         })
     }
 
+    /// The sensitive files that a repository's new state stages or commits, as they are shown.
+    pub fn recorded(&self, repository: &Repository) -> Vec<PathBuf> {
+        let shown = |path: &PathBuf| shown_path(&self.draft.record.workspace, path, Path::new(""));
+        repository.recorded.iter().map(shown).collect()
+    }
+
     pub fn sides(&self) -> Sides<'_> {
         Sides::of((self.parts.iter()).map(|part| (&part.layer, &part.entries[..])))
     }

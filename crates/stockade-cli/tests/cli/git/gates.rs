@@ -4,7 +4,7 @@ use super::{BACKENDS, Project};
 use crate::support::World;
 
 /// Each pair is what runs beside a commit, and what the refusal names.
-fn needs_the_flag(world: &World, start: &str, cases: &[(&str, &str)]) {
+pub fn needs_the_flag(world: &World, start: &str, cases: &[(&str, &str)]) {
     let Some(project) = Project::new(world, start) else {
         return;
     };
@@ -40,6 +40,9 @@ fn a_setting_that_runs_or_redirects_stops_the_apply(world: &World) {
         "git config remote.origin.fetch '+refs/heads/*:refs/heads/*'",
         "git config branch.side.remote https://other.invalid/a",
         "git remote add other https://other.invalid/a; git config branch.main.remote other",
+        "git remote remove origin",
+        "git remote rename origin old",
+        "git remote add other https://other.invalid/a; git config branch.side.remote other",
         "git config submodule.a.update '!decoy'",
         "echo '[user][core]pager=decoy' >> .git/config",
     ];

@@ -1,5 +1,6 @@
 //! Git through Stockade and `apply`, against git on the host.
 
+mod detours;
 mod diff;
 mod gates;
 mod hidden;

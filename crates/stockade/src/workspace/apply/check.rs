@@ -28,7 +28,7 @@ pub fn check(
         ));
     }
     hidden::check(review, verdicts)?;
-    whole::check(review, verdicts)?;
+    whole::check(review, verdicts, options)?;
     let (mut withheld, mut conflicts) = (Vec::new(), Vec::new());
     for (part, verdicts) in review.parts.iter().zip(verdicts) {
         for (position, entry) in part.entries.iter().enumerate() {

@@ -22,7 +22,7 @@ pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxEr
     let (sides, record) = (review.sides(), &review.draft.record);
     let is_applied = |repository: &&Repository| {
         let (part, verdicts) = (&review.parts[repository.part], &verdicts[repository.part]);
-        let is_state = |at: usize| part.classes[at].role == Some(Role::State);
+        let is_state = |at: usize| part.classes[at].role.is_some_and(Role::is_state);
         (repository.positions.clone()).any(|at| verdicts[at] == Verdict::Apply && is_state(at))
     };
     let applied = review.repositories.iter().filter(is_applied);

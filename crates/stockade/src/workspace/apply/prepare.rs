@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::flush;
@@ -12,9 +12,11 @@ use super::plan::{Verdict, applied};
 use crate::os::fd::AsFd;
 use crate::os::fs::{self, AtFlags, Gid, Mode, OFlags, Uid};
 use crate::os::io::Errno;
+use crate::workspace::classify::Role;
 use crate::workspace::files::{
     Kind, Node, about, copy_bytes, open_directory, permissions, set_modified,
 };
+use crate::workspace::git_index::Index;
 use crate::workspace::layer::Entry;
 use crate::workspace::review::Part;
 use crate::workspace::store::StoredDraft;
@@ -86,6 +88,18 @@ impl Writer<'_> {
     fn write(&mut self, position: usize, new: Node, place: &Path, pulse: Pulse) -> io::Result<()> {
         let (layer, entry) = (&self.part.layer, &self.part.entries[position]);
         let (parent, name) = layer.real.locate(place)?;
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let create = || {
+            let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+            fs::openat(&parent, name, flags, Mode::RUSR | Mode::WUSR).map(File::from)
+        };
+        if self.part.classes[position].role == Some(Role::Index) {
+            let index = Index::read(&layer.upper, &entry.path);
+            let index = index.ok_or_else(|| io::Error::other("it can no longer be read"))?;
+            let mut file = create()?;
+            file.write_all(&index.stripped())?;
+            return self.finish(entry, new, file, new.safe_mode());
+        }
         if let Some(first) = self.first_names.get(&new.inode) {
             let (first_parent, first_name) = layer.real.locate(first)?;
             match fs::linkat(first_parent, first_name, &parent, name, AtFlags::empty()) {
@@ -101,11 +115,9 @@ impl Writer<'_> {
         {
             return Ok(());
         }
-        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         match new.kind {
             Kind::File => {
-                let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-                let file = File::from(fs::openat(&parent, name, flags, Mode::RUSR | Mode::WUSR)?);
+                let file = create()?;
                 self.fill(position, new, &file, pulse)?;
                 self.finish(entry, new, file, new.safe_mode())
             }

@@ -53,7 +53,7 @@ fn refresh(home: &Part, git: &GitDirectory, part: &Part, verdicts: &[Verdict]) -
     let before = own.node(&path).ok()??;
     let refreshed = Index::read(&own, &path)?.refreshed(|name, id| {
         let (node, contents) = read(&files, written.get(name)?)?;
-        Id::of("blob", &contents, id.len()).is(id).then_some(node)
+        Id::from_bytes(id).is_blob(&contents).then_some(node)
     });
     let replaced = replace(&own, &path, before, &refreshed, began);
     let _ = own.remove_all(&path.with_file_name(TEMPORARY));

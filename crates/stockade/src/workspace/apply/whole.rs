@@ -1,11 +1,12 @@
 //! Refuses an apply that would bring part of a repository's state, or its files without it.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use stockade_policy::SandboxError;
 
 use super::plan::Verdict;
-use super::{Reason, action};
+use super::{ApplyOptions, Reason, action};
 use crate::workspace::classify::{Class, Repository, Role};
 use crate::workspace::layer::Entry;
 use crate::workspace::review::{Part, Review};
@@ -49,7 +50,11 @@ impl Decided<'_> {
     }
 }
 
-pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxError> {
+pub fn check(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
     let mut outside = Vec::new();
     for (part, verdicts) in review.parts.iter().zip(verdicts) {
         let all = decided(part, verdicts, 0..verdicts.len());
@@ -59,7 +64,7 @@ pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxEr
         .filter(|it| it.verdict == Verdict::Apply || it.left_for().is_some())
         .partition(|it| it.verdict == Verdict::Apply);
     let markers: Vec<_> = applied.iter().filter(|it| it.is_marker()).collect();
-    let mut missing = Vec::new();
+    let (mut missing, mut recorded) = (Vec::new(), Vec::new());
     for (number, repository) in review.repositories.iter().enumerate() {
         let (part, positions) = (repository.part, repository.positions.clone());
         let own = decided(&review.parts[part], &verdicts[part], positions);
@@ -72,11 +77,14 @@ pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxEr
         } else if !(own.iter().any(withholds_work) && changes_files_of(repository, &applied)) {
             continue;
         }
+        if !options.include_sensitive {
+            recorded.extend(review.recorded(repository));
+        }
         missing.extend(own.into_iter().filter(|it| it.left_for().is_some()));
     }
-    match missing.is_empty() {
+    match missing.is_empty() && recorded.is_empty() {
         true => Ok(()),
-        false => Err(refusal(review, verdicts, &missing)),
+        false => Err(refusal(review, verdicts, &missing, &recorded)),
     }
 }
 
@@ -94,13 +102,17 @@ fn decided<'a>(
 }
 
 fn brings_state(it: &Decided) -> bool {
-    it.verdict == Verdict::Apply && matches!(it.class().role, Some(Role::State | Role::Loss))
+    it.verdict == Verdict::Apply
+        && matches!(
+            it.class().role,
+            Some(Role::State | Role::Index | Role::Loss)
+        )
 }
 
 /// A repository that was only deleted or started afresh has recorded nothing of its files.
 fn withholds_work(it: &Decided) -> bool {
     it.is_withheld()
-        && it.class().role == Some(Role::State)
+        && it.class().role.is_some_and(Role::is_state)
         && it.entry().new.is_some_and(|new| !new.is_directory())
         && !it.entry().path.ends_with("HEAD")
 }
@@ -111,7 +123,12 @@ fn changes_files_of(repository: &Repository, applied: &[Decided]) -> bool {
     trees.any(|tree| applied.iter().any(|it| path(it).starts_with(tree)))
 }
 
-fn refusal(review: &Review, verdicts: &[Vec<Verdict>], missing: &[Decided]) -> SandboxError {
+fn refusal(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    missing: &[Decided],
+    recorded: &[PathBuf],
+) -> SandboxError {
     const RULE: &str = "git's state is applied whole or not at all";
     let (name, action) = (&review.draft.name, action(review));
     let is_for = |reason| missing.iter().any(|it| it.left_for() == Some(reason));
@@ -127,7 +144,8 @@ fn refusal(review: &Review, verdicts: &[Vec<Verdict>], missing: &[Decided]) -> S
     let is_gated = |it: &Decided| {
         it.is_withheld() || (it.class().sensitive && it.left_for() == Some(Reason::NotNamed))
     };
-    if missing.iter().any(is_gated) {
+    let needs_consent = missing.iter().any(is_gated) || !recorded.is_empty();
+    if needs_consent {
         needs.push("--include-sensitive");
     }
     let again = format!("apply again with {}", needs.join(" and "));
@@ -138,9 +156,12 @@ fn refusal(review: &Review, verdicts: &[Vec<Verdict>], missing: &[Decided]) -> S
             let subject = format!("{RULE}, and it needs changes {what}: {paths}");
             SandboxError::conflict(action, subject, format!("nothing was written: {recovery}"))
         }
-        None if missing.iter().any(is_gated) => SandboxError::denied(
+        None if needs_consent => SandboxError::denied(
             action,
-            format!("{RULE}, and {}", dangers(review, verdicts, is_gated)),
+            format!(
+                "{RULE}, and {}",
+                dangers(review, verdicts, is_gated, recorded)
+            ),
             format!(
                 "nothing was written: review with `stockade diff {name} -- PATH`, then {again}; to leave git's state out, name the files to apply"
             ),
@@ -154,7 +175,12 @@ fn refusal(review: &Review, verdicts: &[Vec<Verdict>], missing: &[Decided]) -> S
 }
 
 /// All that the flag would let in, since nobody should agree to a file without seeing its name.
-fn dangers(review: &Review, verdicts: &[Vec<Verdict>], is_gated: fn(&Decided) -> bool) -> String {
+fn dangers(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    is_gated: fn(&Decided) -> bool,
+    recorded: &[PathBuf],
+) -> String {
     let parts = review.parts.iter().zip(verdicts);
     let all = parts.flat_map(|(part, verdicts)| decided(part, verdicts, 0..verdicts.len()));
     let gated = all.filter(|it| is_gated(it) && !it.part.is_buried(it.position));
@@ -167,6 +193,10 @@ fn dangers(review: &Review, verdicts: &[Vec<Verdict>], is_gated: fn(&Decided) ->
         };
         list.push(it.shown().display().to_string());
     }
+    let listed: HashSet<_> = named.iter().cloned().collect();
+    let recorded = recorded.iter().map(|path| path.display().to_string());
+    let recorded = recorded.filter(|path| !listed.contains(path));
+    named.extend(recorded.map(|path| format!("{path} (staged or committed)")));
     let removes = format!("it removes or replaces {}", some_of(losses.iter()));
     match (losses.is_empty(), named.is_empty()) {
         (true, true) => format!("the host may run or trust {}", some_of(others.iter())),

@@ -7,14 +7,16 @@ use super::repositories::GitDirectory;
 use super::{git_operation, git_settings};
 use crate::os::from_bytes;
 use crate::workspace::files::Kind;
-use crate::workspace::git::{Sides, common_directory, work_tree_of};
-use crate::workspace::git_index::{self, Index};
+use crate::workspace::git::{Side, Sides, common_directory, settings_in, work_tree_of};
+use crate::workspace::git_index::Index;
 use crate::workspace::layer::{Entry, Layer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// Objects, refs, logs, the index, and where an unfinished operation stands.
+    /// Objects, refs, logs, and where an unfinished operation stands.
     State,
+    /// State too, of which only the entries are applied.
+    Index,
     /// A setting that is known to be harmless.
     Inert,
     /// A message that git leaves itself and never reads back. No draft is kept for its sake.
@@ -30,6 +32,10 @@ pub enum Role {
 }
 
 impl Role {
+    pub fn is_state(self) -> bool {
+        matches!(self, Role::State | Role::Index)
+    }
+
     pub fn is_sensitive(self) -> bool {
         matches!(self, Role::Loss | Role::Hook | Role::Setting)
     }
@@ -108,13 +114,7 @@ pub fn role(sides: &Sides, git: &GitDirectory, path: &Path, entry: &Entry) -> Ro
             git_operation::lists_own_files(after, path, git.work_tree.as_deref()),
             Role::State,
         ),
-        [name] if name == "index" || name.starts_with("sharedindex.") => {
-            let stays_inside = || {
-                let bytes = after.read(path, git_index::LARGEST);
-                bytes.is_some_and(|bytes| Index::has_only(&bytes, is_in_work_tree))
-            };
-            checked(entry.new.is_none() || stays_inside(), Role::State)
-        }
+        ["index"] => checked(is_plain_index(&sides.after, git), Role::Index),
         ["config" | "config.worktree"] if entry.new.is_some() => checked(
             git_settings::is_harmless_change(sides, path, git.is_new),
             Role::Inert,
@@ -133,6 +133,22 @@ fn is_own_work_tree(sides: &Sides, git: &GitDirectory) -> bool {
         && sides.after.node(&git.path.join("gitdir")).is_some()
         && git.work_tree.is_some()
         && (git.is_new || work_tree_of(&sides.before, &git.path).is_some())
+}
+
+fn is_plain_index(side: &Side, git: &GitDirectory) -> bool {
+    let settings = settings_in(side, &common_directory(side, &git.path).join("config"));
+    let mut settings = settings.into_iter().flatten();
+    let format = settings.rfind(|it| it.is("extensions", "objectformat"));
+    let id_length = if format.is_some_and(|it| it.text() == "sha256") {
+        32
+    } else {
+        20
+    };
+    Index::of(side, &git.path).is_some_and(|index| {
+        let mut is_plain = index.is_unambiguous(id_length);
+        index.for_each_path(|path| is_plain &= is_in_work_tree(path));
+        is_plain
+    })
 }
 
 /// Git checks a path as it is staged, and afterwards writes wherever the index says.

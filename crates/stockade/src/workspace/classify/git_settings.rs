@@ -51,6 +51,9 @@ pub fn is_harmless_change(sides: &Sides, file: &Path, is_new: bool) -> bool {
     };
     let [old_rest, new_rest] = [(&sides.before, &old), (&sides.after, &new)].map(|(side, all)| {
         let (work_tree, remotes) = (work_tree_of(side, directory), remotes(all));
+        // Only then is this the claim that is checked against the tree.
+        let may_name_tree =
+            file.ends_with("config") && side.node(&directory.join("gitdir")).is_none();
         let is_known = |setting: &Setting| {
             let value = setting.value.as_deref().unwrap_or_default();
             match pattern(setting).as_str() {
@@ -58,7 +61,9 @@ pub fn is_harmless_change(sides: &Sides, file: &Path, is_new: bool) -> bool {
                 key if ADDRESSES.contains(&key) => is_plain_name(setting) && is_plain_url(value),
                 UPSTREAM => value == b"." || remotes.contains(value),
                 "remote.*.fetch" => is_tracking(&setting.text()),
-                "core.worktree" => work_tree.is_some() && follow(directory, value) == work_tree,
+                "core.worktree" if may_name_tree => {
+                    work_tree.is_some() && follow(directory, value) == work_tree
+                }
                 _ => false,
             }
         };
@@ -77,22 +82,35 @@ fn remotes(settings: &[Setting]) -> HashSet<&[u8]> {
     urls.filter_map(|it| it.subsection.as_deref()).collect()
 }
 
-/// Whether something that had a place to fetch from or push to now has a new one.
+/// Whether the user's next fetch or push could go to another place than before. Removing an
+/// address counts, since a later draft could give the name a new one.
 fn redirects(old: &[Setting], new: &[Setting]) -> bool {
-    let key = |setting: &Setting| (pattern(setting), setting.subsection.clone());
-    let mut values: HashMap<_, HashSet<_>> = HashMap::new();
-    for setting in old {
-        (values.entry(key(setting)).or_default()).insert(&setting.value);
-    }
-    let known = remotes(old);
-    new.iter().any(|setting| {
-        let is_changed = (values.get(&key(setting))).is_some_and(|it| !it.contains(&setting.value));
-        let value = setting.value.as_deref().unwrap_or_default();
-        match pattern(setting).as_str() {
-            UPSTREAM => is_changed && value != b"." && !known.contains(value),
-            key => is_changed && ADDRESSES.contains(&key),
+    type Values<'a> = HashMap<&'a [u8], Vec<&'a [u8]>>;
+    fn values<'a>(settings: &'a [Setting], key: &str) -> Values<'a> {
+        let mut values = Values::new();
+        for setting in settings.iter().filter(|it| pattern(it) == key) {
+            let name = setting.subsection.as_deref().unwrap_or_default();
+            (values.entry(name).or_default()).push(setting.value.as_deref().unwrap_or_default());
         }
-    })
+        values
+    }
+    let both = |key| (values(old, key), values(new, key));
+    let (had, has) = both("remote.*.url");
+    let (had_modules, has_modules) = both("submodule.*.url");
+    let (followed, follows) = both(UPSTREAM);
+    // With no upstream, git takes `origin`, or else the only remote.
+    let origin = &b"origin"[..];
+    let is_default = |name: &&[u8]| {
+        *name == b"."
+            || had.is_empty()
+            || (had.contains_key(name) && (*name == origin || had.len() == 1))
+    };
+    had.iter().any(|(name, urls)| has.get(name) != Some(urls))
+        || (has.contains_key(origin) && !is_default(&origin))
+        || (has_modules.iter())
+            .any(|(name, urls)| had_modules.get(name).is_some_and(|it| it != urls))
+        || (follows.iter())
+            .any(|(branch, to)| followed.get(branch) != Some(to) && !to.iter().all(is_default))
 }
 
 /// Git looks an argument up as a remote before it takes it for a URL or a path.

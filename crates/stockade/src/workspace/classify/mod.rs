@@ -4,9 +4,11 @@ mod git_directory;
 mod git_operation;
 mod git_settings;
 mod ignored;
+mod recorded;
 mod repositories;
 mod sensitive;
 mod watch;
+mod work_trees;
 
 use std::path::{Path, PathBuf};
 

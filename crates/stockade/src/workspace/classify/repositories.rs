@@ -3,15 +3,17 @@
 //! This looks at all of a draft's roots at once, since a linked work tree and its git directory are
 //! in different ones.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::Class;
 use super::git_directory::{Role, either_has, is_bare_config, role};
+use super::{Class, recorded, work_trees};
 use crate::os::slashed;
 use crate::workspace::files::Kind;
-use crate::workspace::git::{Side, Sides, has_layout, marker_target, work_tree_of};
+use crate::workspace::git::{
+    Side, Sides, claimed_work_tree, has_layout, marker_target, work_tree_of,
+};
 use crate::workspace::git_index::Index;
 use crate::workspace::layer::{Entry, Layer};
 
@@ -26,6 +28,8 @@ pub struct Repository {
     pub positions: Range<usize>,
     /// Itself, and those of its submodules and linked work trees that hold changes.
     pub directories: Vec<GitDirectory>,
+    /// The sensitive files that its new state stages or commits, by absolute path.
+    pub recorded: BTreeSet<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -61,8 +65,17 @@ pub fn judge(workspace: &Path, roots: &mut [Root]) -> Vec<Repository> {
     for root in roots.iter_mut() {
         mark_detours(&sides, workspace, &linked, root);
     }
-    for (number, repository) in repositories.iter().enumerate() {
+    for (number, repository) in repositories.iter_mut().enumerate() {
         for git in &repository.directories {
+            work_trees::tie(&sides, workspace, number, git, roots);
+            // Nothing is checked out from a bare repository.
+            if roots[repository.part].2[git.position]
+                .git_directory
+                .is_some()
+                || git.is_nested
+            {
+                (repository.recorded).extend(recorded::sensitive(&sides, workspace, git));
+            }
             let (_, entries, classes) = &roots[repository.part];
             let changes = |name| is_changed(entries, &entries[git.position].path.join(name));
             if classes[git.position].ignored_from.is_none()
@@ -110,6 +123,7 @@ fn find(sides: &Sides, part: usize, root: &Root, repositories: &mut Vec<Reposito
                 part,
                 positions: beneath(entries, &entry.path),
                 directories: vec![git],
+                recorded: BTreeSet::new(),
             }),
         }
     }
@@ -189,10 +203,16 @@ fn mark_detours(sides: &Sides, workspace: &Path, linked: &HashMap<&Path, &Path>,
                 let target = marker_target(&sides.after, &tree);
                 target.is_some() && target.as_deref() == linked.get(tree.as_path()).copied()
             };
+            let is_given_up = || {
+                let target = marker_target(&sides.before, &tree);
+                let claims = |side| target.as_ref().and_then(|git| claimed_work_tree(side, git));
+                claims(&sides.before).as_ref() == Some(&tree)
+                    && claims(&sides.after).as_ref() != Some(&tree)
+            };
             let is_sound = |kind| kind == Kind::File && leads_back();
             tree != workspace
                 && !entry.was_directory()
-                && entry.new.is_none_or(|it| is_sound(it.kind))
+                && entry.new.map_or_else(is_given_up, |it| is_sound(it.kind))
         };
         is_detour[position] = is_detour[entry.parent]
             || match class.git_directory == Some(position) {

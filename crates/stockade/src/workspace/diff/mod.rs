@@ -8,6 +8,7 @@ mod patch;
 mod quote;
 mod stat;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
@@ -121,6 +122,14 @@ impl Diff {
                     Some((reason, top)) => add_to_fold(&mut folds, reason, &part.shown(top), kind),
                     None => shown.push((number, position)),
                 }
+            }
+        }
+        let mut listed: HashSet<_> = sensitive.iter().cloned().collect();
+        for repository in &review.repositories {
+            let (part, top) = (&review.parts[repository.part], repository.positions.start);
+            if part.choices[top] != Choice::Unchosen && !part.is_buried(top) {
+                let recorded = review.recorded(repository).into_iter();
+                sensitive.extend(recorded.filter(|path| listed.insert(path.clone())));
             }
         }
         let unreadable = shown.iter().filter_map(|&(number, position)| {

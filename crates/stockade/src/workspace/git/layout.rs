@@ -65,18 +65,19 @@ pub fn work_tree_of(side: &Side, directory: &Path) -> Option<PathBuf> {
     if directory.ends_with(".git") {
         return directory.parent().map(Path::to_owned);
     }
-    let tree = match line(side, &directory.join("gitdir")) {
-        Some(text) => {
-            let marker = follow(directory, &text).filter(|marker| marker.ends_with(".git"))?;
-            marker.parent()?.to_owned()
-        }
-        None => {
-            let settings = settings_in(side, &directory.join("config"))?;
-            let named = settings.iter().rfind(|it| it.is("core", "worktree"))?;
-            follow(directory, named.value.as_ref()?)?
-        }
-    };
+    let tree = claimed_work_tree(side, directory)?;
     (marker_target(side, &tree)? == directory).then_some(tree)
+}
+
+/// The work tree that a git directory's own files name.
+pub fn claimed_work_tree(side: &Side, directory: &Path) -> Option<PathBuf> {
+    if let Some(text) = line(side, &directory.join("gitdir")) {
+        let marker = follow(directory, &text).filter(|marker| marker.ends_with(".git"))?;
+        return marker.parent().map(Path::to_owned);
+    }
+    let settings = settings_in(side, &directory.join("config"))?;
+    let named = settings.iter().rfind(|it| it.is("core", "worktree"))?;
+    follow(directory, named.value.as_ref()?)
 }
 
 #[cfg(all(test, unix))]

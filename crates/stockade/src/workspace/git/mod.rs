@@ -11,10 +11,15 @@ mod pack;
 mod refs;
 mod reftable;
 mod side;
+mod trees;
 
 pub use commit::Commit;
 pub use history::History;
-pub use layout::{common_directory, follow, has_layout, marker_target, settings_in, work_tree_of};
+pub use layout::{
+    claimed_work_tree, common_directory, follow, has_layout, marker_target, settings_in,
+    work_tree_of,
+};
 pub use objects::{ID_LENGTHS, Id, Objects, digest};
 pub use refs::Target;
 pub use side::{Side, Sides};
+pub use trees::{TREE_MODE, visit_committed};

@@ -34,8 +34,12 @@ impl Id {
         ))
     }
 
-    pub fn is(&self, bytes: &[u8]) -> bool {
-        self.0 == bytes
+    pub fn from_bytes(bytes: &[u8]) -> Id {
+        Id(bytes.into())
+    }
+
+    pub fn is_blob(&self, contents: &[u8]) -> bool {
+        *self == Id::of("blob", contents, self.0.len())
     }
 }
 
@@ -63,6 +67,13 @@ pub const KINDS: [&str; 4] = ["commit", "tree", "blob", "tag"];
 pub struct Object {
     pub kind: &'static str,
     pub body: Vec<u8>,
+}
+
+#[derive(PartialEq)]
+pub struct TreeEntry {
+    pub name: Vec<u8>,
+    pub mode: u32,
+    pub id: Id,
 }
 
 pub struct Objects<'a> {
@@ -102,21 +113,32 @@ impl<'a> Objects<'a> {
     pub fn tree_holds(&self, tree: &Id, path: &[u8]) -> Option<bool> {
         let mut id = tree.clone();
         for name in path.split(|byte| *byte == b'/') {
-            let tree = self.read(&id).filter(|object| object.kind == "tree")?;
-            // Each entry is `MODE NAME`, a zero and an id.
-            let mut rest = &tree.body[..];
-            id.0 = loop {
-                if rest.is_empty() {
-                    return Some(false);
-                }
-                let label = rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?;
-                let child = &rest.split_off(..=id.0.len())?[1..];
-                if label.splitn(2, |byte| *byte == b' ').nth(1) == Some(name) {
-                    break child.to_vec();
-                }
-            };
+            match self.tree(&id)?.into_iter().find(|entry| entry.name == name) {
+                Some(entry) => id = entry.id,
+                None => return Some(false),
+            }
         }
         Some(true)
+    }
+
+    pub(super) fn tree(&self, id: &Id) -> Option<Vec<TreeEntry>> {
+        let tree = self.read(id).filter(|object| object.kind == "tree")?;
+        // Each entry is `MODE NAME`, a zero and an id.
+        let (mut rest, mut entries) = (&tree.body[..], Vec::new());
+        while !rest.is_empty() {
+            let label = rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?;
+            let mut words = label.splitn(2, |byte| *byte == b' ');
+            entries.push(TreeEntry {
+                mode: u32::from_str_radix(str::from_utf8(words.next()?).ok()?, 8).ok()?,
+                name: words.next()?.into(),
+                id: Id::from_bytes(&rest.split_off(..=id.0.len())?[1..]),
+            });
+        }
+        Some(entries)
+    }
+
+    pub(super) fn spend(&self, bytes: usize) -> Option<()> {
+        self.side.spend(bytes as u64)
     }
 
     fn loose_path(&self, id: &Id) -> PathBuf {
