@@ -98,3 +98,18 @@ fn only_the_entries_of_an_index_are_applied(world: &World) {
         .host("git fsck --no-dangling; git status -s")
         .prints("?? forge\n");
 }
+
+for_each_user!(a_nested_repositorys_hooks_path_is_sensitive);
+fn a_nested_repositorys_hooks_path_is_sensitive(world: &World) {
+    let start = "git init -q nested; git -C nested config core.hooksPath own";
+    let Some(project) = Project::new(world, start) else {
+        return;
+    };
+    project.confined(
+        &[],
+        "mkdir own nested/own; touch own/pre-push nested/own/pre-push",
+    );
+    let applied = world.apply(&[]).succeeds();
+    applied.stderr_has("may run or trust: nested/own/pre-push;");
+    assert!(world.exists("own/pre-push") && !world.exists("nested/own"));
+}

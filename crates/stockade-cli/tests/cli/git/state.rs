@@ -128,8 +128,8 @@ for_each_user!(large_file_storage_comes_with_its_commit);
 fn large_file_storage_comes_with_its_commit(world: &World) {
     // It stores what git-lfs stores, where git-lfs does.
     let start = r#"commit .gitattributes '*.bin filter=lfs'
-        git config filter.lfs.clean 'mkdir -p .git/lfs/objects/ab/cd .git/lfs/tmp; cat > .git/lfs/objects/ab/cd/abcd; echo pointer'
-        git config filter.lfs.smudge 'cat .git/lfs/objects/ab/cd/abcd'"#;
+        git config filter.lfs.clean 'cd .git; mkdir -p lfs/objects/ab/cd lfs/tmp; cat > lfs/objects/ab/cd/abcd; echo pointer'
+        git config filter.lfs.smudge 'cd .git; cat lfs/objects/ab/cd/abcd'"#;
     let line = "git config lfs.repositoryformatversion 0; commit a.bin large";
     agrees_with_the_host(world, start, &[(line, "rm a.bin; git checkout a.bin")]);
 }

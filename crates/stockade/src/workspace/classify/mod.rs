@@ -18,6 +18,7 @@ pub use watch::{Watch, sensitive_paths};
 
 use super::files::Kind;
 use super::layer::{Entry, Layer};
+use crate::places::resolve;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Class {
@@ -46,7 +47,8 @@ impl Class {
 /// It goes by names alone. [`judge`] adds what depends on the contents of git's own files.
 pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class> {
     let root_is_git = !layer.root.starts_with(workspace);
-    let indirect = sensitive::reached_indirectly(&layer.root);
+    let reached = sensitive::reached_indirectly(&layer.root);
+    let mut indirect = less_own_settings(&layer.root, &layer.root, reached);
     let above = layer.root.strip_prefix(workspace).unwrap_or(Path::new(""));
     let mut classes = vec![Class {
         git_directory: root_is_git.then_some(0),
@@ -68,7 +70,26 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
             |path: &PathBuf| *path == entry.path || (is_link && path.starts_with(&entry.path));
         class.sensitive |= indirect.iter().any(leads_there);
         classes.push(class);
+        // A submodule or a nested repository has settings of its own.
+        let is_work_tree = || matches!(layer.real.node(&entry.path.join(".git")), Ok(Some(_)));
+        if entry.holds_changes && entry.was_directory() && is_work_tree() {
+            let tree = layer.root.join(&entry.path);
+            let named = sensitive::inside(&layer.root, sensitive::named_by_git(&tree));
+            indirect.extend(less_own_settings(&layer.root, &tree, named));
+        }
     }
     ignored::mark(layer, entries, &mut classes);
     classes
+}
+
+/// A repository's own configuration is judged by what changes in it. `paths` start from `root`.
+fn less_own_settings(root: &Path, work_tree: &Path, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let own = [
+        sensitive::common_git_directory(work_tree).join("config"),
+        resolve(&sensitive::git_directory(work_tree)).join("config.worktree"),
+    ];
+    // Only beneath a `.git` is it sure to be judged.
+    let is_judged = |path: &Path| path.iter().any(git_directory::is_its_name);
+    paths.retain(|path| !(own.contains(&root.join(path)) && is_judged(path)));
+    paths
 }
