@@ -107,3 +107,23 @@ fn a_version_file_or_a_variable_does_not_lead_to_keys(world: &World) {
     let login = login.with("GEM_HOME", &world.in_home(".ssh"));
     login.cannot_read(&decoys);
 }
+
+for_each_user!(a_link_that_was_applied_in_a_plain_workspace_opens_nothing);
+fn a_link_that_was_applied_in_a_plain_workspace_opens_nothing(world: &World) {
+    let (program, decoy) = private_tool(world);
+    let tools = world.mkdir(&world.in_home("tools"));
+    let login = Login::new(world, &["tools/bin"]);
+    let plant = world.shell(&[], &format!("mkdir bin; ln -s {program} bin"));
+    login.equip(plant).in_dir(&tools).run().succeeds();
+    world.stockade(&["apply"]).in_dir(&tools).run().succeeds();
+    opens_nothing(&login, &[], &decoy);
+}
+
+for_each_user!(a_link_that_an_earlier_command_left_in_a_toolchain_opens_nothing);
+fn a_link_that_an_earlier_command_left_in_a_toolchain_opens_nothing(world: &World) {
+    let decoy = world.decoy(&world.in_outside("mylibrary/file"));
+    let yarn = world.mkdir(&world.in_home(".yarn"));
+    let plant = format!("ln -s {}/mylibrary {yarn}/lib", world.outside);
+    world.sh(&["--write", &yarn], &plant).succeeds();
+    Login::new(world, &[]).cannot_read(&[decoy]);
+}

@@ -57,7 +57,7 @@ fn poetry_installs_runs_and_builds(world: &World) {
         "poetry run python demo.py && poetry build -q && ls dist",
     );
     let built = "42\ndemo-1-py3-none-any.whl\ndemo-1.tar.gz\n";
-    mounted.run().prints(built);
+    mounted.run().prints(built).never_shows("discarded");
     // Poetry names a venv after the project's path, which is another in a copied tree.
     let [_, copied] = login.each(
         &[],
@@ -90,7 +90,9 @@ fn pre_commit_runs_a_hook_from_its_store(world: &World) {
         echo fine > file; git commit -qam accepted; git log --format=%s";
     for run in login.each(&[], line) {
         let ran = run.run().prints("accepted\nfirst\n");
-        ran.stderr_has("Failed").stderr_has("Passed");
+        ran.stderr_has("Failed")
+            .stderr_has("Passed")
+            .never_shows("discarded");
     }
     login.withholds(&[".cache/pre-commit/patch1-1", &format!("{venv}/pip.conf")]);
 }
@@ -112,7 +114,7 @@ fn pnpm_installs_from_its_store(world: &World) {
     login.agrees(line, expected);
     // The host's own `node_modules` names the store, which has another path in a copied tree.
     let [mounted, _] = login.each(&[], line);
-    mounted.run().prints(expected);
+    mounted.run().prints(expected).never_shows("discarded");
     let [_, copied] = login.each(&[], &format!("export CI=true; {line}"));
     copied.run().prints(expected);
     let below = format!("mkdir web; cp *.* web; cd web; {line}; test ! -e ../.pnpm-store");

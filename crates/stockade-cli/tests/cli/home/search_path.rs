@@ -24,6 +24,7 @@ for_each_user!(the_installation_behind_a_link_or_a_shim_comes_along);
 fn the_installation_behind_a_link_or_a_shim_comes_along(world: &World) {
     install(world, "opt/node-20", "linked", "lib");
     world.write(&world.in_home("opt/node-20/package.json"), "{}");
+    world.write(&world.in_home("apps/maven-3.9/lib/core.jar"), "");
     install(world, "apps/maven-3.9", "shimmed", "boot");
     install(world, "prefix", "direct", "share");
     install(world, &world.in_outside("x"), "far", "libexec");
@@ -68,6 +69,72 @@ fn a_script_among_other_files_comes_alone(world: &World) {
     login.withholds(&["backup-2024.01/letters"]);
 }
 
+for_each_user!(without_evidence_of_an_installation_only_programs_and_what_they_name_show);
+fn without_evidence_of_an_installation_only_programs_and_what_they_name_show(world: &World) {
+    install(world, "work", "named", "libexec");
+    world.write_script(&world.in_home("work/bin/backup"), "tar c ~/work/clients");
+    world.write_script(
+        &world.in_home("bin/helped"),
+        r#". "$(dirname "$0")/helpers/say.sh""#,
+    );
+    world.write(&world.in_home("bin/helpers/say.sh"), "echo helped");
+    world.write_script(
+        &world.in_home("acme-2.0/bin/plain"),
+        "ls /usr/lib > /dev/null",
+    );
+    // A library is evidence enough.
+    world.write_script(&world.in_home("real/bin/real"), "true");
+    let files = [
+        "real/lib/libreal.so",
+        "real/lib/tokenizer.js",
+        "real/share/real/table",
+    ];
+    files
+        .iter()
+        .for_each(|file| drop(world.write(&world.in_home(file), "")));
+    let login = Login::new(world, &["bin", "work/bin", "acme-2.0/bin", "real/bin"]);
+    let line = format!("named; helped; plain; cd; cat {}", files.join(" "));
+    login.agrees(&line, "named-works\nhelped\n");
+    login.withholds(&[
+        "bin/notes",
+        "bin/keys/anything",
+        "bin/helpers/id_rsa",
+        "work/share/anything",
+        "work/lib/anything",
+        "work/libexec/.env",
+        "work/clients/anything",
+        "acme-2.0/lib/anything",
+        "acme-2.0/deploy/anything",
+        "real/lib/credentials.json",
+        "real/share/deploy/.ssh/id",
+        "real/share/deploy/prod.pem",
+    ]);
+}
+
+for_each_user!(a_write_among_programs_is_refused_or_named);
+fn a_write_among_programs_is_refused_or_named(world: &World) {
+    for path in [
+        "bin/tool",
+        ".local/bin/tool",
+        ".pyenv/shims/tool",
+        ".pyenv/version",
+    ] {
+        world.write_script(&world.in_home(path), "true");
+    }
+    world.write("file", "work");
+    let login = Login::new(world, &["bin"]);
+    for run in login.each(&[], "mv file ~/bin/tool || cat file") {
+        run.run().prints("work");
+    }
+    for path in [".local/bin/tool", ".pyenv/version", ".pyenv/new"] {
+        let [mounted, copied] = login.each(&[], &format!("cp file ~/{path}"));
+        mounted.run().succeeds().stderr_has("discarded");
+        copied.run().fails();
+    }
+    let [mounted, _] = login.each(&[], "cp file ~/.pyenv/shims/tool");
+    mounted.run().succeeds().never_shows("discarded");
+}
+
 for_each_user!(a_venv_and_its_interpreter_come_with_a_script);
 fn a_venv_and_its_interpreter_come_with_a_script(world: &World) {
     world.host(
@@ -96,8 +163,6 @@ fn a_directory_of_settings_or_keys_is_not_shown_for_being_on_path(world: &World)
         decoys.extend([format!("{place}/file"), format!("{place}/share/app/file")]);
         path.extend([format!("{place}/bin"), place]);
     }
-    // `share` is a part of any prefix.
-    decoys.pop();
     let login = Login::new(world, &Vec::from_iter(path.iter().map(String::as_str)));
     login.withholds(&Vec::from_iter(decoys.iter().map(String::as_str)));
 }

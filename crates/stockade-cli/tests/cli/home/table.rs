@@ -97,6 +97,17 @@ fn the_files_and_variables_that_choose_a_version_are_carried(world: &World) {
     }
 }
 
+for_each_user!(a_version_file_loses_its_lines_with_a_password);
+fn a_version_file_loses_its_lines_with_a_password(world: &World) {
+    let text = format!("nodejs 20\npipx:git+https://me:{SECRET}@host.invalid/t 1\n");
+    let file = world.write(&world.in_home(".tool-versions"), text);
+    let login = Login::new(world, &[]);
+    for run in login.each(&[], "cat ~/.tool-versions") {
+        run.run().prints("nodejs 20\n");
+    }
+    login.cannot_read(&[file]);
+}
+
 for_each_user!(a_version_file_above_the_workspace_still_chooses);
 fn a_version_file_above_the_workspace_still_chooses(world: &World) {
     world.write(&world.in_home(".node-version"), "18\n");
@@ -115,9 +126,14 @@ fn mise_gets_its_versions_and_none_of_its_secrets(world: &World) {
     let configuration = format!(
         "\u{feff}env.KEY = '{SECRET}'\r\ntasks.deploy = '{SECRET}'\r\n\
         settings.url_replacements.a = '{SECRET}'\r\n\
-        [tools]\r\nnode = '20.1'\r\npython = {{ version = '3.9', install_env.A = '{SECRET}' }}"
+        alias.a = 'asdf:https://me:{SECRET}@host.invalid/p'\r\n\
+        [tools]\r\n'pipx:git+https://me:{SECRET}@host.invalid/t' = '1'\r\nnode = '20.1'\r\npython = {{ version = '3.9', install_env.A = '{SECRET}' }}"
     );
-    let file = world.write(&world.in_home(".config/mise/config.toml"), configuration);
+    world.write(&world.in_home("dotfiles/mise"), configuration);
+    let file = world.in_home(".config/mise/config.toml");
+    world.host(&format!(
+        "mkdir -p ~/.config/mise; ln -s ~/dotfiles/mise {file}"
+    ));
     let (login, line) = (
         Login::new(world, &[]),
         "cat ~/.config/mise/config.toml && : mise",

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::places::resolve;
 use crate::view::{Entry, View};
 use crate::workspace::{Directory, Nanos, Node, some_of};
 
@@ -26,7 +27,16 @@ const DISPOSABLE: &[&str] = &[
 const DISPOSABLE_ENDINGS: &[&str] = &["history", ".lock", ".log", ".pid", ".pyc", ".tmp"];
 const DISPOSABLE_PATHS: &[&str] = &["go/pkg", ".cargo/git", "__pycache__"];
 
-/// Where a toolchain keeps what was installed. Other writes to it are its own housekeeping.
+/// What a toolchain rewrites in the course of any command.
+const HOUSEKEEPING: &[&str] = &[
+    "shims",
+    "update-hashes",
+    "settings.toml",
+    "envs.toml",
+    ".temp",
+];
+
+/// Where a toolchain keeps what was installed. A write beneath one is named by it.
 #[rustfmt::skip]
 const INSTALLED: &[&str] = &[
     "bin", "candidates", "gems", "installs", "node_modules", "site-packages", "toolchains",
@@ -35,6 +45,8 @@ const INSTALLED: &[&str] = &[
 struct Search<'a> {
     view: &'a View,
     began: Nanos,
+    /// The directories that a variable such as `GOCACHE` names.
+    caches: Vec<PathBuf>,
     examined: usize,
     found: BTreeSet<PathBuf>,
 }
@@ -44,9 +56,16 @@ pub(super) fn note<'a>(
     began: Nanos,
     unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
 ) -> Option<String> {
+    let is_cache = |name: &&&str| name.to_ascii_lowercase().contains("cache");
+    let caches = view.variables.iter().filter(is_cache);
     let mut search = Search {
         view,
         began,
+        caches: Vec::from_iter(
+            caches
+                .filter_map(std::env::var_os)
+                .map(|it| resolve(it.as_ref())),
+        ),
         examined: 0,
         found: BTreeSet::new(),
     };
@@ -78,7 +97,9 @@ impl Search<'_> {
             let child = (node.is_directory() && depth < DEEPEST).then(|| directory.child(&name));
             match child {
                 Some(Ok(child)) => self.visit(&child, &path, depth + 1),
-                _ if self.was_written(directory, &name, &path, &node) => self.record(&path),
+                _ if self.was_written(directory, &name, &path, &node) => {
+                    self.record(&path, directory.link_target(&name).is_ok())
+                }
                 _ => {}
             }
         }
@@ -127,7 +148,7 @@ impl Search<'_> {
         }
     }
 
-    fn record(&mut self, path: &Path) {
+    fn record(&mut self, path: &Path, is_link: bool) {
         let Some((root, Entry::Toolchain)) = self.view.entries.covering(path) else {
             self.found.insert(path.into());
             return;
@@ -138,9 +159,19 @@ impl Search<'_> {
             .skip(1)
             .take_while(|at| at.starts_with(root));
         // Without an overlay, a toolchain is a directory of links to the host's files.
-        let is_new = !path.is_symlink() && !path.exists();
-        let is_cache = self.is_passed_over(root);
-        let place = above.filter(is_installed).last();
-        (self.found).extend(place.filter(|_| is_new && !is_cache).map(Path::to_owned));
+        let is_hosts = is_link && path.symlink_metadata().is_ok();
+        let is_in_home = |at: &Path| at.starts_with(&self.view.home) && at != self.view.home;
+        let mut own = root
+            .ancestors()
+            .take_while(|at| *at == root || is_in_home(at));
+        let is_cache = own.any(|at| self.is_passed_over(at))
+            || self.caches.iter().any(|cache| root.starts_with(cache));
+        let is_routine = path
+            .iter()
+            .any(|name| HOUSEKEEPING.iter().any(|it| name == *it));
+        if !is_hosts && !is_cache && !is_routine {
+            self.found
+                .insert(above.filter(is_installed).last().unwrap_or(path).into());
+        }
     }
 }

@@ -1,6 +1,7 @@
-//! How much is shown around a program: itself, its `bin`, the usual parts of a prefix, or a whole
-//! installation. The less a directory looks like an installation, the less of it shows.
+//! How much is shown around a program: itself, what it names, the parts of a prefix, or a whole
+//! installation. The less evidence there is of an installation, the less of a directory shows.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::listing::{Listing, REPOSITORIES};
@@ -9,6 +10,9 @@ use crate::view::Entry;
 
 /// Each takes a mount and a descriptor.
 const MAX_SHOWN: usize = 128;
+
+/// How many directories of each are searched for credentials, nearest first.
+const MAX_SEARCHED: usize = 24;
 
 const PROGRAM_DIRECTORIES: &[&str] = &["bin", "sbin", "libexec", "shims", "exe"];
 
@@ -26,11 +30,24 @@ pub(super) fn is_for_programs(directory: &Path) -> bool {
     (PROGRAM_DIRECTORIES.iter()).any(|name| directory.ends_with(name))
 }
 
-/// Whether it looks like an unpacked release, such as `zig-0.13`.
-fn is_release(listing: &Listing) -> bool {
-    let name = listing.directory.file_name().unwrap_or_default();
+/// The directory whose parts a program in `directory` would use.
+pub(super) fn prefix_of(directory: &Path) -> &Path {
+    let above = directory.parent().filter(|_| is_for_programs(directory));
+    above.unwrap_or(directory)
+}
+
+/// Whether it holds what only an installer leaves: libraries, or manual pages.
+fn is_prefix(listing: &Listing) -> bool {
+    let inside = |name: &str| Listing::of(&listing.directory.join(name));
+    let libraries = ["lib", "lib64"].into_iter().filter(|it| listing.has(it));
+    libraries.filter_map(inside).any(|it| it.has_libraries())
+        || (listing.has("share") && listing.directory.join("share/man").is_dir())
+}
+
+fn has_version(directory: &Path) -> bool {
+    let name = directory.file_name().unwrap_or_default().as_encoded_bytes();
     let is_version = |it: &[u8]| it[0].is_ascii_digit() && it[1] == b'.' && it[2].is_ascii_digit();
-    name.as_encoded_bytes().windows(3).any(is_version) && (listing.has("bin") || listing.has("lib"))
+    name.windows(3).any(is_version)
 }
 
 impl Search<'_> {
@@ -39,20 +56,15 @@ impl Search<'_> {
         if !self.examined.insert(directory.into()) {
             return;
         }
-        if let Some(packages) = (directory
-            .ancestors()
-            .filter(|at| at.ends_with("node_modules")))
-        .last()
-        {
-            self.show(packages, true);
+        let above = directory.ancestors();
+        if let Some(packages) = above.filter(|at| at.ends_with("node_modules")).last() {
+            self.show(packages);
             return self.secrets.push((packages.into(), ".cache"));
         }
-        let prefix = directory.parent().filter(|_| is_for_programs(directory));
-        let prefix = prefix.unwrap_or(directory);
+        let prefix = prefix_of(directory);
         let holds_workspace = (self.view.workspace.iter()).any(|tree| tree.starts_with(prefix));
-        let listing =
-            (!holds_workspace && !self.view.is_shared(prefix)).then(|| Listing::of(prefix));
-        let Some(listing) = listing.flatten() else {
+        let is_own = !holds_workspace && !self.view.is_shared(prefix);
+        let Some(listing) = is_own.then(|| Listing::of(prefix)).flatten() else {
             return;
         };
         let has = |marker: &&str| {
@@ -66,19 +78,26 @@ impl Search<'_> {
         {
             return;
         }
+        if !is_marked && !is_add_on && !is_prefix(&listing) {
+            self.unproven.insert(prefix.into(), listing);
+            return;
+        }
         // A row of the table may have chosen among its contents.
         let is_divided = |(_, entry): (&Path, &Entry)| matches!(entry, Entry::Private(_));
         let is_divided = self.view.entries.0.contains_key(prefix)
             || self.view.entries.beneath(prefix).any(is_divided);
-        match (is_marked || is_add_on || is_release(&listing)) && !is_divided {
-            true => self.show_whole(&listing),
-            false => self.show_parts(&listing),
+        if is_divided || !(is_marked || is_add_on || has_version(prefix)) {
+            return (PARTS.iter()).for_each(|name| self.show_part(&listing, name));
+        }
+        self.show_whole(&listing);
+        if !is_marked {
+            self.search_for_credentials(prefix);
         }
     }
 
     fn show_whole(&mut self, listing: &Listing) {
         let prefix = &listing.directory;
-        self.show(prefix, true);
+        self.show(prefix);
         self.hide_credentials(listing);
         let settings = SETTINGS.iter().filter(|name| listing.has(name));
         for settings in settings.filter_map(|name| Listing::of(&prefix.join(name))) {
@@ -89,39 +108,30 @@ impl Search<'_> {
             let top = listing.kind(name.split('/').next().unwrap_or(name));
             top.is_some_and(|kind| kind.is_dir())
         };
-        (self.secrets).extend(
-            DATA.iter()
-                .filter(is_own)
-                .map(|name| (prefix.clone(), *name)),
-        );
+        let data = DATA.iter().filter(is_own);
+        (self.secrets).extend(data.map(|name| (prefix.clone(), *name)));
     }
 
-    fn show_parts(&mut self, listing: &Listing) {
-        for name in PARTS {
-            let part = listing.directory.join(name);
-            match listing.kind(name) {
-                Some(kind) if kind.is_symlink() => {
-                    let link = part.read_link().map(|target| (part, target));
-                    self.view.links.extend(link);
-                }
-                Some(kind) if kind.is_dir() => {
-                    if let Some(inside) = Listing::of(&part).filter(|it| !it.is_project()) {
-                        self.show(&part, true);
-                        if is_for_programs(&part) {
-                            self.hide_credentials(&inside);
-                        }
+    /// Shows one entry of a prefix, unless it is a project or a credential.
+    pub fn show_part(&mut self, listing: &Listing, name: &str) {
+        let part = listing.directory.join(name);
+        match listing.kind(name) {
+            _ if self.view.shows(&part) || listing.credentials().any(|it| it == part) => {}
+            Some(kind) if kind.is_symlink() => {
+                let link = part.read_link().map(|target| (part, target));
+                self.view.add_way(&Vec::from_iter(link));
+            }
+            Some(kind) if kind.is_file() => self.show(&part),
+            Some(kind) if kind.is_dir() => {
+                if let Some(inside) = Listing::of(&part).filter(|it| !it.is_project()) {
+                    self.show(&part);
+                    self.search_for_credentials(&part);
+                    if is_for_programs(&part) {
+                        self.hide_credentials(&inside);
                     }
                 }
-                _ => {}
             }
-        }
-    }
-
-    /// Shows a directory that is named for the programs in it.
-    pub fn show_programs(&mut self, listing: &Listing) {
-        if is_for_programs(&listing.directory) {
-            self.show(&listing.directory, true);
-            self.hide_credentials(listing);
+            _ => {}
         }
     }
 
@@ -129,19 +139,27 @@ impl Search<'_> {
         (self.secrets).extend(listing.credentials().map(|path| (path, "")));
     }
 
-    /// Shows one real path, unless too many are shown already.
-    pub fn show(&mut self, path: &Path, is_directory: bool) {
-        let is_own = self.view.entries.0.contains_key(path);
-        if self.view.shows(path) || is_own || self.shown == MAX_SHOWN {
-            return;
+    pub fn search_for_credentials(&mut self, top: &Path) {
+        let mut waiting = VecDeque::from([top.to_owned()]);
+        for _ in 0..MAX_SEARCHED {
+            let Some(directory) = waiting.pop_front() else {
+                return;
+            };
+            if let Some(listing) = Listing::of(&directory) {
+                (self.secrets).extend(listing.credentials_among_code().map(|path| (path, "")));
+                waiting.extend(listing.own_directories());
+            }
         }
-        self.shown += 1;
-        // Those in the home share one overlay.
-        let entry = match is_directory && path.starts_with(&self.view.home) {
-            true => Entry::Toolchain,
-            false => Entry::Read,
-        };
-        self.view.entries.set(path, entry);
+    }
+
+    /// Shows one real path, unless too many are shown already. It is read-only, since a write to a
+    /// copy would be lost.
+    pub fn show(&mut self, path: &Path) {
+        let is_own = self.view.entries.0.contains_key(path);
+        if !self.view.shows(path) && !is_own && self.shown < MAX_SHOWN {
+            self.shown += 1;
+            self.view.entries.set(path, Entry::Read);
+        }
     }
 
     /// The work tree that holds this real directory. One that holds the home does not count.
@@ -150,12 +168,9 @@ impl Search<'_> {
         let above: Vec<&Path> = above.collect();
         let is_top =
             |at: &Path| (REPOSITORIES.iter()).any(|it| at.join(it).symlink_metadata().is_ok());
-        let found = (above.into_iter()).find(|at| {
-            *self
-                .repositories
-                .entry(at.into())
-                .or_insert_with(|| is_top(at))
-        });
+        let known = &mut self.repositories;
+        let found =
+            (above.into_iter()).find(|at| *known.entry(at.into()).or_insert_with(|| is_top(at)));
         found.map(Into::into)
     }
 }

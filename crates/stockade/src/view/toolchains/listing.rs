@@ -28,6 +28,20 @@ const CREDENTIAL_ENDINGS: &[&str] = &[".env", ".key", ".pem", ".p12", ".pfx", ".
 /// Other names that start with a dot are someone's settings or history.
 const HARMLESS: &[&str] = &[".gitignore", ".gitkeep", ".keep", ".lock", ".DS_Store"];
 
+/// Deeper in an installation, these names that start with a dot are credentials or hold them.
+#[rustfmt::skip]
+const PRIVATE: &[&str] = &[".env", ".ssh", ".gnupg", ".aws", ".kube", ".docker", ".git", ".pypirc"];
+
+/// Code may have any name: `tokenizer.js`.
+#[rustfmt::skip]
+const CODE: &[&str] = &[
+    "a", "c", "class", "cjs", "go", "h", "hpp", "jar", "js", "lua", "mjs", "php", "pl", "pm", "py",
+    "pyc", "rb", "rs", "sh", "so", "ts", "zig",
+];
+
+/// Directories in which a package manager keeps other people's code.
+const PACKAGES: &[&str] = &["node_modules", "python", "pkgconfig", "perl5", "ruby"];
+
 pub(super) struct Listing {
     pub directory: PathBuf,
     entries: Vec<(OsString, FileType)>,
@@ -62,6 +76,40 @@ impl Listing {
         (REPOSITORIES.iter().chain(MANIFESTS)).any(|name| self.has(name))
     }
 
+    /// Whether it holds compiled libraries, or a language's packages.
+    pub fn has_libraries(&self) -> bool {
+        self.entries.iter().any(|(name, kind)| {
+            let name = name.to_string_lossy();
+            let is_library = [".so", ".a", ".jar", ".dylib"]
+                .iter()
+                .any(|it| name.ends_with(it));
+            is_library || name.contains(".so.") || (kind.is_dir() && is_for_packages(&name))
+        })
+    }
+
+    /// The directories in it, but for packages, headers and manuals.
+    pub fn own_directories(&self) -> impl Iterator<Item = PathBuf> {
+        let own = self.entries.iter().filter(|(name, kind)| {
+            let name = name.to_string_lossy();
+            let is_public = is_for_packages(&name) || name == "include" || name == "man";
+            kind.is_dir() && !is_public && !PRIVATE.contains(&&*name)
+        });
+        own.map(|(name, _)| self.directory.join(name))
+    }
+
+    /// As `credentials`, where hiding by any odd name would break a program.
+    pub fn credentials_among_code(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.iter().filter(|(path, kind)| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_code = (path.extension()).is_some_and(|end| CODE.iter().any(|it| end == *it));
+            let is_public = is_code || name.contains(".so.") || name == "cacert.pem";
+            let is_private = PRIVATE.contains(&&*name) || name.starts_with(".env.");
+            let is_secret = || is_credential(&name) && !is_public && Program::at(path).is_none();
+            !kind.is_symlink() && (is_private || (kind.is_file() && is_secret()))
+        });
+        entries.map(|(path, _)| path)
+    }
+
     /// The entries whose names say that they are not for others to read.
     pub fn credentials(&self) -> impl Iterator<Item = PathBuf> {
         // What a link leads to is judged where it lies.
@@ -69,15 +117,23 @@ impl Listing {
         entries.filter_map(|(name, _)| {
             let path = || self.directory.join(name);
             let name = name.to_string_lossy();
-            let lower = name.to_lowercase();
-            let is_named_so = CREDENTIAL_WORDS.iter().any(|word| lower.contains(word))
-                || CREDENTIAL_ENDINGS.iter().any(|end| lower.ends_with(end));
             let is_secret = match name.starts_with('.') {
                 true => !HARMLESS.contains(&&*name),
                 // Not `git-credential-manager`.
-                false => is_named_so && Program::at(&path()).is_none(),
+                false => is_credential(&name) && Program::at(&path()).is_none(),
             };
             is_secret.then(path)
         })
     }
+}
+
+fn is_credential(name: &str) -> bool {
+    let name = name.to_lowercase();
+    CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
+        || CREDENTIAL_ENDINGS.iter().any(|end| name.ends_with(end))
+}
+
+fn is_for_packages(name: &str) -> bool {
+    let without_version = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    PACKAGES.contains(&name) || PACKAGES.contains(&without_version)
 }

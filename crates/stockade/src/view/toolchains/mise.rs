@@ -6,6 +6,7 @@ use stockade_policy::shell_words;
 use toml::{Table, Value};
 
 use super::directory_in;
+use super::selectors::has_credential;
 use crate::view::View;
 use crate::view::configuration::read_text;
 
@@ -62,7 +63,7 @@ impl View {
             return;
         };
         let mut way = (resolved.links.iter().map(|(link, _)| link)).chain([&resolved.path]);
-        let is_barred = way.any(|at| self.withholds(at) || self.can_redirect(at, &resolved.path));
+        let is_barred = way.any(|at| self.withholds(at)) || self.is_redirected(&resolved);
         let text = (!is_barred && !self.shows(place)).then(|| read_text(source));
         let Some(all) = text.flatten().and_then(|text| text.parse::<Table>().ok()) else {
             return;
@@ -99,7 +100,17 @@ fn versions_in(mut all: Table) -> Table {
     if let Some(Value::Table(tools)) = all.get_mut("tools") {
         tools.iter_mut().for_each(|(_, it)| keep_only_versions(it));
     }
+    remove_credentials(&mut all);
     all
+}
+
+fn remove_credentials(table: &mut Table) {
+    table.retain(|name, value| {
+        if let Value::Table(inner) = value {
+            remove_credentials(inner);
+        }
+        !has_credential(name) && !has_credential(&value.to_string())
+    });
 }
 
 /// A tool's other options may be variables, headers or addresses with a password.

@@ -5,6 +5,8 @@ mod installation;
 #[cfg(unix)]
 mod listing;
 mod mise;
+#[cfg(unix)]
+mod named;
 mod pnpm;
 mod private;
 #[cfg(unix)]
@@ -136,8 +138,7 @@ impl View {
         if too_wide || self.is_off_limits(real) {
             return None;
         }
-        let escapes = (resolved.links.iter()).any(|(link, _)| self.can_redirect(link, real));
-        let is_believed = !escapes && !self.may_be_planted(path, &resolved);
+        let is_believed = !self.is_redirected(&resolved) && !self.may_be_planted(path, &resolved);
         // A link to what is shown already, such as a Nix profile, opens nothing.
         if is_believed || self.shows(real) {
             self.links.extend(resolved.links);
@@ -147,6 +148,19 @@ impl View {
 
     fn resolve(&self, path: &Path) -> Option<Resolved> {
         resolve_from(&self.home, path).ok()
+    }
+
+    /// Whether a command, of this run or an earlier one, could have chosen where this way leads.
+    fn is_redirected(&self, way: &Resolved) -> bool {
+        let mut links = way.links.iter().map(|(link, _)| link);
+        #[cfg(unix)]
+        if !way.links.is_empty() {
+            let written = written::Written::load();
+            if (links.clone()).any(|link| written.can_redirect(link, &way.path)) {
+                return true;
+            }
+        }
+        links.any(|link| self.can_redirect(link, &way.path))
     }
 
     /// Whether `link` lies where this run's commands can write, and `target` does not.

@@ -29,7 +29,7 @@ const SHARED_BY_ALL: &[&str] = &["/var", "/var/lib", "/run", "/home", "/root"];
 
 impl View {
     /// Whether this real path lies among keys, or among the kernel's files.
-    pub(super) fn is_off_limits(&self, path: &Path) -> bool {
+    pub(in crate::view) fn is_off_limits(&self, path: &Path) -> bool {
         let inside = path.strip_prefix(&self.home).ok();
         // The first few are known by name anywhere: behind a link, or in another's home.
         let is_store = |name: &std::ffi::OsStr| KEY_STORES[..3].iter().any(|store| name == *store);
@@ -39,7 +39,7 @@ impl View {
     }
 
     /// Whether this real directory holds much that belongs to no one program.
-    pub(super) fn is_shared(&self, path: &Path) -> bool {
+    pub(in crate::view) fn is_shared(&self, path: &Path) -> bool {
         let inside = path.strip_prefix(&self.home).ok();
         let is_named = |variable: &&str| directory_in(variable).is_some_and(|named| named == path);
         self.home.starts_with(path)

@@ -44,6 +44,25 @@ impl Program {
         Some(Program { script })
     }
 
+    /// Whether the start of it names this entry of its own directory or prefix: after `..`, after
+    /// that directory's name, or after a variable or a substitution.
+    pub fn names(&self, path: &Path) -> bool {
+        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+        let (own, above) = (format!("/{}", name(path)), path.parent().map(name));
+        let is_name = |it: char| it.is_alphanumeric() || "-_.".contains(it);
+        self.script.match_indices(&own).any(|(at, _)| {
+            let before = self.script[..at].trim_end_matches(['"', '\'']);
+            let rest = before.trim_end_matches(is_name);
+            let word = &before[rest.len()..];
+            let is_variable =
+                rest.ends_with('$') || (word.is_empty() && rest.ends_with([')', '}', '`']));
+            let is_home = word == "HOME" || before.ends_with("{HOME}");
+            let is_relative = word == ".." || word == "." || (is_variable && !is_home);
+            (is_relative || above.as_deref() == Some(word))
+                && !self.script[at + own.len()..].starts_with(is_name)
+        })
+    }
+
     /// Its interpreter, and the paths on the lines with which a shim starts the real program.
     /// `directory` is the one that it was started from.
     pub fn hands_over_to(&self, home: &Path, directory: &Path) -> Vec<PathBuf> {

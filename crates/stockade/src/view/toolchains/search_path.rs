@@ -16,7 +16,7 @@ use super::Secrets;
 use super::installation::is_for_programs;
 use super::listing::Listing;
 use super::program::Program;
-use super::written::Written;
+use super::written::{self, Written};
 use crate::view::resolve::{Resolved, resolve_from};
 use crate::view::{Entry, View, is_system};
 
@@ -41,6 +41,13 @@ pub(super) struct Search<'a> {
     pub repositories: HashMap<PathBuf, bool>,
     /// How many entries have been added.
     pub shown: usize,
+    /// The prefixes that may be installations, and the `bin`s that are part of none.
+    pub unproven: HashMap<PathBuf, Listing>,
+    pub loose: Vec<Listing>,
+    /// Each program that has been reached, by its real path.
+    pub programs: BTreeMap<PathBuf, Program>,
+    /// Whether `PATH` has led into the workspace.
+    met_workspace: bool,
     written: OnceCell<Written>,
     /// The paths that have been followed with nothing withheld.
     followed: HashSet<PathBuf>,
@@ -61,6 +68,10 @@ pub(super) fn add(view: &mut View, secrets: &mut Secrets) {
         examined: HashSet::new(),
         repositories: HashMap::new(),
         shown: 0,
+        unproven: HashMap::new(),
+        loose: Vec::new(),
+        programs: BTreeMap::new(),
+        met_workspace: false,
         written: OnceCell::new(),
         followed: HashSet::new(),
         withheld: Vec::new(),
@@ -71,14 +82,19 @@ pub(super) fn add(view: &mut View, secrets: &mut Secrets) {
         if is_windows_drive(&given) {
             continue;
         }
+        search.meet(&given);
         let resolved = given.is_dir().then(|| search.view.resolve(&given));
         let Some(resolved) = resolved.flatten() else {
             continue;
         };
-        search.view.add_way(&resolved.links);
+        search.take_way(&resolved);
         if !is_packaged(&resolved.path) && seen.insert(resolved.path.clone()) {
             search.add_directory(&resolved);
         }
+    }
+    search.keep_only_programs();
+    if search.met_workspace {
+        written::record_workspace(search.view);
     }
     search.leave_notes();
 }
@@ -116,7 +132,9 @@ impl Search<'_> {
                 return;
             }
             self.show_installation(directory);
-            self.show_programs(&listing);
+            if is_for_programs(directory) {
+                self.show(directory);
+            }
         }
         // A manager's shims are all alike, and an installation's scripts stay within it.
         let (top, entry) = self.view.entries.covering(directory).unzip();
@@ -126,9 +144,6 @@ impl Search<'_> {
             false => top == Some(directory) || !self.view.shows(directory),
         };
         let is_toolchain = entry == Some(&Entry::Toolchain) || !was_shown;
-        if was_shown && is_loose {
-            self.hide_credentials(&listing);
-        }
         let programs = listing
             .iter()
             .filter(|(path, _)| !name_of(path).starts_with('.'));
@@ -141,6 +156,19 @@ impl Search<'_> {
                 self.follow(&name_of(&path), None, &path, 0);
             }
         }
+        if is_loose && self.view.shows(directory) {
+            self.loose.push(listing);
+        }
+    }
+
+    fn meet(&mut self, path: &Path) {
+        self.met_workspace |= self.view.workspace.iter().any(|it| path.starts_with(it));
+    }
+
+    fn take_way(&mut self, way: &Resolved) {
+        self.view.add_way(&way.links);
+        way.links.iter().for_each(|(link, _)| self.meet(link));
+        self.meet(&way.path);
     }
 
     /// A quick look at a link in a directory that is shown. It also knows a snap by it.
@@ -190,11 +218,14 @@ impl Search<'_> {
                 None => self.show_program(name, real),
             }
         }
-        self.view.add_way(&resolved.links);
+        self.take_way(&resolved);
         if let Some((program, directory)) = program.zip(path.parent())
             && self.withheld.len() == before
         {
-            for next in program.hands_over_to(&self.view.home, directory) {
+            self.show_named_parts(real, &program);
+            let handovers = program.hands_over_to(&self.view.home, directory);
+            self.programs.insert(real.clone(), program);
+            for next in handovers {
                 self.follow(name, Some(real), &next, depth + 1);
             }
         }
@@ -225,14 +256,14 @@ impl Search<'_> {
     fn show_program(&mut self, name: &str, real: &Path) {
         let directory = real.parent().unwrap_or(real);
         self.show_installation(directory);
-        self.show(real, false);
+        self.show(real);
         if !self.view.shows(real) {
             self.withhold(name, real, "PATH leads to too many places".into());
         }
     }
 
     /// Why the end of this way must not be shown, if there is a reason.
-    fn objection(&mut self, script: Option<&Path>, way: &Resolved) -> Option<String> {
+    pub fn objection(&mut self, script: Option<&Path>, way: &Resolved) -> Option<String> {
         if self.view.is_off_limits(&way.path) {
             return Some(NOT_A_PLACE_FOR_PROGRAMS.into());
         }
@@ -285,6 +316,6 @@ impl Search<'_> {
     }
 }
 
-fn is_executable(path: &Path) -> bool {
+pub(super) fn is_executable(path: &Path) -> bool {
     (path.metadata()).is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::mise::MISE_FILES;
+use crate::view::configuration::read_text;
 use crate::view::{Entry, View};
 
 #[rustfmt::skip]
@@ -64,12 +65,27 @@ impl View {
         let real = &resolved.path;
         let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let keeps_name = name(real).contains(name(path).trim_start_matches('.'));
-        let is_planted = (resolved.links.iter()).any(|(link, _)| self.can_redirect(link, real));
-        if keeps_name && !is_planted && !self.shows(real) && !self.is_off_limits(real) {
-            self.entries.set(real, Entry::Read);
+        let is_believed = keeps_name && !self.is_redirected(&resolved) && !self.is_off_limits(real);
+        if is_believed && !self.shows(real) {
+            let text = read_text(real).unwrap_or_default();
+            let kept = text.split_inclusive('\n').filter(|it| !has_credential(it));
+            let entry = match has_credential(&text) {
+                true => Entry::File(String::from_iter(kept).into()),
+                false => Entry::Read,
+            };
+            self.entries.set(real, entry);
         }
         self.add_way(&resolved.links);
     }
+}
+
+/// Whether text has a URL with a user or a query, either of which may be a credential.
+pub(super) fn has_credential(text: &str) -> bool {
+    text.split("://").skip(1).any(|rest| {
+        let url = rest.split_whitespace().next().unwrap_or_default();
+        let user = url.split('/').next().and_then(|it| it.rsplit_once('@'));
+        url.contains('?') || user.is_some_and(|(user, _)| user != "git")
+    })
 }
 
 /// The caller's variables like `ASDF_NODEJS_VERSION`. Each name is leaked once.

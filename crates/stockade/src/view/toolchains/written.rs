@@ -25,11 +25,27 @@ fn changed(path: &Path) -> Option<(i64, i64)> {
     Some((found.ctime(), found.ctime_nsec()))
 }
 
-/// Where this fails the state directory is unusable, and the run is refused for that.
 pub(in crate::view) fn record(view: &View, places: &Places) {
-    let records = records(places);
     let written = (view.entries.iter()).filter(|(_, entry)| **entry == Entry::Write);
-    let named = written.map(|(path, _)| (path, records.join(name_for(path))));
+    record_all(written.map(|(path, _)| path), places);
+}
+
+/// What a command makes in its workspace reaches the host by `apply`. A work tree needs no record,
+/// as nothing in one is believed.
+pub(super) fn record_workspace(view: &View) {
+    let plain = view
+        .workspace
+        .as_deref()
+        .filter(|it| !it.join(".git").exists());
+    if let Some((workspace, places)) = plain.and_then(|it| Some((it, Places::locate().ok()?))) {
+        record_all([workspace].into_iter(), &places);
+    }
+}
+
+/// Where this fails the state directory is unusable, and the run is refused for that.
+fn record_all<'a>(written: impl Iterator<Item = &'a Path>, places: &Places) {
+    let records = records(places);
+    let named = written.map(|path| (path, records.join(name_for(path))));
     let new = named.filter(|(path, record)| changed(record).is_none() && path.is_dir());
     let new: Vec<_> = new.collect();
     if new.is_empty() || places.ensure_state().is_err() || make_private(&records).is_err() {
@@ -45,7 +61,7 @@ pub(in crate::view) fn record(view: &View, places: &Places) {
     }
 }
 
-pub(super) struct Written(Option<PathBuf>);
+pub(in crate::view) struct Written(Option<PathBuf>);
 
 impl Written {
     pub fn load() -> Written {
