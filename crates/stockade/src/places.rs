@@ -44,15 +44,16 @@ impl Places {
                 "set HOME to your home directory",
             )
         })?;
-        let own = |name, default| {
-            let base = absolute(name).unwrap_or_else(|| home.join(default));
-            resolve(&base.join("stockade"))
+        let home = resolve(&home);
+        let own = |name, default: &str| match absolute(name) {
+            Some(base) => resolve_beneath(resolve(&base), "stockade".as_ref()),
+            None => resolve_beneath(home.clone(), &Path::new(default).join("stockade")),
         };
         Ok(Places {
             state: own("XDG_STATE_HOME", ".local/state"),
             cache: own("XDG_CACHE_HOME", ".cache"),
             config: own("XDG_CONFIG_HOME", ".config"),
-            home: resolve(&home),
+            home,
         })
     }
 
@@ -138,6 +139,22 @@ pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
         fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
     }
     Ok(())
+}
+
+/// The same as [`resolve`] of a real path joined with plain names, in fewer system calls.
+fn resolve_beneath(mut real: PathBuf, names: &Path) -> PathBuf {
+    let mut exists = true;
+    for name in names {
+        real.push(name);
+        match exists.then(|| real.symlink_metadata()) {
+            // Elsewhere a name may also have another spelling.
+            Some(Ok(found)) if found.is_symlink() || !cfg!(target_os = "linux") => {
+                real = resolve(&real);
+            }
+            found => exists = found.is_some_and(|found| found.is_ok()),
+        }
+    }
+    real
 }
 
 /// An absolute path with links resolved in the part of it that exists.
