@@ -81,3 +81,28 @@ fn a_kept_home_follows_the_hosts_settings_and_keeps_its_own(world: &World) {
         world.sh(&options, name).prints("Own\n");
     }
 }
+
+for_each_user!(a_file_that_is_moved_out_for_good_can_be_had_back);
+fn a_file_that_is_moved_out_for_good_can_be_had_back(world: &World) {
+    let saved = || {
+        let line = "cd $XDG_STATE_HOME/stockade; cat moved/*$HOME/out/*; rm -r moved";
+        world.host(&format!("({line}) 2> /dev/null || true")).stdout
+    };
+    for (options, is_saved) in [
+        (&["--write", "."][..], true),
+        (&["--write", ".", "--backend", "linux_landlock"], true),
+        (&[], true),
+        (&["--discard"], false),
+    ] {
+        world.host(
+            "mkdir -p out; for n in $(seq 20); do printf x > out/$n; done; touch -d @9 out/*",
+        );
+        let said = discarded(&world.result(options, "mv out ~"));
+        assert!(
+            said.contains(&world.in_home("out")) && !said.contains("out/"),
+            "{said}"
+        );
+        assert_eq!(said.contains("stockade/moved/"), is_saved, "{said}");
+        assert_eq!(saved(), "x".repeat(if is_saved { 20 } else { 0 }));
+    }
+}

@@ -3,6 +3,7 @@
 mod git;
 mod git_files;
 mod packages;
+mod planted;
 mod signing;
 
 use crate::support::World;

@@ -187,7 +187,7 @@ pub(crate) fn start<W: Walls>(
         let (wiring, terminal) = wiring.join(master, command).map_err(no_streams)?;
         (wiring, terminal, far_end)
     };
-    let outside = Outside::begin(&view)?;
+    let outside = Outside::begin(&view, &request.grant.keep)?;
     let grace = grace(&view, request.grant);
     let tree = walls.spawn(Launch {
         request,

@@ -188,7 +188,7 @@ impl Prepared {
         let terminal =
             (self.launch).join_terminal(command, &mut wiring, on_terminal, &self.cgroup)?;
         let mark = request.network.map(|shared| shared.gateway.mark());
-        let outside = Outside::begin(&self.view)?;
+        let outside = Outside::begin(&self.view, &request.grant.keep)?;
         let grace = grace(&self.view, request.grant);
         if let Some(limit) = command.timeout {
             (self.deadline.set(limit.saturating_add(grace))).map_err(no_helper)?;

@@ -145,8 +145,7 @@ impl Run for Running {
 
     fn begin(&mut self, command: &Command) -> bool {
         self.began = Instant::now();
-        let outside = Outside::begin(&self.view).map(|outside| self.outside = outside);
-        outside.is_ok() && self.staging.begin_again(command.words())
+        self.outside.begin_again(&self.view).is_ok() && self.staging.begin_again(command.words())
     }
 
     fn guarantees(&self) -> &Assurances {

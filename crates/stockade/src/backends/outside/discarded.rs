@@ -5,12 +5,15 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::Outside;
+use super::rescue::Rescue;
 use crate::places::resolve;
 use crate::view::{Entry, View};
 use crate::workspace::{Directory, Nanos, Node, some_of};
 
 const MOST_EXAMINED: usize = 20_000;
-const MOST_FOUND: usize = 1000;
+/// With more files than this, their directories are named.
+const MOST_FILES_NAMED: usize = 10;
 const DEEPEST: usize = 32;
 
 /// File times come from a clock that may be a tick behind.
@@ -45,22 +48,25 @@ const INSTALLED: &[&str] = &[
 struct Search<'a> {
     view: &'a View,
     began: Nanos,
+    is_kept: bool,
     /// The directories that a variable such as `GOCACHE` names.
     caches: Vec<PathBuf>,
     examined: usize,
     found: BTreeSet<PathBuf>,
+    rescue: Option<Rescue>,
 }
 
 pub(super) fn note<'a>(
     view: &View,
-    began: Nanos,
+    outside: &Outside,
     unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
 ) -> Option<String> {
     let is_cache = |name: &&&str| name.to_ascii_lowercase().contains("cache");
     let caches = view.variables.iter().filter(is_cache);
     let mut search = Search {
         view,
-        began,
+        began: outside.began,
+        is_kept: outside.is_kept,
         caches: Vec::from_iter(
             caches
                 .filter_map(std::env::var_os)
@@ -68,26 +74,49 @@ pub(super) fn note<'a>(
         ),
         examined: 0,
         found: BTreeSet::new(),
+        rescue: outside.can_lose_files.then(Rescue::default),
     };
     for (path, place) in unkept {
         if let Ok(directory) = Directory::open(&place) {
-            search.visit(&directory, path, 0);
+            search.visit(&directory, path, 0, false);
         }
     }
-    let list = some_of(search.found.iter().map(|path| path.display()));
-    (!search.found.is_empty()).then(|| {
+    let mut found = search.found;
+    if found.len() > MOST_FILES_NAMED {
+        found = (found.iter().map(|path| outermost_new(view, path).into())).collect();
+    }
+    let list = some_of(found.iter().map(|path| path.display()));
+    let rescued = search.rescue.map_or(String::new(), |mut rescue| {
+        rescue.is_partial |= search.examined > MOST_EXAMINED;
+        rescue.clause()
+    });
+    (!found.is_empty()).then(|| {
         format!(
-            "discarded, since only the workspace and what --write grants reach the host: {list}"
+            "discarded, since only the workspace and what --write grants reach the host: \
+            {list}{rescued}"
         )
     })
 }
 
+/// Whether `path` is in a private directory, and set-up did not make it.
+fn is_commands(view: &View, path: &Path) -> bool {
+    matches!(view.entries.covering(path), Some((top, Entry::Private(_))) if top != path)
+        && view.entries.beneath(path).next().is_none()
+}
+
+/// The highest directory on the way to `path` that a command made.
+fn outermost_new<'a>(view: &View, path: &'a Path) -> &'a Path {
+    let made = path.ancestors().take_while(|at| is_commands(view, at));
+    made.last().unwrap_or(path)
+}
+
 impl Search<'_> {
-    fn visit(&mut self, directory: &Directory, path: &Path, depth: usize) {
+    /// With `is_new`, the run put the whole directory there.
+    fn visit(&mut self, directory: &Directory, path: &Path, depth: usize, is_new: bool) {
         for name in directory.names().unwrap_or_default() {
             self.examined += 1;
             let path = path.join(&name);
-            if self.examined > MOST_EXAMINED || self.found.len() >= MOST_FOUND {
+            if self.examined > MOST_EXAMINED {
                 return;
             }
             let node = (!self.is_passed_over(&path)).then(|| directory.node(&name));
@@ -96,9 +125,23 @@ impl Search<'_> {
             };
             let child = (node.is_directory() && depth < DEEPEST).then(|| directory.child(&name));
             match child {
-                Some(Ok(child)) => self.visit(&child, &path, depth + 1),
-                _ if self.was_written(directory, &name, &path, &node) => {
-                    self.record(&path, directory.link_target(&name).is_ok())
+                Some(Ok(child)) => {
+                    let is_new = is_new || self.came_whole(&path, &node);
+                    self.visit(&child, &path, depth + 1, is_new);
+                }
+                _ if is_new || self.was_written(directory, &name, &path, &node) => {
+                    let is_link = directory.link_target(&name).is_ok();
+                    let Some(named) = self.name_for(&path, is_link) else {
+                        continue;
+                    };
+                    // A move keeps a file's time. So does an installer, deep in a toolchain.
+                    let is_moved =
+                        node.modified < self.began - TICK && !is_link && !node.is_directory();
+                    let is_near = path.ancestors().take(2).any(|at| at == named);
+                    if let Some(rescue) = self.rescue.as_mut().filter(|_| is_moved && is_near) {
+                        rescue.save(directory, &name, &path, &node);
+                    }
+                    self.found.insert(named.into());
                 }
                 _ => {}
             }
@@ -133,6 +176,12 @@ impl Search<'_> {
         (is_tools && is_disposable) || DISPOSABLE_PATHS.iter().any(|end| path.ends_with(end))
     }
 
+    /// A rename leaves the times of the files in a directory as they were.
+    fn came_whole(&self, path: &Path, node: &Node) -> bool {
+        let was_renamed = node.modified < self.began - TICK && node.changed >= self.began - TICK;
+        is_commands(self.view, path) && (was_renamed || !self.is_kept)
+    }
+
     fn was_written(&self, directory: &Directory, name: &OsStr, path: &Path, node: &Node) -> bool {
         match self.view.entries.0.get(path) {
             None => node.changed >= self.began - TICK,
@@ -148,10 +197,10 @@ impl Search<'_> {
         }
     }
 
-    fn record(&mut self, path: &Path, is_link: bool) {
+    /// How the user is told of a write to `path`, if they are.
+    fn name_for<'a>(&self, path: &'a Path, is_link: bool) -> Option<&'a Path> {
         let Some((root, Entry::Toolchain)) = self.view.entries.covering(path) else {
-            self.found.insert(path.into());
-            return;
+            return Some(path);
         };
         let is_installed = |at: &&Path| INSTALLED.iter().any(|name| at.ends_with(name));
         let above = path
@@ -169,9 +218,7 @@ impl Search<'_> {
         let is_routine = path
             .iter()
             .any(|name| HOUSEKEEPING.iter().any(|it| name == *it));
-        if !is_hosts && !is_cache && !is_routine {
-            self.found
-                .insert(above.filter(is_installed).last().unwrap_or(path).into());
-        }
+        (!is_hosts && !is_cache && !is_routine)
+            .then(|| above.filter(is_installed).last().unwrap_or(path))
     }
 }

@@ -1,22 +1,27 @@
 //! What a run wrote where no draft records it.
 
 mod discarded;
+mod rescue;
 
 use std::path::{Path, PathBuf};
 
 use crate::os::shortage;
 use crate::view::View;
 use crate::workspace::{Nanos, Watch, now};
-use crate::{Outcome, SandboxError};
+use crate::{Keep, Outcome, SandboxError};
 
 pub(crate) struct Outside {
     began: Nanos,
     watches: Vec<Watch>,
+    /// Whether the original of a file that is moved out may be gone from the host too.
+    can_lose_files: bool,
+    /// Whether the home has what earlier runs left in it.
+    is_kept: bool,
 }
 
 impl Outside {
     /// Call it just before the command starts.
-    pub fn begin(view: &View) -> Result<Outside, SandboxError> {
+    pub fn begin(view: &View, keep: &Keep) -> Result<Outside, SandboxError> {
         let watches = view
             .written_trees()
             .map(|root| Watch::begin(root, view.workspace.as_deref()));
@@ -24,7 +29,17 @@ impl Outside {
         Ok(Outside {
             watches: watches.map_err(|error| shortage(&error))?,
             began: now(),
+            is_kept: matches!(keep, Keep::Named(_)),
+            can_lose_files: *keep == Keep::Unnamed || view.written_trees().next().is_some(),
         })
+    }
+
+    /// Starts afresh, for a sandbox that has waited for its command.
+    #[cfg(target_os = "linux")]
+    pub fn begin_again(&mut self, view: &View) -> Result<(), SandboxError> {
+        let Outside { began, watches, .. } = Outside::begin(view, &Keep::Nothing)?;
+        (self.began, self.watches) = (began, watches);
+        Ok(())
     }
 
     /// A sentence about the writes that go nowhere, if there were any. `unkept` gives each private
@@ -34,7 +49,7 @@ impl Outside {
         view: &View,
         unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
     ) -> Option<String> {
-        discarded::note(view, self.began, unkept)
+        discarded::note(view, self, unkept)
     }
 
     /// Names the new files under `--write` that the host may run or trust.

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fmt};
 
 use crate::view::git::{MAX_SMALL_FILE, read_small};
-use crate::view::{Entry, View, resolve, system};
+use crate::view::{Entry, View, resolve};
 
 /// No setting shows a path with one of these names in it, or a directory that holds one.
 #[rustfmt::skip]
@@ -13,9 +13,6 @@ const CREDENTIAL_NAMES: &[&str] = &[
     ".npmrc", ".password-store", ".pypirc", ".ssh", "auth.toml", "credentials", "credentials.toml",
     "gcloud", "hosts.yml", "keyrings",
 ];
-
-/// Directories of the home that hold the files of many programs.
-const SHARED: &[&str] = &[".cache", ".config", ".local/share", ".local/state"];
 
 /// How many links of a shown directory are followed. Each takes a mount.
 const MAX_LINKS: usize = 32;
@@ -94,7 +91,7 @@ impl fmt::Display for Unusable {
 pub(super) struct Source {
     pub real: PathBuf,
     pub bytes: Vec<u8>,
-    /// Whether the command can write to it in place, and so choose what the next run is shown.
+    /// Whether a command can or could write to it in place, and so choose what the next run is shown.
     pub is_doubtful: bool,
 }
 
@@ -111,13 +108,24 @@ impl View {
         }
         let can_be_changed = |link: &PathBuf| {
             let in_workspace = self.workspace.iter().any(|tree| link.starts_with(tree));
-            in_workspace || self.grant_over(link) == Some(&Entry::Write)
+            in_workspace || self.is_or_was_written(link, &resolved.path)
         };
         let is_planted = is_doubtful || links.any(can_be_changed);
         match is_planted && self.grant_over(&resolved.path).is_none() {
             true => Err(Unusable::Planted),
             false => Ok(resolved.path),
         }
+    }
+
+    /// Whether `path` is under a `--write`, however that is narrowed, or has changed since an
+    /// earlier run could write a directory that holds it and not `reached`.
+    #[cfg_attr(not(unix), allow(unused_variables))]
+    fn is_or_was_written(&self, path: &Path, reached: &Path) -> bool {
+        #[cfg(unix)]
+        if crate::view::toolchains::written::Written::load().can_redirect(path, reached) {
+            return true;
+        }
+        (path.ancestors()).any(|at| self.entries.0.get(at) == Some(&Entry::Write))
     }
 
     pub(super) fn read_source(&self, path: &Path, is_doubtful: bool) -> Result<Source, Unusable> {
@@ -128,7 +136,7 @@ impl View {
         let bytes = read_small(&real).filter(|bytes| (bytes.len() as u64) < MAX_SMALL_FILE);
         Ok(Source {
             bytes: bytes.ok_or(Unusable::Unreadable)?,
-            is_doubtful: is_doubtful || self.grant_over(&real) == Some(&Entry::Write),
+            is_doubtful: is_doubtful || self.is_or_was_written(&real, &self.home),
             real,
         })
     }
@@ -210,12 +218,11 @@ impl View {
     }
 
     fn may_hold_credential(&self, real: &Path) -> bool {
-        let holds_others = |shared: &&str| self.home.join(shared).starts_with(real);
         let has_own_entry = |(_, entry): (&Path, &Entry)| *entry != Entry::Read;
-        let is_too_wide = SHARED.iter().any(holds_others)
+        let is_too_wide = self.is_shared(real)
             || self.entries.0.contains_key(real)
             || self.entries.beneath(real).any(has_own_entry)
-            || (real.ancestors().any(system::is_always_own) && !real.starts_with("/dev/shm"));
+            || self.is_off_limits(real);
         let below_home = real.strip_prefix(&self.home).unwrap_or(real);
         let is_named = |name| CREDENTIAL_NAMES.iter().any(|known| name == *known);
         // A directory of templates has the configuration of every new repository.

@@ -55,8 +55,8 @@ pub(super) fn judge(setting: &Setting) -> Verdict {
     let subsection = String::from_utf8_lossy(setting.subsection.as_deref().unwrap_or_default());
     let value = setting.text();
     let is_plain = PLAIN.contains(&(section, key));
-    let is_switch = setting.is_true() && value.len() <= "true".len()
-        || ["false", "no", "off", "0"].contains(&&*value);
+    let is_switch = ["", "true", "yes", "on", "1", "false", "no", "off", "0"]
+        .contains(&&*value.to_ascii_lowercase());
     let is_named = is_secret_name(section)
         || (is_secret_name(&subsection) && !FREE_SUBSECTION.contains(&section))
         || (is_secret_name(key) && !FREE_KEY.contains(&section));
