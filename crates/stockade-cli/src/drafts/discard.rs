@@ -1,12 +1,14 @@
 //! `stockade discard`.
 
+use stockade::Drafts;
 use stockade_policy::SandboxError;
 
+use super::list::shortened;
 use super::{Workspace, print, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// A draft's name or id [default: the newest unnamed draft with edits]
+    /// A draft's name or id [default: the newest unnamed draft]
     draft: Option<String>,
     /// Discard every draft of the workspace, named ones too
     #[arg(long, conflicts_with = "draft")]
@@ -17,6 +19,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let drafts = arguments.workspace.recovered_drafts()?;
+    let is_bare = !arguments.all && arguments.draft.is_none();
+    let reminder = is_bare.then(|| edits_behind_output(&drafts)).flatten();
     let attempts = match arguments.all {
         true => drafts.discard_all()?,
         false => vec![drafts.discard(arguments.draft.as_deref())],
@@ -33,5 +37,19 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let mut refusals: Vec<_> = attempts.into_iter().filter_map(Result::err).collect();
     let last = refusals.pop();
     refusals.iter().for_each(say);
-    last.map_or(Ok(()), Err)
+    last.map_or(Ok(()), Err)?;
+    reminder.iter().for_each(say);
+    Ok(())
+}
+
+/// A sentence, if the newest unnamed draft is not the one that `diff` shows.
+fn edits_behind_output(drafts: &Drafts) -> Option<String> {
+    let listed = drafts.list().ok()?.into_iter();
+    let mut unnamed = listed.filter(|draft| !draft.named && draft.unreadable.is_none());
+    unnamed.next().filter(|newest| newest.only_ignored)?;
+    let edits = unnamed.find(|draft| !draft.only_ignored)?;
+    let (name, command) = (&edits.name, shortened(&edits.command));
+    Some(format!(
+        "that held only ignored files; the edits of `{command}` remain, and `stockade discard {name}` removes them"
+    ))
 }

@@ -67,7 +67,7 @@ fn format_age(age: Duration) -> String {
     }
 }
 
-fn shortened(command: &[String]) -> String {
+pub(super) fn shortened(command: &[String]) -> String {
     let line = printable(&shell_words(command));
     match line.chars().count() > WIDEST_COMMAND {
         true => format!("{line:.0$}…", WIDEST_COMMAND - 1),

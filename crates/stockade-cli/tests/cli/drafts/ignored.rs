@@ -34,10 +34,13 @@ fn builds_neither_shadow_nor_evict_an_edit(world: &World) {
         world.apply(&[]).succeeds().stdout_has(&edit);
         world.apply(&[]).stdout_has("applied nothing");
 
-        let unwanted = world.draft(backend, "rm f");
-        world.draft(backend, BUILD);
-        let discarded = world.stockade(&["discard"]).run();
-        discarded.succeeds().stdout_has(&unwanted);
+        let earlier = world.draft(backend, "rm f");
+        let build = world.draft(backend, BUILD);
+        let discard = || world.stockade(&["discard"]).run().succeeds();
+        let reminder = format!("stockade discard {earlier}");
+        discard().stdout_has(&build).stderr_has(&reminder);
+        assert_eq!(world.changes(&[]), ["deleted f"]);
+        discard().stdout_has(&earlier).says_nothing();
     }
     assert_eq!(world.read("f"), "old\nmore\nmore\n");
 }

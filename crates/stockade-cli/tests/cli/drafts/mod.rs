@@ -13,6 +13,7 @@ mod ignored;
 mod interrupted;
 mod keeping;
 mod killed;
+mod moves;
 mod renames;
 mod scale;
 mod snapshot;

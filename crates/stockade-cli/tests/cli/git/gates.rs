@@ -179,3 +179,14 @@ fn a_repository_is_not_completed_around_files_applied_before(world: &World) {
     world.apply(&["--include-sensitive"]).succeeds();
     project.host("git -C b config core.pager").prints("decoy\n");
 }
+
+for_each_user!(apply_accounts_for_every_change_that_a_commit_counted);
+fn apply_accounts_for_every_change_that_a_commit_counted(world: &World) {
+    let Some(project) = Project::new(world, "") else {
+        return;
+    };
+    let changes = &world.result(&[], &project.script("commit g 1"))["changes"];
+    let (added, modified) = (&changes["added"], changes["modified"].as_u64().unwrap() - 1);
+    let line = format!("{added} added, {modified} modified (and 1 of git's own notes");
+    world.apply(&[]).succeeds().stdout_has(&line);
+}

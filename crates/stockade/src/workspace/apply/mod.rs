@@ -88,6 +88,7 @@ fn report(review: &Review, verdicts: &[Vec<Verdict>]) -> Applied {
                     report.leave(Reason::Ignored, &part.shown(stands_for))
                 }
                 (Verdict::Leave(reason), Some(_)) => report.leave(reason, &part.shown(position)),
+                (Verdict::Drop, Some(_)) => report.dropped += 1,
                 _ => {}
             }
         }

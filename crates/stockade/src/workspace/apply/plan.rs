@@ -1,6 +1,6 @@
 //! Decides which entries to apply, and turns them into steps. It writes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use super::journal::{DirectoryMode, Replacement, TreeSteps};
 use super::report::{ApplyOptions, Reason};
 use crate::os::fs::{Access, AtFlags, accessat};
 use crate::os::io::Errno;
-use crate::workspace::classify::Role;
+use crate::workspace::classify::{Role, moves};
 use crate::workspace::files::about;
 use crate::workspace::layer::{Entry, Stamp};
 use crate::workspace::review::{Choice, Part};
@@ -24,11 +24,57 @@ pub enum Verdict {
 
 /// One verdict for each entry.
 pub fn decide(part: &Part, options: &ApplyOptions) -> Vec<Verdict> {
+    let positions = 0..part.entries.len();
+    let mut own: Vec<_> = positions.map(|it| on_its_own(part, it, options)).collect();
+    let mut verdicts = with_directories(part, &own);
+    if !verdicts.iter().any(|it| matches!(it, Verdict::Leave(_))) {
+        return verdicts;
+    }
+    let loses_any = |it: &moves::Candidates| it.sources.iter().any(|at| own[*at] == Verdict::Apply);
+    let mut sources: HashMap<usize, Vec<usize>> = HashMap::new();
+    for found in moves::find(&part.layer, &part.entries, &part.classes, loses_any) {
+        sources.entry(found.to).or_default().push(found.from);
+    }
+    while hold_back(part, &verdicts, &mut sources, &mut own) {
+        verdicts = with_directories(part, &own);
+    }
+    verdicts
+}
+
+/// Keeps the old path of each move whose new one is left out, and says whether there was any.
+/// `sources` has the old paths by the new.
+fn hold_back(
+    part: &Part,
+    verdicts: &[Verdict],
+    sources: &mut HashMap<usize, Vec<usize>>,
+    own: &mut [Verdict],
+) -> bool {
+    let is_left = |to: &usize| match (verdicts[*to], part.classes[*to]) {
+        // An ordinary edit that was not named stays in plain sight.
+        (Verdict::Leave(Reason::NotNamed), class) => {
+            class.is_moved || class.sensitive || class.ignored_from.is_some()
+        }
+        (verdict, _) => matches!(verdict, Verdict::Leave(_)),
+    };
+    let mut left: Vec<_> = sources.keys().copied().filter(is_left).collect();
+    let mut is_any_held = false;
+    while let Some(to) = left.pop() {
+        for from in sources.remove(&to).unwrap_or_default() {
+            if own[from] == Verdict::Apply {
+                (own[from], is_any_held) = (Verdict::Leave(Reason::Moved), true);
+                left.push(from);
+            }
+        }
+    }
+    is_any_held
+}
+
+/// Makes the verdicts of directories and their contents agree.
+fn with_directories(part: &Part, own: &[Verdict]) -> Vec<Verdict> {
     let entries = &part.entries;
     let mut verdicts: Vec<Verdict> = Vec::with_capacity(entries.len());
-    for (position, entry) in entries.iter().enumerate() {
+    for (entry, &own) in entries.iter().zip(own) {
         let parent = &entries[entry.parent];
-        let own = on_its_own(part, position, options);
         // Nothing can go into a directory that may not take a file's place.
         let displaces_file = parent.old.is_some() && !parent.was_directory();
         verdicts.push(match verdicts.get(entry.parent) {

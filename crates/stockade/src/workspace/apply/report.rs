@@ -67,6 +67,9 @@ pub struct Applied {
     pub left_out: Vec<LeftOut>,
     /// Whether all that this call did was to finish an apply that had been interrupted.
     pub resumed: bool,
+    /// How many of the run's changes were git's own notes and lock files, which are not applied.
+    #[serde(skip)]
+    pub(super) dropped: u64,
 }
 
 impl Applied {
@@ -78,6 +81,7 @@ impl Applied {
             changes,
             left_out: Vec::new(),
             resumed: false,
+            dropped: 0,
         }
     }
 
@@ -110,6 +114,10 @@ impl fmt::Display for Applied {
             _ if self.resumed => write!(f, "finished the interrupted apply of draft {draft}"),
             0 => write!(f, "applied nothing from draft {draft}"),
             _ => write!(f, "applied draft {draft}: {}", counts(&self.changes)),
+        }?;
+        match self.dropped {
+            0 => Ok(()),
+            count => write!(f, " (and {count} of git's own notes or locks dropped)"),
         }
     }
 }
@@ -141,6 +149,8 @@ pub enum Reason {
     HoldsHidden,
     /// It is a directory that cannot be listed, or lies too deep.
     Unreadable,
+    /// It would remove or overwrite what was moved to a path that is left out.
+    Moved,
 }
 
 impl Reason {
@@ -163,6 +173,10 @@ impl Reason {
             Reason::Unreadable => (
                 "in a directory that is unreadable or too deep",
                 "make it readable, or discard the draft",
+            ),
+            Reason::Moved => (
+                "that would lose what was moved to a path that is left out",
+                "apply both paths together, with the flag that the new one needs",
             ),
         }
     }

@@ -150,7 +150,8 @@ fn refusal(
     }
     let again = format!("apply again with {}", needs.join(" and "));
     let stuck = [Reason::HoldsHidden, Reason::Unreadable].into_iter();
-    match stuck.into_iter().find(|reason| is_for(*reason)) {
+    let mut stuck = stuck.chain(needs.is_empty().then_some(Reason::Moved));
+    match stuck.find(|reason| is_for(*reason)) {
         Some(reason) => {
             let (what, recovery) = reason.explanation();
             let subject = format!("{RULE}, and it needs changes {what}: {paths}");

@@ -4,6 +4,7 @@ mod git_directory;
 mod git_operation;
 mod git_settings;
 mod ignored;
+pub mod moves;
 mod recorded;
 mod repositories;
 mod sensitive;
@@ -33,6 +34,8 @@ pub struct Class {
     pub role: Option<Role>,
     /// The repository whose new state goes with this change to a work tree.
     pub tracked_by: Option<usize>,
+    /// Git ignores it, but it is half of a move whose other half is an edit.
+    pub is_moved: bool,
 }
 
 impl Class {
@@ -44,7 +47,7 @@ impl Class {
 
 /// One class for each entry. A root outside the workspace is a linked work tree's git directory.
 ///
-/// It goes by names alone. [`judge`] adds what depends on the contents of git's own files.
+/// It goes by names, and by what was moved. [`judge`] adds what depends on the contents of git's own files.
 pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class> {
     let root_is_git = !layer.root.starts_with(workspace);
     let reached = sensitive::reached_indirectly(&layer.root);
@@ -79,6 +82,7 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
         }
     }
     ignored::mark(layer, entries, &mut classes);
+    moves::mark(layer, entries, &mut classes);
     classes
 }
 

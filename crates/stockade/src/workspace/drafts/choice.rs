@@ -23,7 +23,7 @@ impl Drafts {
     ) -> Result<StoredDraft, SandboxError> {
         let chosen = match name {
             Some(name) => Some(name.to_owned()),
-            None => self.newest_unnamed()?,
+            None => self.newest_unnamed(|holds| holds)?,
         };
         let found = chosen.map(|name| open(&self.shelf, &name)).transpose()?;
         found
@@ -90,13 +90,21 @@ impl Drafts {
         directory.metadata().ok()?.modified().ok()
     }
 
-    /// Of those that hold the most.
-    fn newest_unnamed(&self) -> Result<Option<String>, SandboxError> {
+    /// The newest, whatever it holds: to pass over build output would be to throw away an edit
+    /// that nobody named.
+    pub(super) fn open_to_discard(&self, name: Option<&str>) -> Result<StoredDraft, SandboxError> {
+        let newest = name.is_none().then(|| self.newest_unnamed(|_| ()));
+        let newest = newest.transpose()?.flatten();
+        self.open("discard", name.or(newest.as_deref()), StoredDraft::hold)
+    }
+
+    /// Of those that rank highest.
+    fn newest_unnamed<R: Ord>(&self, rank: fn(Holds) -> R) -> Result<Option<String>, SandboxError> {
         let records = self.shelf.records()?;
         let unnamed = records.iter().filter_map(|(name, record)| {
             Some((name, record.as_ref().ok().filter(|it| !it.named)?.holds))
         });
-        let newest = unnamed.min_by_key(|(_, holds)| Reverse(*holds));
+        let newest = unnamed.min_by_key(|(_, holds)| Reverse(rank(*holds)));
         let newest = newest.map(|(name, _)| name);
         // One that cannot be read may be the newest, unless its directory is older.
         let since = newest.and_then(|name| self.written(name));

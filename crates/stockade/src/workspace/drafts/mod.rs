@@ -139,7 +139,8 @@ impl Drafts {
         Ok(applied)
     }
 
-    /// Removes a draft, and returns its name or id.
+    /// Removes a draft, and returns its name or id. None means the newest unnamed one, whatever it
+    /// holds.
     pub fn discard(&self, draft: Option<&str>) -> Result<String, SandboxError> {
         self.catch_up()?;
         let damaged = draft.map(|name| self.shelf.hold_damaged(name));
@@ -147,7 +148,7 @@ impl Drafts {
         let (name, removed) = match draft.zip(damaged) {
             Some((name, lock)) => (name.to_owned(), self.shelf.remove(name, &lock)),
             None => {
-                let draft = self.open("discard", draft, StoredDraft::hold)?;
+                let draft = self.open_to_discard(draft)?;
                 (draft.name.clone(), draft.remove())
             }
         };
