@@ -22,6 +22,8 @@ const RUN: &str = "Run a program confined";
 pub struct Arguments {
     #[command(subcommand)]
     pub subcommand: Subcommand,
+    #[arg(skip)]
+    pub origins: Vec<policy::Origin>,
 }
 
 impl Arguments {
@@ -56,9 +58,7 @@ impl Arguments {
             let reads_config = subcommand.get_name() != "batch";
             let layers = policy::Layers::read(&options, subcommand, given, reads_config)
                 .map_err(|error| report::refusal(&error, options.json))?;
-            if subcommand.get_name() == "explain" {
-                origins = layers.origins();
-            }
+            origins = layers.origins();
             let flags = layers.flags();
             if !flags.is_empty() {
                 // No option comes before the subcommand, which is so the second word.
@@ -68,8 +68,9 @@ impl Arguments {
         }
         let mut arguments = Arguments::from_arg_matches_mut(&mut matches).map_err(misused)?;
         if let Subcommand::Explain { settings, .. } = &mut arguments.subcommand {
-            *settings = origins;
+            settings.clone_from(&origins);
         }
+        arguments.origins = origins;
         Ok(arguments)
     }
 }

@@ -38,12 +38,13 @@ pub fn main() -> ExitCode {
     {
         stockade_sys::expect_one_run();
     }
-    let subcommand = match Arguments::with_policy() {
-        Ok(arguments) => arguments.subcommand,
+    let (subcommand, origins) = match Arguments::with_policy() {
+        Ok(arguments) => (arguments.subcommand, arguments.origins),
         Err(status) => return status.into(),
     };
     let wants_json = subcommand.wants_json();
     dispatch(subcommand)
+        .map_err(|error| policy::with_origin(error, &origins))
         .unwrap_or_else(|error| report::refusal(&error, wants_json))
         .into()
 }

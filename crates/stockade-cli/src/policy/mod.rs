@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use keys::Keys;
 pub use layers::Layers;
-pub use origin::Origin;
+pub use origin::{Origin, with_origin};
 pub use setting::{Setting, render};
 use source::Source;
 pub use user::configuration_file;

@@ -1,9 +1,10 @@
-//! Where each setting came from, for `explain`.
+//! Where each setting came from, for `explain` and for refusals.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use stockade::SandboxError;
 use stockade_policy::printable;
 
 use super::Setting;
@@ -52,6 +53,32 @@ impl Origin {
             file: file.map(|file| file.display().to_string()),
         }
     }
+}
+
+/// The refusal of a missing path names the file that grants it, since the user typed no such flag.
+pub fn with_origin(error: SandboxError, origins: &[Origin]) -> SandboxError {
+    let SandboxError::InvalidArgs(refusal) = &error else {
+        return error;
+    };
+    let blame = |origin: &Origin| {
+        let (file, path) = (origin.file.as_ref()?, origin.value.as_str()?);
+        let (verb, otherwise) = match origin.key.as_str() {
+            "read" => ("reading", "move it to read-if-present"),
+            "write" => ("writing", "remove it"),
+            _ => return None,
+        };
+        let is_cause =
+            refusal.action == format!("grant {verb} {path}") && !Path::new(path).exists();
+        is_cause.then(|| {
+            let key = &origin.key;
+            SandboxError::invalid_args(
+                &refusal.action,
+                format!("{}; it is under {key} in {file}", refusal.subject),
+                format!("make the path, or in that file correct it or {otherwise}"),
+            )
+        })
+    };
+    origins.iter().find_map(blame).unwrap_or(error)
 }
 
 impl fmt::Display for Origin {

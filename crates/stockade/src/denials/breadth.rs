@@ -16,7 +16,7 @@ const SETTINGS_VARIABLES: &[&str] = &["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_S
 
 /// In a home, these are there to hold credentials.
 #[rustfmt::skip]
-const CREDENTIALS: &[&str] = &[
+pub(super) const CREDENTIALS: &[&str] = &[
     ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", ".pki", ".password-store",
     ".secrets", ".mozilla", ".thunderbird", ".config/gcloud", ".config/gh", ".config/git",
     ".config/op", ".config/sops", ".config/rclone", ".config/containers", ".config/chromium",

@@ -8,6 +8,8 @@ pub(super) enum Cause {
     Missing,
     /// What is missing was looked for as a module.
     NoModule,
+    /// What is missing is the directory that a copy, a move or a link was to go in.
+    NoDirectory,
     ReadOnly,
     Forbidden,
     /// A mount point cannot be removed or renamed over.
@@ -27,6 +29,9 @@ pub(super) struct Complaint<'a> {
 const WORDINGS: &[(&str, Cause)] = &[
     ("read-only file system", Cause::ReadOnly),
     ("permission denied", Cause::Forbidden),
+    (": target '", Cause::NoDirectory),
+    (": target directory '", Cause::NoDirectory),
+    ("/': not a directory", Cause::NoDirectory),
     ("no such file or directory", Cause::Missing),
     ("no such file", Cause::Missing),
     ("directory nonexistent", Cause::Missing),
@@ -99,7 +104,8 @@ pub(super) fn find(output: &str) -> Vec<Complaint<'_>> {
                 true => Intent::of_message(&around),
                 false => Intent::Read,
             };
-            if path.len() < MAX_PATH && (cause != Cause::ReadOnly || position + 1 == count) {
+            let is_of_a_write = matches!(cause, Cause::ReadOnly | Cause::NoDirectory);
+            if path.len() < MAX_PATH && (!is_of_a_write || position + 1 == count) {
                 complaints.push(Complaint {
                     path,
                     cause,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use super::complaints::{self, Cause, Complaint};
-use super::intent::{Intent, words_of};
+use super::intent::{Intent, with_home, words_of};
 use super::recoveries::{to_read, to_write};
 use super::references::is_program;
 use super::stand_ins::{Place, StandIns};
@@ -60,6 +60,13 @@ impl Judge<'_> {
         (!is_kernels).then_some((path, place))
     }
 
+    /// What the command's words do to a path, which they may spell from the home.
+    fn meant(&self, named: &str) -> Intent {
+        let home = self.stand_ins.map_or(&self.view.home, |it| &it.home);
+        let expanded = with_home(self.command, &home.to_string_lossy());
+        Intent::of_command(self.command, named).max(Intent::of_command(&expanded, named))
+    }
+
     fn by_path(&self, complaint: &Complaint<'_>) -> Option<Denial> {
         let (mut path, place) = self.locate(complaint.path)?;
         let mut complaint = *complaint;
@@ -71,6 +78,17 @@ impl Judge<'_> {
                 .map(|end| path.with_added_extension(end));
             path = files.find(|file| file.is_file()).unwrap_or(path);
         }
+        let with_slash = format!("{}/", complaint.path);
+        if complaint.cause == Cause::NoDirectory {
+            if self.stand_ins.is_some() && !path.is_dir() {
+                return None;
+            }
+            complaint = Complaint {
+                path: &with_slash,
+                cause: Cause::Missing,
+                intent: Intent::Write,
+            };
+        }
         // A hermetic run is told which tool to declare instead.
         let is_tool = !self.view.is_hermetic && is_program(&path);
         if !self.has_failed && !is_tool {
@@ -80,8 +98,7 @@ impl Judge<'_> {
             let denial = Denial::new("hidden", path.to_str()?, &[]).with_recovery(why);
             return self.has_failed.then_some(denial);
         }
-        let meant = Intent::of_command(self.command, complaint.path);
-        complaint.intent = complaint.intent.max(meant);
+        complaint.intent = complaint.intent.max(self.meant(complaint.path));
         let is_run = complaint.intent == Intent::Read
             && matches!(complaint.cause, Cause::Missing | Cause::Forbidden);
         // A script that is in view fails in its own name when its interpreter is not.

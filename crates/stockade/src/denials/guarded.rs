@@ -19,7 +19,7 @@ impl Judge<'_> {
         let is_stopped = match complaint.cause {
             Cause::Busy | Cause::ReadOnly => true,
             Cause::Forbidden => self.stand_ins.is_some() && complaint.intent != Intent::Read,
-            Cause::Missing | Cause::NoModule | Cause::Refused => false,
+            Cause::Missing | Cause::NoModule | Cause::NoDirectory | Cause::Refused => false,
         };
         guards(self.view).next().filter(|_| is_stopped)?;
         let at = |start: &Path, name: &str| {

@@ -41,7 +41,7 @@ impl Intent {
             let after = command[start + path.len()..].trim_start_matches(QUOTES);
             let mode = after.strip_prefix(',').unwrap_or_default().trim_start();
             let mode = mode.trim_start_matches("mode=").strip_prefix(['\'', '"']);
-            let mut writers = [">", " -o", "writeFileSync(", "appendFileSync("].iter();
+            let mut writers = [">", ">|", " -o", "writeFileSync(", "appendFileSync("].iter();
             let mut removers = ["remove(", "unlink(", "unlinkSync(", "rmtree("].iter();
             let mut simple_command = before.rsplit([';', '&', '\n']).take(1);
             if removers.any(|remover| before.ends_with(remover))
@@ -54,9 +54,20 @@ impl Intent {
                 || mode.is_some_and(|mode| mode.starts_with(['w', 'a', 'x']));
             if writes { Intent::Write } else { Intent::Read }
         };
-        let intents = command.match_indices(path).map(at);
+        let is_whole = |(start, _): &(usize, &str)| {
+            let goes_on = |next: char| next.is_alphanumeric() || "._-".contains(next);
+            !command[start + path.len()..].starts_with(goes_on)
+        };
+        let intents = command.match_indices(path).filter(is_whole).map(at);
         intents.max().unwrap_or(Intent::Read)
     }
+}
+
+/// A command with its paths as a shell's errors give them: from `home`, and without quoting.
+pub(super) fn with_home(command: &str, home: &str) -> String {
+    let plain = command.replace(['\'', '"', '\\'], "");
+    let plain = plain.replace("${HOME}/", "~/").replace("$HOME/", "~/");
+    plain.replace("~/", &format!("{home}/"))
 }
 
 /// The words of a command, any of which may be a path.

@@ -5,8 +5,11 @@
 
 mod addresses;
 mod breadth;
+#[cfg(target_os = "linux")]
+mod clones;
 #[cfg(unix)]
 mod complaints;
+mod dotfiles;
 #[cfg(unix)]
 mod files;
 #[cfg(unix)]
@@ -21,6 +24,8 @@ mod reading;
 #[cfg(unix)]
 pub(crate) mod recoveries;
 mod references;
+#[cfg(target_os = "linux")]
+mod refused;
 mod stand_ins;
 mod tail;
 #[cfg(target_os = "linux")]
@@ -99,10 +104,19 @@ impl Evidence<'_> {
         }
         // The grant cannot confirm these, so what a successful command merely prints is passed over.
         #[cfg(target_os = "linux")]
-        found.extend(match has_failed {
-            true => unsupported::denials(outcome, &output),
-            false => unsupported::denials(outcome, texts.first().map_or("", String::as_str)),
-        });
+        {
+            let errors = match has_failed {
+                true => &output,
+                false => texts.first().map_or("", String::as_str),
+            };
+            found.extend(unsupported::denials(outcome, errors));
+            if outcome.backend == crate::Backend::LinuxLandlock.name() {
+                let checked = |denial| refused::without_refused_flags(self.view, denial);
+                found = found.into_iter().map(checked).collect();
+            } else if self.stand_ins.is_none() {
+                found.extend(clones::denial(self.view, self.environment, errors));
+            }
+        }
         for denial in found {
             if !outcome.denials.contains(&denial) {
                 outcome.denials.push(denial);

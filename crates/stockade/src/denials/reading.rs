@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::breadth::is_personal;
 use super::package::{MANIFESTS, package_of};
-use super::references;
+use super::{dotfiles, references};
 use crate::places::resolve;
 use crate::view::View;
 
@@ -51,8 +51,12 @@ pub(crate) fn flags_to_read(view: &View, wanted: &Path) -> Vec<String> {
     let grants = &search.grants;
     let secrets = (grants.iter()).flat_map(|top| SECRETS.iter().map(|name| top.join(name)));
     let secrets = secrets.filter(|it| it.exists() && !it.is_symlink() && !wanted.starts_with(it));
+    let mut secrets: Vec<PathBuf> = secrets.collect();
+    let mut linked = dotfiles::credentials_in(view, grants, wanted);
+    linked.retain(|path| !secrets.iter().any(|it| path.starts_with(resolve(it))));
+    secrets.extend(linked);
     let reads = grants.iter().map(|path| ("--read", path.clone()));
-    let flags = reads.chain(secrets.map(|path| ("--hide", path)));
+    let flags = reads.chain(secrets.into_iter().map(|path| ("--hide", path)));
     let words = flags.filter_map(|(flag, path)| Some([flag.into(), path.to_str()?.into()]));
     words.flatten().collect()
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::shell_words;
 
 use super::breadth::{is_a_programs_own, is_among_credentials, is_personal};
+use super::dotfiles::credentials_in;
 use super::package::is_installation;
 use super::reading::flags_to_read;
 use crate::Denial;
@@ -33,7 +34,11 @@ pub(crate) fn to_read(view: &View, path: &Path) -> Option<Denial> {
 pub(crate) fn to_write(view: &View, path: &Path, granted: &Path) -> Option<Denial> {
     let subject = path.to_str()?;
     if !is_personal(view, granted) && (granted == path || !is_among_credentials(view, granted)) {
-        return with_flags("write", path, &flags_to_write(granted, path));
+        let mut flags = flags_to_write(granted, path);
+        for secret in credentials_in(view, &[granted.into()], path) {
+            flags.extend(["--hide".into(), secret.to_str()?.into()]);
+        }
+        return with_flags("write", path, &flags);
     }
     let recovery = match granted == path {
         true => "it may hold credentials, so grant only what is needed in it, with --write".into(),

@@ -44,6 +44,12 @@ impl View {
         named.filter_map(Concealed::glob).collect()
     }
 
+    /// The real paths that stay hidden under any grant of a directory above them.
+    #[cfg(target_os = "linux")]
+    pub fn withheld(&self) -> impl Iterator<Item = &Path> {
+        self.withheld.iter().map(PathBuf::as_path)
+    }
+
     /// If `path` is hidden, what would show it.
     pub fn why_hidden(&self, path: &Path) -> Option<&'static str> {
         for at in path.ancestors() {

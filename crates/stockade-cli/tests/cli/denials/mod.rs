@@ -1,5 +1,7 @@
 //! Denials name the cause and the narrowest flag, and ordinary failures have none.
 
+mod clones;
+mod dotfiles;
 pub mod follow;
 mod guarded;
 mod mirrors;
@@ -7,6 +9,7 @@ mod others;
 mod packages;
 mod summary;
 mod unsupported;
+mod writes;
 
 use serde_json::{Value, json};
 

@@ -192,3 +192,22 @@ fn explain_writes_sizes_for_people(world: &World) {
         1_234_568 << 10
     );
 }
+
+for_each_user!(a_missing_path_is_traced_to_its_file);
+fn a_missing_path_is_traced_to_its_file(world: &World) {
+    for (name, options) in [
+        ("profiles/own.toml", &["--profile", "own"][..]),
+        ("config.toml", &[]),
+    ] {
+        let file = configure(world, name, "read = ['../util']");
+        let refused = world.sh(options, "true").fails();
+        refused.stderr_has(&file).stderr_has("read-if-present");
+        configure(world, name, "write = ['../util']");
+        let refused = world.sh(options, "true").fails();
+        refused.stderr_has(&file).never_shows("read-if-present");
+        configure(world, name, "read-if-present = ['../util']");
+        world.sh(options, "true").succeeds();
+    }
+    let typed = world.sh(&["--read", "../util"], "true");
+    typed.fails().never_shows("config.toml");
+}

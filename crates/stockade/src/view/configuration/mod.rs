@@ -40,6 +40,11 @@ impl View {
         &self.settings.variables
     }
 
+    /// Whether `text` is git's settings, with one that may be a credential.
+    pub fn has_git_credential(text: &str) -> bool {
+        git::has_credential(text)
+    }
+
     /// The `HOST:PORT` of each registry that the user's settings name.
     pub fn mirrors(&self) -> Vec<String> {
         self.settings.mirrors.clone()
