@@ -2,10 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::Snapshot;
-use crate::support::{World, installed, is_root};
+use crate::support::{World, installed, is_root, runner};
 
 /// Few names, so that operations meet. Nothing here can name a path outside the tree.
 fn path() -> impl Strategy<Value = String> {
@@ -62,18 +61,6 @@ fn script(operations: impl Strategy<Value = String>, most: usize) -> impl Strate
     prop::collection::vec(step, 1..most).prop_map(|steps| steps.concat())
 }
 
-/// `STOCKADE_TEST_CASES` asks for a longer search.
-fn runner(cases: u32) -> TestRunner {
-    let asked = std::env::var("STOCKADE_TEST_CASES").map(|cases| cases.parse().unwrap());
-    TestRunner::new(Config {
-        cases: asked.unwrap_or(cases),
-        rng_seed: RngSeed::Fixed(0x570c + u64::from(is_root())),
-        failure_persistence: None,
-        max_shrink_iters: 200,
-        ..Config::default()
-    })
-}
-
 /// Root gives up its capabilities where it still has them, as it does in the sandbox.
 fn launcher(is_unconfined: bool) -> &'static [&'static str] {
     match is_root() && is_unconfined {
@@ -105,7 +92,7 @@ fn compare_with_direct_runs(backend: &[&str]) {
         runs,
         prop::option::of(path()),
     );
-    let outcome = runner(32).run(&cases, |(start, runs, first_path)| {
+    let outcome = runner(0x570c, 32).run(&cases, |(start, runs, first_path)| {
         let (direct, drafted) = (World::new(), World::new());
         assert_eq!(
             run_directly(&direct, &start),
@@ -144,7 +131,7 @@ fn git_applies_the_patch_to_the_same_effect(_: &World) {
         return;
     }
     let cases = (script(operation(&[]), 20), script(operation(CHANGES), 25));
-    let outcome = runner(24).run(&cases, |(start, run)| {
+    let outcome = runner(0x570c, 24).run(&cases, |(start, run)| {
         let world = World::new();
         world.host(&start);
         let expected: Snapshot = world.directly(&run);

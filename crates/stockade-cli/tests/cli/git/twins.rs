@@ -4,10 +4,9 @@ use std::cell::Cell;
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{BACKENDS, Project};
-use crate::support::{World, installed, is_root};
+use crate::support::{World, installed, runner};
 
 /// Each of these changes what some of the work does.
 const SETTINGS: &str = r#"cd; mkdir -p .config/git; echo '*.log' > .config/git/ignore
@@ -113,15 +112,8 @@ fn apply_gives_what_git_gives_on_the_host_or_nothing(_: &World) {
     if !installed(&["git"]) {
         return;
     }
-    let asked = std::env::var("STOCKADE_TEST_CASES").map(|cases| cases.parse().unwrap());
-    let cases = asked.unwrap_or(16);
-    let mut runner = TestRunner::new(Config {
-        cases,
-        rng_seed: RngSeed::Fixed(0x617 + u64::from(is_root())),
-        failure_persistence: None,
-        max_shrink_iters: 10,
-        ..Config::default()
-    });
+    let mut runner = runner(0x617, 16);
+    let cases = runner.config().cases;
     let taken = Cell::new(0);
     let strategy = (script(4), script(10), select(&BACKENDS[..]));
     let outcome = runner.run(&strategy, |(start, work, backend)| {

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::BACKENDS;
 use crate::network::server::Server;
-use crate::support::{World, is_root};
+use crate::support::{World, runner};
 
 /// From the workspace. Every kind of entry is here: guarded, linked, generated and a toolchain's.
 #[rustfmt::skip]
@@ -43,17 +42,6 @@ fn flag(
     (select(names), select(values.to_vec())).prop_map(|(name, it)| vec![name.into(), it.into()])
 }
 
-fn runner(cases: u32) -> TestRunner {
-    let asked = std::env::var("STOCKADE_TEST_CASES").map(|cases| cases.parse().unwrap());
-    TestRunner::new(Config {
-        cases: asked.unwrap_or(cases),
-        rng_seed: RngSeed::Fixed(0x7a11 + u64::from(is_root())),
-        failure_persistence: None,
-        max_shrink_iters: 100,
-        ..Config::default()
-    })
-}
-
 /// What a command could do under `options`, unless they were refused.
 fn allowed(world: &World, options: &[String]) -> Option<BTreeSet<String>> {
     for file in FILES {
@@ -85,7 +73,7 @@ fn hiding_or_making_read_only_allows_nothing_new(world: &World) {
     let backend = prop_oneof![3 => Just(BACKENDS[0]), 1 => Just(BACKENDS[1])];
     let cases = (backend, prop::collection::vec(grant, 1..4), narrowing);
     let narrowed = std::cell::Cell::new(0);
-    let checked = runner(80).run(&cases, |(backend, grants, narrowing)| {
+    let checked = runner(0x7a11, 80).run(&cases, |(backend, grants, narrowing)| {
         let wide = [backend.map(String::from).into(), grants.concat()].concat();
         let narrow = allowed(world, &[&wide[..], &narrowing].concat());
         if let Some((narrow, wide)) = narrow.and_then(|it| Some((it, allowed(world, &wide)?))) {
@@ -128,7 +116,7 @@ fn denying_a_destination_makes_nothing_reachable(world: &World) {
     let some = |most| subsequence(rules.clone(), 0..=most);
     let narrowed = std::cell::Cell::new(0);
     let cases = (some(5), some(1), select(rules.clone()));
-    let checked = runner(25).run(&cases, |(allowed, denied, more)| {
+    let checked = runner(0x7a11, 25).run(&cases, |(allowed, denied, more)| {
         let narrow = reached(&allowed, &[&denied[..], &[more]].concat());
         if let Some((narrow, wide)) = narrow.zip(reached(&allowed, &denied)) {
             prop_assert!(narrow.is_subset(&wide), "{narrow:?} {wide:?}");

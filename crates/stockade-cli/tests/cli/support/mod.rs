@@ -19,6 +19,7 @@ pub mod cgroups;
 pub mod result;
 
 mod invocation;
+mod property;
 mod ran;
 mod reachable;
 mod signals;
@@ -31,6 +32,7 @@ mod wait;
 mod world;
 
 pub use invocation::{Invocation, Running};
+pub use property::runner;
 pub use ran::Ran;
 pub use skip::{installed, skip};
 pub use sleeper::Sleeper;
