@@ -135,7 +135,11 @@ impl Move<'_> {
         let attempt = || {
             if is_closed {
                 let digit = ShortPath::new("").number(original.mode() >> 6 & 7);
-                or_resume(files::make_link(self.parent, mode_note.path(), digit.path()))?;
+                or_resume(files::make_link(
+                    self.parent,
+                    mode_note.path(),
+                    digit.path(),
+                ))?;
                 set_mode(from, name, original.mode() | 0o700);
             }
             let (old, new) = (open(from, name)?, open(to, new_name)?);
