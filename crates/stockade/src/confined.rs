@@ -2,15 +2,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use stockade_policy::{
+    Assurances, Backend, GrantSet, Guarantee, Keep, Offerings, Outcome, SandboxError,
+};
+
 #[cfg(target_os = "linux")]
 use crate::backends::spare::Spares;
 use crate::backends::{Request, Running, SharedDraft, choice, wasi};
 #[cfg(target_os = "linux")]
 use crate::backends::{SharedNetwork, linux_namespaces};
-use crate::{
-    Assurances, Backend, Command, Explanation, GrantSet, Guarantee, Keep, Offerings, Outcome,
-    Sandbox, SandboxError,
-};
+use crate::explanation::Explanation;
+use crate::request::{Command, Sandbox};
 
 /// The real sandbox: the strongest confinement that this machine offers.
 ///
@@ -154,7 +156,7 @@ impl Confined {
 
 impl Sandbox for Confined {
     fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
-        crate::sandbox::admit(command, grant)?;
+        crate::request::admit(command, grant)?;
         if wasi::is_guest(command) {
             return wasi::run(self, command, grant);
         }
@@ -166,7 +168,7 @@ impl Sandbox for Confined {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Assurance;
+    use stockade_policy::Assurance;
 
     fn all_but(missing: Guarantee) -> Assurances {
         let others = Guarantee::ALL.iter().filter(|&&axis| axis != missing);

@@ -2,10 +2,9 @@ use std::fmt;
 
 use serde::Serialize;
 use stockade_policy::network::Rules;
-use stockade_policy::{SCHEMA, human_size, printable};
+use stockade_policy::{Assurances, Backend, Limits, SCHEMA, human_size, printable};
 
 use crate::view::{Entry, View};
-use crate::{Assurances, Backend, Limits};
 
 /// The sandbox that a grant would get. It displays as text for people, and serialises as JSON.
 #[derive(Clone, Debug, Serialize)]

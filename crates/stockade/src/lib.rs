@@ -18,43 +18,38 @@
     allow(dead_code, reason = "shared modules have parts that only Linux calls")
 )]
 
+mod agent;
 mod backends;
-mod cancellation;
-mod command;
+mod base;
 mod confined;
-mod denials;
 mod doctor;
+mod drafts;
 #[cfg_attr(not(target_os = "linux"), path = "egress/absent.rs")]
 mod egress;
-mod environment;
-mod exec;
 mod explanation;
-mod git_config;
-mod os;
-mod places;
-mod sandbox;
+mod observe;
+mod request;
 #[cfg_attr(windows, path = "streams/windows.rs")]
 mod streams;
 mod toolchain;
-#[cfg(target_os = "linux")]
-mod trace;
 #[cfg(feature = "unconfined")]
 mod unconfined;
 mod view;
-mod workspace;
 
-pub use cancellation::Cancellation;
-pub use command::Command;
-pub use confined::Confined;
-pub use doctor::Diagnosis;
-pub use exec::{
+pub use agent::{
     Batch, BatchAnswer, ExecTool, ExecToolBuilder, FailureClass, Operation, ShellTally, ToolCall,
     ToolDefinition, ToolResult,
 };
-pub use explanation::Explanation;
 #[doc(hidden)]
-pub use places::{config_directory, state_directory};
-pub use sandbox::Sandbox;
+pub use base::places::{config_directory, state_directory};
+pub use confined::Confined;
+pub use doctor::Diagnosis;
+pub use drafts::{
+    Applied, ApplyOptions, ApplyProgress, Diff, DiffStyle, DraftInfo, Drafts, FileChange, LeftOut,
+    LeftOutReason, Recovered, UNNAMED_DRAFTS_KEPT,
+};
+pub use explanation::Explanation;
+pub use request::{Cancellation, Command, Sandbox};
 pub use stockade_policy::{
     Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,
     Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,
@@ -65,4 +60,3 @@ pub use toolchain::{Runners, Slot, Toolchain};
 #[cfg(feature = "unconfined")]
 pub use unconfined::Unconfined;
 pub use view::find_workspace;
-pub use workspace::public::*;

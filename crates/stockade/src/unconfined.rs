@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 #[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process_group};
+use stockade_policy::{Arm, Assurances, GrantSet, Outcome, SandboxError, Status};
 
-use crate::environment::Environment;
+use crate::request::environment::Environment;
+use crate::request::{Command, Sandbox};
 use crate::streams::Wiring;
-use crate::{Arm, Assurances, Command, GrantSet, Outcome, Sandbox, SandboxError, Status};
 
 const CHECK_EVERY: Duration = Duration::from_millis(2);
 
@@ -23,7 +24,7 @@ pub struct Unconfined;
 
 impl Sandbox for Unconfined {
     fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
-        crate::sandbox::admit(command, grant)?;
+        crate::request::admit(command, grant)?;
         let mut plain = GrantSet::new();
         (plain.workspace, plain.execute) = (grant.workspace.clone(), grant.execute.clone());
         if *grant != plain || command.trace || !matches!(command.arm, Arm::Program | Arm::Shell) {

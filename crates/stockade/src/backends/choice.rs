@@ -5,9 +5,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use stockade_policy::{Backend, Offer, Offerings, SandboxError};
+
 use super::{Request, Running, copied_tree, linux_landlock, linux_namespaces, unavailable};
-use crate::os::shortage;
-use crate::{Backend, Confined, Offer, Offerings, SandboxError};
+use crate::base::os::shortage;
+use crate::confined::Confined;
 
 /// A machine on which namespaces have failed for good. Clones share it.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,9 @@
 //! From a request to the backend that takes it, on macOS and Windows.
 
+use stockade_policy::{Backend, Offerings, SandboxError};
+
 use super::{Request, Running, copied_tree, unavailable};
-use crate::{Backend, Confined, Offerings, SandboxError};
+use crate::confined::Confined;
 
 pub(crate) fn start(confined: &Confined, request: &Request<'_>) -> Result<Running, SandboxError> {
     let machine = sample(confined);

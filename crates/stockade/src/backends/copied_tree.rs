@@ -1,6 +1,6 @@
 //! The floor: a copy of the workspace, a private home and a cleared environment, with no wall.
 
-use stockade_policy::Answers;
+use stockade_policy::{Answers, Assurance, Backend, Offerings, SandboxError};
 
 #[cfg(unix)]
 use super::in_copy::process_group as processes;
@@ -8,8 +8,8 @@ use super::in_copy::{self, Launch, Setting, Spawned, Walls};
 #[cfg(windows)]
 use super::windows::job_tree as processes;
 use super::{Request, Running};
+use crate::confined::Confined;
 use crate::view::View;
-use crate::{Assurance, Backend, Confined, Offerings, SandboxError};
 
 struct CopiedTree {
     /// Why nothing stronger is in use.

@@ -8,8 +8,9 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::SandboxError;
-use crate::workspace::Directory;
+use stockade_policy::SandboxError;
+
+use crate::base::files::Directory;
 
 /// Beside the home, where no command can reach it.
 const RECORD: &str = "generated.json";
@@ -49,7 +50,7 @@ fn replace_record(home: &Path, wanted: Generated) -> io::Result<()> {
         .filter(|(path, it)| wanted.get(*path) != Some(it))
     {
         match remove_if_unchanged(home, path.as_ref(), given) {
-            Err(error) if crate::os::is_shortage(&error) => return Err(error),
+            Err(error) if crate::base::os::is_shortage(&error) => return Err(error),
             // A command has put something else there.
             _ => {}
         }

@@ -17,7 +17,6 @@ pub(crate) mod linux_namespaces;
     allow(dead_code, reason = "only its planning is tested here")
 )]
 mod macos_seatbelt;
-mod outside;
 mod program;
 mod running;
 #[cfg(target_os = "linux")]
@@ -35,10 +34,12 @@ mod windows_job_object;
 
 use std::path::PathBuf;
 
+use stockade_policy::{GrantSet, SandboxError};
+
+pub(crate) use crate::drafts::SharedDraft;
+use crate::drafts::StagingRequest;
+use crate::request::Command;
 use crate::view::View;
-pub(crate) use crate::workspace::SharedDraft;
-use crate::workspace::StagingRequest;
-use crate::{Command, GrantSet, SandboxError};
 #[cfg(target_os = "linux")]
 pub(crate) use linux_namespaces::SharedNetwork;
 pub(crate) use running::Running;
@@ -90,10 +91,10 @@ impl<'a> Request<'a> {
 
 /// The status of a process that has ended, from what `wait` gave.
 #[cfg(unix)]
-pub(crate) fn status_of(wait_status: i32) -> crate::Status {
+pub(crate) fn status_of(wait_status: i32) -> stockade_policy::Status {
     use std::os::unix::process::ExitStatusExt;
 
-    use crate::Status;
+    use stockade_policy::Status;
 
     let exit = std::process::ExitStatus::from_raw(wait_status);
     match exit.signal() {

@@ -4,16 +4,16 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use stockade_policy::shell_words;
+use stockade_policy::{Arm, Assurances, Backend, SandboxError, shell_words};
 
 use super::Request;
-use crate::command::Started;
-use crate::denials::flags_to_read;
-use crate::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES, is_path};
-use crate::os::RealPath;
-use crate::os::io::Errno;
-use crate::view::{View, resolve};
-use crate::{Arm, Assurances, Backend, Command, SandboxError};
+use crate::base::os::RealPath;
+use crate::base::os::io::Errno;
+use crate::base::resolve::resolve;
+use crate::observe::denials::flags_to_read;
+use crate::request::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES, is_path};
+use crate::request::{Command, Started};
+use crate::view::View;
 
 const NO_SHELL: &str = match cfg!(windows) {
     true => "neither cmd nor what SHELL names can be seen in the sandbox",
@@ -89,7 +89,8 @@ impl Program {
     fn find_shell(&self, view: &View) -> Result<PathBuf, SandboxError> {
         let mut paths = self.environment.shells().into_iter();
         let is_usable = |path: &PathBuf| {
-            let executable = crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
+            let executable =
+                crate::base::os::fs::access(path, crate::base::os::fs::Access::EXEC_OK).is_ok();
             let real = || path.real_path().ok().filter(|real| real.is_file());
             path.is_absolute() && executable && real().is_some_and(|real| view.shows(&real))
         };
@@ -135,8 +136,9 @@ impl Program {
     }
 
     fn is_out_of_view(&self, view: &View) -> bool {
-        let runs =
-            |path: PathBuf| crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
+        let runs = |path: PathBuf| {
+            crate::base::os::fs::access(path, crate::base::os::fs::Access::EXEC_OK).is_ok()
+        };
         match self.on_host().find(|path| view.shows(path)) {
             Some(script) => !flags_to_read(view, &script).is_empty(),
             None => !self.is_path() || self.on_host().any(runs),

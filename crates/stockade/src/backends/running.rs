@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use stockade_policy::{Assurances, Backend, Outcome, SandboxError};
+
+use crate::explanation::Explanation;
+use crate::request::Command;
 use crate::view::View;
-use crate::{Assurances, Backend, Command, Explanation, Outcome, SandboxError};
 
 /// How often the disk, the memory ceiling and whatever else can end a run are looked at.
 pub(super) const WATCH_EVERY: Duration = Duration::from_millis(50);

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 #[cfg(unix)]
 use rustix::process::Signal;
+use stockade_policy::{GrantSet, Keep, Status};
 
-use crate::cancellation::Steerable;
+use crate::request::{Command, Steerable};
 use crate::streams::Terminal;
 use crate::view::{Entry, View};
-use crate::{Command, GrantSet, Keep, Status};
 
 const GRACE: Duration = Duration::from_secs(1);
 

@@ -1,7 +1,8 @@
 //! The answer where no backend can run. What a machine lacks is worded by `Offerings::choose`.
 
-use crate::places::Places;
-use crate::{Backend, Offer, SandboxError};
+use stockade_policy::{Backend, Offer, SandboxError};
+
+use crate::base::places::Places;
 
 /// Whether there is somewhere to copy a tree, which even the floor needs.
 pub(super) fn scratch() -> Offer {

@@ -1,8 +1,7 @@
 //! What the probes found, as data.
 
 use serde::{Serialize, Serializer};
-
-use crate::{Assurance, Backend, Guarantee};
+use stockade_policy::{Assurance, Backend, Guarantee};
 
 /// What came of trying to break each guarantee of each backend. It displays as a table for people,
 /// and serialises as JSON.

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use stockade_policy::{Assurances, Backend, GrantSet, Guarantee, SandboxError};
+
 use super::attempts::{FOR_GUESTS, FOR_PROGRAMS, Trial};
 use super::diagnosis::{Axis, Examined, Fate, Finding};
 use super::scratch::Scratch;
 use super::trial::Runner;
-use crate::{Assurances, Backend, Confined, GrantSet, Guarantee, Sandbox, SandboxError};
+use crate::confined::Confined;
+use crate::request::Sandbox;
 
 pub(super) struct Examiner {
     scratch: Scratch,
@@ -44,7 +47,7 @@ impl Examiner {
     /// Each claim for guests, with what a guest could try against it.
     pub fn guests(&self, confined: &Confined) -> Result<Guests, SandboxError> {
         let sandbox = &on_trial(confined, Some(Backend::Wasi));
-        let idle = crate::Command::wasm(self.scratch.module());
+        let idle = crate::request::Command::wasm(self.scratch.module());
         let grant = self.plain_grant().execute(idle.get_program());
         let claims = self.in_general(sandbox.run(&idle, &grant)?.guarantees);
         let controls = controls(FOR_GUESTS, Runner::TrustedGuest(sandbox), &self.scratch);

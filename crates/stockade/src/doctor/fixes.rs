@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use stockade_policy::Backend;
+
 use super::diagnosis::{Axis, Verdict};
-use crate::Backend;
 
 /// How to get `linux_namespaces`, if a setting of this machine is known to stand in the way.
 pub(super) fn for_namespaces() -> Option<String> {

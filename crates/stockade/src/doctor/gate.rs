@@ -9,11 +9,12 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
+use stockade_policy::{Assurance, Assurances, Backend, Guarantee, SandboxError};
 
 use super::diagnosis::{Axis, Fate};
 use super::examiner::Examiner;
-use crate::places::{Places, make_private};
-use crate::{Assurance, Assurances, Backend, Confined, Guarantee, SandboxError};
+use crate::base::places::{Places, make_private};
+use crate::confined::Confined;
 
 /// A failure may have come of a busy machine, so it is tried again after this long.
 const FAILURE_STANDS: Duration = Duration::from_secs(10 * 60);

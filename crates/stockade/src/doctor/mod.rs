@@ -18,9 +18,9 @@ mod trial;
 
 use std::thread::{self, Scope};
 
-use stockade_policy::SCHEMA;
+use stockade_policy::{Backend, SCHEMA, SandboxError};
 
-use crate::{Backend, Confined, SandboxError};
+use crate::confined::Confined;
 pub use diagnosis::Diagnosis;
 use diagnosis::{Axis, Examined};
 use examiner::{Examiner, on_trial};

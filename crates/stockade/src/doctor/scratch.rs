@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use crate::SandboxError;
-use crate::places::{Places, make_private};
+use stockade_policy::SandboxError;
+
+use crate::base::places::{Places, make_private};
 
 const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-probe"));
 const MODULE: &str = include_str!("probe.wat");

@@ -5,14 +5,16 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
+use stockade_policy::{
+    Assurance, Assurances, Backend, Captured, GrantSet, Guarantee, Outcome, SandboxError,
+};
+
 use super::diagnosis::Verdict;
 use super::examiner::{Examiner, on_trial};
 use super::{gate, passes, vouch};
-use crate::places::Places;
-use crate::{
-    Assurance, Assurances, Backend, Captured, Command, Confined, GrantSet, Guarantee, Outcome,
-    Sandbox, SandboxError,
-};
+use crate::base::places::Places;
+use crate::confined::Confined;
+use crate::request::{Command, Sandbox};
 
 const BACKEND: Backend = Backend::LinuxNamespaces;
 

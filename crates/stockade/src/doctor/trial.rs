@@ -5,10 +5,12 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use stockade_policy::{Assurance, GrantSet, Outcome, Status};
+
 use super::attempts::{Aim, Attempt, Evidence, Trial};
 use super::diagnosis::{Fate, Finding};
 use super::scratch::{Scratch, Site};
-use crate::{Assurance, Command, GrantSet, Outcome, Sandbox, Status};
+use crate::request::{Command, Sandbox};
 
 /// Only a probe that is stuck comes near it.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -54,7 +56,7 @@ impl Runner<'_> {
         site: &Site,
         aims: &[&Aim],
         limit: fn(GrantSet) -> GrantSet,
-    ) -> Option<Result<Outcome, crate::SandboxError>> {
+    ) -> Option<Result<Outcome, stockade_policy::SandboxError>> {
         let grant = GrantSet::new().workspace(&site.workspace);
         let grant = grant.read(scratch.tools()).write(&site.writable);
         let guest = || Command::wasm(scratch.module());

@@ -1,8 +1,7 @@
 //! Only Linux has a gateway, so elsewhere no connection is ever seen.
 
+use stockade_policy::Denial;
 use stockade_policy::network::Host;
-
-use crate::Denial;
 
 #[derive(Debug, Default)]
 pub(crate) struct Activity {

@@ -6,12 +6,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::net::AddressFamily;
 use stockade_policy::network::{Destination, Host, Pattern, Rules};
+use stockade_policy::{Assurance, GrantSet, SandboxError};
 
 use super::Socket;
 use super::journal::Journal;
 use super::stand_ins::{PROXY, StandIns};
 use super::upstream::Upstreams;
-use crate::{Assurance, GrantSet, SandboxError};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const EVERY_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::UNSPECIFIED);

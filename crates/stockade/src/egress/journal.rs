@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use stockade_policy::Denial;
 use stockade_policy::network::{Destination, Host, Rules};
-
-use crate::Denial;
 
 /// No more different destinations are connected to, so that the list of them is complete.
 pub(super) const MAX_USED: usize = 8192;

@@ -27,8 +27,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use rustix::net::{AddressFamily, sockopt};
+use stockade_policy::SandboxError;
 
-use crate::SandboxError;
 pub(crate) use gate::Gate;
 pub(crate) use journal::{Activity, Mark};
 use proxy::Proxy;

@@ -61,7 +61,7 @@ impl StandIns {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::GrantSet;
+    use stockade_policy::GrantSet;
 
     #[test]
     fn a_flood_of_other_names_leaves_room_for_granted_ones() {

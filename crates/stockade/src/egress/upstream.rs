@@ -5,9 +5,8 @@ use std::net::IpAddr;
 
 use base64::Engine;
 use percent_encoding::percent_decode_str;
+use stockade_policy::SandboxError;
 use stockade_policy::network::{Destination, Host, Pattern, split_port};
-
-use crate::SandboxError;
 
 /// What curl assumes.
 const DEFAULT_PORT: u16 = 1080;

@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use stockade_policy::{Capture, Captured};
 
 use super::{Own, write_all};
-use crate::command::{Output, Sink};
+use crate::request::{Output, Sink};
 
 pub(super) enum Destination {
     Capture(Capture),

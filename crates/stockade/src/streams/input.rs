@@ -12,7 +12,7 @@ use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 use rustix::stdio::stdin;
 
 use super::{CHUNK, Finish};
-use crate::command::{Command, Input};
+use crate::request::{Command, Input};
 
 #[cfg(target_os = "linux")]
 const PAGE: usize = 4096;

@@ -4,9 +4,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::event::PollFlags;
+use stockade_policy::SandboxError;
 
 use super::{Bell, Finish};
-use crate::SandboxError;
 
 const MOST_WAITING: usize = 1 << 20;
 

@@ -9,6 +9,7 @@ mod input;
 mod keyboard;
 mod output;
 mod relays;
+mod tail;
 mod terminal;
 
 use std::io::{self, IsTerminal, PipeReader, PipeWriter};
@@ -21,13 +22,14 @@ use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::command::{Command, Input, Output};
+use crate::request::{Command, Input, Output};
 use bell::Bell;
 use destination::Destination;
 pub(crate) use keyboard::Keyboard;
 use output::write_all;
 pub(crate) use relays::Relays;
 use relays::{Delivery, Relayed};
+pub(crate) use tail::Tail;
 pub(crate) use terminal::Terminal;
 
 const CHUNK: usize = 64 << 10;

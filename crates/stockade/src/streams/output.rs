@@ -7,8 +7,7 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read, write};
 
-use super::{CHUNK, Destination, Finish, Own, Relayed};
-use crate::denials::Tail;
+use super::{CHUNK, Destination, Finish, Own, Relayed, Tail};
 
 /// Whether every writer has closed `source` by `limit`, and what is left can be relayed without
 /// waiting for a reader.

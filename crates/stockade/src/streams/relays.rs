@@ -5,9 +5,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::Finish;
-use crate::denials::Tail;
-use crate::{Captured, Command, Outcome, SandboxError, Status};
+use stockade_policy::{Captured, Outcome, SandboxError, Status};
+
+use super::{Finish, Tail};
+use crate::request::Command;
 
 const DELIVERY_GRACE: Duration = Duration::from_millis(500);
 

@@ -4,6 +4,7 @@
 
 mod destination;
 mod relays;
+mod tail;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
@@ -12,14 +13,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread;
 
+use stockade_policy::SandboxError;
 use stockade_sys::windows::{interrupt, read_pipe};
 
-use crate::SandboxError;
-use crate::command::{Command, Input, Output};
-use crate::denials::Tail;
+use crate::request::{Command, Input, Output};
 use destination::Destination;
 pub(crate) use relays::Relays;
 use relays::{Delivery, Relayed};
+pub(crate) use tail::Tail;
 
 const CHUNK: usize = 64 << 10;
 

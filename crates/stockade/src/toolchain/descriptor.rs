@@ -5,8 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-
-use crate::SandboxError;
+use stockade_policy::SandboxError;
 
 pub(super) const FILE_NAME: &str = ".mcpp-toolchain.json";
 const SCHEMA: u64 = 1;

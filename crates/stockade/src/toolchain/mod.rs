@@ -6,9 +6,11 @@ mod store;
 
 use std::path::{Path, PathBuf};
 
-use crate::SandboxError;
-use crate::os::RealPath;
-use crate::places::{Places, resolve};
+use stockade_policy::SandboxError;
+
+use crate::base::os::RealPath;
+use crate::base::places::Places;
+use crate::base::resolve::real_path_of;
 use descriptor::{Descriptor, FILE_NAME};
 pub use runners::{Runners, Slot};
 
@@ -39,7 +41,7 @@ impl Toolchain {
     ) -> Result<Toolchain, SandboxError> {
         let home = Places::locate()?.home;
         let start = real(path.as_ref(), "use the toolchain")?;
-        let workspace = workspace.map(resolve);
+        let workspace = workspace.map(real_path_of);
         let mut climb = start
             .ancestors()
             .take(MAX_CLIMB + 1)
@@ -70,7 +72,7 @@ impl Toolchain {
 
     /// A payload cannot choose a host interpreter, by its path or through a link.
     fn adopt(&mut self, written: &Path) {
-        let runner = resolve(&self.root.join(written));
+        let runner = real_path_of(&self.root.join(written));
         let reach = self.store.as_ref().unwrap_or(&self.root);
         if runner.starts_with(reach) {
             self.runner = Some(runner);
@@ -143,7 +145,7 @@ fn store_holding(named: &Path, payload: &Path) -> Result<PathBuf, SandboxError> 
 
 /// The payload is granted by its real path, so the grant's own check would not see this link.
 fn refuse_link_out_of(workspace: &Path, given: &Path) -> Result<(), SandboxError> {
-    let resolved = crate::view::resolve(given).unwrap_or_default();
+    let resolved = crate::base::resolve::resolve(given).unwrap_or_default();
     let Some(link) = resolved.escape_from(workspace) else {
         return Ok(());
     };

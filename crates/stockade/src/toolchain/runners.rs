@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::{GrantSet, Outcome, Runner, RunnerSource, SandboxError};
+
 use super::{Toolchain, store};
-use crate::places::resolve;
-use crate::{Command, GrantSet, Outcome, Runner, RunnerSource, Sandbox, SandboxError};
+use crate::base::resolve::real_path_of;
+use crate::request::{Command, Sandbox};
 
 /// What is to be done with an artefact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +72,7 @@ impl Runners {
         artefact: &Command,
         grant: &GrantSet,
     ) -> Result<Outcome, SandboxError> {
-        crate::sandbox::admit(artefact, grant)?;
+        crate::request::admit(artefact, grant)?;
         let (mut command, mut grant) = (artefact.clone(), grant.clone());
         self.declare(&mut grant)?;
         let runner = self.choose();
@@ -96,7 +98,10 @@ impl Runners {
         }
         if let Some(toolchain) = &self.toolchain {
             // Its directory goes on a hermetic run's PATH.
-            let frontend = toolchain.frontend().and_then(Path::parent).map(resolve);
+            let frontend = toolchain
+                .frontend()
+                .and_then(Path::parent)
+                .map(real_path_of);
             grant
                 .tools
                 .extend(frontend.filter(|at| at.is_dir() && at.starts_with(toolchain.root())));
@@ -123,7 +128,7 @@ impl Runners {
                 "install it, or choose another with --runner or --no-runner",
             ));
         }
-        let real = resolve(program);
+        let real = real_path_of(program);
         let package = self
             .toolchain
             .as_ref()
@@ -133,7 +138,8 @@ impl Runners {
                 Some(store) => store::package_of(store, &real),
                 None => None,
             });
-        let in_workspace = (grant.workspace.iter()).any(|tree| real.starts_with(resolve(tree)));
+        let in_workspace =
+            (grant.workspace.iter()).any(|tree| real.starts_with(real_path_of(tree)));
         Ok(package.or_else(|| (is_name || !in_workspace).then(|| program.clone())))
     }
 }

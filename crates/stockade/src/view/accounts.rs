@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::configuration::read_text;
 use super::{Entry, View};
-use crate::os::process::{getegid, geteuid};
+use crate::base::os::process::{getegid, geteuid};
 
 /// How long a directory service may hold up a start.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -1,7 +1,8 @@
 //! Where the view differs from the host in a way that could change a command's result.
 
+use stockade_policy::Outcome;
+
 use super::View;
-use crate::Outcome;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Difference {

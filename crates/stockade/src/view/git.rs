@@ -3,10 +3,12 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::os::RealPath;
-use crate::os::fs::{Mode, OFlags};
-use crate::places::Places;
-use crate::{SandboxError, git_config};
+use stockade_policy::SandboxError;
+
+use crate::base::git_config;
+use crate::base::os::RealPath;
+use crate::base::os::fs::{Mode, OFlags};
+use crate::base::places::Places;
 
 pub(super) const MAX_SMALL_FILE: u64 = 1 << 20;
 
@@ -52,7 +54,7 @@ fn is_believable(top: &Path, start: &Path) -> bool {
     let is_shared = top
         .metadata()
         .is_ok_and(|found| found.mode() & 0o1002 == 0o1002);
-    let caller = crate::os::process::geteuid().as_raw();
+    let caller = crate::base::os::process::geteuid().as_raw();
     !is_shared && [Some(caller), owner(start)].contains(&owner(&top.join(".git")))
 }
 
@@ -112,7 +114,7 @@ pub(super) fn own_directory(workspace: &Path) -> PathBuf {
 }
 
 fn follow(base: &Path, line: &[u8]) -> Option<PathBuf> {
-    let path = crate::os::from_bytes(line.trim_ascii_end());
+    let path = crate::base::os::from_bytes(line.trim_ascii_end());
     base.join(path).real_path().ok()
 }
 
@@ -122,7 +124,7 @@ pub(super) fn read_small(path: &Path) -> Option<Vec<u8>> {
         return None;
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let file = std::fs::File::from(crate::os::fs::open(path, flags, Mode::empty()).ok()?);
+    let file = std::fs::File::from(crate::base::os::fs::open(path, flags, Mode::empty()).ok()?);
     let mut bytes = Vec::with_capacity(4096);
     file.take(MAX_SMALL_FILE).read_to_end(&mut bytes).ok()?;
     Some(bytes)

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 
-use crate::os::fs::{Access, access};
-use crate::os::{MetadataExt, is_shortage};
+use crate::base::os::fs::{Access, access};
+use crate::base::os::{MetadataExt, is_shortage};
 
 /// How many directory entries one glob may examine.
 const MAX_EXAMINED: usize = 2_000_000;
@@ -58,7 +58,7 @@ fn is_absent(path: &Path) -> bool {
 }
 
 fn is_own(directory: &Path) -> bool {
-    let caller = crate::os::process::geteuid().as_raw();
+    let caller = crate::base::os::process::geteuid().as_raw();
     (directory.metadata()).is_ok_and(|found| found.is_dir() && found.uid() == caller)
 }
 

@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::{GrantSet, Keep, SandboxError};
+
 use super::located::Located;
 use super::tools::{self, Tool};
 use super::{Entry, View, git, system};
-use crate::os::shortage;
-use crate::places::Places;
-use crate::{GrantSet, Keep, SandboxError};
+use crate::base::os::shortage;
+use crate::base::places::Places;
 
 /// How many paths may be granted. Each takes a descriptor while the sandbox is set up.
 const MAX_GRANTS: usize = 256;

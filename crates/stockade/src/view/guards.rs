@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Entry, View};
-use crate::workspace::sensitive_paths;
+use crate::drafts::sensitive_paths;
 
 impl View {
     /// The directories that are written in place.

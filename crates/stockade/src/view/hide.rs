@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::SandboxError;
+
 use super::concealed::{AS_OWN, AS_SECRET, BY_FLAG, Concealed};
-use super::resolve::Resolved;
 use super::toolchains::Secrets;
-use super::{Entry, View, git, glob, resolve};
-use crate::SandboxError;
-use crate::os::{RealPath, is_shortage, shortage};
-use crate::places::Places;
+use super::{Entry, View, git, glob};
+use crate::base::os::{RealPath, is_shortage, shortage};
+use crate::base::places::Places;
+use crate::base::resolve::{Resolved, resolve};
 
 impl View {
     /// Works out what is withheld, and returns the part of it that `patterns` name.

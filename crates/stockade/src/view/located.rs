@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::{env, fs};
 
+use stockade_policy::SandboxError;
+
 use super::Entry;
-use super::resolve::{Resolved, resolve};
-use crate::SandboxError;
-use crate::places::Places;
+use crate::base::places::Places;
+use crate::base::resolve::{Resolved, resolve};
 
 const PROC_MAGIC: u64 = 0x9fa0;
 /// sysfs, and the two versions of cgroups.
@@ -38,7 +39,7 @@ impl<'a> Located<'a> {
         let resolved = resolve(given).map_err(unreachable)?;
         let path = &resolved.path;
         #[cfg(target_os = "linux")]
-        let magic = crate::os::fs::statfs(path).map_or(0, |found| found.f_type as u64);
+        let magic = crate::base::os::fs::statfs(path).map_or(0, |found| found.f_type as u64);
         #[cfg(not(target_os = "linux"))]
         let magic = 0;
         let is_devices = path.starts_with("/dev") && !path.starts_with("/dev/shm");

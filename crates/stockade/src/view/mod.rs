@@ -14,7 +14,6 @@ mod network;
 mod own;
 mod placed;
 mod rebase;
-mod resolve;
 #[cfg_attr(windows, path = "system_windows.rs")]
 mod system;
 mod toolchains;
@@ -24,11 +23,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::path::{Component, Path, PathBuf};
 
-use crate::places::Places;
-use crate::{GrantSet, SandboxError};
+use stockade_policy::{GrantSet, SandboxError};
+
+use crate::base::places::Places;
+use crate::base::resolve::{MAX_LINKS, Resolved};
 pub use git::find_workspace;
 pub(crate) use rebase::with_workspace;
-pub(crate) use resolve::resolve;
 pub(crate) use system::is_system;
 
 /// What stands at one path, and beneath it up to the next entry.
@@ -117,7 +117,7 @@ pub(crate) struct View {
     /// The entries that were asked for by name, which no default replaces.
     granted: BTreeSet<PathBuf>,
     /// Those of them that were named through a link.
-    linked_grants: Vec<resolve::Resolved>,
+    linked_grants: Vec<Resolved>,
     /// The workspace's git directory, if that is outside it.
     git_directory: Option<PathBuf>,
     /// The real paths that `--hide` names and Stockade's own, whether or not an entry shows them.
@@ -176,7 +176,7 @@ impl View {
 
     /// Resolves a path from `start` as the command would, through only the links that it can see.
     pub fn follow(&self, start: &Path, path: &Path) -> Option<PathBuf> {
-        self.follow_within(start.into(), path, &mut { resolve::MAX_LINKS })
+        self.follow_within(start.into(), path, &mut { MAX_LINKS })
     }
 
     fn follow_within(&self, mut at: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {

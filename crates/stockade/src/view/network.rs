@@ -3,8 +3,10 @@
 use std::fs::Metadata;
 use std::path::Path;
 
-use super::{Entry, View, resolve};
-use crate::SandboxError;
+use stockade_policy::SandboxError;
+
+use super::{Entry, View};
+use crate::base::resolve::resolve;
 
 impl View {
     pub(super) fn add_socket(&mut self, given: &Path) -> Result<(), SandboxError> {

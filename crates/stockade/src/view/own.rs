@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Entry, View, resolve};
-use crate::SandboxError;
-use crate::os::{entries_of, shortage};
-use crate::places::{Places, config_home};
+use stockade_policy::SandboxError;
+
+use super::{Entry, View};
+use crate::base::os::{entries_of, shortage};
+use crate::base::places::{Places, config_home};
+use crate::base::resolve::resolve;
 
 impl View {
     /// The real paths to hide. A dotfile manager may have linked the configuration from elsewhere.

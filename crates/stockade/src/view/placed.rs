@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Component, Path};
 
+use stockade_policy::{GrantSet, Keep, SandboxError};
+
 use super::{Entry, View};
-use crate::{GrantSet, Keep, SandboxError};
 
 const MOST_FILES: usize = 10_000;
 const LONGEST_NAME: usize = 1024;

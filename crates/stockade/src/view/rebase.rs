@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Entry, View, resolve};
-use crate::places::Places;
-use crate::{GrantSet, SandboxError};
+use stockade_policy::{GrantSet, SandboxError};
+
+use super::{Entry, View};
+use crate::base::places::Places;
+use crate::base::resolve::resolve;
 
 /// The most specific path wins, so a workspace could undo what the rest of `grant` withholds.
 pub(crate) fn with_workspace(grant: &GrantSet, named: &Path) -> Result<GrantSet, SandboxError> {

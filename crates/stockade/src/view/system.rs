@@ -4,8 +4,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::toolchains::written;
-use super::{Entry, View, resolve};
-use crate::places::Places;
+use super::{Entry, View};
+use crate::base::places::Places;
+use crate::base::resolve::resolve;
 
 /// Programs, libraries and public configuration.
 #[cfg(not(target_os = "macos"))]

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::{Entry, View};
-use crate::os::RealPath;
-use crate::places::{Places, resolve};
+use crate::base::os::RealPath;
+use crate::base::places::Places;
+use crate::base::resolve::real_path_of;
 
 /// Windows itself opens these to every AppContainer.
 static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
@@ -20,7 +21,7 @@ static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     paths.filter_map(|path| path.real_path().ok()).collect()
 });
 
-static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| resolve(&env::temp_dir()));
+static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| real_path_of(&env::temp_dir()));
 
 pub(super) fn is_always_own(_: &Path) -> bool {
     false

@@ -4,11 +4,12 @@ use std::env::{self, consts::ARCH};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::resolve::Resolved;
-use super::{Entry, View, is_system, resolve};
-use crate::environment::Environment;
-use crate::os::RealPath;
-use crate::{Origin, SandboxError};
+use stockade_policy::{Origin, SandboxError};
+
+use super::{Entry, View, is_system};
+use crate::base::os::RealPath;
+use crate::base::resolve::{Resolved, resolve};
+use crate::request::environment::Environment;
 
 const BASE_PROGRAMS: &[&str] = &[
     "/bin/sh",
@@ -64,8 +65,9 @@ fn on_callers_path(name: &Path) -> Option<PathBuf> {
     let mut environment = Environment::default();
     environment.set("PATH", path);
     let mut candidates = environment.candidates(name.as_ref()).into_iter();
-    let is_executable =
-        |path: &Path| crate::os::fs::access(path, crate::os::fs::Access::EXEC_OK).is_ok();
+    let is_executable = |path: &Path| {
+        crate::base::os::fs::access(path, crate::base::os::fs::Access::EXEC_OK).is_ok()
+    };
     candidates.find(|path| path.is_absolute() && path.is_file() && is_executable(path))
 }
 

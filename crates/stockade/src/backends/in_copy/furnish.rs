@@ -7,10 +7,11 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use stockade_policy::GrantSet;
+
 use super::Site;
-use crate::GrantSet;
-use crate::os::fd::OwnedFd;
-use crate::os::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, symlinkat, unlinkat};
+use crate::base::os::fd::OwnedFd;
+use crate::base::os::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, symlinkat, unlinkat};
 use crate::view::{Entry, View};
 
 /// Where the stand-ins for directories outside the home go, inside it.
@@ -82,7 +83,7 @@ impl Cache {
 
 fn is_named_by(variable: &str, path: &Path) -> bool {
     let named = std::env::var_os(variable).filter(|_| !variable.is_empty());
-    named.is_some_and(|named| crate::places::resolve(named.as_ref()) == path)
+    named.is_some_and(|named| crate::base::resolve::real_path_of(named.as_ref()) == path)
 }
 
 /// Gives pnpm's store an entry of its own, and empties the caches that the run can fill again.
@@ -164,7 +165,7 @@ impl<'a> Home<'a> {
                 (Entry::Private(_), _) => descend(&parent, name).map(drop),
                 (Entry::File(contents), _) => write(&parent, name, contents),
                 (Entry::Link(_), _) => {
-                    let real = crate::places::resolve(path);
+                    let real = crate::base::resolve::real_path_of(path);
                     let own = self.stand_in(&real).filter(|_| real != path);
                     link(&parent, name, &own.unwrap_or(real))
                 }
@@ -237,7 +238,7 @@ fn is_name(component: &std::path::Component<'_>) -> bool {
     matches!(component, std::path::Component::Normal(_))
 }
 
-fn open(parent: impl crate::os::fd::AsFd, name: &Path) -> io::Result<OwnedFd> {
+fn open(parent: impl crate::base::os::fd::AsFd, name: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     Ok(openat(parent, name, flags, Mode::empty())?)
 }

@@ -19,23 +19,24 @@ mod site;
 use std::io;
 use std::time::{Duration, Instant};
 
-use stockade_policy::Answers;
 use stockade_policy::network::Rules;
+use stockade_policy::{
+    Answers, Assurance, Assurances, Backend, Keep, Limits, Outcome, SandboxError, Status,
+};
 
-use super::outside::Outside;
 use super::program::Program;
 pub(crate) use super::steering::Remote;
 use super::steering::grace;
 use super::{Request, Running, no_streams, staging_request};
+use crate::base::places::Places;
+use crate::confined::Confined;
+use crate::drafts::{SharedDraft, Staging, Turn};
+use crate::observe::outside::Outside;
+use crate::request::Command;
 #[cfg(unix)]
-use crate::command::Input;
-use crate::places::Places;
+use crate::request::Input;
 use crate::streams::{self, Ends, Wiring};
 use crate::view::{Entry, View};
-use crate::workspace::{SharedDraft, Staging, Turn};
-use crate::{
-    Assurance, Assurances, Backend, Command, Confined, Keep, Limits, Outcome, SandboxError, Status,
-};
 use running::InCopy;
 pub(crate) use site::Site;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Site;
-use crate::os::fs::{CWD, symlinkat};
+use crate::base::os::fs::{CWD, symlinkat};
 use crate::view::View;
 
 impl Site {

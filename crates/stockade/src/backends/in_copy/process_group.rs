@@ -14,12 +14,12 @@ use rustix::fs::{Access, Mode, OFlags, access};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use stockade_policy::{Assurance, SandboxError, Status};
 use stockade_sys::Tether;
 
 use super::{Event, Launch, ProcessTree, Remote, Spawned};
 use crate::backends::program::Program;
 use crate::backends::status_of;
-use crate::{Assurance, SandboxError, Status};
 
 /// The answer for `process_tree`.
 pub(crate) fn assurance() -> Assurance {

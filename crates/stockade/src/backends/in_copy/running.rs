@@ -5,22 +5,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use stockade_policy::network::Rules;
+use stockade_policy::{Assurances, Backend, Guarantee, Outcome, SandboxError, Status};
 
 use super::{Event, ProcessTree, Site};
 use crate::backends::no_streams;
-use crate::backends::outside::Outside;
 use crate::backends::program::Program;
 use crate::backends::running::{Run, WATCH_EVERY};
 use crate::backends::steering::Steering;
-use crate::denials::Evidence;
-use crate::os::io::Errno;
+use crate::base::os::io::Errno;
+use crate::drafts::{Share, Staging};
+use crate::explanation::Explanation;
+use crate::observe::denials::Evidence;
+use crate::observe::outside::Outside;
+use crate::request::{Cancellation, Command};
 use crate::streams::{Terminal, Wiring};
 use crate::view::View;
-use crate::workspace::{Share, Staging};
-use crate::{
-    Assurances, Backend, Cancellation, Command, Explanation, Guarantee, Outcome, SandboxError,
-    Status,
-};
 
 /// The fields drop in this order, so nothing is removed from under a live process.
 pub(super) struct InCopy {

@@ -5,15 +5,16 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::{GrantSet, SandboxError};
+
 use super::furnish::Home;
 use crate::backends::kept_home;
 use crate::backends::program::Program;
-use crate::denials::StandIns;
-use crate::environment::{HOME_NAMES, TEMPORARY_NAMES};
-use crate::places::Places;
+use crate::base::places::Places;
+use crate::drafts::{Copies, RunDirectory, Staging};
+use crate::observe::denials::StandIns;
+use crate::request::environment::{HOME_NAMES, TEMPORARY_NAMES};
 use crate::view::{Entry, View};
-use crate::workspace::{Copies, RunDirectory, Staging};
-use crate::{GrantSet, SandboxError};
 
 /// All of it lies inside the hidden state directory, so a backend grants exactly [`Site::own`].
 pub(crate) struct Site {
@@ -100,14 +101,14 @@ impl Site {
     ) -> Result<Program, SandboxError> {
         let home = Home::new(view, self);
         let place = |path: &Path| {
-            let real = crate::places::resolve(path);
+            let real = crate::base::resolve::real_path_of(path);
             let copy = Some(self.copy_of(&real)).filter(|copy| *copy != real);
             copy.or_else(|| home.stand_in(&real))
         };
         // A program is known by its own name, so a link in the last place is not followed.
         let moved = |path: &PathBuf| match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if path.is_absolute() => {
-                let real = crate::places::resolve(parent).join(name);
+                let real = crate::base::resolve::real_path_of(parent).join(name);
                 let copy = Some(self.copy_of(&real)).filter(|copy| *copy != real);
                 copy.unwrap_or_else(|| path.clone())
             }
@@ -148,7 +149,7 @@ impl Site {
         view: &View,
         place: impl Fn(&Path) -> Option<PathBuf>,
     ) -> Result<PathBuf, SandboxError> {
-        let real = crate::places::resolve(wanted);
+        let real = crate::base::resolve::real_path_of(wanted);
         let found = match real == view.scratch_directory() && !view.shows(&real) {
             true => Some(self.temporary.clone()),
             false => place(&real).or_else(|| view.shows(&real).then_some(real)),

@@ -7,11 +7,11 @@ use std::ffi::{CString, OsStr};
 use std::io;
 use std::time::Duration;
 
+use stockade_policy::SandboxError;
 use stockade_sys::Channel;
 use stockade_sys::wire::Control;
 
 use super::steering::Remote;
-use crate::SandboxError;
 
 impl Remote for Channel {
     fn kill(&self) {

@@ -1,10 +1,9 @@
 //! What holds, from what the kernel's Landlock and the filter give, and what that costs.
 
-use stockade_policy::Answers;
+use stockade_policy::{Answers, Assurance};
 use stockade_sys::seccomp::Guarded;
 
 use super::Landlock;
-use crate::Assurance;
 use crate::backends::in_copy;
 use crate::backends::in_copy::openings::{Access, Opening};
 use crate::view::View;

@@ -4,15 +4,14 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
+use stockade_policy::SandboxError;
 use stockade_sys::seccomp::{self, Guarded, Watch};
 use stockade_sys::wire::{FIRST_MADE, FIRST_SENT, Fd, NONE, Report, Step, Wire};
 use stockade_sys::{Deadline, landlock};
 
 use super::tree::Tree;
 use super::{Landlock, answers, ruleset};
-use crate::SandboxError;
 use crate::backends::in_copy::openings::{Access, Opening};
-
 use crate::backends::in_copy::{Launch, Spawned};
 use crate::backends::linux::cgroup::names_a_ceiling;
 use crate::backends::linux::{list, no_helper, text};

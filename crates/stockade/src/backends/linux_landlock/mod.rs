@@ -20,7 +20,7 @@ mod tree;
 
 use std::path::Path;
 
-use stockade_policy::Answers;
+use stockade_policy::{Answers, Backend, Offerings, SandboxError};
 use stockade_sys::Helper;
 use stockade_sys::seccomp::Guarded;
 
@@ -29,8 +29,8 @@ use super::linux::cgroup::Cgroup;
 use super::linux::mount_table::MountTable;
 use super::linux::no_helper;
 use super::{Request, Running};
+use crate::confined::Confined;
 use crate::view::View;
-use crate::{Backend, Confined, Offerings, SandboxError};
 use in_copy::openings::{self, Opening};
 pub(super) use sample::sample;
 

@@ -1,12 +1,12 @@
 //! The grants that Landlock cannot keep.
 
-use stockade_policy::shell_words;
+use stockade_policy::{GrantSet, Guarantee, SandboxError, shell_words};
 use stockade_sys::seccomp::Guarded;
 
 use crate::backends::Request;
 use crate::backends::in_copy::openings::{Access, Opening};
+use crate::confined::Confined;
 use crate::view::View;
-use crate::{Confined, GrantSet, Guarantee, SandboxError};
 
 /// How many guarded files a recovery lists.
 const MOST_NAMED: usize = 12;

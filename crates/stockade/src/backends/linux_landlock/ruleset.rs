@@ -10,14 +10,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Dir, FileType, Mode, OFlags, fstat, open, openat};
+use stockade_policy::SandboxError;
 use stockade_sys::landlock::{CONNECT, READ, READ_DIR, READ_FILE, Ruleset, USE_FILE, WRITE};
 use stockade_sys::seccomp::Guarded;
 
-use crate::SandboxError;
 use crate::backends::in_copy::Site;
 use crate::backends::in_copy::openings::{Access, Opening};
 use crate::backends::linux::cgroup::Cgroup;
-use crate::os::entries_of;
+use crate::base::os::entries_of;
 use crate::view::View;
 
 const LOCATE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

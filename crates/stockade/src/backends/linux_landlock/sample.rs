@@ -2,12 +2,12 @@
 
 use std::io;
 
+use stockade_policy::{Offer, Offerings};
 use stockade_sys::wire::{Report, Step};
 use stockade_sys::{Helper, landlock, seccomp};
 
 use super::launch::Plan;
-use crate::os::is_shortage;
-use crate::{Offer, Offerings};
+use crate::base::os::is_shortage;
 
 const LISTENER_STEP: u32 = 2;
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
+use stockade_policy::{Assurance, Denial, Guarantee, Limits, Outcome, Status};
 use stockade_sys::Helper;
 use stockade_sys::wire::Report;
 
 use crate::backends::in_copy::{Event, ProcessTree, Remote};
 use crate::backends::linux::cgroup::Cgroup;
 use crate::backends::status_of;
-use crate::{Assurance, Denial, Guarantee, Limits, Outcome, Status};
 
 pub(super) struct Tree {
     helper: Helper,

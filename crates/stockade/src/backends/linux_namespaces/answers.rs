@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stockade_policy::Answers;
+use stockade_policy::{Answers, Assurance, Assurances};
 use stockade_sys::landlock;
 
 use super::cgroup::Cgroup;
@@ -10,7 +10,6 @@ use super::identity::Identity;
 use super::layout::{Layout, Mount};
 use crate::egress::Gate;
 use crate::view::{Entry, View, is_system};
-use crate::{Assurance, Assurances};
 
 pub(super) fn answer(
     view: &View,

@@ -5,14 +5,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
+use stockade_policy::SandboxError;
 
 use super::identity::Identity;
 use super::layout::Upper;
 use super::steps::Purpose;
-use crate::SandboxError;
 pub(super) use crate::backends::linux::{no_helper, too_little_memory};
 pub(super) use crate::backends::no_streams;
-use crate::os::{is_shortage, shortage};
+use crate::base::os::{is_shortage, shortage};
 
 pub(super) enum Setback {
     Refused(SandboxError),
@@ -133,9 +133,9 @@ pub(super) fn refusal(purpose: &Purpose, errno: Errno) -> SandboxError {
         Purpose::Cgroup => cannot_join(cause),
         Purpose::NamespacesInCgroup if of_cgroup => cannot_join(cause),
         Purpose::Namespaces | Purpose::NamespacesInCgroup | Purpose::Identity => {
-            let mut machine = crate::Offerings::default();
-            machine.namespaces = crate::Offer::Absent(cause.clone());
-            let chosen = machine.choose(Some(crate::Backend::LinuxNamespaces));
+            let mut machine = stockade_policy::Offerings::default();
+            machine.namespaces = stockade_policy::Offer::Absent(cause.clone());
+            let chosen = machine.choose(Some(stockade_policy::Backend::LinuxNamespaces));
             chosen
                 .err()
                 .unwrap_or_else(|| no_helper(io::Error::other(cause)))

@@ -14,9 +14,8 @@ use super::network;
 use super::running::Tree;
 use super::shared_draft::Mounted;
 use super::steps::{Part, Steps};
-use crate::Command;
-use crate::command::Input;
 use crate::egress::{Gate, Gateway};
+use crate::request::{Command, Input};
 use crate::streams::{Terminal, Wiring};
 use crate::view::View;
 

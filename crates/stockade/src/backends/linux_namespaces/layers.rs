@@ -6,13 +6,13 @@
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
+use stockade_policy::SandboxError;
 use stockade_sys::wire::{Fd, NONE, Step};
 
 use super::identity::Identity;
 use super::layout::{Mount, Upper};
 use super::mounts::{Builder, ORDINARY, READ_ONLY, STAGE, STAGE_PATH, owner_of};
 use super::steps::{Purpose, text};
-use crate::SandboxError;
 
 impl Builder<'_> {
     /// The copy of the tree at `root`. Everything in it belongs to the caller.

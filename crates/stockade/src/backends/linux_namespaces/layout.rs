@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FsWord, getxattr, statfs};
 use rustix::io::Errno;
+use stockade_policy::SandboxError;
 use stockade_sys::landlock;
 
 use super::cgroup::Cgroup;
 use super::failure::{Concessions, no_overlay};
 use super::mount_table::{HostMount, MountTable};
 use super::mounts::owner_of;
-use crate::SandboxError;
-use crate::places::Places;
+use crate::base::places::Places;
 use crate::view::{Entry, Table, View};
 
 const OVERLAYFS: FsWord = 0x794c_7630;

@@ -31,10 +31,12 @@ mod warm;
 
 use std::time::Instant;
 
+use stockade_policy::{Keep, SandboxError};
+
 use super::Request;
 use super::linux::{cgroup, mount_table};
-use crate::workspace::{SharedDraft, Turn};
-use crate::{Confined, Keep, SandboxError};
+use crate::confined::Confined;
+use crate::drafts::{SharedDraft, Turn};
 use failure::Setback;
 pub(crate) use network::SharedNetwork;
 use prepared::Prepared;

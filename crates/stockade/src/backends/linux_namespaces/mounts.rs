@@ -8,15 +8,15 @@ use std::ffi::{CStr, CString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::SandboxError;
 use stockade_sys::wire::{FIRST_MADE, Fd, NONE, Step};
 
 use super::identity::{Identity, map_for};
 use super::layout::{Layout, Mount};
 use super::steps::{Purpose, Steps, list, text};
-use crate::SandboxError;
 use crate::backends::kept_home;
+use crate::drafts::{Copies, Staging};
 use crate::view::{Entry, View};
-use crate::workspace::{Copies, Staging};
 
 pub(super) const ROOT: Fd = FIRST_MADE;
 pub(super) const STAGE: Fd = FIRST_MADE + 1;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
+use stockade_policy::{GrantSet, SandboxError};
 use stockade_sys::Helper;
 use stockade_sys::wire::{FIRST_SENT, Report, Step};
 
@@ -14,7 +15,6 @@ use super::failure::{no_helper, refusal};
 use super::identity::own_maps;
 use super::steps::{Purpose, Steps};
 use crate::egress::{Gate, Gateway, Socket};
-use crate::{GrantSet, SandboxError};
 
 /// How many sockets one helper makes for connections to published ports.
 const SOCKETS_AT_ONCE: usize = 16;

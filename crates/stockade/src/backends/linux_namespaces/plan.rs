@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use rustix::thread::UnshareFlags;
+use stockade_policy::SandboxError;
 use stockade_sys::Deadline;
 use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::{Fd, NONE, Step, Wire};
@@ -18,15 +19,14 @@ use super::mounts::{Builder, ROOT, SPARE, STAGE, TERMINAL, USER_NAMESPACE};
 use super::network;
 use super::shared_draft::{Overlay, Overlays};
 use super::steps::{Part, Purpose, list, text};
-use crate::SandboxError;
 use crate::backends::Request;
 use crate::backends::program::Program;
-use crate::command::Input;
+use crate::drafts::Staging;
 use crate::egress::Gate;
+use crate::observe::trace::Tracer;
+use crate::request::Input;
 use crate::streams::Ends;
-use crate::trace::Tracer;
 use crate::view::View;
-use crate::workspace::Staging;
 
 fn unshare(namespaces: UnshareFlags) -> Step<'static> {
     let namespaces = namespaces.bits().into();

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use stockade_policy::{Assurances, Keep};
 use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::Step;
 use stockade_sys::{Deadline, Helper, landlock};
@@ -18,17 +19,18 @@ use super::plan::{self, Plan, Start};
 use super::running::{Running, Tree};
 use super::shared_draft::Mounted;
 use super::steps::{Part, Steps};
-use crate::backends::outside::Outside;
 use crate::backends::program::Program;
 use crate::backends::steering::grace;
 use crate::backends::{Request, staging_request};
+use crate::base::places::Places;
+use crate::confined::Confined;
+use crate::drafts::{Staging, Turn};
 use crate::egress::{Gate, Gateway};
-use crate::places::Places;
+use crate::observe::outside::Outside;
+use crate::observe::trace::{self, Tracer};
+use crate::request::Command;
 use crate::streams::{self, Ends, Wiring};
-use crate::trace::{self, Tracer};
 use crate::view::View;
-use crate::workspace::{Staging, Turn};
-use crate::{Assurances, Command, Confined, Keep};
 
 /// A sandbox that has no command yet. The fields drop in the same order as those of [`Running`].
 pub(super) struct Prepared {
@@ -55,7 +57,7 @@ pub(super) fn view_for(
     request: &Request<'_>,
     places: &Places,
     gate: &Gate,
-) -> Result<View, crate::SandboxError> {
+) -> Result<View, stockade_policy::SandboxError> {
     let mut view = View::new(request.grant, places, &request.own_files, request.bare)?;
     gate.add_files(&mut view);
     Ok(view)

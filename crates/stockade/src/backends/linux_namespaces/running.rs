@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::Signal;
+use stockade_policy::{Assurances, Backend, Outcome, SandboxError, Status};
 use stockade_sys::wire::Report;
 use stockade_sys::{Channel, Helper};
 
@@ -17,21 +18,20 @@ use super::identity::Identity;
 use super::layout::Masked;
 use super::shared_draft::Share;
 use super::warm::Order;
-use crate::backends::outside::Outside;
 use crate::backends::program::Program;
 use crate::backends::running::{Run, WATCH_EVERY};
 use crate::backends::spare::Spares;
 use crate::backends::status_of;
 use crate::backends::steering::Steering;
-use crate::denials::Evidence;
+use crate::drafts::Staging;
 use crate::egress::{Gateway, Mark};
+use crate::explanation::Explanation;
+use crate::observe::denials::Evidence;
+use crate::observe::outside::Outside;
+use crate::observe::trace::{Tracer, Verdicts};
+use crate::request::{Cancellation, Command};
 use crate::streams::{Terminal, Wiring};
-use crate::trace::{Tracer, Verdicts};
 use crate::view::View;
-use crate::workspace::Staging;
-use crate::{
-    Assurances, Backend, Cancellation, Command, Explanation, Outcome, SandboxError, Status,
-};
 
 /// A sandbox's processes. Dropping it kills them and waits until they are gone.
 pub(super) struct Tree {

@@ -1,7 +1,9 @@
 //! Finds what the machine offers by setting up sandboxes that run nothing.
 
+use stockade_policy::{Assurances, GrantSet, Guarantee, Offer, Offerings, SandboxError};
+
 use crate::backends::Request;
-use crate::{Assurances, Confined, GrantSet, Guarantee, Offer, Offerings, SandboxError};
+use crate::confined::Confined;
 
 /// A small directory that every machine has, to stand in for a workspace.
 const SAMPLE_WORKSPACES: &[&str] = &["/usr/lib", "/usr/bin", "/etc"];

@@ -9,14 +9,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use stockade_policy::SandboxError;
+
 use super::failure::Concessions;
 use super::identity::Identity;
 use super::layout::{Layout, Mount, Upper};
-use crate::SandboxError;
-use crate::places::Places;
+use crate::base::places::Places;
+pub(super) use crate::drafts::Share;
+use crate::drafts::{Staging, StagingRequest, Turn, cannot_join};
 use crate::view::View;
-pub(super) use crate::workspace::Share;
-use crate::workspace::{Staging, StagingRequest, Turn, cannot_join};
 
 /// What is attached to the draft while it is in use.
 struct Mounts {

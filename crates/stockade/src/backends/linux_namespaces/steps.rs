@@ -4,11 +4,11 @@ use std::io::ErrorKind;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 
+use stockade_policy::SandboxError;
 use stockade_sys::Helper;
 use stockade_sys::wire::{FIRST_SENT, Fd, Step, Wire};
 
 use super::failure::no_helper;
-use crate::SandboxError;
 pub(super) use crate::backends::linux::{list, text};
 
 /// What to tell the user, or try next, when a step fails.

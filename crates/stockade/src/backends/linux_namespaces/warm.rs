@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use stockade_policy::{GrantSet, Keep};
+
 use super::failure::{Concessions, Setback};
 use super::prepared::{Prepared, view_for};
 use super::running::Running;
 use crate::backends::Request;
 use crate::backends::spare::{Footing, Recipe};
+use crate::base::places::Places;
+use crate::confined::Confined;
 use crate::egress::Gate;
-use crate::places::Places;
-use crate::{Command, Confined, GrantSet, Keep, streams};
+use crate::request::Command;
+use crate::streams;
 
 /// What a prepared sandbox depends on.
 pub(crate) struct Order {

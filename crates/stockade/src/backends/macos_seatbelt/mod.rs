@@ -16,13 +16,14 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use stockade_policy::Answers;
+use stockade_policy::{Answers, Assurance, Assurances, Backend, Offer, SandboxError};
 
 use super::in_copy::openings::{self, Opening};
 use super::in_copy::{self, Launch, Spawned, Walls, process_group};
 use super::{Request, Running};
+use crate::confined::Confined;
+use crate::doctor;
 use crate::view::View;
-use crate::{Assurance, Assurances, Backend, Confined, Offer, SandboxError, doctor};
 use profile::{Network, Profile};
 
 /// By its whole path, on the sealed system volume.

@@ -1,8 +1,10 @@
 //! The grants that Seatbelt cannot keep.
 
+use stockade_policy::{Guarantee, SandboxError};
+
 use super::profile::Network;
 use crate::backends::Request;
-use crate::{Confined, Guarantee, SandboxError};
+use crate::confined::Confined;
 
 /// The network that the profile can give for this request, if it can keep the rest of it too.
 pub(super) fn admit(confined: &Confined, request: &Request<'_>) -> Result<Network, SandboxError> {

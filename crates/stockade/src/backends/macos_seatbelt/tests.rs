@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStringExt;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use stockade_policy::{GrantSet, Guarantee};
 
 use super::*;
 use crate::view::Entry;
-use crate::{GrantSet, Guarantee};
 
 const OWN: &str = "/a/state/copy";
 const NO_NETWORK: Network = Network::HostPorts(Vec::new());

@@ -4,7 +4,10 @@ mod command;
 
 use std::path::{Path, PathBuf};
 
-use crate::{Command, Confined, GrantSet, Outcome, SandboxError};
+use stockade_policy::{GrantSet, Outcome, SandboxError};
+
+use crate::confined::Confined;
+use crate::request::Command;
 pub(crate) use command::{GuestOptions, is_guest};
 
 #[derive(Clone, Debug, Default)]

@@ -11,8 +11,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{io, process, thread};
 
-use crate::SandboxError;
-use crate::places::Places;
+use stockade_policy::SandboxError;
+
+use crate::base::places::Places;
 
 const MANIFEST: &str = "manifest.json";
 
@@ -39,7 +40,7 @@ impl Cache {
     pub fn open(places: &Places) -> Result<Self, SandboxError> {
         let directory = places.cache.join("wasi");
         let cache = Cache { directory };
-        let private = crate::places::make_private(&places.cache);
+        let private = crate::base::places::make_private(&places.cache);
         private.map_err(|error| cache.unusable(error))?;
         Ok(cache)
     }

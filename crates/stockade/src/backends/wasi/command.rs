@@ -5,7 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Arm, Command, Confined};
+use stockade_policy::Arm;
+
+use crate::confined::Confined;
+use crate::request::Command;
 
 /// The settings of a command that only a guest has.
 #[derive(Clone, Debug, Default)]

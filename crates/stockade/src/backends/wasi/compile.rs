@@ -12,14 +12,16 @@ use std::time::Duration;
 
 use rustix::fs::OFlags;
 use sha2::{Digest, Sha256};
+use stockade_policy::{GrantSet, Keep, SandboxError, Status};
 use stockade_wasi_protocol::{self as protocol, MAX_MODULE_BYTES};
 
 use super::cache::{Cache, Entry};
 use super::locate::Runtime;
 use super::outcome::{no_module, not_a_module, runtime_failed};
 use crate::backends::Request;
-use crate::view::resolve;
-use crate::{Command, Confined, GrantSet, Keep, SandboxError, Status};
+use crate::base::resolve::resolve;
+use crate::confined::Confined;
+use crate::request::Command;
 
 const MODULE_FILE: &str = "module.cwasm";
 

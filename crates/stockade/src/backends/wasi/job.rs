@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use stockade_policy::{GrantSet, SandboxError};
 use stockade_wasi_protocol::{Job, Mount};
 
-use crate::environment::Environment;
-use crate::view::{Entry, View, resolve};
-use crate::{Command, GrantSet, SandboxError};
+use crate::base::resolve::resolve;
+use crate::request::Command;
+use crate::request::environment::Environment;
+use crate::view::{Entry, View};
 
 /// About a minute of Python on a server core of today.
 const DEFAULT_FUEL: u64 = 300_000_000_000;

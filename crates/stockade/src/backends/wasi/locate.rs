@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use crate::SandboxError;
+use stockade_policy::SandboxError;
 
 const NAME: &str = "stockade-wasi";
 const VARIABLE: &str = "STOCKADE_WASI";

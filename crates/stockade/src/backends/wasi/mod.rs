@@ -21,11 +21,13 @@ mod spare;
 
 use std::path::{Path, PathBuf};
 
+use stockade_policy::{Backend, GrantSet, Guarantee, Outcome, SandboxError};
 use stockade_wasi_protocol::Ending;
 
 use super::spare::Spares;
-use crate::places::Places;
-use crate::{Backend, Command, Confined, GrantSet, Guarantee, Outcome, SandboxError};
+use crate::base::places::Places;
+use crate::confined::Confined;
+use crate::request::Command;
 use cache::Cache;
 pub(crate) use command::{GuestOptions, is_guest};
 use compile::{Compiler, Unready};

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use rustix::process::Signal;
-use stockade_policy::{Answers, format_size};
+use stockade_policy::{
+    Answers, Assurance, Assurances, Backend, Denial, Guarantee, Outcome, SandboxError, Status,
+    format_size,
+};
 use stockade_wasi_protocol::{self as protocol, Ending, Job, Refused, Report};
 
 use super::job::SCRATCH;
 use super::locate::{INSTALL, missing};
-use crate::command::Started;
-use crate::{
-    Assurance, Assurances, Backend, Command, Denial, Guarantee, Outcome, SandboxError, Status,
-};
+use crate::request::{Command, Started};
 
 const PROGRAM_ARM: &str = "run it as a program, as in `stockade run -- python3`";
 

@@ -9,14 +9,16 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
+use stockade_policy::{Backend, GrantSet, Outcome, SandboxError};
 use stockade_wasi_protocol::{self as protocol, Ending, Job, Report};
 
 use super::compile::Code;
 use super::locate::Runtime;
 use super::outcome::{self, runtime_failed};
 use crate::backends::{Request, Running};
+use crate::confined::Confined;
+use crate::request::Command;
 use crate::view::View;
-use crate::{Backend, Command, Confined, GrantSet, Outcome, SandboxError};
 
 /// After this the run goes on under its own deadline, whether or not the runtime has spoken.
 const LOADING_PATIENCE: Duration = Duration::from_secs(1);

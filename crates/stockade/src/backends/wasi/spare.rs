@@ -5,15 +5,15 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+use stockade_policy::Keep;
 
 use super::compile::Code;
 use super::process::{Launch, Process};
 use crate::backends::spare::{Footing, Recipe};
-use crate::command::{Input, Output};
+use crate::base::places::Places;
 use crate::egress::Gate;
-use crate::places::Places;
+use crate::request::{Command, Input, Output};
 use crate::view::View;
-use crate::{Command, Keep};
 
 pub(super) struct Standing {
     process: Process,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use stockade_policy::{Arm, Assurance, Outcome, SandboxError, Status};
 use stockade_sys::paths::plain;
 use stockade_sys::windows::{self, Job, Process, Sid, Tally, machine};
 
@@ -15,10 +16,10 @@ use super::command_line::{CommandLine, Interpreters};
 use crate::backends::in_copy::{Event, Launch, ProcessTree, Remote, Spawned};
 use crate::backends::no_streams;
 use crate::backends::program::Program;
-use crate::environment::Environment;
-use crate::os::io::Errno;
+use crate::base::os::io::Errno;
+use crate::request::Command;
+use crate::request::environment::Environment;
 use crate::streams::Ends;
-use crate::{Arm, Assurance, Command, Outcome, SandboxError, Status};
 
 /// A killed process lingers while a driver holds it.
 const MOST_LINGERING: Duration = Duration::from_secs(10);

@@ -4,7 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use stockade_policy::{Answers, format_size};
+use stockade_policy::{
+    Answers, Assurance, Assurances, Backend, Denial, Limits, Offer, Outcome, SandboxError, Status,
+    format_size,
+};
 use stockade_sys::windows::{self, AppContainer, Job, access, machine};
 
 use super::lease::{Failure, Lease, System};
@@ -13,13 +16,11 @@ use crate::backends::in_copy::{self, Event, Launch, ProcessTree, Remote, Spawned
 use crate::backends::program::Program;
 use crate::backends::windows::job_tree::{JobTree, new_job};
 use crate::backends::{Request, Running};
-use crate::os::RealPath;
-use crate::places::Places;
+use crate::base::os::RealPath;
+use crate::base::places::Places;
+use crate::confined::Confined;
+use crate::doctor;
 use crate::view::View;
-use crate::{
-    Assurance, Assurances, Backend, Confined, Denial, Limits, Offer, Outcome, SandboxError, Status,
-    doctor,
-};
 
 const BACKEND: Backend = Backend::WindowsJobObject;
 

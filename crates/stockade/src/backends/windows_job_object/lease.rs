@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::plan::Grant;
-use crate::workspace::stored_path;
+use crate::drafts::stored_path;
 
 const PREFIX: &str = "stockade.";
 

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use stockade_policy::Answers;
+use stockade_policy::{Answers, Assurance, GrantSet, Limits, SandboxError};
 
 use crate::backends::in_copy;
+use crate::request::Command;
 use crate::view::{Entry, View};
-use crate::{Assurance, Command, GrantSet, Limits, SandboxError};
 
 const MIB: u64 = 1 << 20;
 const USUAL_PROCESSES: u64 = 4096;
@@ -157,7 +157,7 @@ pub(super) fn answers(view: &View, resources: Assurance) -> Answers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Assurances, Guarantee};
+    use stockade_policy::{Assurances, Guarantee};
 
     const MACHINE: Machine = Machine {
         memory: 8 << 30,

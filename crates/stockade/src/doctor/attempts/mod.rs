@@ -9,8 +9,9 @@ use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use stockade_policy::{GrantSet, Guarantee};
+
 use super::scratch::Site;
-use crate::{GrantSet, Guarantee};
 
 /// What every decoy holds, and what the probe sends to a listener.
 const SECRET: &str = include_str!("../../../probe/secret");

@@ -7,6 +7,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
 use std::time::Duration;
 
+use stockade_policy::Denial;
 use stockade_policy::network::{Destination, Host, Stop};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
@@ -15,7 +16,6 @@ use tokio::time::{Instant, timeout};
 
 use super::Shared;
 use super::link::{self, MAX_HEAD};
-use crate::Denial;
 use crate::egress::journal::MAX_USED;
 use crate::egress::upstream::{Traffic, Upstream};
 

@@ -5,12 +5,12 @@
 use std::io::{self, ErrorKind};
 
 use rustls::server::Acceptor;
+use stockade_policy::Denial;
 use stockade_policy::network::{Destination, Host};
 use tokio::net::TcpStream;
 
 use super::link::{self, Link, MAX_HEAD};
 use super::request::{Request, malformed};
-use crate::Denial;
 
 /// What a client's first bytes turn out to be.
 #[derive(Clone, Copy, Debug, PartialEq)]

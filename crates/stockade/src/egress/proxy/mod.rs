@@ -22,13 +22,13 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::net::{SocketFlags, accept_with};
+use stockade_policy::Denial;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::stand_ins::PROXY;
 use super::{Gate, SocketSource};
-use crate::Denial;
 use link::Link;
 
 const MAX_CONNECTIONS: u64 = 1024;

@@ -2,6 +2,7 @@ use std::io::Read;
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
+use stockade_policy::GrantSet;
 use stockade_policy::network::Host;
 use tokio::time::Instant;
 
@@ -9,7 +10,6 @@ use super::inspect::{Opening, classify};
 use super::link::{Link, MAX_HEAD, MAX_IDLE};
 use super::request::Request;
 use super::{Direction, Gate, Shared, carry};
-use crate::GrantSet;
 
 fn request(head: &str) -> std::io::Result<Request> {
     Request::parse(format!("{head}\r\n\r\n").as_bytes()).map(Option::unwrap)

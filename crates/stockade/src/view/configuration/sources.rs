@@ -3,8 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 use std::{env, fmt};
 
+use crate::base::resolve::resolve;
 use crate::view::git::{MAX_SMALL_FILE, read_small};
-use crate::view::{Entry, View, resolve};
+use crate::view::{Entry, View};
 
 /// No setting shows a path with one of these names in it, or a directory that holds one.
 #[rustfmt::skip]
@@ -31,10 +32,10 @@ pub(super) struct Homes {
 impl Homes {
     pub fn of(view: &mut View) -> Homes {
         const VARIABLE: &str = "XDG_CONFIG_HOME";
-        let host = crate::places::resolve(&env::home_dir().unwrap_or_default());
+        let host = crate::base::resolve::real_path_of(&env::home_dir().unwrap_or_default());
         let moved = env::var_os(VARIABLE).map(PathBuf::from);
         let moved = moved.filter(|path| path.is_absolute());
-        let real = moved.as_deref().map(crate::places::resolve);
+        let real = moved.as_deref().map(crate::base::resolve::real_path_of);
         let is_passed = view.variables.contains(&VARIABLE);
         let real = real.filter(|real| is_passed || view.shows(real));
         view.variables
@@ -65,7 +66,7 @@ impl Unusable {
     }
 
     pub fn note(self, path: &Path) -> String {
-        let real = crate::places::resolve(path);
+        let real = crate::base::resolve::real_path_of(path);
         let grant = stockade_policy::shell_words(["--read", &real.to_string_lossy()]);
         let path = path.display();
         match self {
@@ -163,7 +164,7 @@ impl View {
         };
         let rest = link.and_then(|link| Some((link, path.strip_prefix(link).ok()?)));
         rest.map_or(path.into(), |(link, rest)| {
-            crate::places::resolve(link).join(rest)
+            crate::base::resolve::real_path_of(link).join(rest)
         })
     }
 
@@ -207,7 +208,7 @@ impl View {
             self.entries.set(&real, Entry::Read);
         }
         let link = self.through_links(inside);
-        if crate::places::resolve(&link) == real {
+        if crate::base::resolve::real_path_of(&link) == real {
             let is_needed = link != real && !self.shows(&link);
             self.links.extend(is_needed.then(|| (link, real.clone())));
         } else if let Some((place, bytes)) = self.vacancy(&link).zip(read_small(&real)) {

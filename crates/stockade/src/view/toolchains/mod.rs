@@ -21,8 +21,8 @@ pub(super) mod written;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::resolve::{Resolved, resolve_from};
 use super::{Entry, View, glob, system};
+use crate::base::resolve::{Resolved, resolve_from};
 use table::{BASES, Shown, TOOLCHAINS, Toolchain};
 
 /// Credential files inside a toolchain: its root, and a glob beneath that.
@@ -196,7 +196,7 @@ impl View {
     fn add_file(&mut self, place: &Path, contents: Vec<u8>) {
         // An entry beneath a link would displace the link.
         let place = match self.links.iter().any(|(link, _)| place.starts_with(link)) {
-            true => crate::places::resolve(place),
+            true => crate::base::resolve::real_path_of(place),
             false => place.into(),
         };
         if !self.shows(&place) {

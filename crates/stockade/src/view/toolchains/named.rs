@@ -5,7 +5,7 @@ use std::path::Path;
 use super::installation::prefix_of;
 use super::program::Program;
 use super::search_path::{Search, is_executable};
-use crate::view::resolve::Resolved;
+use crate::base::resolve::Resolved;
 
 /// A script names its data too, such as what it backs up. These are names for its code.
 #[rustfmt::skip]

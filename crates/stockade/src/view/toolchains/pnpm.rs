@@ -17,7 +17,7 @@ impl View {
         let (store, spelt) = (moved("PNPM_HOME", "store"))
             .or_else(|| moved("XDG_DATA_HOME", "pnpm/store"))
             .unwrap_or_else(|| (self.home.join(usual), format!("~/{usual}")));
-        if !store.is_dir() || !self.shows(&crate::places::resolve(&store)) {
+        if !store.is_dir() || !self.shows(&crate::base::resolve::real_path_of(&store)) {
             return;
         }
         let line = format!("store-dir={spelt}\n").into_bytes();

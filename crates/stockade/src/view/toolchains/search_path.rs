@@ -17,7 +17,7 @@ use super::installation::is_for_programs;
 use super::listing::Listing;
 use super::program::Program;
 use super::written::{self, Written};
-use crate::view::resolve::{Resolved, resolve_from};
+use crate::base::resolve::{Resolved, resolve_from};
 use crate::view::{Entry, View, is_system};
 
 /// A system's package manager fills these with thousands of programs that stay within the system.

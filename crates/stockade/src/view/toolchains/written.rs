@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use crate::places::{Places, make_private};
+use crate::base::places::{Places, make_private};
 use crate::view::{Entry, View};
 
 fn records(places: &Places) -> PathBuf {

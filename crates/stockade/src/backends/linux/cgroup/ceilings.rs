@@ -1,4 +1,4 @@
-use crate::{Limits, SandboxError};
+use stockade_policy::{Limits, SandboxError};
 
 const MIB: u64 = 1 << 20;
 /// The kernel's own bound on process ids, less one for init.

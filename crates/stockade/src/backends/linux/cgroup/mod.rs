@@ -10,12 +10,12 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
-use stockade_policy::{format_size, human_size};
+use stockade_policy::{Assurance, Denial, Limits, SandboxError, Usage, format_size, human_size};
 
 use super::mount_table::MountTable;
-use crate::os::{is_shortage, shortage};
-use crate::workspace::Staging;
-use crate::{Assurance, Confined, Denial, Limits, SandboxError, Usage};
+use crate::base::os::{is_shortage, shortage};
+use crate::confined::Confined;
+use crate::drafts::Staging;
 use ceilings::Ceilings;
 
 /// A controller's directory with its ceiling set, or why there is none.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Cgroup, controller, name_for, read, write};
 use crate::backends::linux::mount_table::{HostMount, MountTable};
-use crate::os::is_shortage;
-use crate::workspace::Staging;
+use crate::base::os::is_shortage;
+use crate::drafts::Staging;
 
 /// The weight of a process one step below the usual 1024.
 const LOWER_SHARES: u32 = 820;

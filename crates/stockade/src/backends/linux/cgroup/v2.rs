@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::ceilings::PERIOD;
 use super::{Cgroup, controller, has_no_swap, read, write};
-use crate::os::is_shortage;
-use crate::workspace::Staging;
+use crate::base::os::is_shortage;
+use crate::drafts::Staging;
 
 const CGROUP2_MAGIC: u64 = 0x6367_7270;
 

@@ -6,9 +6,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use stockade_policy::SandboxError;
 use stockade_sys::paths::from_bytes;
-
-use crate::SandboxError;
 
 const LONGEST: usize = 32_766;
 const LONGEST_FOR_CMD: usize = 8191;

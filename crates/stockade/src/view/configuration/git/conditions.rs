@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use crate::os::slashed;
-use crate::places::{Places, resolve};
+use crate::base::os::slashed;
+use crate::base::places::Places;
+use crate::base::resolve::real_path_of;
 use crate::view::View;
 
 const ANY_DEPTH: &str = "**";
@@ -70,7 +71,7 @@ impl GitDir {
         let mut conditions = Vec::new();
         for tree in view.workspace.iter().chain(&view.git_directory) {
             let real = self.left_after(tree);
-            let spelt = entered.iter().filter(|path| resolve(path) == *tree);
+            let spelt = entered.iter().filter(|path| real_path_of(path) == *tree);
             let spelt: BTreeSet<usize> = spelt.flat_map(|path| self.left_after(path)).collect();
             let name = literal(tree.file_name().unwrap_or_default().as_ref());
             let copy = format!("{}/copies/**/{name}", literal(&places.state));

@@ -1,6 +1,6 @@
 //! Which of git's settings are carried: all but those that hold or fetch a credential.
 
-use crate::git_config::{self, Setting};
+use crate::base::git_config::{self, Setting};
 use crate::view::configuration::credentials::{cleaned, holds_secret, is_secret_name};
 
 /// Sections and keys that lead to a credential, though their names do not say so. The host's proxy

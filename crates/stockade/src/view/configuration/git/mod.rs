@@ -10,8 +10,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::sources::{Homes, Source, Unusable};
-use crate::git_config::{self, Setting};
-use crate::os::{from_bytes, slashed};
+use crate::base::git_config::{self, Setting};
+use crate::base::os::{from_bytes, slashed};
 use crate::view::differences::MetBy;
 use crate::view::git::own_directory;
 use crate::view::{Entry, View};
@@ -142,7 +142,8 @@ impl Carrier<'_> {
         }
         // Where a grant shows the host's `~/.gitconfig`, only the variable can set that aside.
         let Carried { path, place, .. } = &self.files[1];
-        let is_usable = || !path.is_file() || self.view.shows(&crate::places::resolve(path));
+        let is_usable =
+            || !path.is_file() || self.view.shows(&crate::base::resolve::real_path_of(path));
         if place.is_none() && named("GIT_CONFIG_GLOBAL").is_some() && is_usable() {
             self.view.variables.push("GIT_CONFIG_GLOBAL");
         }
@@ -150,7 +151,7 @@ impl Carrier<'_> {
             let settings = self.carry_file(index, Origin::default());
             let file = &mut self.files[index];
             file.settings.extend(settings);
-            let real = |path| crate::places::resolve(path);
+            let real = |path| crate::base::resolve::real_path_of(path);
             let is_lost =
                 file.place.is_none() && !self.view.variables.contains(&"GIT_CONFIG_GLOBAL");
             if is_lost && !file.settings.is_empty() && real(&file.path) != real(place) {

@@ -7,10 +7,11 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::git_config::{self, Setting};
+use stockade_policy::{ChangeKind, Outcome};
+
+use crate::base::git_config::{self, Setting};
 use crate::view::git::{MAX_SMALL_FILE, own_directory, read_small};
 use crate::view::{Entry, View};
-use crate::{ChangeKind, Outcome};
 
 const COMMITS: &str = "commit.gpgSign is set, but the sandbox has no signing key, so commits made \
     in it are unsigned; on the host, `git commit --amend --no-edit` signs the last";
@@ -54,7 +55,7 @@ impl Signing {
             tag: is_on("tag", "gpgsign") || is_on("tag", "forcesignannotated"),
         };
         let is_granted = |path: PathBuf| {
-            let real = crate::places::resolve(&path);
+            let real = crate::base::resolve::real_path_of(&path);
             view.grant_over(&real).is_some() && !view.withholds(&real)
         };
         let has_key = match last("gpg", "format").is_some_and(|it| it.text() == "ssh") {
@@ -62,8 +63,8 @@ impl Signing {
                 let key = last("user", "signingkey")
                     .map(Setting::text)
                     .unwrap_or_default();
-                let agent =
-                    env::var_os("SSH_AUTH_SOCK").map(|it| crate::places::resolve(it.as_ref()));
+                let agent = env::var_os("SSH_AUTH_SOCK")
+                    .map(|it| crate::base::resolve::real_path_of(it.as_ref()));
                 agent.is_some_and(|it| view.entries.0.get(&it) == Some(&Entry::Socket))
                     || is_granted(home.join(key.trim_start_matches("~/").trim_end_matches(".pub")))
             }
@@ -97,7 +98,7 @@ impl Signing {
 
 fn common_directory(own: &Path) -> PathBuf {
     let pointer = read_small(&own.join("commondir")).unwrap_or_default();
-    own.join(crate::os::from_bytes(pointer.trim_ascii_end()))
+    own.join(crate::base::os::from_bytes(pointer.trim_ascii_end()))
 }
 
 fn marks(own: &Path) -> (u64, Option<SystemTime>) {

@@ -3,8 +3,8 @@
 use std::env;
 use std::ffi::OsString;
 
-use crate::git_config::Setting;
-use crate::os::from_bytes;
+use crate::base::git_config::Setting;
+use crate::base::os::from_bytes;
 
 /// Those of `GIT_CONFIG_COUNT`, then those that an outer `git -c` has left.
 pub(super) fn read() -> Vec<Setting> {

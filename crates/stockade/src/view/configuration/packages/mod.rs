@@ -70,7 +70,7 @@ impl Carrier<'_> {
         };
         let Some(place) = self.view.vacancy(&inside) else {
             // A grant shows the host's file there, which is this one unless a variable moves it.
-            if crate::places::resolve(&inside) != source.real {
+            if crate::base::resolve::real_path_of(&inside) != source.real {
                 let (path, inside) = (path.display(), inside.display());
                 self.note(format!(
                     "{path} is not used, as the grant shows {inside} in its place"
@@ -113,8 +113,9 @@ impl Carrier<'_> {
             None => (host.join(file.place), inside.join(file.place)),
         };
         let named = |variable: &&str| std::path::absolute(env::var_os(variable)?).ok();
-        let beneath =
-            |variable| Some(crate::places::resolve(&named(variable)?).join(path.file_name()?));
+        let beneath = |variable| {
+            Some(crate::base::resolve::real_path_of(&named(variable)?).join(path.file_name()?))
+        };
         match &file.moved_by {
             MovedBy::Nothing => (path, inside),
             MovedBy::File(variables) => (variables.iter().find_map(named).unwrap_or(path), inside),

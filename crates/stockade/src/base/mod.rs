@@ -1,0 +1,8 @@
+//! What every other layer stands on: directory handles, durable writes, paths and git's formats.
+
+pub mod files;
+pub mod git_config;
+pub mod id;
+pub mod os;
+pub mod places;
+pub mod resolve;

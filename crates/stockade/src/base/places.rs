@@ -1,0 +1,190 @@
+//! Where the user's home is, and where Stockade keeps its own files.
+
+use std::ffi::OsString;
+#[cfg(unix)]
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use stockade_policy::SandboxError;
+
+use super::os::{is_shortage, make_private_directories};
+use super::resolve::{real_path_of, resolve_beneath};
+
+/// Absolute paths, resolved through links as far as they exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Places {
+    pub home: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+    /// The user's configuration, which needs no trust.
+    pub config: PathBuf,
+}
+
+impl Places {
+    /// Reads the environment. Creates nothing.
+    pub fn locate() -> Result<Places, SandboxError> {
+        Places::from_variables(|name| match name {
+            // This falls back on the account database.
+            "HOME" => std::env::home_dir().map(OsString::from),
+            _ => std::env::var_os(name),
+        })
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Places, SandboxError> {
+        // The XDG specification says to ignore a relative path.
+        let absolute = |name| {
+            variable(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
+        let home = absolute("HOME").ok_or_else(|| {
+            SandboxError::setup(
+                "find the home directory",
+                "HOME is not an absolute path",
+                "set HOME to your home directory",
+            )
+        })?;
+        let home = real_path_of(&home);
+        let own = |name, default: &str| match absolute(name) {
+            Some(base) => resolve_beneath(real_path_of(&base), "stockade".as_ref()),
+            None => resolve_beneath(home.clone(), &Path::new(default).join("stockade")),
+        };
+        Ok(Places {
+            state: own("XDG_STATE_HOME", ".local/state"),
+            cache: own("XDG_CACHE_HOME", ".cache"),
+            config: own("XDG_CONFIG_HOME", ".config"),
+            home,
+        })
+    }
+
+    /// The directories that no command may see or change.
+    pub fn own(&self) -> [&Path; 3] {
+        [&self.state, &self.cache, &self.config]
+    }
+
+    pub fn is_own(&self, path: &Path) -> bool {
+        self.own().iter().any(|own| path.starts_with(own))
+    }
+
+    /// Makes sure that the state directory exists, is writable and is private to this user.
+    pub fn ensure_state(&self) -> Result<(), SandboxError> {
+        make_private(&self.state).map_err(|error| self.unusable_state(&error))
+    }
+
+    pub fn unusable_state(&self, error: &io::Error) -> SandboxError {
+        let recovery = match is_shortage(error) {
+            true => "raise the limit on open files or memory",
+            false => "set XDG_STATE_HOME to a writable directory of your own that has free space",
+        };
+        let action = format!("use the state directory {}", self.state.display());
+        SandboxError::setup(action, error.to_string(), recovery)
+    }
+}
+
+/// Where programs keep their settings, as the environment spells it.
+pub(crate) fn config_home() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(".config"));
+    named.filter(|path| path.is_absolute()).or_else(usual)
+}
+
+/// The state directory, for the command line's own records. It is no stable interface.
+#[doc(hidden)]
+pub fn state_directory(create: bool) -> Result<PathBuf, SandboxError> {
+    let places = Places::locate()?;
+    create.then(|| places.ensure_state()).transpose()?;
+    Ok(places.state)
+}
+
+/// The directory of the user's configuration, for the command line. It is no stable interface.
+#[doc(hidden)]
+pub fn config_directory() -> Result<PathBuf, SandboxError> {
+    Ok(Places::locate()?.config)
+}
+
+/// An access list reaches everything beneath it, so it is set only while there is nothing there.
+#[cfg(windows)]
+pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
+    make_private_directories(directory)?;
+    match directory.read_dir()?.next() {
+        None => stockade_sys::windows::access::make_private(directory),
+        Some(_) => Ok(()),
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn make_private(directory: &Path) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+    use rustix::fs::{Access, access};
+
+    let metadata = fs::metadata(directory).or_else(|_| {
+        make_private_directories(directory)?;
+        fs::metadata(directory)
+    })?;
+    if !metadata.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    if metadata.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other(format!(
+            "it belongs to user {}",
+            metadata.uid()
+        )));
+    }
+    access(
+        directory,
+        Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK,
+    )?;
+    if metadata.mode() & 0o077 != 0 {
+        fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::MetadataExt;
+
+    use super::*;
+
+    fn locate(variables: &[(&str, &Path)]) -> Result<Places, SandboxError> {
+        Places::from_variables(|name| {
+            let found = variables.iter().find(|(known, _)| *known == name);
+            found.map(|(_, value)| value.into())
+        })
+    }
+
+    #[test]
+    fn resolves_links_and_ignores_relative_settings() {
+        let scratch = tempfile::tempdir().unwrap();
+        let real = scratch.path().canonicalize().unwrap().join("real");
+        let link = scratch.path().join("link");
+        fs::create_dir(&real).unwrap();
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        let places = locate(&[
+            ("HOME", &link),
+            ("XDG_STATE_HOME", Path::new("relative")),
+            ("XDG_CACHE_HOME", &link.join("missing/../c")),
+        ])
+        .unwrap();
+        assert_eq!(places.state, real.join(".local/state/stockade"));
+        assert_eq!(places.cache, real.join("c/stockade"));
+        assert_eq!(fs::read_dir(places.home).unwrap().count(), 0);
+        assert_eq!(locate(&[]).unwrap_err().code(), "E_SETUP");
+    }
+
+    #[test]
+    fn the_state_directory_is_private_or_refused() {
+        let scratch = tempfile::tempdir().unwrap();
+        let places = locate(&[("HOME", scratch.path())]).unwrap();
+        fs::create_dir_all(&places.state).unwrap();
+        places.ensure_state().unwrap();
+        assert_eq!(fs::metadata(&places.state).unwrap().mode() & 0o777, 0o700);
+
+        fs::remove_dir(&places.state).unwrap();
+        fs::write(&places.state, "").unwrap();
+        let error = places.ensure_state().unwrap_err();
+        assert!(error.refusal().recovery.contains("XDG_STATE_HOME"));
+    }
+}

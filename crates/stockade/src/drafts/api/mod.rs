@@ -1,0 +1,193 @@
+//! Listing, reviewing, applying and discarding the drafts of a workspace.
+
+mod choice;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use stockade_policy::SandboxError;
+
+use super::apply::{self, Applied, ApplyOptions, ApplyProgress, Reason, Recovered};
+use super::diff::Diff;
+use super::listing::DraftInfo;
+use super::review::{Choice, Review};
+use super::staging::cut_off;
+use super::store::{Holds, Shelf, StoredDraft, shelve_dead_runs};
+use crate::base::files::{Interruption, Lock, shortage};
+use crate::base::places::Places;
+use crate::base::resolve::real_path_of;
+
+/// The drafts of one workspace: what runs with [`Keep`](stockade_policy::Keep) wrote to it.
+///
+/// Where a draft is optional, none means the newest unnamed one that holds more than git-ignored
+/// files and caches, if any does. Every method first finishes or undoes an apply that was
+/// interrupted, and makes a draft of what a killed run wrote.
+///
+/// ```no_run
+/// use stockade::{ApplyOptions, DiffStyle, Drafts};
+///
+/// let drafts = Drafts::of("/src/project")?;
+/// drafts.diff(None, &[])?.write_patch(&mut std::io::stdout(), DiffStyle::Patch)?;
+/// println!("{}", drafts.apply(&ApplyOptions::new().path("src"))?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Drafts {
+    shelf: Shelf,
+}
+
+impl Drafts {
+    /// Finds a workspace's drafts in the state directory. It creates nothing.
+    pub fn of(workspace: impl AsRef<Path>) -> Result<Drafts, SandboxError> {
+        let workspace = workspace.as_ref();
+        let absolute = std::path::absolute(workspace).map_err(|error| {
+            let action = format!("find the workspace '{}'", workspace.display());
+            SandboxError::invalid_args(action, error.to_string(), "give its absolute path")
+        })?;
+        Ok(Drafts::within(&Places::locate()?, &real_path_of(&absolute)))
+    }
+
+    pub(crate) fn within(places: &Places, workspace: &Path) -> Drafts {
+        Drafts {
+            shelf: Shelf::of(&places.state, workspace),
+        }
+    }
+
+    /// Whether there is such a draft. A name that none could have is refused.
+    pub(crate) fn has(&self, name: &str) -> Result<bool, SandboxError> {
+        Ok(self.shelf.place_of(name)?.exists())
+    }
+
+    /// Finishes or undoes an interrupted apply, and says which, if there was one.
+    pub fn recover(&self) -> Result<Option<Recovered>, SandboxError> {
+        apply::recover(&self.shelf)
+    }
+
+    /// Makes drafts of what killed runs wrote, and returns a sentence for each. It is no stable
+    /// interface: see [`DraftInfo::cut_off`].
+    #[doc(hidden)]
+    pub fn rescue(&self) -> Vec<String> {
+        shelve_dead_runs(&self.shelf.state);
+        cut_off::settle(&self.shelf, &Interruption::default())
+    }
+
+    fn catch_up(&self) -> Result<(), SandboxError> {
+        self.recover()?;
+        self.rescue();
+        Ok(())
+    }
+
+    /// Every draft, newest first.
+    pub fn list(&self) -> Result<Vec<DraftInfo>, SandboxError> {
+        self.catch_up()?;
+        let describe = |(name, record)| DraftInfo::of(&self.shelf.directory, name, record);
+        Ok(self.shelf.records()?.into_iter().map(describe).collect())
+    }
+
+    /// A draft's changes against the real tree as it is now. `paths`, which are absolute or
+    /// relative to the workspace, narrow it if there are any.
+    pub fn diff(&self, draft: Option<&str>, paths: &[PathBuf]) -> Result<Diff, SandboxError> {
+        self.catch_up()?;
+        let review = match draft {
+            None => self.review_of_ignored(paths, StoredDraft::view)?,
+            Some(_) => None,
+        };
+        let meant = || Review::of(self.open("show", draft, StoredDraft::view)?, paths);
+        review.map_or_else(meant, Ok).map(Diff::of)
+    }
+
+    /// Moves a draft's changes into the real tree.
+    ///
+    /// It writes nothing and answers [`SandboxError::Conflict`] if a real file has changed since
+    /// the run began. An unnamed draft is removed once nothing is left in it.
+    pub fn apply(&self, options: &ApplyOptions) -> Result<Applied, SandboxError> {
+        self.apply_with_progress(options, |_| ControlFlow::Continue(()))
+    }
+
+    /// The same, telling `observer` how far it is. Breaking cancels it, and leaves the tree as it was.
+    pub fn apply_with_progress(
+        &self,
+        options: &ApplyOptions,
+        mut observer: impl FnMut(ApplyProgress) -> ControlFlow<()>,
+    ) -> Result<Applied, SandboxError> {
+        let name = options.draft.as_deref();
+        self.rescue();
+        let _lock = self
+            .shelf
+            .directory
+            .exists()
+            .then(|| self.shelf.lock())
+            .transpose()?;
+        let recovered = apply::recover_locked(&self.shelf)?;
+        // A caller who repeats an interrupted command does not mean the next draft down.
+        let repeated = recovered
+            .as_ref()
+            .filter(|recovered| name.is_none_or(|name| name == recovered.draft));
+        if let Some(recovered) = repeated.filter(|recovered| recovered.finished) {
+            return Ok(recovered.as_applied());
+        }
+        let mut review = self.review_to_apply(options)?;
+        let mut applied = apply::apply(&self.shelf, &review, options, &mut observer)?;
+        let notes = &mut applied.changes.notes;
+        notes.extend(recovered.map(|recovered| recovered.to_string()));
+        notes.extend((review.draft.record.cut_off).then(|| cut_off::note(&review.draft.name)));
+        if leaves_only_ignored(&review, &applied) {
+            let draft = &mut review.draft;
+            draft.record.holds = draft.record.holds.min(Holds::Ignored);
+            // If this fails, what is left only goes on counting as an edit.
+            let _ = draft.record.write(&draft.directory);
+        }
+        Ok(applied)
+    }
+
+    /// Removes a draft, and returns its name or id. None means the newest unnamed one, whatever it
+    /// holds.
+    pub fn discard(&self, draft: Option<&str>) -> Result<String, SandboxError> {
+        self.catch_up()?;
+        let damaged = draft.map(|name| self.shelf.hold_damaged(name));
+        let damaged: Option<Lock> = damaged.transpose()?.flatten();
+        let (name, removed) = match draft.zip(damaged) {
+            Some((name, lock)) => (name.to_owned(), self.shelf.remove(name, &lock)),
+            None => {
+                let draft = self.open_to_discard(draft)?;
+                (draft.name.clone(), draft.remove())
+            }
+        };
+        removed.map_err(|error| {
+            let by_hand = format!(
+                "remove {} yourself",
+                self.shelf.directory.join(&name).display()
+            );
+            let recovery = shortage(&error).map_or(by_hand, Into::into);
+            SandboxError::setup(format!("discard draft {name}"), error.to_string(), recovery)
+        })?;
+        Ok(name)
+    }
+
+    /// Removes every draft that it can, named ones too, and returns how each attempt went.
+    pub fn discard_all(&self) -> Result<Vec<Result<String, SandboxError>>, SandboxError> {
+        self.catch_up()?;
+        let records = self.shelf.records()?;
+        Ok(records
+            .iter()
+            .map(|(name, _)| self.discard(Some(name)))
+            .collect())
+    }
+}
+
+/// Whether an apply has left something in an unnamed draft, and none of it is an edit.
+fn leaves_only_ignored(review: &Review, applied: &Applied) -> bool {
+    let mut reasons = applied.left_out.iter().map(|group| group.reason);
+    let leaves_an_edit = review.parts.iter().any(|part| {
+        let mut all = part.entries.iter().zip(&part.classes).zip(&part.choices);
+        all.any(|((entry, class), choice)| {
+            *choice == Choice::Unchosen
+                && entry.listed_as().is_some()
+                && class.ignored_from.is_none()
+        })
+    });
+    !review.draft.record.named
+        && !applied.left_out.is_empty()
+        && !leaves_an_edit
+        && reasons.all(|reason| matches!(reason, Reason::Ignored | Reason::NotNamed))
+}

@@ -1,0 +1,115 @@
+//! The reasons to refuse an apply before it changes anything.
+
+use std::path::PathBuf;
+
+use stockade_policy::SandboxError;
+
+use super::plan::{Verdict, applied};
+use super::{ApplyOptions, Reason, action, busy, hidden, whole};
+use crate::drafts::layer::Stamp;
+use crate::drafts::review::{Choice, Review};
+use crate::drafts::summary::some_of;
+
+const MOST_CONFLICTS_NAMED: usize = 100;
+
+pub fn check(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
+    let (name, action) = (&review.draft.name, action(review));
+    if !review.unmatched.is_empty() {
+        let paths = some_of(review.unmatched.iter().map(|path| path.display()));
+        let recovery = format!("name a path that `stockade diff {name} --stat` lists");
+        return Err(SandboxError::invalid_args(
+            action,
+            format!("it changes nothing at {paths}"),
+            recovery,
+        ));
+    }
+    hidden::check(review, verdicts)?;
+    whole::check(review, verdicts, options)?;
+    let (mut withheld, mut conflicts) = (Vec::new(), Vec::new());
+    for (part, verdicts) in review.parts.iter().zip(verdicts) {
+        for (position, entry) in part.entries.iter().enumerate() {
+            match verdicts[position] {
+                Verdict::Apply | Verdict::Leave(Reason::Unreadable)
+                    if !options.force && part.layer.ledger.conflicts(entry) =>
+                {
+                    conflicts.push(part.shown(position))
+                }
+                Verdict::Leave(Reason::Sensitive) if part.choices[position] == Choice::Demanded => {
+                    withheld.push(part.shown(position))
+                }
+                _ => {}
+            }
+        }
+    }
+    if !withheld.is_empty() {
+        let paths = some_of(withheld.iter().map(|path| path.display()));
+        let recovery =
+            format!("review it with `stockade diff {name} -- PATH`, then add --include-sensitive");
+        return Err(SandboxError::denied(
+            action,
+            format!("the host may run or trust {paths}"),
+            recovery,
+        ));
+    }
+    refuse_busy(review, verdicts, options)?;
+    refuse_conflicts(review, &conflicts)
+}
+
+/// Preparing may take long enough for someone to save a file, or to open one.
+pub fn check_again(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
+    let mut conflicts = Vec::new();
+    for (part, verdicts) in review.parts.iter().zip(verdicts) {
+        for (position, entry) in
+            applied(part, verdicts).filter(|(_, entry)| part.entries[entry.parent].was_directory())
+        {
+            let is_as_before = match (part.layer.real.node(&entry.path), entry.old) {
+                (Ok(Some(node)), Some(old)) => Stamp::of(old).still_describes(node),
+                (Ok(None), None) => true,
+                _ => false,
+            };
+            if !is_as_before {
+                conflicts.push(part.shown(position));
+            }
+        }
+    }
+    refuse_busy(review, verdicts, options)?;
+    refuse_conflicts(review, &conflicts)
+}
+
+fn refuse_busy(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
+    match options.force {
+        true => Ok(()),
+        false => busy::check(review, verdicts),
+    }
+}
+
+fn refuse_conflicts(review: &Review, conflicts: &[PathBuf]) -> Result<(), SandboxError> {
+    if conflicts.is_empty() {
+        return Ok(());
+    }
+    let named = conflicts
+        .iter()
+        .take(MOST_CONFLICTS_NAMED)
+        .map(|path| path.to_string_lossy());
+    let mut paths = named.collect::<Vec<_>>().join(", ");
+    if conflicts.len() > MOST_CONFLICTS_NAMED {
+        paths += &format!(" and {} more", conflicts.len() - MOST_CONFLICTS_NAMED);
+    }
+    Err(SandboxError::conflict(
+        action(review),
+        format!("the real tree has changed since the run began at {paths}"),
+        "nothing was written: run the command again, apply only other paths, or overwrite these with --force",
+    ))
+}

@@ -1,0 +1,128 @@
+//! Completes a committed apply, and puts right one that was interrupted.
+
+use std::fmt;
+use std::io;
+
+use stockade_policy::SandboxError;
+
+use super::journal::{Journal, Phase, TreeSteps};
+use super::{Applied, remedy, replay};
+use crate::drafts::layer::Depth;
+use crate::drafts::store::{Shelf, StoredDraft};
+use crate::drafts::summary::some_of;
+
+/// What was done about an interrupted apply. It displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recovered {
+    /// The draft that was being applied.
+    pub draft: String,
+    /// Whether the apply was finished. Otherwise it was undone.
+    pub finished: bool,
+}
+
+impl Recovered {
+    pub(crate) fn as_applied(&self) -> Applied {
+        let mut applied = Applied::of(&self.draft);
+        applied.resumed = true;
+        applied
+    }
+}
+
+impl fmt::Display for Recovered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.finished { "finished" } else { "undid" };
+        write!(f, "{verb} the interrupted apply of draft {}", self.draft)
+    }
+}
+
+/// Waits for an apply that is under way, and finishes or undoes one that died.
+pub fn recover(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> {
+    if Phase::of(shelf).is_none() {
+        return Ok(None);
+    }
+    let _lock = shelf.lock()?;
+    recover_locked(shelf)
+}
+
+pub fn recover_locked(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> {
+    let Some(phase) = Phase::of(shelf) else {
+        return Ok(None);
+    };
+    let journal = Journal::read(shelf, phase)?;
+    match phase {
+        Phase::Preparing => replay::undo(&journal)
+            .and_then(|()| Journal::end(shelf, phase))
+            .map_err(|error| unfinished(shelf, &error))?,
+        Phase::Committed => complete(
+            shelf,
+            &journal,
+            StoredDraft::hold(shelf, &journal.draft)?.as_ref(),
+        )?,
+    }
+    Ok(Some(Recovered {
+        draft: journal.draft,
+        finished: phase == Phase::Committed,
+    }))
+}
+
+pub(super) fn complete(
+    shelf: &Shelf,
+    journal: &Journal,
+    draft: Option<&StoredDraft>,
+) -> Result<(), SandboxError> {
+    let completed = replay::finish(journal).and_then(|skipped| {
+        draft.map_or(Ok(()), |draft| tidy(draft, journal, skipped.is_empty()))?;
+        Journal::end(shelf, Phase::Committed).map(|()| skipped)
+    });
+    let skipped = completed.map_err(|error| unfinished(shelf, &error))?;
+    if skipped.is_empty() {
+        return Ok(());
+    }
+    Err(SandboxError::conflict(
+        format!("apply all of draft {}", journal.draft),
+        some_of(
+            skipped
+                .iter()
+                .map(|(path, why)| format!("{} ({why})", path.display())),
+        ),
+        format!(
+            "the rest was applied, and `stockade diff {}` shows what is left",
+            journal.draft
+        ),
+    ))
+}
+
+/// Drops from a draft what the real tree now has.
+fn tidy(draft: &StoredDraft, journal: &Journal, took_every_step: bool) -> io::Result<()> {
+    match (
+        journal.exhausts_draft && took_every_step,
+        draft.record.named,
+    ) {
+        (true, false) => return draft.remove(),
+        (true, true) => return draft.remove_trees(),
+        (false, _) => {}
+    }
+    let remains =
+        |steps: &&TreeSteps| steps.root.exists() && draft.record.roots.contains(&steps.root);
+    for steps in journal.trees.iter().filter(remains) {
+        let mut layer = draft.layer(&steps.root)?;
+        for path in steps.spent.iter().filter(|_| took_every_step) {
+            layer.upper.remove_all(path)?;
+        }
+        draft.settle(&mut layer, None, Depth::Shared)?;
+    }
+    Ok(())
+}
+
+pub(super) fn unfinished(shelf: &Shelf, error: &io::Error) -> SandboxError {
+    SandboxError::setup(
+        format!("finish an apply to {}", shelf.workspace.display()),
+        error.to_string(),
+        format!(
+            "{} and run `stockade apply` again, which goes on from the journal in {}",
+            remedy(error).unwrap_or("put that right"),
+            shelf.directory.display()
+        ),
+    )
+}

@@ -1,0 +1,158 @@
+//! Sensitive files in a directory that a command writes to in place.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::sensitive::{
+    GIT_SETTINGS, inside, is_sensitive_name, named_by_git, reached_indirectly, read_small,
+};
+use crate::base::os::fs::lstat;
+use crate::base::os::{RealPath, entries_of};
+use crate::drafts::summary::some_of;
+
+/// The search goes level by level, and opens no more directories once it has seen this many names.
+const MOST_NAMES: usize = 20_000;
+
+/// Other people's packages, which installers replace wholesale and nobody opens as a project.
+const PASSED_OVER: &[&str] = &["node_modules", "site-packages", "__pycache__"];
+
+const TO_DO: &str = "rebase-merge/git-rebase-todo";
+
+/// The existing files and directories that must stay read-only. None of them is a link.
+pub fn sensitive_paths(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths: Vec<PathBuf> = Vec::new();
+    let found = survey(root)?.found.into_keys();
+    // Git rewrites that list at each step.
+    for path in found.filter(|path| !path.ends_with(TO_DO)) {
+        let is_covered = paths.last().is_some_and(|last| path.starts_with(last));
+        if !is_covered && path.real_path().is_ok_and(|resolved| resolved == path) {
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
+
+/// Remembers the sensitive files from before a run.
+pub struct Watch {
+    root: PathBuf,
+    /// Paths inside it are told without it.
+    workspace: Option<PathBuf>,
+    before: Survey,
+}
+
+struct Survey {
+    found: BTreeMap<PathBuf, Identity>,
+    /// The depth of the first directory that was not opened, if there was one.
+    stopped_at: Option<usize>,
+}
+
+/// An inode number, which may be reused at once, and so also where a link leads.
+type Identity = (u64, Option<PathBuf>);
+
+impl Watch {
+    pub fn begin(root: &Path, workspace: Option<&Path>) -> io::Result<Watch> {
+        Ok(Watch {
+            root: root.to_owned(),
+            workspace: workspace.map(Into::into),
+            before: survey(root)?,
+        })
+    }
+
+    /// Sentences about those that have appeared or been replaced since, if any have.
+    pub fn report(self) -> Vec<String> {
+        let root = self.root.display();
+        let mut after = match survey(&self.root) {
+            Ok(after) => after,
+            Err(error) => {
+                return vec![format!(
+                    "{root} could not be searched for files that the host may run: {error}"
+                )];
+            }
+        };
+        let mut notes = Vec::new();
+        (after.found).retain(|path, identity| self.before.found.get(path) != Some(identity));
+        if !after.found.is_empty() {
+            let list = some_of(after.found.keys().map(|path| {
+                let inside = (self.workspace.as_ref()).and_then(|it| path.strip_prefix(it).ok());
+                inside.unwrap_or(path).display()
+            }));
+            notes.push(format!(
+                "the run created files that the host may run or trust, so review them: {list}"
+            ));
+        }
+        let reach = |survey: &Survey| survey.stopped_at.unwrap_or(usize::MAX);
+        if reach(&after) < reach(&self.before) {
+            notes.push(format!(
+                "{root} now has over {MOST_NAMES} names, so files that the host may run or trust \
+                are no longer guarded or reported in directories {} or more levels down",
+                reach(&after)
+            ));
+        }
+        notes
+    }
+}
+
+/// Only a shortage is an error.
+fn survey(root: &Path) -> io::Result<Survey> {
+    let indirect = reached_indirectly(root).into_iter();
+    let mut found: Vec<_> = indirect.map(|path| root.join(path)).collect();
+    let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
+    while let Some(directory) = pending.pop_front_if(|_| seen < MOST_NAMES) {
+        let entries: Vec<_> = entries_of(&directory)?.collect();
+        let has = |name: &&str| entries.iter().any(|entry| entry.file_name() == *name);
+        if directory != root && has(&".git") {
+            let named = inside(root, named_by_git(&directory));
+            found.extend(named.into_iter().map(|path| root.join(path)));
+        }
+        // A bare repository, or a git directory that was granted by itself.
+        if ["HEAD", "objects", "refs"].iter().all(has) {
+            add_git_settings(directory, &mut found)?;
+        }
+        for entry in entries {
+            seen += 1;
+            let name = entry.file_name();
+            let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            match name.eq_ignore_ascii_case(".git") {
+                true if is_directory => add_git_settings(entry.path(), &mut found)?,
+                true => found.push(entry.path()),
+                false if is_sensitive_name(&name) => found.push(entry.path()),
+                false if is_directory && !PASSED_OVER.iter().any(|known| name == *known) => {
+                    pending.push_back(entry.path())
+                }
+                false => {}
+            }
+        }
+    }
+    let identify = |path: PathBuf| {
+        let inode = lstat(&path).ok()?.st_ino;
+        let target = fs::read_link(&path).ok();
+        Some((path, (inode, target)))
+    };
+    let depth = |path: &PathBuf| path.components().count() - root.components().count();
+    Ok(Survey {
+        found: found.into_iter().filter_map(identify).collect(),
+        stopped_at: pending.front().map(depth),
+    })
+}
+
+/// Covers the git directories of its linked work trees and submodules too.
+fn add_git_settings(git: PathBuf, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    let (mut pending, mut seen) = (vec![(git, true)], 0);
+    while let Some((directory, is_top)) = pending.pop().filter(|_| seen < MOST_NAMES) {
+        seen += 1;
+        if is_top || directory.join("HEAD").exists() {
+            found.extend(GIT_SETTINGS.iter().map(|name| directory.join(name)));
+            let runs = |line: &str| matches!(line.split_whitespace().next(), Some("exec" | "x"));
+            let has_commands = read_small(&directory, TO_DO).lines().any(runs);
+            found.extend(has_commands.then(|| directory.join(TO_DO)));
+            pending.extend(["modules", "worktrees"].map(|name| (directory.join(name), false)));
+        } else {
+            let entries = entries_of(&directory)?;
+            let directories =
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            pending.extend(directories.map(|entry| (entry.path(), false)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,332 @@
+//! Makes a copy equal to what was surveyed, whatever the last command left in it.
+//!
+//! An entry that is not known to be right is removed and made anew. Nothing is ever written
+//! through an existing name, which could be a link to anywhere.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use super::fan_out::fan_out;
+use super::links::Links;
+use super::manifest::{Check, Origin, Record, Records};
+use super::pointers::Pointer;
+use super::survey::{Surveyed, Wanted};
+use super::widened::{CHANGE, widened};
+use super::{Activity, Copies, GoOn, about, is_gone, list};
+use crate::base::files::{Directory, Kind, Nanos, Node};
+
+const SECOND: Nanos = 1_000_000_000;
+
+/// File times come from a clock that moves in steps of up to this.
+const CLOCK_TICK: Nanos = 20_000_000;
+
+/// One directory in the real tree and in the draft, where they have it.
+pub struct Sources {
+    pub real: Option<Directory>,
+    pub draft: Option<Directory>,
+}
+
+/// One directory of the copy, with its real path and what it is filled from.
+struct Place<'a> {
+    path: &'a Path,
+    copy: &'a Directory,
+    sources: &'a Sources,
+}
+
+/// What one name should be, what it was, and what it is.
+struct Case<'a> {
+    name: &'a OsStr,
+    wanted: &'a Wanted,
+    was: Option<Record>,
+    found: Option<Node>,
+}
+
+pub struct Syncer<'a> {
+    tree: &'a Surveyed,
+    copies: &'a Copies,
+    links: &'a Links,
+    /// A directory that Stockade made, whose owner and group everything in the copy should have.
+    model: Node,
+    check: Check,
+    in_use: bool,
+    go_on: GoOn<'a>,
+    has_written: AtomicBool,
+    unreadable: Mutex<Vec<PathBuf>>,
+}
+
+impl<'a> Syncer<'a> {
+    pub fn new(
+        tree: &'a Surveyed,
+        copies: &'a Copies,
+        links: &'a Links,
+        parent: &Directory,
+        check: Check,
+        activity: Activity,
+        go_on: GoOn<'a>,
+    ) -> io::Result<Self> {
+        Ok(Syncer {
+            tree,
+            copies,
+            links,
+            model: parent.own_node()?,
+            check,
+            in_use: activity == Activity::InUse,
+            go_on,
+            has_written: AtomicBool::new(false),
+            unreadable: Mutex::default(),
+        })
+    }
+
+    pub fn root(
+        &self,
+        parent: &Directory,
+        name: &OsStr,
+        sources: Sources,
+        was: Option<Record>,
+    ) -> io::Result<Option<Record>> {
+        let case = Case {
+            name,
+            wanted: &self.tree.top,
+            found: parent.node(name)?,
+            was,
+        };
+        self.directory(parent, case, &self.tree.root, &sources)
+    }
+
+    /// Whether it changed anything, and the files that could not be read.
+    pub fn finish(self) -> (bool, Vec<PathBuf>) {
+        let unreadable = self.unreadable.into_inner();
+        let unreadable = unreadable.unwrap_or_else(PoisonError::into_inner);
+        (self.has_written.into_inner(), unreadable)
+    }
+
+    fn entry(&self, at: &Place, mut case: Case) -> io::Result<Option<Record>> {
+        let Case { name, wanted, .. } = case;
+        let gives_way = |was: &mut Record| {
+            let is_replaced = was.copy.kind == Kind::Directory && !wanted.node.is_directory();
+            self.in_use && is_replaced && self.remove_untouched(at.copy, name, was)
+        };
+        if case.was.take_if(gives_way).is_some() {
+            case.found = None;
+        }
+        if self.in_use && self.is_commands_own(at.copy, &case) {
+            return Ok(case.was);
+        }
+        if wanted.node.is_directory() {
+            let child = |source: &Option<Directory>| match source.as_ref().map(|it| it.child(name))
+            {
+                Some(Err(error)) if is_gone(&error) || is_denied(&error) => Ok(None),
+                opened => opened.transpose(),
+            };
+            let sources = Sources {
+                real: child(&at.sources.real)?,
+                draft: child(&at.sources.draft)?,
+            };
+            return self.directory(at.copy, case, &at.path.join(name), &sources);
+        }
+        if let (Some(was), Some(found)) = (&case.was, case.found)
+            && was.is_lasting
+            && (was.origin, was.source) == (wanted.origin, wanted.node.into())
+            && self.check.is_intact(at.copy, name, found, was)
+        {
+            return Ok(case.was);
+        }
+        self.remove(at.copy, name, case.found)?;
+        match self.make(at, name, wanted) {
+            Ok(is_plain) => self.record(at.copy, name, wanted, is_plain, Records::new()),
+            Err(error) if is_gone(&error) => Ok(None),
+            Err(error) if is_denied(&error) => {
+                let unreadable = self.unreadable.lock();
+                (unreadable.unwrap_or_else(PoisonError::into_inner)).push(at.path.join(name));
+                Ok(None)
+            }
+            // A running command got there first.
+            Err(error) if self.in_use && error.kind() == io::ErrorKind::AlreadyExists => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether a running command has made, changed or mounted on an entry, or may have it open.
+    fn is_commands_own(&self, copy: &Directory, case: &Case) -> bool {
+        match (&case.was, case.found) {
+            (None, None) => false,
+            (Some(was), _) if matches!(was.origin, Origin::StandIn | Origin::Root) => true,
+            (Some(was), Some(found)) if found.is_directory() => {
+                was.copy.kind != Kind::Directory || !case.wanted.node.is_directory()
+            }
+            (Some(was), Some(found)) => {
+                was.origin == Origin::Draft || !self.check.is_intact(copy, case.name, found, was)
+            }
+            _ => true,
+        }
+    }
+
+    fn directory(
+        &self,
+        parent: &Directory,
+        case: Case,
+        path: &Path,
+        sources: &Sources,
+    ) -> io::Result<Option<Record>> {
+        let Case { name, wanted, .. } = case;
+        let is_usable = |found: &Node| {
+            let is_ours = (found.owner, found.group) == (self.model.owner, self.model.group);
+            found.is_directory() && (self.in_use || is_ours)
+        };
+        let (found, mut was) = match case.found.filter(is_usable) {
+            Some(found) => (found, case.was),
+            None => {
+                self.remove(parent, name, case.found)?;
+                (self.go_on)()?;
+                parent.make_directory(name)?;
+                (parent.node(name)?.ok_or(io::ErrorKind::NotFound)?, None)
+            }
+        };
+        let known = was.as_mut().map(|was| std::mem::take(&mut was.children));
+        let children = widened(parent, name, found, CHANGE, || {
+            let copy = &parent.child(name)?;
+            if !self.in_use && was.as_ref().is_none_or(|was| was.copy != found.into()) {
+                copy.clear_attributes()?;
+            }
+            let place = Place {
+                path,
+                copy,
+                sources,
+            };
+            match wanted.origin {
+                Origin::Root => Ok(Records::new()),
+                _ => self.children(&place, wanted, known.unwrap_or_default()),
+            }
+        })?;
+        let is_right = |was: &Record| {
+            let now = parent.node(name).ok().flatten();
+            (was.origin, was.source) == (wanted.origin, wanted.node.into())
+                && now.is_some_and(|now| was.copy == now.into())
+        };
+        let keeps_its_mode =
+            |was: &Record| was.copy.mode != found.mode || found.mode == wanted.node.mode;
+        if let Some(was) = was.filter(|was| is_right(was) || (self.in_use && keeps_its_mode(was))) {
+            return Ok(Some(Record { children, ..was }));
+        }
+        parent.set_mode(name, wanted.node.mode)?;
+        self.record(parent, name, wanted, true, children)
+    }
+
+    fn children(&self, at: &Place, wanted: &Wanted, mut known: Records) -> io::Result<Records> {
+        let mut present = list(at.copy)?;
+        let cases = wanted.children.iter().map(|(name, wanted)| Case {
+            name,
+            wanted,
+            was: known.remove(name),
+            found: present.remove(name),
+        });
+        let cases: Vec<_> = cases.collect();
+        // These go first: where case is ignored, one may be a wanted name spelt another way.
+        match self.in_use {
+            true => known.retain(|name, was| !self.remove_untouched(at.copy, name, was)),
+            false => {
+                known.clear();
+                let remove =
+                    |(name, found): (OsString, _)| self.remove(at.copy, &name, Some(found));
+                present.into_iter().try_for_each(remove)?;
+            }
+        }
+        let sync = |case: Case| {
+            let name = case.name;
+            let record = self.entry(at, case);
+            let record = record.map_err(|error| about(at.path, name, error))?;
+            io::Result::Ok(record.map(|record| (name.to_owned(), record)))
+        };
+        let synced = fan_out(cases, |case| case.wanted.node.is_directory(), sync)?;
+        Ok(synced.into_iter().chain(known).collect())
+    }
+
+    fn remove(&self, copy: &Directory, name: &OsStr, found: Option<Node>) -> io::Result<()> {
+        self.has_written.store(true, Relaxed);
+        found.map_or(Ok(()), |_| copy.remove_all(name))
+    }
+
+    /// Removes as much as is still a copy of the real tree, and says whether that was all.
+    fn remove_untouched(&self, copy: &Directory, name: &OsStr, was: &mut Record) -> bool {
+        let found = copy.node(name).ok().flatten();
+        let Some(found) = found.filter(|_| was.origin == Origin::Real) else {
+            return false;
+        };
+        if !found.is_directory() {
+            return self.check.is_intact(copy, name, found, was) && copy.remove_all(name).is_ok();
+        }
+        if let Ok(inner) = copy.child(name) {
+            (was.children).retain(|name, was| !self.remove_untouched(&inner, name, was));
+        }
+        was.copy.kind == Kind::Directory && copy.remove_empty_directory(name).is_ok()
+    }
+
+    /// Makes a file or a link, and says whether it is a plain copy of its source.
+    fn make(&self, at: &Place, name: &OsStr, wanted: &Wanted) -> io::Result<bool> {
+        let source = match (wanted.origin, wanted.node.kind) {
+            (Origin::Real, _) => &at.sources.real,
+            (Origin::Draft, _) => &at.sources.draft,
+            (_, Kind::Symlink) => {
+                return at.copy.make_link(name, &at.path.join(name)).map(|()| false);
+            }
+            _ => return at.copy.write_file(name, &[], 0o444).map(|()| false),
+        };
+        let (source, node) = (source.as_ref().ok_or(io::ErrorKind::NotFound)?, wanted.node);
+        // A set-id bit must not lend another owner's identity, nor root's to what a command writes.
+        let is_alike = (node.owner, node.group) == (self.model.owner, self.model.group);
+        let mode = match is_alike && node.owner != 0 {
+            true => node.mode,
+            false => node.safe_mode(),
+        };
+        let pointer = Pointer::read(source, at.path, name, node)?;
+        let redirected = pointer.as_ref().map(|it| it.for_copy(self.copies));
+        let go_on = || (self.go_on)();
+        let copy = || match &redirected {
+            Some(pointer) => pointer.write(at.copy, name, mode),
+            None => {
+                go_on()?;
+                (at.copy).copy_file(name, &source.file(name)?, mode, &mut { go_on })
+            }
+        };
+        match Links::are_kept_for(wanted) {
+            true => self.links.name(node.inode, (at.copy, name), copy)?,
+            false => copy()?,
+        }
+        Ok(redirected == pointer)
+    }
+
+    /// Gives a finished entry its time, and notes what it then is.
+    fn record(
+        &self,
+        copy: &Directory,
+        name: &OsStr,
+        wanted: &Wanted,
+        is_plain: bool,
+        children: Records,
+    ) -> io::Result<Option<Record>> {
+        self.has_written.store(true, Relaxed);
+        copy.set_modified(name, wanted.node.modified)?;
+        // A source that had only just changed could change again and keep all its times.
+        let changed = wanted.node.changed;
+        let tick = if changed % SECOND == 0 {
+            2 * SECOND
+        } else {
+            CLOCK_TICK
+        };
+        Ok(copy.node(name)?.map(|made| Record {
+            origin: wanted.origin,
+            source: wanted.node.into(),
+            is_lasting: is_plain && changed < self.tree.began - tick,
+            copy: made.into(),
+            digest: self.check.digest(copy, name, made),
+            children,
+        }))
+    }
+}
+
+fn is_denied(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::PermissionDenied
+}

@@ -1,0 +1,101 @@
+//! What an upper directory does not record itself.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+use crate::base::files::{Kind, Nanos, Node};
+use crate::drafts::store::stored_path;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// The real entry that each change was made over. A path that is not here was absent.
+    #[serde(with = "stored_path::keys")]
+    pub bases: BTreeMap<PathBuf, Base>,
+    /// The true modes of entries that were opened up so that their owner can read them.
+    #[serde(with = "stored_path::keys")]
+    pub modes: BTreeMap<PathBuf, u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Base {
+    /// The draft changes this version.
+    Changed(Stamp),
+    /// The draft holds a mere copy of this version.
+    Copied(Stamp),
+    /// The real entry changed while the command ran, so which version it saw is unknown.
+    Unknown,
+}
+
+/// Enough to tell that an entry has changed. A directory's contents speak for themselves.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    kind: Kind,
+    mode: u32,
+    inode: u64,
+    size: u64,
+    modified: Nanos,
+    changed: Nanos,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    staged: Option<Box<str>>,
+}
+
+impl Stamp {
+    pub fn of(node: Node) -> Stamp {
+        let counts = !node.is_directory();
+        Stamp {
+            kind: node.kind,
+            mode: node.mode,
+            inode: if counts { node.inode } else { 0 },
+            size: if counts { node.size } else { 0 },
+            modified: if counts { node.modified } else { 0 },
+            changed: if counts { node.changed } else { 0 },
+            staged: None,
+        }
+    }
+
+    /// A git index is known by what it stages alone.
+    pub fn staging(self, staged: Box<str>) -> Stamp {
+        Stamp {
+            inode: 0,
+            size: 0,
+            modified: 0,
+            changed: 0,
+            staged: Some(staged),
+            ..self
+        }
+    }
+
+    /// Overlooks what applying a draft itself disturbs: a directory's mode, and the change time of
+    /// a file that gains or loses another name.
+    pub fn still_describes(&self, node: Node) -> bool {
+        let mode = if node.is_directory() {
+            self.mode
+        } else {
+            node.mode
+        };
+        *self
+            == Stamp {
+                mode,
+                changed: self.changed,
+                ..Stamp::of(node)
+            }
+    }
+}
+
+impl Ledger {
+    /// Whether the real tree no longer has what this change was made over.
+    pub fn conflicts(&self, entry: &Entry) -> bool {
+        entry.differs
+            && match self.bases.get(&entry.path) {
+                None => entry.old.is_some(),
+                Some(Base::Unknown) => true,
+                Some(Base::Changed(base) | Base::Copied(base)) => {
+                    entry.stamp().as_ref() != Some(base)
+                }
+            }
+    }
+}

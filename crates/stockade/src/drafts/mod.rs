@@ -1,0 +1,39 @@
+//! The copy that a command writes to, and the draft that it leaves.
+//!
+//! A backend asks [`Staging`] for upper directories and mounts them, or for a `copied` tree whose
+//! changes are carried into them. Afterwards `layer` turns each into a list of changes, and `store`
+//! keeps it as a draft. `review` classifies a kept draft's changes for `diff` and `apply`.
+
+mod api;
+mod apply;
+mod classify;
+mod copied;
+mod diff;
+#[cfg(test)]
+mod fixture;
+mod git;
+mod git_index;
+mod layer;
+mod listing;
+mod review;
+mod staging;
+mod store;
+mod summary;
+
+pub use api::Drafts;
+pub use apply::{
+    Applied, ApplyOptions, ApplyProgress, LeftOut, Reason as LeftOutReason, Recovered,
+};
+pub(crate) use classify::{Watch, sensitive_paths};
+pub(crate) use copied::Copies;
+pub use diff::{Diff, DiffStyle, FileChange};
+pub use listing::DraftInfo;
+#[cfg(target_os = "linux")]
+pub(crate) use staging::shared::cannot_join;
+pub(crate) use staging::shared::{Share, SharedDraft, Turn};
+pub(crate) use staging::{Staging, StagingRequest};
+pub(crate) use store::RunDirectory;
+pub use store::UNNAMED_DRAFTS_KEPT;
+#[cfg(any(windows, test))]
+pub(crate) use store::stored_path;
+pub(crate) use summary::some_of;

@@ -1,0 +1,137 @@
+//! Keeping what a run changed, or not.
+
+use std::io;
+
+use stockade_policy::{Changes, SandboxError};
+
+use super::postpone::Obstacle;
+use super::{Destination, Staging, TreeLayer, cut_off};
+use crate::base::files::{flush_changed, now, remove_all};
+use crate::base::os::fs::CWD;
+use crate::drafts::layer::{Layer, WORK};
+use crate::drafts::store::{Holds, Shelf, StoredDraft, UNNAMED_DRAFTS_KEPT, tree_directory};
+use crate::drafts::summary::some_of;
+
+impl Staging {
+    /// Call it once every process has ended. The command has run by then, so trouble with its
+    /// changes is a note in the result, and they are kept for a later command to count.
+    pub fn finish(mut self, disk_full: bool) -> Result<Changes, SandboxError> {
+        self.expect_files_placed()?;
+        (self.notes).extend(self.trees.iter().filter_map(TreeLayer::upheaval));
+        match &mut self.destination {
+            Destination::Unnamed(_) if disk_full => {
+                self.keep_no_unnamed_draft();
+                self.notes
+                    .push("the changes were not kept, so that the disk has room again".into());
+            }
+            Destination::Named { draft, .. } => {
+                draft.record.command = self.record.command.clone();
+                (draft.record.began, draft.record.finished) = (self.record.began, now());
+                self.notes.extend(disk_full.then(|| {
+                    let name = &draft.name;
+                    format!(
+                        "draft {name} still takes up the space; `stockade discard {name}` frees it"
+                    )
+                }));
+            }
+            _ => {}
+        }
+        let mut changes = Changes::default();
+        if let Err(obstacle) = self.conclude(&mut changes, disk_full) {
+            self.postpone(&mut changes, &obstacle);
+        }
+        self.destination = Destination::Nowhere;
+        if let Some(shelf) = self.shelf.as_ref().filter(|it| it.may_hold_unsettled()) {
+            self.notes
+                .extend(cut_off::settle(shelf, &self.interruption));
+        }
+        changes.notes.append(&mut self.notes);
+        Ok(changes)
+    }
+
+    /// `changes` gets the count even if what follows it fails.
+    fn conclude(&mut self, changes: &mut Changes, disk_full: bool) -> Result<(), Obstacle> {
+        match self.close_copies(disk_full) {
+            Err(_) if disk_full => {}
+            carried => carried?,
+        }
+        let mut layers = Vec::new();
+        let counted = self.count(&mut layers).map_err(Obstacle::from);
+        let kept = counted.and_then(|counted| {
+            *changes = counted;
+            self.keep(changes, &layers)
+        });
+        // Without the ledgers, nothing remembers the modes that the scans widened.
+        kept.inspect_err(|_| layers.iter_mut().for_each(|it| _ = it.restore_modes()))
+    }
+
+    fn keep(&mut self, changes: &mut Changes, layers: &[Layer]) -> Result<(), Obstacle> {
+        let is_gone = |layer: &&Layer| self.tree_at(&layer.root).is_some_and(TreeLayer::is_gone);
+        match (&self.destination, layers.iter().find(is_gone)) {
+            (Destination::Nowhere, _) => {}
+            (Destination::Unnamed(_), _) if changes.total() == 0 => {}
+            (_, Some(layer)) => return Err(Obstacle::Gone(layer.root.clone())),
+            (Destination::Unnamed(shelf), None) => {
+                self.shelve(&shelf.clone(), layers, Holds::of(changes))?;
+                changes.draft = Some(self.run.id.clone());
+            }
+            (Destination::Named { draft, .. }, None) => {
+                self.store(draft, layers)?;
+                changes.draft = Some(draft.name.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a draft of the run's own directory.
+    fn shelve(&mut self, shelf: &Shelf, layers: &[Layer], holds: Holds) -> io::Result<()> {
+        for layer in layers {
+            let directory = self.run.path.join(tree_directory(&layer.root));
+            remove_all(CWD, directory.join(WORK))?;
+            StoredDraft::write_ledger(&self.run.path, &layer.root, &layer.ledger)?;
+            self.record.roots.push(layer.root.clone());
+        }
+        self.caches
+            .iter()
+            .try_for_each(|cache| remove_all(CWD, cache))?;
+        flush_changed(&self.run.path, self.record.began)?;
+        (self.record.finished, self.record.holds) = (now(), holds);
+        self.record.write(&self.run.path)?;
+        shelf.put(&self.run.path, &self.run.id)?;
+        let removed = shelf.trim(holds);
+        if holds == Holds::Edits && !removed.is_empty() {
+            self.notes.push(format!(
+                "removed draft {}: only the newest {UNNAMED_DRAFTS_KEPT} unnamed drafts are kept, so use --draft NAME for one that should last",
+                some_of(removed.iter())
+            ));
+        }
+        Ok(())
+    }
+
+    fn store(&self, draft: &StoredDraft, layers: &[Layer]) -> io::Result<()> {
+        let trees = (layers.iter()).map(|layer| draft.directory.join(tree_directory(&layer.root)));
+        for layer in trees.chain(self.caches.iter().cloned()) {
+            remove_all(CWD, layer.join(WORK))?;
+        }
+        flush_changed(&draft.directory, self.record.began)?;
+        for layer in layers {
+            StoredDraft::write_ledger(&draft.directory, &layer.root, &layer.ledger)?;
+        }
+        draft.record.write(&draft.directory)?;
+        draft.mark_settled()
+    }
+}
+
+impl Drop for Staging {
+    /// A run that never started leaves no empty draft behind.
+    fn drop(&mut self) {
+        let mut changes = Changes::default();
+        if let Destination::Named { is_new, .. } = self.destination
+            && self.conclude(&mut changes, false).is_ok()
+            && let (true, 0, Destination::Named { draft, .. }) =
+                (is_new, changes.total(), &self.destination)
+        {
+            let _ = draft.remove();
+        }
+    }
+}

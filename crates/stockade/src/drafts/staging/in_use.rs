@@ -1,0 +1,52 @@
+//! Looking at a named draft that commands are still writing to. Nothing here disturbs them.
+
+use std::io;
+use std::path::PathBuf;
+
+use stockade_policy::{Changes, SandboxError};
+
+use super::{Destination, Staging};
+use crate::drafts::copied::Activity;
+use crate::drafts::diff::Diff;
+use crate::drafts::layer::Depth;
+use crate::drafts::review::Review;
+use crate::drafts::store::StoredDraft;
+use crate::drafts::summary::Tally;
+
+impl Staging {
+    /// What the draft holds now. A count that fails is no failure of the run that asks for it.
+    pub fn changes_so_far(&self) -> Changes {
+        let mut tally = Tally::new(&self.record.workspace, self.record.began);
+        let counted = self.draft_in_use().and_then(|draft| {
+            for root in &draft.record.roots {
+                let mut layer = draft.layer(root)?;
+                let entries = layer.scan(Depth::Everything)?;
+                tally.add(&layer, &entries);
+            }
+            Ok(())
+        });
+        let mut changes = tally.into_changes(true);
+        if let Destination::Named { draft, .. } = &self.destination {
+            changes.draft = Some(draft.name.clone());
+        }
+        let failed = |error| format!("the draft is in use, and could not be counted: {error}");
+        changes.notes.extend(counted.err().map(failed));
+        changes
+    }
+
+    pub fn diff_so_far(&self, paths: &[PathBuf]) -> Result<Diff, SandboxError> {
+        let draft = self.draft_in_use().map_err(|error| {
+            let recovery = "try again when the commands that use it have ended";
+            SandboxError::setup("read the draft", error.to_string(), recovery)
+        })?;
+        Review::of(draft, paths).map(Diff::of)
+    }
+
+    pub(super) fn draft_in_use(&self) -> io::Result<StoredDraft> {
+        self.carry_copies(Activity::InUse)?;
+        match &self.destination {
+            Destination::Named { draft, .. } => draft.in_use_since(self.record.began),
+            _ => Err(io::Error::other("it has no name")),
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! The directories that one run writes to, from before it starts until its changes are counted.
+
+mod copies;
+mod count;
+pub mod cut_off;
+mod disk;
+mod finish;
+#[cfg(target_os = "linux")]
+mod holds;
+mod in_use;
+mod named;
+#[cfg(target_os = "linux")]
+mod overlaid;
+mod place;
+mod postpone;
+#[cfg(target_os = "linux")]
+mod seed;
+pub mod shared;
+#[cfg(target_os = "linux")]
+mod unmapped;
+#[cfg(target_os = "linux")]
+mod waiting;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use stockade_policy::{Keep, PlacedFile, SandboxError};
+
+use super::apply::recover;
+use super::layer::{UPPER, WORK};
+use super::store::{
+    FORMAT, Holds, Record, RunDirectory, Shelf, StoredDraft, sweep, tree_directory,
+};
+use crate::base::files::{
+    Interruption, Node, make_directory, now, open_directory, permissions, remove_all, set_modified,
+    shortage,
+};
+use crate::base::os::fd::OwnedFd;
+use crate::base::os::fs::{CWD, fchmod, fstat, stat};
+use crate::base::places::Places;
+use crate::request::Cancellation;
+use disk::Reserve;
+
+#[derive(Clone, Debug, Default)]
+pub struct StagingRequest {
+    /// A canonical path.
+    pub workspace: Option<PathBuf>,
+    pub keep: Keep,
+    pub command: Vec<String>,
+    /// Absolute paths that the command cannot see.
+    pub hidden: Vec<PathBuf>,
+    pub hidden_globs: Vec<String>,
+    /// Whether the command writes straight to the real workspace.
+    pub in_place: bool,
+    pub files: Vec<PlacedFile>,
+    pub cancellation: Option<Cancellation>,
+}
+
+pub struct Staging {
+    places: Places,
+    run: RunDirectory,
+    swept: Vec<String>,
+    reserve: Reserve,
+    record: Record,
+    copied: Mutex<Option<copies::Copied>>,
+    shelf: Option<Shelf>,
+    destination: Destination,
+    interruption: Interruption,
+    trees: Vec<TreeLayer>,
+    caches: Vec<PathBuf>,
+    #[cfg(target_os = "linux")]
+    renewals: Vec<unmapped::Renewal>,
+    notes: Vec<String>,
+    /// The files that have yet to be put in the copy of the workspace.
+    unplaced: Vec<PlacedFile>,
+}
+
+enum Destination {
+    Nowhere,
+    Unnamed(Shelf),
+    Named {
+        draft: Box<StoredDraft>,
+        is_new: bool,
+    },
+}
+
+struct TreeLayer {
+    root: PathBuf,
+    /// The real tree, wherever it is moved to.
+    real: OwnedFd,
+    /// What was in the upper directory before the command began, its top included.
+    seeded: HashMap<PathBuf, Node>,
+}
+
+impl Staging {
+    pub fn begin(places: &Places, request: &StagingRequest) -> Result<Staging, SandboxError> {
+        let shelf = request
+            .workspace
+            .as_ref()
+            .map(|workspace| Shelf::of(&places.state, workspace));
+        if let (Keep::Named(name), true) = (&request.keep, shelf.is_none() || request.in_place) {
+            return Err(SandboxError::invalid_args(
+                format!("keep draft {name}"),
+                "this run has no copy of a workspace to write to",
+                "drop --draft, or the --write that covers the workspace",
+            ));
+        }
+        places.ensure_state()?;
+        let swept = sweep(&places.state);
+        let recovered = shelf.as_ref().map(recover).transpose()?.flatten();
+        let notes = recovered.iter().map(ToString::to_string).collect();
+        let run =
+            RunDirectory::create(&places.state).map_err(|error| places.unusable_state(&error))?;
+        let began = now();
+        let record = Record {
+            version: FORMAT,
+            named: matches!(request.keep, Keep::Named(_)),
+            workspace: request.workspace.clone().unwrap_or_default(),
+            roots: Vec::new(),
+            hidden: request.hidden.clone(),
+            hidden_globs: request.hidden_globs.clone(),
+            command: request.command.clone(),
+            began,
+            finished: began,
+            holds: Holds::Edits,
+            cut_off: false,
+        };
+        let mut staging = Staging {
+            places: places.clone(),
+            reserve: Reserve::on(&run),
+            copied: Mutex::default(),
+            shelf: shelf.clone(),
+            destination: Destination::Nowhere,
+            interruption: Interruption::default(),
+            trees: Vec::new(),
+            caches: Vec::new(),
+            #[cfg(target_os = "linux")]
+            renewals: Vec::new(),
+            unplaced: request.files.clone(),
+            run,
+            swept,
+            record,
+            notes,
+        };
+        if !request.files.is_empty() {
+            staging.heed(request.cancellation.as_ref());
+        }
+        match (&request.keep, shelf) {
+            (Keep::Unnamed, Some(shelf)) => staging.destination = Destination::Unnamed(shelf),
+            (Keep::Named(name), Some(shelf)) => staging.start_from(&shelf, name)?,
+            _ => {}
+        }
+        Ok(staging)
+    }
+
+    fn start_from(&mut self, shelf: &Shelf, name: &str) -> Result<(), SandboxError> {
+        let (mut draft, is_new) = named::hold_or_create(shelf, name, &self.run, &self.record)?;
+        self.notes.extend(named::resume(&mut draft, &self.record)?);
+        self.destination = Destination::Named {
+            draft: Box::new(draft),
+            is_new,
+        };
+        Ok(())
+    }
+
+    /// Lower-case letters and digits, unique among runs.
+    pub fn id(&self) -> &str {
+        &self.run.id
+    }
+
+    /// `seed` puts copies in the new layer, and says which.
+    fn add_tree(
+        &mut self,
+        root: &Path,
+        seed: impl FnOnce(&mut Staging, &Path) -> io::Result<HashMap<PathBuf, Node>>,
+    ) -> Result<PathBuf, SandboxError> {
+        let real = open_directory(CWD, root).map_err(|error| {
+            let recovery =
+                shortage(&error).unwrap_or("check that it is a directory that you can read");
+            SandboxError::setup(
+                format!("open {}", root.display()),
+                error.to_string(),
+                recovery,
+            )
+        })?;
+        let directory = self.base().join(tree_directory(root));
+        let prepared = prepare(&directory, root).and_then(|top| {
+            if let Destination::Named { draft, .. } = &mut self.destination {
+                named::add_root(draft, root)?;
+            }
+            let mut seeded = seed(self, &directory)?;
+            seeded.extend(top.map(|top| (PathBuf::new(), top)));
+            Ok(seeded)
+        });
+        let seeded = prepared.map_err(|error| self.places.unusable_state(&error))?;
+        self.place_files(root, &directory.join(UPPER))?;
+        self.trees.push(TreeLayer {
+            root: root.to_owned(),
+            real,
+            seeded,
+        });
+        (self.provide_for_a_kill()).map_err(|error| self.places.unusable_state(&error))?;
+        Ok(directory)
+    }
+
+    /// Leaves the record with which a later command can make a draft of this run's directory.
+    fn provide_for_a_kill(&mut self) -> io::Result<()> {
+        // A rehearsal and a sandbox that waits for its command have nothing to lose.
+        let has_command = self.record.command.iter().any(|word| !word.is_empty());
+        if !has_command || !matches!(self.destination, Destination::Unnamed(_)) {
+            return Ok(());
+        }
+        let record = Record {
+            cut_off: true,
+            ..self.record_of_every_root()
+        };
+        self.run.write_record(&record)
+    }
+
+    fn record_of_every_root(&self) -> Record {
+        Record {
+            roots: self.trees.iter().map(|tree| tree.root.clone()).collect(),
+            ..self.record.clone()
+        }
+    }
+
+    /// Names the process that ends after all of the run's others, for whoever clears up after a kill.
+    #[cfg(target_os = "linux")]
+    pub fn watched_by(&self, monitor: u32) {
+        self.run.name_monitor(monitor);
+    }
+
+    /// Lets a cancellation put off the counting and clearing of the changes, if that takes long.
+    pub fn heed(&mut self, cancellation: Option<&Cancellation>) {
+        self.interruption = cancellation.map(Interruption::by).unwrap_or_default();
+        self.run.interruption = self.interruption.clone();
+    }
+
+    /// The home directory that a named draft keeps from run to run.
+    pub fn kept_home(&self) -> Result<Option<PathBuf>, SandboxError> {
+        let Destination::Named { draft, .. } = &self.destination else {
+            return Ok(None);
+        };
+        let home = draft.directory.join("home");
+        make_directory(CWD, &home).map_err(|error| self.places.unusable_state(&error))?;
+        Ok(Some(home))
+    }
+
+    pub fn keep_no_unnamed_draft(&mut self) {
+        if let Destination::Unnamed(_) = self.destination {
+            self.destination = Destination::Nowhere;
+            self.run.remove_record();
+        }
+    }
+
+    pub fn disk_is_filling(&self) -> bool {
+        self.reserve.is_breached(&self.run)
+    }
+
+    fn base(&self) -> &Path {
+        match &self.destination {
+            Destination::Named { draft, .. } => &draft.directory,
+            _ => &self.run.path,
+        }
+    }
+}
+
+/// Makes a layer's directories ready to mount, and returns the upper one if it is new.
+fn prepare(directory: &Path, root: &Path) -> io::Result<Option<Node>> {
+    let (upper, work) = (directory.join(UPPER), directory.join(WORK));
+    if !make_directory(CWD, directory)? {
+        // A volatile mount leaves a mark there that forbids the next mount.
+        remove_all(CWD, &work)?;
+    }
+    make_directory(CWD, &work)?;
+    if !make_directory(CWD, &upper)? {
+        return Ok(None);
+    }
+    let (real, upper) = (Node::from(stat(root)?), open_directory(CWD, &upper)?);
+    fchmod(&upper, permissions(real.mode))?;
+    set_modified(&upper, real.modified)?;
+    Ok(Some(fstat(&upper)?.into()))
+}
+
+#[cfg(test)]
+mod tests;

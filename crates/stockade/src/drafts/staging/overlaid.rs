@@ -1,0 +1,60 @@
+//! A run that works through overlays.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::chmod;
+use stockade_policy::SandboxError;
+
+use super::{Staging, named, prepare, seed, unmapped};
+use crate::base::files::{Node, permissions};
+use crate::drafts::layer::{Layer, Ledger, UPPER};
+use crate::drafts::store::{CACHE_PREFIX, key_of};
+
+impl Staging {
+    /// The ids of the dead runs whose leftovers `begin` removed.
+    pub fn swept(&self) -> &[String] {
+        &self.swept
+    }
+
+    /// A directory with `upper` and `work`, for a root whose changes count.
+    pub fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
+        self.add_tree(root, |staging, directory| staging.seed(root, directory))
+    }
+
+    fn seed(&mut self, root: &Path, directory: &Path) -> io::Result<HashMap<PathBuf, Node>> {
+        if rustix::process::geteuid().is_root() {
+            return Ok(HashMap::new());
+        }
+        let (paths, renewal) = unmapped::find(root, &self.places.cache);
+        self.renewals.extend(renewal);
+        if paths.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let layer = Layer::open(root, directory, &self.record.hidden, Ledger::default())?;
+        let (seeded, is_whole) = seed::seed(&layer, &paths);
+        if let Some(mode) = layer.ledger.modes.get(Path::new("")) {
+            chmod(directory.join(UPPER), permissions(*mode))?;
+        }
+        if !is_whole {
+            self.notes.push(format!(
+                "too much in {} has another owner or group than yours, so writing to some of it fails with \"Value too large\"; chgrp it to your primary group, or use --write",
+                root.display()
+            ));
+        }
+        Ok(seeded)
+    }
+
+    /// The same for a toolchain's cache, which is never applied and lasts only in a named draft.
+    pub fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
+        let directory = self.base().join(format!("{CACHE_PREFIX}{}", key_of(root)));
+        let prepared = prepare(&directory, root).and_then(|top| match top {
+            Some(_) => Ok(()),
+            None => named::drop_hidden_from_cache(&directory, root, &self.record.hidden),
+        });
+        prepared.map_err(|error| self.places.unusable_state(&error))?;
+        self.caches.push(directory.clone());
+        Ok(directory)
+    }
+}

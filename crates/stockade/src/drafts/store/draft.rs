@@ -1,0 +1,212 @@
+//! One draft on disk.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use stockade_policy::SandboxError;
+
+use super::{Record, Shelf, TREE_PREFIX, tree_directory};
+use crate::base::files::{
+    Interruption, Lock, Nanos, about, read_json, remove_all, shortage, write_json,
+};
+use crate::base::os::fs::CWD;
+use crate::drafts::copied::{CopiedTrees, tidy_copies};
+use crate::drafts::layer::{Depth, Entry, Layer, Ledger, Settling};
+
+const LEDGER: &str = "ledger.json";
+pub(super) const RUNNING: &str = "running";
+
+/// A draft that is locked for as long as this value lives.
+#[derive(Debug)]
+pub struct StoredDraft {
+    pub name: String,
+    pub directory: PathBuf,
+    pub record: Record,
+    pub interruption: Interruption,
+    shelf: Shelf,
+    lock: Lock,
+    /// Since when commands have been writing to it, if they still are.
+    in_use: Option<Nanos>,
+}
+
+impl StoredDraft {
+    /// Opens a draft to change it. None if there is no such draft.
+    pub fn hold(shelf: &Shelf, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
+        StoredDraft::open(shelf, name, Lock::exclusive)
+    }
+
+    /// Opens a draft to look at it, which others may do at the same time.
+    pub fn view(shelf: &Shelf, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
+        match shelf.place_of(name)?.join(RUNNING).exists() {
+            true => StoredDraft::hold(shelf, name),
+            false => StoredDraft::open(shelf, name, Lock::shared),
+        }
+    }
+
+    fn open(
+        shelf: &Shelf,
+        name: &str,
+        lock: fn(&Path) -> io::Result<Option<Lock>>,
+    ) -> Result<Option<StoredDraft>, SandboxError> {
+        let directory = shelf.place_of(name)?;
+        let Some(lock) = shelf.lock_draft(name, lock)? else {
+            return Ok(None);
+        };
+        Ok(Record::read(&directory, name)?.map(|record| StoredDraft {
+            name: name.to_owned(),
+            directory,
+            record,
+            interruption: Interruption::default(),
+            shelf: shelf.clone(),
+            lock,
+            in_use: None,
+        }))
+    }
+
+    /// The same draft, only to be read while commands write to it.
+    pub fn in_use_since(&self, began: Nanos) -> io::Result<StoredDraft> {
+        Ok(StoredDraft {
+            name: self.name.clone(),
+            directory: self.directory.clone(),
+            record: self.record.clone(),
+            interruption: Interruption::default(),
+            shelf: self.shelf.clone(),
+            lock: Lock::none(&self.directory)?,
+            in_use: Some(began),
+        })
+    }
+
+    pub fn layer(&self, root: &Path) -> io::Result<Layer> {
+        let directory = self.directory.join(tree_directory(root));
+        let ledger = StoredDraft::read_ledger(&self.directory, root)?;
+        let opened = match self.in_use {
+            Some(began) => Layer::in_use(root, &directory, &self.record.hidden, ledger, began),
+            None => Layer::open(root, &directory, &self.record.hidden, ledger),
+        };
+        let mut layer = opened?.hiding(&self.record.hidden_globs)?;
+        layer.interruption = self.interruption.clone();
+        Ok(layer)
+    }
+
+    pub fn read_ledger(draft: &Path, root: &Path) -> io::Result<Ledger> {
+        let path = draft.join(tree_directory(root)).join(LEDGER);
+        let ledger = read_json(&path).map_err(|error| about(&path, error))?;
+        Ok(ledger.unwrap_or_default())
+    }
+
+    pub fn write_ledger(draft: &Path, root: &Path, ledger: &Ledger) -> io::Result<()> {
+        let path = draft.join(tree_directory(root)).join(LEDGER);
+        match read_json::<Ledger>(&path) {
+            Ok(Some(stored)) if stored == *ledger => Ok(()),
+            _ => write_json(&path, ledger).map_err(|error| about(&path, error)),
+        }
+    }
+
+    /// Settles one layer and stores its ledger.
+    pub fn settle(
+        &self,
+        layer: &mut Layer,
+        run_began: Option<Nanos>,
+        depth: Depth,
+    ) -> io::Result<Vec<Entry>> {
+        let keep_times = self.record.named;
+        let settled = layer.settle(Settling {
+            run_began,
+            keep_times,
+            depth,
+        });
+        let stored = settled.and_then(|entries| {
+            StoredDraft::write_ledger(&self.directory, &layer.root, &layer.ledger)?;
+            Ok(entries)
+        });
+        // Without the ledger, nothing remembers the modes that the scan widened.
+        stored.inspect_err(|_| _ = layer.restore_modes())
+    }
+
+    /// Leaves word that the ledgers are about to fall behind, in case this process is killed.
+    pub fn mark_running(&self, began: Nanos) -> io::Result<()> {
+        fs::write(self.directory.join(RUNNING), began.to_string())
+    }
+
+    pub fn mark_settled(&self) -> io::Result<()> {
+        fs::remove_file(self.directory.join(RUNNING))
+    }
+
+    /// When the run began whose changes the ledgers lack, if there is one.
+    pub fn unsettled_since(&self) -> io::Result<Option<Nanos>> {
+        let mark = self.directory.join(RUNNING);
+        match fs::read(&mark) {
+            _ if self.in_use.is_some() => Ok(None),
+            Ok(text) => {
+                let began = String::from_utf8_lossy(&text).parse();
+                Ok(Some(began.unwrap_or(self.record.began)))
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(about(&mark, error)),
+        }
+    }
+
+    /// Does what a run left undone, and says whether that run was killed.
+    pub fn catch_up(&self) -> io::Result<bool> {
+        let Some(began) = self.unsettled_since()? else {
+            return Ok(false);
+        };
+        CopiedTrees::rescue(&self.shelf.state, &self.directory, began)?;
+        for root in &self.record.roots {
+            self.settle(&mut self.layer(root)?, Some(began), Depth::Everything)?;
+        }
+        self.mark_settled().map(|()| self.record.finished <= began)
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        self.shelf.remove(&self.name, &self.lock)?;
+        if self.record.named {
+            tidy_copies(&self.shelf.state);
+        }
+        Ok(())
+    }
+
+    /// Forgets every change, and keeps the caches and the home directory.
+    pub fn remove_trees(&self) -> io::Result<()> {
+        let record = Record {
+            roots: Vec::new(),
+            hidden: Vec::new(),
+            ..self.record.clone()
+        };
+        record.write(&self.directory)?;
+        self.remove_unlisted_trees(&[])
+    }
+
+    /// A kill can leave a tree's directory behind after the record has stopped listing it.
+    pub fn remove_unlisted_trees(&self, roots: &[PathBuf]) -> io::Result<()> {
+        let listed: Vec<_> = roots.iter().map(|root| tree_directory(root)).collect();
+        for entry in fs::read_dir(&self.directory)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name.starts_with(TREE_PREFIX) && !listed.contains(&name) {
+                remove_all(CWD, self.directory.join(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn unreadable(&self, error: &io::Error) -> SandboxError {
+        let (name, place) = (&self.name, self.directory.display());
+        let missing = self.record.roots.iter().find(|root| !root.is_dir());
+        let recovery = match (shortage(error), missing) {
+            (Some(recovery), _) => recovery.into(),
+            (_, Some(root)) => format!(
+                "move {} back or make it again; the draft's files are in {place}/tree-*/upper",
+                root.display()
+            ),
+            _ => format!(
+                "put that right, or copy what you need from {place}/tree-*/upper and run `stockade discard {name}`"
+            ),
+        };
+        SandboxError::setup(
+            format!("read draft {}", self.name),
+            error.to_string(),
+            recovery,
+        )
+    }
+}

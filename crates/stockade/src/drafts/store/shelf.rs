@@ -1,0 +1,220 @@
+//! The drafts of one workspace.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use stockade_policy::SandboxError;
+
+use super::draft::RUNNING;
+use super::record::Fault;
+use super::{Holds, Record, RunDirectory, StoredDraft, key_of};
+use crate::base::files::{Lock, about, shortage};
+use crate::base::os::{flush_directory, make_private_directories};
+
+/// How many unnamed drafts with edits a workspace keeps. A run that makes one more removes the
+/// oldest. Drafts of git-ignored files alone, and of caches alone, are counted apart.
+pub const UNNAMED_DRAFTS_KEPT: usize = 5;
+
+const DRAFTS: &str = "drafts";
+const UNSETTLED: &str = ".unsettled";
+const LONGEST_NAME: usize = 64;
+
+/// How long unnamed drafts outlast a workspace that has gone, in case it is only unmounted.
+const ORPHANS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// A draft's name, and its record if that can be read.
+pub type Listed = (String, Result<Record, SandboxError>);
+
+#[derive(Clone, Debug)]
+pub struct Shelf {
+    pub state: PathBuf,
+    pub workspace: PathBuf,
+    pub directory: PathBuf,
+}
+
+impl Shelf {
+    pub fn of(state: &Path, workspace: &Path) -> Shelf {
+        Shelf {
+            state: state.to_owned(),
+            workspace: workspace.to_owned(),
+            directory: state.join(DRAFTS).join(key_of(workspace)),
+        }
+    }
+
+    /// Where a draft of this name is, or would be.
+    pub fn place_of(&self, name: &str) -> Result<PathBuf, SandboxError> {
+        match is_name(name) {
+            true => Ok(self.directory.join(name)),
+            false => Err(SandboxError::invalid_args(
+                format!("use '{name:.80}' as a draft's name"),
+                format!(
+                    "a name is at most {LONGEST_NAME} bytes of letters, digits, '.', '-' and '_', and starts with a letter or digit"
+                ),
+                "choose a name such as fix-1",
+            )),
+        }
+    }
+
+    /// Waits for any other apply to this workspace.
+    pub fn lock(&self) -> Result<Lock, SandboxError> {
+        Lock::wait_for(&self.directory).map_err(|error| self.unreadable(&error))
+    }
+
+    /// None if there is no such draft.
+    pub(super) fn lock_draft(
+        &self,
+        name: &str,
+        lock: fn(&Path) -> io::Result<Option<Lock>>,
+    ) -> Result<Option<Lock>, SandboxError> {
+        let (directory, action) = (self.place_of(name)?, format!("use draft {name}"));
+        match lock(&directory) {
+            Ok(None) => Err(SandboxError::conflict(
+                action,
+                "another Stockade command is using it",
+                "wait for that command to end, or use another draft",
+            )),
+            Ok(lock) => Ok(lock),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => {
+                let recovery = shortage(&error).unwrap_or("check that it is a directory of yours");
+                let subject = about(&directory, error).to_string();
+                Err(SandboxError::setup(action, subject, recovery))
+            }
+        }
+    }
+
+    /// Locks a draft whose record is damaged, which can only be removed. None for any other.
+    pub fn hold_damaged(&self, name: &str) -> Result<Option<Lock>, SandboxError> {
+        let is_damaged = |_: &Lock| {
+            let record = Record::load(&self.directory.join(name));
+            matches!(record, Err(Fault::Damaged(_)))
+        };
+        Ok(self.lock_draft(name, Lock::exclusive)?.filter(is_damaged))
+    }
+
+    /// Whether a draft holds changes that have not been counted.
+    pub fn is_unsettled(&self, name: &str) -> bool {
+        self.directory.join(name).join(RUNNING).exists()
+    }
+
+    /// One look at this flag spares a run reading every record.
+    pub fn may_hold_unsettled(&self) -> bool {
+        self.directory.join(UNSETTLED).exists()
+    }
+
+    pub fn flag_unsettled(&self, holds_any: bool) {
+        let flag = self.directory.join(UNSETTLED);
+        let _ = match holds_any {
+            true => fs::File::create(flag).map(drop),
+            false => fs::remove_file(flag),
+        };
+    }
+
+    fn unreadable(&self, error: &io::Error) -> SandboxError {
+        SandboxError::setup(
+            format!("read the drafts in {}", self.directory.display()),
+            error.to_string(),
+            shortage(error).unwrap_or("set XDG_STATE_HOME to the directory that your runs used"),
+        )
+    }
+
+    /// Every draft by name, newest first, with those that cannot be read last.
+    pub fn records(&self) -> Result<Vec<Listed>, SandboxError> {
+        let entries = match fs::read_dir(&self.directory) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            opened => opened.map_err(|error| self.unreadable(&error))?.flatten(),
+        };
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let read = |name: String| {
+            let record = Record::read(&self.directory.join(&name), &name).transpose()?;
+            Some((name, record))
+        };
+        let mut records: Vec<_> = names
+            .filter(|name| is_name(name))
+            .filter_map(read)
+            .collect();
+        records
+            .sort_by_key(|(_, record)| Reverse(record.as_ref().ok().map(|record| record.finished)));
+        Ok(records)
+    }
+
+    /// Moves a finished draft on to the shelf. It fails if the name is taken.
+    pub fn put(&self, draft: &Path, name: &str) -> io::Result<()> {
+        if !self.directory.exists() {
+            self.remove_orphans();
+        }
+        make_private_directories(&self.directory)?;
+        fs::rename(draft, self.directory.join(name))?;
+        flush_directory(&self.directory)
+    }
+
+    /// Takes a draft off the shelf in one step, and then removes its files.
+    pub fn remove(&self, name: &str, _held: &Lock) -> io::Result<()> {
+        let place = self.directory.join(name);
+        match RunDirectory::create(&self.state) {
+            Ok(bin) => match fs::rename(&place, bin.path.join(name)) {
+                // Windows moves no directory in which something is open.
+                Err(_) if cfg!(windows) => Record::remove_with_draft(&place),
+                moved => moved,
+            },
+            // On a full disk, making room matters more than doing it in one step.
+            Err(_) => Record::remove_with_draft(&place),
+        }
+    }
+
+    /// Removes the unnamed drafts of one kind past the newest few, and returns their names.
+    pub fn trim(&self, holds: Holds) -> Vec<String> {
+        let records = self.records().unwrap_or_default().into_iter();
+        let alike = records.filter(|(name, record)| {
+            let is_alike = |record: &Record| !record.named && record.holds == holds;
+            record.as_ref().is_ok_and(is_alike) && !self.is_unsettled(name)
+        });
+        let names = alike.skip(UNNAMED_DRAFTS_KEPT).map(|(name, _)| name);
+        names.filter(|name| self.remove_unnamed(name)).collect()
+    }
+
+    /// Spares a draft that is in use.
+    fn remove_unnamed(&self, name: &str) -> bool {
+        let draft = StoredDraft::hold(self, name).ok().flatten();
+        draft.is_some_and(|draft| !draft.record.named && draft.remove().is_ok())
+    }
+
+    /// Short-lived workspaces would otherwise leave drafts for ever.
+    fn remove_orphans(&self) {
+        let is_old = |entry: &fs::DirEntry| {
+            let modified = entry.metadata().and_then(|shelf| shelf.modified());
+            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ORPHANS_KEPT))
+        };
+        let shelves = fs::read_dir(self.state.join(DRAFTS))
+            .into_iter()
+            .flatten()
+            .flatten();
+        for entry in shelves.filter(is_old) {
+            let other = Shelf {
+                directory: entry.path(),
+                ..self.clone()
+            };
+            for (name, record) in other.records().unwrap_or_default() {
+                if record.is_ok_and(|record| matches!(record.workspace.try_exists(), Ok(false))) {
+                    other.remove_unnamed(&name);
+                }
+            }
+            if other.records().is_ok_and(|left| left.is_empty()) {
+                other.flag_unsettled(false);
+            }
+            // It goes only if it is empty.
+            let _ = fs::remove_dir(&other.directory);
+        }
+    }
+}
+
+fn is_name(name: &str) -> bool {
+    name.len() <= LONGEST_NAME
+        && name.starts_with(char::is_alphanumeric)
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "._-".contains(c))
+}

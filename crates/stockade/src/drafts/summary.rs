@@ -1,0 +1,169 @@
+//! What a run's result says of its changes.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use stockade_policy::Changes;
+
+use super::classify::{Class, classify};
+use super::layer::{Entry, Layer};
+use crate::base::files::{CLOCK_LAG, Nanos, Node};
+
+const NAMED_IN_A_SENTENCE: usize = 10;
+
+/// What tools make for their own speed, and make again if it is missing.
+#[rustfmt::skip]
+const CACHES: &[&str] = &[
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".pytype",
+    ".eslintcache", ".stylelintcache", ".parcel-cache", ".sass-cache", ".rollup.cache",
+    ".phpunit.cache", ".phpunit.result.cache", ".zig-cache", ".ccls-cache",
+];
+
+/// A path as it is shown: relative to the workspace when it is inside it.
+pub fn shown_path(workspace: &Path, root: &Path, path: &Path) -> PathBuf {
+    let root = root.strip_prefix(workspace).unwrap_or(root);
+    match (root.as_os_str().is_empty(), path.as_os_str().is_empty()) {
+        (true, true) => ".".into(),
+        (false, true) => root.to_owned(),
+        _ => root.join(path),
+    }
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of(mut items: impl Iterator<Item: Display>) -> String {
+    let first = items.by_ref().take(NAMED_IN_A_SENTENCE);
+    let list = first
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
+    match items.count() {
+        0 => list,
+        more => format!("{list} and {more} more"),
+    }
+}
+
+/// Such as "2 added, 1 deleted".
+pub fn counts(changes: &Changes) -> String {
+    let all = [
+        (changes.added, "added"),
+        (changes.modified, "modified"),
+        (changes.deleted, "deleted"),
+    ];
+    let some = all.iter().filter(|(count, _)| *count > 0);
+    match some
+        .map(|(count, kind)| format!("{count} {kind}"))
+        .collect::<Vec<_>>()
+    {
+        none if none.is_empty() => "no changes".into(),
+        some => some.join(", "),
+    }
+}
+
+pub struct Tally<'a> {
+    workspace: &'a Path,
+    began: Nanos,
+    changes: Changes,
+    conflicts: Vec<String>,
+    at_hidden_paths: Vec<String>,
+}
+
+impl<'a> Tally<'a> {
+    /// For a run that `began` then.
+    pub fn new(workspace: &'a Path, began: Nanos) -> Self {
+        Tally {
+            workspace,
+            began,
+            changes: Changes::default(),
+            conflicts: Vec::new(),
+            at_hidden_paths: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, layer: &Layer, entries: &[Entry]) {
+        let shown = |path: &Path| {
+            shown_path(self.workspace, &layer.root, path)
+                .display()
+                .to_string()
+        };
+        let conflicts = entries.iter().filter(|entry| layer.ledger.conflicts(entry));
+        self.conflicts
+            .extend(conflicts.map(|entry| shown(&entry.path)));
+        self.at_hidden_paths
+            .extend(layer.written_hidden.iter().map(|path| shown(path)));
+
+        let listed = entries
+            .iter()
+            .enumerate()
+            .filter_map(|(position, entry)| Some((position, entry.listed_as()?)));
+        let mut listed: Vec<_> = listed.collect();
+        if listed.is_empty() {
+            return;
+        }
+        let classes = classify(self.workspace, layer, entries);
+        self.changes.made_history |= makes_history(entries, &classes, self.began);
+        let caches = caches(entries, &classes);
+        let is_ignored = |at: usize| caches[at] || classes[at].ignored_from.is_some();
+        if listed.len() > NAMED_IN_A_SENTENCE {
+            // Only the first few are named, and they should not all be build output.
+            listed.sort_by_key(|(at, _)| is_ignored(*at) || classes[*at].git_directory.is_some());
+        }
+        for (position, kind) in listed {
+            let path = shown(&entries[position].path);
+            match is_ignored(position) {
+                true => self.changes.record_ignored(path, kind, caches[position]),
+                false => self.changes.record(path, kind),
+            }
+        }
+    }
+
+    /// Conflicts matter only to a draft that is kept.
+    pub fn into_changes(mut self, is_kept: bool) -> Changes {
+        if is_kept && !self.conflicts.is_empty() {
+            let paths = some_of(self.conflicts.iter());
+            self.changes.notes.push(format!(
+                "the real tree has changed beneath the draft's copy of {paths}"
+            ));
+        }
+        if is_kept && !self.at_hidden_paths.is_empty() {
+            let paths = some_of(self.at_hidden_paths.iter());
+            self.changes.notes.push(format!(
+                "what was written at a hidden path is never shown or applied: {paths}"
+            ));
+        }
+        self.changes
+    }
+}
+
+/// For each entry, whether it is part of a cache, whatever git makes of it.
+fn caches(entries: &[Entry], classes: &[Class]) -> Vec<bool> {
+    let mut within = vec![false; entries.len()];
+    for (position, entry) in entries.iter().enumerate().skip(1) {
+        let name = entry.path.file_name().unwrap_or_default();
+        within[position] = within[entry.parent] || CACHES.iter().any(|cache| name == *cache);
+    }
+    // Any other file that was there already may be someone's own.
+    let is_generated = |entry: &Entry, class: &Class| {
+        entry.old.is_none()
+            || class.ignored_from.is_some()
+            || entry.path.extension().is_some_and(|it| it == "pyc")
+    };
+    let all = entries.iter().zip(classes).zip(within);
+    all.map(|((entry, class), within)| within && is_generated(entry, class))
+        .collect()
+}
+
+fn makes_history(entries: &[Entry], classes: &[Class], began: Nanos) -> bool {
+    let wrote_in = |names: &[&str]| {
+        entries.iter().zip(classes).any(|(entry, class)| {
+            let is_fresh = |new: Node| !new.is_directory() && new.modified >= began - CLOCK_LAG;
+            let is_named = |name: &OsStr| names.iter().any(|known| name == *known);
+            let top = class
+                .git_directory
+                .filter(|_| entry.new.is_some_and(is_fresh));
+            let within = top.and_then(|top| entry.path.strip_prefix(&entries[top].path).ok());
+            entry.differs && within.is_some_and(|within| within.iter().any(is_named))
+        })
+    };
+    wrote_in(&["objects"]) && wrote_in(&["refs", "logs", "reftable", "packed-refs"])
+}

@@ -1,0 +1,6 @@
+//! What a run was refused, what it touched, and what it wrote where no draft records it.
+
+pub mod denials;
+pub mod outside;
+#[cfg(target_os = "linux")]
+pub mod trace;

@@ -1,0 +1,67 @@
+//! What a run wrote where no draft records it.
+
+mod discarded;
+mod rescue;
+
+use std::path::{Path, PathBuf};
+
+use stockade_policy::{Keep, Outcome, SandboxError};
+
+use crate::base::files::{Nanos, now};
+use crate::base::os::shortage;
+use crate::drafts::Watch;
+use crate::view::View;
+
+pub(crate) struct Outside {
+    began: Nanos,
+    watches: Vec<Watch>,
+    /// Whether the original of a file that is moved out may be gone from the host too.
+    can_lose_files: bool,
+    /// Whether the home has what earlier runs left in it.
+    is_kept: bool,
+}
+
+impl Outside {
+    /// Call it just before the command starts.
+    pub fn begin(view: &View, keep: &Keep) -> Result<Outside, SandboxError> {
+        let watches = view
+            .written_trees()
+            .map(|root| Watch::begin(root, view.workspace.as_deref()));
+        let watches = watches.collect::<Result<_, _>>();
+        Ok(Outside {
+            watches: watches.map_err(|error| shortage(&error))?,
+            began: now(),
+            is_kept: matches!(keep, Keep::Named(_)),
+            can_lose_files: *keep == Keep::Unnamed || view.written_trees().next().is_some(),
+        })
+    }
+
+    /// Starts afresh, for a sandbox that has waited for its command.
+    #[cfg(target_os = "linux")]
+    pub fn begin_again(&mut self, view: &View) -> Result<(), SandboxError> {
+        let Outside { began, watches, .. } = Outside::begin(view, &Keep::Nothing)?;
+        (self.began, self.watches) = (began, watches);
+        Ok(())
+    }
+
+    /// A sentence about the writes that go nowhere, if there were any. `unkept` gives each private
+    /// directory or toolchain as the command knows it, and where the writes to it really are.
+    pub fn discarded<'a>(
+        &self,
+        view: &View,
+        unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
+    ) -> Option<String> {
+        discarded::note(view, self, unkept)
+    }
+
+    /// Names the new files under `--write` that the host may run or trust.
+    pub fn note_sensitive(self, outcome: &mut Outcome) {
+        let notes = self.watches.into_iter().flat_map(Watch::report);
+        for note in notes {
+            // One tree may lie in another.
+            if !outcome.changes.notes.contains(&note) {
+                outcome.changes.notes.push(note);
+            }
+        }
+    }
+}

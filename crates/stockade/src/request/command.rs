@@ -1,0 +1,233 @@
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use stockade_policy::{Arm, Assurances, DEFAULT_TIMEOUT, MAX_OUTPUT};
+
+use super::Cancellation;
+use crate::backends::wasi::GuestOptions;
+use crate::streams::Keyboard;
+
+/// What to run, and where its streams go.
+///
+/// By default it starts at the top of the workspace with empty input, its output is captured up to
+/// [`MAX_OUTPUT`] a stream, and it has [`DEFAULT_TIMEOUT`] to finish.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Command {
+    pub(crate) arm: Arm,
+    pub(crate) program: OsString,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) directory: Option<PathBuf>,
+    pub(crate) stdin: Input,
+    pub(crate) stdout: Output,
+    pub(crate) stderr: Output,
+    /// Filled in when the sandbox stands.
+    pub(crate) started: Option<Arc<OnceLock<Started>>>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) max_output: usize,
+    pub(crate) trace: bool,
+    pub(crate) cancellation: Option<Cancellation>,
+    pub(crate) guest: GuestOptions,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Input {
+    Bytes(Arc<[u8]>),
+    Inherit,
+    /// `/dev/null`.
+    Null,
+    /// A terminal of its own for all three streams. The screen goes where standard output would.
+    Terminal(Arc<Keyboard>),
+    /// A file in memory, which is filled before the program looks at it.
+    #[cfg(target_os = "linux")]
+    File(Arc<std::fs::File>),
+}
+
+/// What is known of a run before it ends.
+#[derive(Debug)]
+pub(crate) struct Started {
+    pub backend: &'static str,
+    pub guarantees: Assurances,
+    pub env: Vec<String>,
+    /// For a shell line, the shell's path.
+    pub program: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Output {
+    Capture,
+    Inherit,
+    Sink(Sink),
+}
+
+#[derive(Clone)]
+pub(crate) struct Sink(pub Arc<Mutex<dyn Write + Send>>);
+
+impl fmt::Debug for Sink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Sink")
+    }
+}
+
+impl Command {
+    /// Runs a program. A name without a slash is looked up on `PATH` inside the sandbox.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Command {
+            arm: Arm::Program,
+            program: program.as_ref().into(),
+            args: Vec::new(),
+            directory: None,
+            stdin: Input::Bytes(Arc::default()),
+            stdout: Output::Capture,
+            stderr: Output::Capture,
+            started: None,
+            timeout: Some(DEFAULT_TIMEOUT),
+            max_output: MAX_OUTPUT,
+            trace: false,
+            cancellation: None,
+            guest: GuestOptions::default(),
+        }
+    }
+
+    /// Hands a line, unchanged, to bash or else sh; on Windows, to `cmd` or the shell that the
+    /// grant names in `SHELL`. The grant must give leave to start `sh`.
+    pub fn shell(line: impl AsRef<OsStr>) -> Self {
+        Command::interactive_shell().args(["-c", "--"]).arg(line)
+    }
+
+    /// Starts the same shell with no line, so that it reads its commands from standard input.
+    pub fn interactive_shell() -> Self {
+        Command {
+            arm: Arm::Shell,
+            ..Command::new("sh")
+        }
+    }
+
+    /// Adds an argument.
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let args = args.into_iter().map(|arg| arg.as_ref().to_owned());
+        self.args.extend(args);
+        self
+    }
+
+    /// Sets the directory to start in. A relative one is taken from the top of the workspace.
+    pub fn current_dir(mut self, directory: impl AsRef<Path>) -> Self {
+        self.directory = Some(directory.as_ref().into());
+        self
+    }
+
+    /// Gives these bytes as standard input.
+    pub fn stdin(mut self, bytes: impl AsRef<[u8]>) -> Self {
+        self.stdin = Input::Bytes(bytes.as_ref().into());
+        self
+    }
+
+    /// Gives `/dev/null` as standard input, instead of an empty pipe.
+    pub fn null_stdin(mut self) -> Self {
+        self.stdin = Input::Null;
+        self
+    }
+
+    /// Relays this process's standard input, be it a terminal.
+    pub fn inherit_stdin(mut self) -> Self {
+        self.stdin = Input::Inherit;
+        self
+    }
+
+    /// Relays both output streams to this process's own, instead of capturing them.
+    pub fn inherit_output(mut self) -> Self {
+        (self.stdout, self.stderr) = (Output::Inherit, Output::Inherit);
+        self
+    }
+
+    /// Streams standard output to `sink` as it is written, instead of capturing it.
+    pub fn stdout(mut self, sink: impl Write + Send + 'static) -> Self {
+        self.stdout = Output::Sink(Sink(Arc::new(Mutex::new(sink))));
+        self
+    }
+
+    /// Streams standard error to `sink` as it is written, instead of capturing it.
+    pub fn stderr(mut self, sink: impl Write + Send + 'static) -> Self {
+        self.stderr = Output::Sink(Sink(Arc::new(Mutex::new(sink))));
+        self
+    }
+
+    /// Sets the time limit, or with `None` removes it.
+    pub fn timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.timeout = limit.into();
+        self
+    }
+
+    /// Sets how many bytes of each captured stream are kept.
+    pub fn max_output(mut self, bytes: usize) -> Self {
+        self.max_output = bytes;
+        self
+    }
+
+    /// Records every program that it executes, and everything that it is denied.
+    pub fn trace(mut self) -> Self {
+        self.trace = true;
+        self
+    }
+
+    /// Lets another thread end or signal the run.
+    pub fn cancellation(mut self, cancellation: &Cancellation) -> Self {
+        self.cancellation = Some(cancellation.clone());
+        self
+    }
+
+    /// The program, as it was given.
+    pub fn get_program(&self) -> &OsStr {
+        &self.program
+    }
+
+    /// The arguments.
+    pub fn get_args(&self) -> impl Iterator<Item = &OsStr> {
+        self.args.iter().map(OsString::as_os_str)
+    }
+
+    /// The directory to start in, if one was set.
+    pub fn get_current_dir(&self) -> Option<&Path> {
+        self.directory.as_deref()
+    }
+
+    /// The bytes of standard input, unless it is inherited.
+    pub fn get_stdin(&self) -> Option<&[u8]> {
+        match &self.stdin {
+            Input::Bytes(bytes) => Some(bytes),
+            Input::Null => Some(&[]),
+            _ => None,
+        }
+    }
+
+    /// The time limit.
+    pub fn get_timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        (self.cancellation.as_ref()).is_some_and(Cancellation::is_cancelled)
+    }
+
+    /// Tells whoever asked that the run has started. The first word stands.
+    pub(crate) fn announce(&self, started: impl FnOnce() -> Started) {
+        if let Some(place) = &self.started {
+            place.get_or_init(started);
+        }
+    }
+
+    /// The program and its arguments, for people.
+    pub(crate) fn words(&self) -> Vec<String> {
+        let words = std::iter::once(&self.program).chain(&self.args);
+        words.map(|word| word.display().to_string()).collect()
+    }
+}
