@@ -5,6 +5,7 @@
 mod backend;
 mod capture;
 mod changes;
+mod demand;
 mod denial;
 mod error;
 mod grant;
@@ -27,6 +28,8 @@ use std::time::Duration;
 pub use backend::Backend;
 pub use capture::{Capture, Captured};
 pub use changes::{Change, ChangeKind, Changes};
+#[doc(hidden)]
+pub use demand::Demand;
 pub use denial::Denial;
 pub use error::{Refusal, SandboxError};
 pub use grant::{GrantSet, Keep, Limits, workspace_grant};

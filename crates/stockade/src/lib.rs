@@ -26,9 +26,9 @@ mod doctor;
 mod drafts;
 #[cfg_attr(not(target_os = "linux"), path = "egress/absent.rs")]
 mod egress;
-mod explanation;
 mod observe;
 mod request;
+mod run;
 #[cfg_attr(windows, path = "streams/windows.rs")]
 mod streams;
 mod toolchain;
@@ -48,8 +48,8 @@ pub use drafts::{
     Applied, ApplyOptions, ApplyProgress, Diff, DiffStyle, DraftInfo, Drafts, FileChange, LeftOut,
     LeftOutReason, Recovered, UNNAMED_DRAFTS_KEPT,
 };
-pub use explanation::Explanation;
 pub use request::{Cancellation, Command, Sandbox};
+pub use run::Explanation;
 pub use stockade_policy::{
     Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,
     Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,

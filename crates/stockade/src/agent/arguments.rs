@@ -9,8 +9,8 @@ use stockade_policy::{Arm, GrantSet, SandboxError, shell_words};
 
 use super::Operation;
 use super::fields::{Fields, invalid};
+use crate::request::Keyboard;
 use crate::request::{Command, Input};
-use crate::streams::Keyboard;
 
 pub(super) const EXEC_FIELDS: &[&str] = &["arm", "where", "cwd", "stdin", "timeout_ms", "tty"];
 const JOB_FIELDS: &[&str] = &["action", "handle", "text", "timeout_ms"];

@@ -9,12 +9,10 @@ use stockade_policy::{Arm, GrantSet, Guarantee, Keep, SandboxError};
 use super::arguments::grant_for;
 use super::definitions::{Machine, define};
 use super::{ExecTool, Operation, ToolCall};
-use crate::backends::SharedDraft;
-#[cfg(target_os = "linux")]
-use crate::backends::{SharedNetwork, choice};
 use crate::confined::Confined;
 use crate::drafts::Drafts;
-use crate::explanation::Explanation;
+use crate::drafts::SharedDraft;
+use crate::run::Explanation;
 
 type Policy = Box<dyn Fn(&ToolCall, Operation) -> Result<(), String> + Send + Sync>;
 
@@ -115,10 +113,8 @@ impl ExecToolBuilder {
         let (mut sandbox, grant, settings) = (self.sandbox, self.grant, self.settings);
         let native = grant_for(Arm::Program, &grant);
         #[cfg(target_os = "linux")]
-        if choice::foresee(&sandbox)? == stockade_policy::Backend::LinuxNamespaces {
-            sandbox.shared_network = Some(Arc::new(SharedNetwork::new(&native)?));
-        }
-        sandbox.shared_draft = Some(Arc::new(SharedDraft::default()));
+        sandbox.native.share_network(&native)?;
+        sandbox.native.driver.shared_draft = Some(Arc::new(SharedDraft::default()));
         let explanation = sandbox.explain(&native)?;
         let writes = Writes::under(&grant, &explanation)?;
         let machine = Machine::sample(&sandbox, &native, explanation)?;

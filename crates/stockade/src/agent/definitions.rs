@@ -11,8 +11,8 @@ use super::schemas;
 use crate::base::os::RealPath;
 use crate::confined::Confined;
 use crate::drafts::UNNAMED_DRAFTS_KEPT;
-use crate::explanation::Explanation;
 use crate::request::{Command, Sandbox};
+use crate::run::Explanation;
 
 /// One tool, in the terms that MCP and model APIs ask for.
 #[derive(Clone, Debug, PartialEq, Eq)]

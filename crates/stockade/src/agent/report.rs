@@ -71,7 +71,15 @@ impl ExecTool {
     /// One line for the axes that did not hold. No waiver covers a command on the host.
     fn not_held(&self, outcome: &Outcome) -> Option<String> {
         let is_confined = outcome.backend != "host" && outcome.backend != "pending";
-        let waived = Vec::from_iter(self.sandbox.waived.iter().copied());
+        let waived = Vec::from_iter(
+            self.sandbox
+                .native
+                .driver
+                .requirements
+                .waived
+                .iter()
+                .copied(),
+        );
         let mut lapses = Lapses::default();
         lapses.add(&outcome.guarantees, |axis| {
             is_confined && waived.contains(&axis)

@@ -2,14 +2,19 @@
 
 use std::path::Path;
 
-use stockade_policy::{Assurances, Backend, GrantSet, Guarantee, SandboxError};
+use stockade_policy::{Assurances, GrantSet, Guarantee, SandboxError};
 
 use super::attempts::{FOR_GUESTS, FOR_PROGRAMS, Trial};
 use super::diagnosis::{Axis, Examined, Fate, Finding};
 use super::scratch::Scratch;
 use super::trial::Runner;
-use crate::confined::Confined;
 use crate::request::Sandbox;
+use crate::run::Explanation;
+
+/// A sandbox whose claims can be asked for.
+pub(crate) trait Examinee: Sandbox {
+    fn explain(&self, grant: &GrantSet) -> Result<Explanation, SandboxError>;
+}
 
 pub(super) struct Examiner {
     scratch: Scratch,
@@ -25,10 +30,9 @@ impl Examiner {
     }
 
     /// The verdicts on a native backend, or its refusal.
-    pub fn native(&self, confined: &Confined, backend: Backend) -> Result<Vec<Axis>, SandboxError> {
-        let sandbox = on_trial(confined, Some(backend));
+    pub fn native(&self, sandbox: &dyn Examinee) -> Result<Vec<Axis>, SandboxError> {
         let claims = self.in_general(sandbox.explain(&self.plain_grant())?.guarantees);
-        Ok(self.programs(&sandbox, &claims))
+        Ok(self.programs(sandbox, &claims))
     }
 
     pub fn programs(&self, sandbox: &dyn Sandbox, claims: &Assurances) -> Vec<Axis> {
@@ -45,8 +49,7 @@ impl Examiner {
     }
 
     /// Each claim for guests, with what a guest could try against it.
-    pub fn guests(&self, confined: &Confined) -> Result<Guests, SandboxError> {
-        let sandbox = &on_trial(confined, Some(Backend::Wasi));
+    pub fn guests(&self, sandbox: &dyn Sandbox) -> Result<Guests, SandboxError> {
         let idle = crate::request::Command::wasm(self.scratch.module());
         let grant = self.plain_grant().execute(idle.get_program());
         let claims = self.in_general(sandbox.run(&idle, &grant)?.guarantees);
@@ -104,10 +107,10 @@ pub(super) struct Guests {
 }
 
 impl Guests {
-    /// Where a guest has no call to try, what counts is what `wall` lets its runtime do.
-    pub fn inside(self, wall: Option<&Examined>) -> Vec<Axis> {
+    /// Where a guest has no call to try, what counts is what `native` lets its runtime do.
+    pub fn inside(self, native: Option<&Examined>) -> Vec<Axis> {
         let of_runtime = |axis| {
-            let axes = wall.iter().flat_map(|wall| &wall.guarantees);
+            let axes = native.iter().flat_map(|native| &native.guarantees);
             let claimed = axes.filter(|it| it.axis == axis && it.is_claimed());
             let attempts = claimed.flat_map(|it| &it.attempts);
             let renamed = attempts.map(|it| {
@@ -130,16 +133,6 @@ impl Guests {
         })
         .collect()
     }
-}
-
-/// A sandbox that runs whatever holds, and claims without waiting for the probes. It is no clone,
-/// because what it learns of the machine on those terms must not reach the caller's.
-pub(super) fn on_trial(confined: &Confined, backend: Option<Backend>) -> Confined {
-    let mut sandbox = Confined::detect().waive(Guarantee::ALL.iter().copied());
-    sandbox.cgroup_parent.clone_from(&confined.cgroup_parent);
-    sandbox.guests.runtime.clone_from(&confined.guests.runtime);
-    (sandbox.backend, sandbox.on_trial) = (backend, true);
-    sandbox
 }
 
 fn succeeded(control: &Finding) -> bool {

@@ -9,39 +9,20 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
-use stockade_policy::{Assurance, Assurances, Backend, Guarantee, SandboxError};
+use stockade_policy::{Backend, Guarantee, SandboxError};
 
 use super::diagnosis::{Axis, Fate};
-use super::examiner::Examiner;
+use super::examiner::{Examinee, Examiner};
 use crate::base::places::{Places, make_private};
-use crate::confined::Confined;
 
 /// A failure may have come of a busy machine, so it is tried again after this long.
 const FAILURE_STANDS: Duration = Duration::from_secs(10 * 60);
 
-/// `claims`, less every axis whose probes `backend` has not passed.
-pub(crate) fn vouch(confined: &Confined, backend: Backend, claims: Assurances) -> Assurances {
-    if confined.on_trial {
-        return claims;
-    }
-    let record = Record::obtain(confined, backend);
-    Guarantee::ALL.iter().fold(claims, |claims, &axis| {
-        match record.objection(axis).filter(|_| claims.holds(axis)) {
-            Some(why) => claims.with(axis, Assurance::not_held("failed_probe", why)),
-            None => claims,
-        }
-    })
-}
-
-/// Whether `backend` passed the probes of the axes that every run requires.
-pub(crate) fn passes(confined: &Confined, backend: Backend) -> Result<(), String> {
-    if confined.on_trial {
-        return Ok(());
-    }
-    let record = Record::obtain(confined, backend);
-    let mut axes = Guarantee::REQUIRED.iter();
-    axes.find_map(|&axis| record.objection(axis))
-        .map_or(Ok(()), Err)
+/// Each axis whose probes `backend` has not passed, and why. `probe` is a sandbox of that backend.
+pub(crate) fn unproven(backend: Backend, probe: &dyn Examinee) -> Vec<(Guarantee, String)> {
+    let record = Record::obtain(backend, probe);
+    let objection = |&axis| Some((axis, record.objection(axis)?));
+    Guarantee::ALL.iter().filter_map(objection).collect()
 }
 
 /// Puts fresh verdicts in place of a record that exists, or that a run would ask for.
@@ -64,12 +45,12 @@ struct Record {
 }
 
 impl Record {
-    fn obtain(confined: &Confined, backend: Backend) -> Record {
+    fn obtain(backend: Backend, probe: &dyn Examinee) -> Record {
         // Runs that start together wait for one examination.
         static EXAMINING: Mutex<()> = Mutex::new(());
-        let _turn = EXAMINING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = EXAMINING.lock().unwrap_or_else(PoisonError::into_inner);
         Record::load(backend).unwrap_or_else(|| {
-            let axes = Examiner::new().and_then(|examiner| examiner.native(confined, backend));
+            let axes = Examiner::new().and_then(|examiner| examiner.native(probe));
             let record = Record::new(&axes);
             // Without a cache, every run is examined.
             let _ = record.save(backend);

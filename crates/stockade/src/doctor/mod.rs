@@ -20,12 +20,12 @@ use std::thread::{self, Scope};
 
 use stockade_policy::{Backend, SCHEMA, SandboxError};
 
-use crate::confined::Confined;
 pub use diagnosis::Diagnosis;
 use diagnosis::{Axis, Examined};
-use examiner::{Examiner, on_trial};
+pub(crate) use examiner::Examinee;
+use examiner::Examiner;
 #[cfg_attr(target_os = "linux", allow(unused_imports))]
-pub(crate) use gate::{passes, vouch};
+pub(crate) use gate::unproven;
 
 /// Each native backend, with the system that it is for.
 const NATIVE: [(Backend, Option<&str>); 5] = [
@@ -36,33 +36,37 @@ const NATIVE: [(Backend, Option<&str>); 5] = [
     (Backend::CopiedTree, None),
 ];
 
-impl Confined {
-    /// Tries to break each guarantee of every backend, whichever one this sandbox names. It aims
-    /// only at files, processes and loopback listeners that it makes, and removes them.
-    pub fn doctor(&self) -> Result<Diagnosis, SandboxError> {
-        let examiner = &Examiner::new()?;
-        let (natives, guests) = thread::scope(|scope| {
-            let natives = NATIVE.map(|(backend, system)| {
-                meanwhile(scope, move || examine(examiner, self, backend, system))
-            });
-            let guests = examiner.guests(self);
-            (natives.map(|finish| finish()), guests)
+/// `probe` makes a sandbox that runs whatever holds. `plain` is one with no settings.
+pub(crate) fn diagnose<E: Examinee>(
+    probe: impl Fn(Option<Backend>) -> E + Sync,
+    plain: &E,
+) -> Result<Diagnosis, SandboxError> {
+    let probe = &probe;
+    let examiner = &Examiner::new()?;
+    let (natives, guests) = thread::scope(|scope| {
+        let natives = NATIVE.map(|(backend, system)| {
+            meanwhile(scope, move || {
+                examine(examiner, &probe(Some(backend)), backend, system)
+            })
         });
-        let mut backends = natives.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let guests = examiner.guests(&probe(Some(Backend::Wasi)));
+        (natives.map(|finish| finish()), guests)
+    });
+    let mut backends = natives.into_iter().collect::<Result<Vec<_>, _>>()?;
 
-        let choice =
-            |sandbox: Confined| Some(sandbox.explain(&examiner.plain_grant()).ok()?.backend);
-        let wall = choice(on_trial(self, None));
-        let wall = backends.iter().find(|it| Some(it.name) == wall.as_deref());
-        let guests = guests.map(|guests| guests.inside(wall));
-        backends.push(conclude(Backend::Wasi, guests));
-        let chosen = choice(Confined::detect());
-        Ok(Diagnosis {
-            schema: SCHEMA,
-            chosen: chosen.unwrap_or_else(|| Backend::Unavailable.name().into()),
-            backends,
-        })
-    }
+    let choice = |sandbox: &E| Some(sandbox.explain(&examiner.plain_grant()).ok()?.backend);
+    let native = choice(&probe(None));
+    let native = backends
+        .iter()
+        .find(|it| Some(it.name) == native.as_deref());
+    let guests = guests.map(|guests| guests.inside(native));
+    backends.push(conclude(Backend::Wasi, guests));
+    let chosen = choice(plain);
+    Ok(Diagnosis {
+        schema: SCHEMA,
+        chosen: chosen.unwrap_or_else(|| Backend::Unavailable.name().into()),
+        backends,
+    })
 }
 
 /// Starts `work` on a thread, or failing that does it when its result is asked for.
@@ -79,7 +83,7 @@ fn meanwhile<'scope, T: Send + 'scope>(
 
 fn examine(
     examiner: &Examiner,
-    confined: &Confined,
+    sandbox: &dyn Examinee,
     backend: Backend,
     system: Option<&str>,
 ) -> Result<Examined, SandboxError> {
@@ -87,7 +91,7 @@ fn examine(
         let why = format!("it is for {other}");
         return Ok(Examined::unavailable(backend, why, None));
     }
-    match examiner.native(confined, backend) {
+    match examiner.native(sandbox) {
         // The caller's own setting is at fault, and not the machine.
         Err(error @ SandboxError::InvalidArgs(_)) => Err(error),
         axes => {

@@ -10,11 +10,12 @@ use stockade_policy::{
 };
 
 use super::diagnosis::Verdict;
-use super::examiner::{Examiner, on_trial};
-use super::{gate, passes, vouch};
+use super::examiner::Examiner;
+use super::gate;
 use crate::base::places::Places;
 use crate::confined::Confined;
 use crate::request::{Command, Sandbox};
+use crate::run::Driver;
 
 const BACKEND: Backend = Backend::LinuxNamespaces;
 
@@ -53,7 +54,21 @@ fn everything() -> Assurances {
 }
 
 fn real() -> Confined {
-    on_trial(&Confined::detect(), Some(BACKEND))
+    Confined::detect().probe(Some(BACKEND))
+}
+
+fn vouch(sandbox: &Confined, backend: Backend, claims: Assurances) -> Assurances {
+    let driver = Driver {
+        unproven: gate::unproven(backend, &sandbox.probe(Some(backend))),
+        ..Driver::default()
+    };
+    driver.less_unproven(claims)
+}
+
+fn passes(sandbox: &Confined, backend: Backend) -> Result<(), String> {
+    let claims = vouch(sandbox, backend, everything());
+    let mut required = Guarantee::REQUIRED.iter();
+    (required.find_map(|&axis| claims.get(axis).why.clone())).map_or(Ok(()), Err)
 }
 
 fn confined(command: &Command, grant: GrantSet) -> Outcome {
@@ -68,7 +83,7 @@ fn bare(command: &Command, grant: GrantSet) -> Outcome {
         .current_dir(grant.workspace.unwrap())
         .output()
         .unwrap();
-    let status = crate::backends::status_of(output.status.into_raw());
+    let status = crate::backends::contract::status_of(output.status.into_raw());
     let mut outcome = Outcome::new("bare", status, everything());
     outcome.stdout = Some(Captured::from(output.stdout));
     outcome
@@ -196,7 +211,8 @@ fn the_gate_keeps_its_verdicts_for_one_system_and_version() {
         assert_eq!(network.reason.as_deref(), Some("failed_probe"));
         assert!(claims.holds(Guarantee::Paths));
         assert!(passes(&sandbox, BACKEND).unwrap_err().contains("a leak"));
-        assert_eq!(vouch(&real(), BACKEND, everything()), everything());
+        let probed = real().explain(&GrantSet::new()).unwrap().guarantees;
+        assert!(probed.holds(Guarantee::Network));
 
         let long_ago = serde_json::to_value(std::time::UNIX_EPOCH).unwrap();
         for (field, value) in [

@@ -28,9 +28,7 @@ pub(crate) use classify::{Watch, sensitive_paths};
 pub(crate) use copied::Copies;
 pub use diff::{Diff, DiffStyle, FileChange};
 pub use listing::DraftInfo;
-#[cfg(target_os = "linux")]
-pub(crate) use staging::shared::cannot_join;
-pub(crate) use staging::shared::{Share, SharedDraft, Turn};
+pub(crate) use staging::shared::{Attachment, Share, SharedDraft, Turn};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 pub use store::UNNAMED_DRAFTS_KEPT;

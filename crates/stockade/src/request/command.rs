@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use stockade_policy::{Arm, Assurances, DEFAULT_TIMEOUT, MAX_OUTPUT};
 
-use super::Cancellation;
-use crate::backends::wasi::GuestOptions;
-use crate::streams::Keyboard;
+use super::cancellation::Cancellation;
+use super::keyboard::Keyboard;
 
 /// What to run, and where its streams go.
 ///
@@ -25,7 +24,7 @@ pub struct Command {
     pub(crate) stdin: Input,
     pub(crate) stdout: Output,
     pub(crate) stderr: Output,
-    /// Filled in when the sandbox stands.
+    /// Filled in when the command starts.
     pub(crate) started: Option<Arc<OnceLock<Started>>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_output: usize,
@@ -73,6 +72,24 @@ impl fmt::Debug for Sink {
     }
 }
 
+/// The settings of a command that only a guest has.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct GuestOptions {
+    pub interpreter: Option<PathBuf>,
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Progress(pub Arc<Listener>);
+
+type Listener = dyn Fn(Option<&str>) + Send + Sync;
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Progress")
+    }
+}
+
 impl Command {
     /// Runs a program. A name without a slash is looked up on `PATH` inside the sandbox.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
@@ -94,7 +111,7 @@ impl Command {
     }
 
     /// Hands a line, unchanged, to bash or else sh; on Windows, to `cmd` or the shell that the
-    /// grant names in `SHELL`. The grant must give leave to start `sh`.
+    /// grant names in `SHELL`. The grant must allow the program `sh`.
     pub fn shell(line: impl AsRef<OsStr>) -> Self {
         Command::interactive_shell().args(["-c", "--"]).arg(line)
     }
@@ -218,7 +235,7 @@ impl Command {
         (self.cancellation.as_ref()).is_some_and(Cancellation::is_cancelled)
     }
 
-    /// Tells whoever asked that the run has started. The first word stands.
+    /// Tells whoever asked that the run has started. Later calls are ignored.
     pub(crate) fn announce(&self, started: impl FnOnce() -> Started) {
         if let Some(place) = &self.started {
             place.get_or_init(started);

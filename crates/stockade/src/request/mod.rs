@@ -1,13 +1,19 @@
-//! What a caller asks for: a command, its variables, and a way to cancel it.
+//! What a caller asks for: a command, its variables, the guarantees that it needs, and a way to cancel it.
 
 mod cancellation;
 mod command;
 pub mod environment;
+mod guest;
+#[cfg_attr(windows, path = "keyboard_windows.rs")]
+mod keyboard;
+mod requirements;
 mod sandbox;
 
 pub use cancellation::Cancellation;
 pub(crate) use cancellation::Steerable;
 pub use command::Command;
 pub(crate) use command::{Input, Output, Sink, Started};
+pub(crate) use keyboard::Keyboard;
+pub(crate) use requirements::Requirements;
 pub use sandbox::Sandbox;
 pub(crate) use sandbox::admit;

@@ -23,7 +23,7 @@ macro_rules! forward_through {
 }
 forward_through!(&S, Box<S>, Arc<S>);
 
-/// Refuses a command that is malformed, or that the grant gives no leave to start.
+/// Refuses a command that is malformed, or that the grant does not allow.
 pub(crate) fn admit(command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
     let program = command.get_program();
     let action = || format!("run '{}'", program.display());
@@ -42,7 +42,7 @@ pub(crate) fn admit(command: &Command, grant: &GrantSet) -> Result<(), SandboxEr
         return Err(SandboxError::invalid_args(action(), subject, recovery));
     }
     if !grant.may_execute(program) {
-        let subject = "the grant gives no leave to start it";
+        let subject = "the grant does not allow this program";
         let recovery = "add it with GrantSet::execute, spelt as the command spells it";
         return Err(SandboxError::denied(action(), subject, recovery));
     }

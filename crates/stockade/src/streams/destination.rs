@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 
 use stockade_policy::{Capture, Captured};
 
-use super::{Own, write_all};
+use super::Own;
 use crate::request::{Output, Sink};
 
 pub(super) enum Destination {
@@ -42,4 +42,29 @@ impl Destination {
             _ => None,
         }
     }
+}
+
+/// The caller's descriptor may have been left non-blocking by another program.
+#[cfg(unix)]
+fn write_all(fd: &Own, mut bytes: &[u8]) -> io::Result<()> {
+    use rustix::event::{PollFd, PollFlags, poll};
+    use rustix::io::{Errno, write};
+
+    while !bytes.is_empty() {
+        match write(fd, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => {
+                let _ = poll(&mut [PollFd::new(fd, PollFlags::OUT)], None);
+            }
+            Err(Errno::CONNRESET) => return Err(io::ErrorKind::BrokenPipe.into()),
+            Err(errno) => return Err(errno.into()),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(windows)]
+pub(super) fn write_all(to: &Own, bytes: &[u8]) -> io::Result<()> {
+    io::Write::write_all(&mut &**to, bytes)
 }

@@ -3,10 +3,8 @@
 //! The command never holds the caller's own descriptors. With one it could change the mode of the
 //! file behind it, reopen it for writing, or keep a terminal after the run.
 
-mod bell;
 mod destination;
 mod input;
-mod keyboard;
 mod output;
 mod relays;
 mod tail;
@@ -22,15 +20,13 @@ use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{Winsize, tcsetwinsize};
 
+use crate::base::bell::Bell;
 use crate::request::{Command, Input, Output};
-use bell::Bell;
 use destination::Destination;
-pub(crate) use keyboard::Keyboard;
-use output::write_all;
 pub(crate) use relays::Relays;
 use relays::{Delivery, Relayed};
 pub(crate) use tail::Tail;
-pub(crate) use terminal::Terminal;
+pub(crate) use terminal::{Terminal, open_terminal};
 
 const CHUNK: usize = 64 << 10;
 /// A command that is over this soon is spared the cost of threads for its output.
@@ -101,7 +97,7 @@ impl Wiring {
     }
 
     /// Takes the terminal of a command whose input is [`Input::Terminal`].
-    pub fn adopt_terminal(&mut self, master: OwnedFd) -> io::Result<()> {
+    fn adopt_terminal(&mut self, master: OwnedFd) -> io::Result<()> {
         let size = Winsize {
             ws_row: 50,
             ws_col: 200,
@@ -115,19 +111,17 @@ impl Wiring {
         Ok(())
     }
 
-    /// Takes the master of the command's terminal, if it has one, and joins the caller's to it
-    /// unless the command's input is [`Input::Terminal`].
+    /// Takes the master of the command's terminal, and joins the caller's to it unless the
+    /// command's input is [`Input::Terminal`].
     pub fn join(
-        mut self,
-        master: Option<OwnedFd>,
+        &mut self,
+        master: OwnedFd,
         command: &Command,
-    ) -> io::Result<(Wiring, Option<Arc<Terminal>>)> {
-        let terminal = match (master, &command.stdin) {
-            (None, _) => None,
-            (Some(master), Input::Terminal(_)) => self.adopt_terminal(master).map(|()| None)?,
-            (Some(master), _) => Some(Arc::new(Terminal::new(master, on_terminal(command))?)),
-        };
-        Ok((self, terminal))
+    ) -> io::Result<Option<Arc<Terminal>>> {
+        match command.stdin {
+            Input::Terminal(_) => self.adopt_terminal(master).map(|()| None),
+            _ => Ok(Some(Arc::new(Terminal::new(master, on_terminal(command))?))),
+        }
     }
 
     /// Starts moving bytes.
@@ -143,7 +137,11 @@ impl Wiring {
             relays.spawn(move |finish| input::follow(&snapshot, finish))?;
         }
         if let (Some(master), Input::Terminal(keyboard)) = (self.master, command.stdin.clone()) {
-            relays.spawn(move |finish| keyboard.relay(master.as_fd(), finish))?;
+            relays.spawn(move |finish| {
+                while finish.until(keyboard.bell(), PollFlags::IN) {
+                    finish.feed(master.as_fd(), &keyboard.take());
+                }
+            })?;
         }
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());

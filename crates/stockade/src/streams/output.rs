@@ -1,13 +1,13 @@
 //! From the command to wherever its output goes.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read, write};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 
-use super::{CHUNK, Destination, Finish, Own, Relayed, Tail};
+use super::{CHUNK, Destination, Finish, Relayed, Tail};
 
 /// Whether every writer has closed `source` by `limit`, and what is left can be relayed without
 /// waiting for a reader.
@@ -38,20 +38,4 @@ pub(super) fn relay(source: BorrowedFd<'_>, mut to: Destination, finish: &Finish
         }
     }
     Ok((to.finish(), tail))
-}
-
-/// The caller's descriptor may have been left non-blocking by another program.
-pub(super) fn write_all(fd: &Own, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match write(fd, bytes) {
-            Ok(count) => bytes = &bytes[count..],
-            Err(Errno::INTR) => {}
-            Err(Errno::AGAIN) => {
-                let _ = poll(&mut [PollFd::new(fd, PollFlags::OUT)], None);
-            }
-            Err(Errno::CONNRESET) => return Err(ErrorKind::BrokenPipe.into()),
-            Err(errno) => return Err(errno.into()),
-        }
-    }
-    Ok(())
 }

@@ -11,7 +11,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustix::event::PollFlags;
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, ioctl_fionbio, read};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{
     LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios, tcgetattr, tcgetpgrp,
@@ -32,6 +34,17 @@ pub(crate) struct Terminal {
     /// The caller's settings, while they are replaced by raw ones.
     saved: Mutex<Option<Termios>>,
     suspend_typed: AtomicBool,
+}
+
+/// A new terminal's master and its other end.
+pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
+    grantpt(&master)?;
+    unlockpt(&master)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let terminal = rustix::fs::open(ptsname(&master, [])?, flags, Mode::empty())?;
+    Ok((master, terminal))
 }
 
 impl Terminal {

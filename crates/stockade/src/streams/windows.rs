@@ -7,17 +7,16 @@ mod relays;
 mod tail;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread;
 
-use stockade_policy::SandboxError;
 use stockade_sys::windows::{interrupt, read_pipe};
 
 use crate::request::{Command, Input, Output};
-use destination::Destination;
+use destination::{Destination, write_all};
 pub(crate) use relays::Relays;
 use relays::{Delivery, Relayed};
 pub(crate) use tail::Tail;
@@ -36,23 +35,6 @@ pub(crate) enum Terminal {}
 
 impl Terminal {
     pub fn release(&self) {
-        match *self {}
-    }
-}
-
-#[derive(Debug)]
-pub(crate) enum Keyboard {}
-
-impl Keyboard {
-    pub fn new() -> Result<Keyboard, SandboxError> {
-        Err(SandboxError::unenforceable(
-            "give a command a terminal",
-            "on Windows its streams are always pipes",
-            "leave `tty` out, and give the input as `stdin`",
-        ))
-    }
-
-    pub fn press(&self, _: &[u8]) -> Result<(), SandboxError> {
         match *self {}
     }
 }
@@ -157,10 +139,6 @@ fn drain(source: &File, mut to: Destination) -> Relayed {
         }
     }
     Ok((to.finish(), tail))
-}
-
-fn write_all(to: &Own, bytes: &[u8]) -> io::Result<()> {
-    (&**to).write_all(bytes)
 }
 
 /// Tells the relays that the command has ended. End-of-file alone would not: another child of the

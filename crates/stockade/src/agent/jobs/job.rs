@@ -10,8 +10,8 @@ use stockade_policy::{Arm, Outcome, SandboxError};
 
 use crate::agent::output::{Excerpt, Stream, take_unread};
 use crate::agent::{FailureClass, ShellTally, lock, panicked};
+use crate::request::Keyboard;
 use crate::request::{Cancellation, Command, Input, Started};
-use crate::streams::Keyboard;
 
 type Runner = Box<dyn FnOnce(&Command) -> Result<Outcome, SandboxError> + Send>;
 

@@ -31,7 +31,7 @@ impl ExecTool {
         };
         let drafts = Drafts::of(workspace)?;
         let act = |in_use: Option<&Staging>| self.act(call, &arguments, &drafts, in_use);
-        match (&self.writes, &self.sandbox.shared_draft) {
+        match (&self.writes, &self.sandbox.native.driver.shared_draft) {
             (Writes::SharedDraft(_), Some(shared)) => shared.between_starts(act),
             _ => act(None),
         }

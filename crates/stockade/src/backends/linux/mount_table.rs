@@ -6,11 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-
 #[derive(Debug, PartialEq)]
 pub(crate) struct HostMount {
-    parent: u64,
+    pub parent: u64,
     /// The directory of its file system that it shows.
     pub root: PathBuf,
     pub point: PathBuf,
@@ -28,14 +26,12 @@ impl MountTable {
         Ok(MountTable(lines.filter_map(parse).collect()))
     }
 
-    /// A mount strictly inside `directory`. The kernel lets no overlay look beneath one.
-    pub fn inside(&self, directory: &Path) -> Option<&Path> {
+    /// A mount strictly inside `directory`, which is on the mount of this id. The kernel lets no
+    /// overlay look beneath one.
+    pub fn inside(&self, directory: &Path, id: Option<u64>) -> Option<&Path> {
         // A mount that a later one covers is listed too, but has another parent.
-        let own = || statx(CWD, directory, AtFlags::empty(), StatxFlags::MNT_ID);
-        let found = self.0.iter().find(|mount| {
-            let beneath = mount.point.starts_with(directory) && mount.point != directory;
-            beneath && own().map_or(true, |own| own.stx_mnt_id == mount.parent)
-        });
+        let mut children = (self.0.iter()).filter(|it| id.is_none_or(|id| id == it.parent));
+        let found = children.find(|it| it.point.starts_with(directory) && it.point != directory);
         found.map(|mount| mount.point.as_path())
     }
 }

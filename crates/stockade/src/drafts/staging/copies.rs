@@ -215,7 +215,7 @@ impl Copied {
             None if same_trees && placement == self.trees.paths.placement => return Ok(()),
             None => "it was copied for another grant".into(),
         };
-        Err(super::shared::cannot_join(subject))
+        Err(crate::base::refusals::cannot_join(subject))
     }
 }
 

@@ -53,14 +53,6 @@ pub struct Turn<'a> {
 
 impl Turn<'_> {
     /// The draft, for one attempt at a set-up.
-    pub fn staging(
-        &mut self,
-        places: &Places,
-        request: &StagingRequest,
-    ) -> Result<&mut Staging, SandboxError> {
-        Ok(self.staging_and_attachment(places, request)?.0)
-    }
-
     pub fn staging_and_attachment(
         &mut self,
         places: &Places,
@@ -79,10 +71,14 @@ impl Turn<'_> {
         Ok((&mut in_use.staging, &mut in_use.attachment))
     }
 
+    /// The draft, once it has been opened.
+    pub fn staging(&mut self) -> Option<&mut Staging> {
+        Some(&mut self.state.as_mut()?.staging)
+    }
+
     /// What the run that opened the draft attached to it.
-    #[cfg(target_os = "linux")]
-    pub fn attachment<T: Any>(&self) -> Option<&T> {
-        self.state.as_ref()?.attachment.as_ref()?.downcast_ref()
+    pub fn attachment(&self) -> Option<&(dyn Any + Send)> {
+        self.state.as_ref()?.attachment.as_deref()
     }
 
     pub fn into_share(mut self) -> Share {
@@ -95,11 +91,6 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         self.state.take_if(|in_use| in_use.runs == 0);
     }
-}
-
-pub fn cannot_join(subject: String) -> SandboxError {
-    let recovery = "wait for or kill the jobs that are running, then try again";
-    SandboxError::conflict("join the draft", subject, recovery)
 }
 
 /// One run's use of the draft. It must outlast the run's processes.

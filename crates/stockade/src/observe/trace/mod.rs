@@ -13,24 +13,13 @@ use std::thread::{self, JoinHandle};
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, Shutdown, SocketFlags, SocketType};
-use stockade_policy::GrantSet;
 use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::{Intent, MAX_SIGHTING, Sighting, Wire};
 
-use crate::request::Command;
 pub(crate) use verdicts::Verdicts;
 
 /// How many bytes of distinct sightings of each kind are kept.
 const MAX_KEPT: usize = 16 << 20;
-
-/// What init is to watch. A hermetic run watches programs, so that it can name a missing one.
-pub(crate) fn watch_for(command: Option<&Command>, grant: &GrantSet) -> Watch {
-    match command {
-        Some(command) if command.trace => Watch::Everything,
-        Some(_) if grant.hermetic => Watch::Programs,
-        _ => Watch::Nothing,
-    }
-}
 
 /// Each thing once, in the order in which it was first seen.
 #[derive(Default)]

@@ -1,42 +1,28 @@
 //! Memory, CPU and process ceilings on the whole tree.
 
 mod ceilings;
+mod files;
 mod scope;
 mod v1;
 mod v2;
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
 use stockade_policy::{Assurance, Denial, Limits, SandboxError, Usage, format_size, human_size};
 
 use super::mount_table::MountTable;
+use crate::backends::contract::Storage;
 use crate::base::os::{is_shortage, shortage};
-use crate::confined::Confined;
-use crate::drafts::Staging;
 use ceilings::Ceilings;
-
-/// A controller's directory with its ceiling set, or why there is none.
-type Controller = Result<PathBuf, String>;
+use files::{Directories, read};
 
 pub(crate) struct Cgroup {
-    is_v1: bool,
     ceilings: Ceilings,
-    memory: Controller,
-    cpu: Controller,
-    pids: Controller,
-    /// Where processor time is counted.
-    accounting: Option<PathBuf>,
-    /// The caller's own version 1 cpuset.
-    cpuset: Option<PathBuf>,
-    /// The caller's own cgroup for each version 1 controller.
-    v1_parents: Vec<(&'static str, PathBuf)>,
-    /// Every directory that is or may be made.
-    directories: Vec<PathBuf>,
-    /// Each directory that was made, with the file by which init joins it.
-    made: Vec<(PathBuf, File)>,
+    own: Directories,
+    /// The caller's cgroups, on version 1.
+    v1: Option<v1::Parents>,
+    is_complete: bool,
 }
 
 /// Whether a ceiling was asked for, which the command is then shown. The mounts take time.
@@ -44,34 +30,19 @@ pub(crate) fn names_a_ceiling(limits: &Limits) -> bool {
     limits.memory.is_some() || limits.cpus.is_some() || limits.pids.is_some()
 }
 
-fn name_for(run: &str) -> String {
-    format!("stockade-{run}")
-}
-
 impl Cgroup {
     /// Decides where the cgroup goes. On version 2 init starts inside it, so it is made at once.
     pub fn locate(
-        confined: &Confined,
+        parent: Option<&Path>,
         host: &MountTable,
-        staging: &Staging,
+        storage: &dyn Storage,
         limits: &Limits,
         helper: u32,
     ) -> Result<Cgroup, SandboxError> {
-        let absent = || Err("no writable cgroup".to_owned());
-        let mut cgroup = Cgroup {
-            is_v1: false,
-            ceilings: Ceilings::new(limits)?,
-            memory: absent(),
-            cpu: absent(),
-            pids: absent(),
-            accounting: None,
-            cpuset: None,
-            v1_parents: Vec::new(),
-            directories: Vec::new(),
-            made: Vec::new(),
-        };
-        match &confined.cgroup_parent {
-            Some(parent) => cgroup.fill_v2(parent, staging).map_err(|error| {
+        let ceilings = Ceilings::new(limits)?;
+        let (mut own, mut v1) = (Directories::new(storage.id(), storage.dead_runs()), None);
+        match parent {
+            Some(parent) => v2::fill(&mut own, parent, ceilings).map_err(|error| {
                 if is_shortage(&error) {
                     return shortage(&error);
                 }
@@ -82,34 +53,39 @@ impl Cgroup {
                 )
             })?,
             None if v1::is_mounted(host) => {
-                (cgroup.locate_v1(host, staging)).map_err(|error| shortage(&error))?;
+                v1 = Some(v1::Parents::locate(host).map_err(|error| shortage(&error))?);
             }
             None => {
-                let scope = scope::enter(host, staging.id(), helper);
-                let filled = scope.and_then(|scope| cgroup.fill_v2(&scope, staging));
+                let scope = scope::enter(host, &own.name, helper);
+                let filled = scope.and_then(|scope| v2::fill(&mut own, &scope, ceilings));
                 // With no scope to be had, the controllers stay absent and the result says so.
                 if let Some(error) = filled.err().filter(is_shortage) {
                     return Err(shortage(&error));
                 }
             }
         }
-        Ok(cgroup)
+        Ok(Cgroup {
+            ceilings,
+            own,
+            v1,
+            is_complete: false,
+        })
     }
 
     /// Sets every ceiling that the machine can enforce. One that was asked for must be among them.
-    pub fn complete(&mut self, staging: &Staging, limits: &Limits) -> Result<(), SandboxError> {
-        if !self.v1_parents.is_empty() {
-            self.fill_v1(staging).map_err(|error| shortage(&error))?;
+    pub fn complete(&mut self, limits: &Limits) -> Result<(), SandboxError> {
+        if let (Some(v1), false) = (&self.v1, std::mem::replace(&mut self.is_complete, true)) {
+            (v1.fill(&mut self.own, self.ceilings)).map_err(|error| shortage(&error))?;
         }
         #[rustfmt::skip]
         let ceilings = [
-            (limits.memory.is_some(), &self.memory, "memory", "--memory"),
-            (limits.cpus.is_some(), &self.cpu, "processor time", "--cpus"),
-            (limits.pids.is_some(), &self.pids, "processes", "--pids"),
+            (limits.memory.is_some(), &self.own.memory, "memory", "--memory"),
+            (limits.cpus.is_some(), &self.own.cpu, "processor time", "--cpus"),
+            (limits.pids.is_some(), &self.own.pids, "processes", "--pids"),
         ];
         for (asked, controller, what, flag) in ceilings {
             if let (true, Err(why)) = (asked, controller) {
-                let remedy = match self.is_v1 {
+                let remedy = match self.v1.is_some() {
                     true => "run in a cgroup that you can write to",
                     false => {
                         "run in a systemd session, or name a delegated cgroup with --cgroup-parent"
@@ -123,87 +99,75 @@ impl Cgroup {
         Ok(())
     }
 
-    /// Makes the run's cgroup in `parent`, once, and removes those of runs that died.
-    fn make_in(&mut self, parent: &Path, staging: &Staging) -> io::Result<PathBuf> {
-        let directory = parent.join(name_for(staging.id()));
-        if self.made.iter().all(|(made, _)| *made != directory) {
-            for dead in staging.swept() {
-                let _ = fs::remove_dir(parent.join(name_for(dead)));
-            }
-            fs::create_dir(&directory)?;
-            let door = match self.is_v1 {
-                true => File::options().write(true).open(directory.join("tasks")),
-                false => File::open(&directory),
-            };
-            let door = door.inspect_err(|_| drop(fs::remove_dir(&directory)))?;
-            self.made.push((directory.clone(), door));
+    /// Every directory that is or may be made.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        match &self.v1 {
+            Some(v1) => Vec::from_iter(v1.iter().map(|parent| parent.join(&self.own.name))),
+            None => Vec::from_iter(self.own.accounting.clone()),
         }
-        Ok(directory)
-    }
-
-    pub fn directories(&self) -> &[PathBuf] {
-        &self.directories
     }
 
     /// The directories in which a runtime reads its ceilings, each with its usual mount point.
     pub fn to_read(&self) -> Vec<(PathBuf, &Path)> {
         let top = Path::new("/sys/fs/cgroup");
-        if !self.is_v1 {
-            return Vec::from_iter(self.accounting.as_deref().map(|own| (top.into(), own)));
-        }
+        let Some(v1) = &self.v1 else {
+            return Vec::from_iter(self.own.accounting.as_deref().map(|own| (top.into(), own)));
+        };
         // Java takes itself for unconfined unless it finds all of the first four.
         let controllers = [
-            ("memory", self.memory.as_deref().ok()),
-            ("cpu", self.cpu.as_deref().ok()),
-            ("cpuacct", self.accounting.as_deref()),
-            ("cpuset", self.cpuset.as_deref()),
-            ("pids", self.pids.as_deref().ok()),
+            ("memory", self.own.memory.as_deref().ok()),
+            ("cpu", self.own.cpu.as_deref().ok()),
+            ("cpuacct", self.own.accounting.as_deref()),
+            ("cpuset", v1.cpuset.as_deref()),
+            ("pids", self.own.pids.as_deref().ok()),
         ];
         let present = controllers.into_iter();
         (present.filter_map(|(name, own)| Some((top.join(name), own?)))).collect()
     }
 
     /// The version 2 cgroup in which init must start.
-    pub fn birthplace(&self) -> Option<BorrowedFd<'_>> {
-        self.made
+    pub fn cgroup_fd(&self) -> Option<BorrowedFd<'_>> {
+        self.own
+            .made
             .first()
-            .filter(|_| !self.is_v1)
-            .map(|(_, door)| door.as_fd())
+            .filter(|_| self.v1.is_none())
+            .map(|(_, file)| file.as_fd())
     }
 
     /// The version 1 task lists that init must join.
     pub fn task_lists(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.made
+        self.own
+            .made
             .iter()
-            .filter(|_| self.is_v1)
-            .map(|(_, door)| door.as_fd())
+            .filter(|_| self.v1.is_some())
+            .map(|(_, file)| file.as_fd())
     }
 
     /// With no controller for it, a resource limit still keeps a fork bomb in bounds.
     pub fn process_limit_to_set(&self) -> Option<u64> {
-        self.pids.is_err().then_some(self.ceilings.pids)
+        self.own.pids.is_err().then_some(self.ceilings.pids)
     }
 
     pub fn assurance(&self) -> Assurance {
-        let mut controllers = [&self.memory, &self.cpu, &self.pids].into_iter();
+        let mut controllers = [&self.own.memory, &self.own.cpu, &self.own.pids].into_iter();
         match controllers.find_map(|controller| controller.as_ref().err()) {
             Some(why) => Assurance::not_held("no_cgroup", why),
-            None if self.is_v1 => Assurance::held("cgroup v1"),
+            None if self.v1.is_some() => Assurance::held("cgroup v1"),
             None => Assurance::held("cgroup v2"),
         }
     }
 
     pub fn enforced(&self) -> Limits {
         let mut limits = Limits::default();
-        limits.memory = self.memory.is_ok().then_some(self.ceilings.memory);
-        limits.cpus = self.cpu.is_ok().then_some(self.ceilings.cpus);
-        limits.pids = self.pids.is_ok().then_some(self.ceilings.pids);
+        limits.memory = self.own.memory.is_ok().then_some(self.ceilings.memory);
+        limits.cpus = self.own.cpu.is_ok().then_some(self.ceilings.cpus);
+        limits.pids = self.own.pids.is_ok().then_some(self.ceilings.pids);
         limits
     }
 
     /// Reads a counter that the two versions keep in different files.
     fn counter(&self, directory: Option<&PathBuf>, [v1, v2]: [(&str, &str); 2]) -> Option<u64> {
-        let (file, key) = if self.is_v1 { v1 } else { v2 };
+        let (file, key) = if self.v1.is_some() { v1 } else { v2 };
         let text = read(directory?, file).ok()?;
         text.lines()
             .find_map(|line| line.strip_prefix(key)?.parse().ok())
@@ -214,18 +178,24 @@ impl Cgroup {
             ("memory.oom_control", "oom_kill "),
             ("memory.events", "oom_kill "),
         ];
-        self.counter(self.memory.as_ref().ok(), files) > Some(0)
+        self.counter(self.own.memory.as_ref().ok(), files) > Some(0)
     }
 
     /// `reaped_micros` is the processor time that init saw, which a cgroup knows better.
     pub fn usage(&self, reaped_micros: Option<u64>) -> Usage {
         let time = [("cpuacct.usage", ""), ("cpu.stat", "usage_usec ")];
         let peak = [("memory.max_usage_in_bytes", ""), ("memory.peak", "")];
-        let counted = self.counter(self.accounting.as_ref(), time);
-        let micros = counted.map(|count| if self.is_v1 { count / 1000 } else { count });
+        let counted = self.counter(self.own.accounting.as_ref(), time);
+        let micros = counted.map(|count| {
+            if self.v1.is_some() {
+                count / 1000
+            } else {
+                count
+            }
+        });
         let mut usage = Usage::default();
         usage.cpu_ms = micros.or(reaped_micros).map(|micros| micros / 1000);
-        usage.peak_memory_bytes = self.counter(self.memory.as_ref().ok(), peak);
+        usage.peak_memory_bytes = self.counter(self.own.memory.as_ref().ok(), peak);
         usage
     }
 
@@ -240,7 +210,7 @@ impl Cgroup {
             };
             denials.push(Denial::new("memory", size, &["--memory", &more]));
         }
-        if self.counter(self.pids.as_ref().ok(), [("pids.events", "max "); 2]) > Some(0) {
+        if self.counter(self.own.pids.as_ref().ok(), [("pids.events", "max "); 2]) > Some(0) {
             let (subject, more) = (format!("{pids} processes"), (pids * 2).to_string());
             denials.push(Denial::new("pids", subject, &["--pids", &more]));
         }
@@ -249,45 +219,6 @@ impl Cgroup {
 
     /// The monitor removes the directories once init has left them.
     pub fn leave_to_monitor(&mut self) {
-        self.made.clear();
+        self.own.made.clear();
     }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        for (directory, _) in &self.made {
-            let _ = fs::remove_dir(directory);
-        }
-    }
-}
-
-fn read(directory: &Path, file: &str) -> io::Result<String> {
-    let mut bytes = [0; 4096];
-    let length = File::open(directory.join(file))?.read(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes[..length]).into_owned())
-}
-
-fn write(directory: &Path, file: &str, value: impl ToString) -> io::Result<()> {
-    let mut file = File::options().write(true).open(directory.join(file))?;
-    file.write_all(value.to_string().as_bytes())
-}
-
-/// Whether the machine has no swap to escape a memory ceiling into.
-fn has_no_swap() -> bool {
-    rustix::system::sysinfo().totalswap == 0
-}
-
-/// Words a failure to set up one controller. A shortage is no reason to go without it.
-fn controller(name: &str, set: io::Result<PathBuf>) -> io::Result<Controller> {
-    let error = match set {
-        Ok(directory) => return Ok(Ok(directory)),
-        Err(error) if is_shortage(&error) => return Err(error),
-        Err(error) => error,
-    };
-    Ok(Err(match error.kind() {
-        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-            "no writable cgroup".into()
-        }
-        _ => format!("the {name} controller cannot be used: {error}"),
-    }))
 }

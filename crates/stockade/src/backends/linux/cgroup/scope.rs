@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
-use super::{name_for, read, write};
+use super::files::{read, write};
 use crate::backends::linux::mount_table::MountTable;
 
 /// By full path, because the caller's `PATH` may lead into the workspace.
@@ -17,8 +17,8 @@ const BUSCTL: &[&str] = &[
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Moves the helper into a new scope, and returns the scope as an empty parent for the run.
-pub(super) fn enter(host: &MountTable, run: &str, helper: u32) -> io::Result<PathBuf> {
-    let unit = format!("{}.scope", name_for(run));
+pub(super) fn enter(host: &MountTable, name: &str, helper: u32) -> io::Result<PathBuf> {
+    let unit = format!("{name}.scope");
     let mount = host.0.iter().find(|mount| mount.kind == "cgroup2");
     let mount = mount.ok_or(io::ErrorKind::NotFound)?;
     ask_for(&unit, helper)?;

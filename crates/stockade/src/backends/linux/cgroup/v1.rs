@@ -1,12 +1,13 @@
 //! Version 1: a cgroup beneath the caller's own, in each controller's hierarchy.
 
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{Cgroup, controller, name_for, read, write};
+use super::ceilings::Ceilings;
+use super::files::{Directories, controller, read, write};
 use crate::backends::linux::mount_table::{HostMount, MountTable};
 use crate::base::os::is_shortage;
-use crate::drafts::Staging;
 
 /// The weight of a process one step below the usual 1024.
 const LOWER_SHARES: u32 = 820;
@@ -36,29 +37,39 @@ fn own(host: &MountTable, memberships: &str, name: &str) -> Option<PathBuf> {
         .find_map(|mount| Some(mount.point.join(path?.strip_prefix(&mount.root).ok()?)))
 }
 
-impl Cgroup {
-    pub(super) fn locate_v1(&mut self, host: &MountTable, staging: &Staging) -> io::Result<()> {
-        self.is_v1 = true;
+/// The caller's own cgroups, beneath which the run's go.
+pub(super) struct Parents {
+    by_controller: Vec<(&'static str, PathBuf)>,
+    pub cpuset: Option<PathBuf>,
+}
+
+impl Parents {
+    pub fn locate(host: &MountTable) -> io::Result<Parents> {
         let memberships = match read("/proc/self".as_ref(), "cgroup") {
             Err(error) if is_shortage(&error) => return Err(error),
             memberships => memberships.unwrap_or_default(),
         };
-        self.cpuset = own(host, &memberships, "cpuset");
-        for name in ["memory", "cpu", "pids", "cpuacct"] {
-            if let Some(parent) = own(host, &memberships, name) {
-                self.directories.push(parent.join(name_for(staging.id())));
-                self.v1_parents.push((name, parent));
-            }
-        }
-        Ok(())
+        let names = ["memory", "cpu", "pids", "cpuacct"].into_iter();
+        let found = names.filter_map(|name| Some((name, own(host, &memberships, name)?)));
+        Ok(Parents {
+            by_controller: found.collect(),
+            cpuset: own(host, &memberships, "cpuset"),
+        })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &PathBuf> {
+        self.by_controller.iter().map(|(_, parent)| parent)
     }
 
     /// An error is a shortage.
-    pub(super) fn fill_v1(&mut self, staging: &Staging) -> io::Result<()> {
-        let (ceilings, parents) = (self.ceilings, std::mem::take(&mut self.v1_parents));
+    pub fn fill(&self, own: &mut Directories, ceilings: Ceilings) -> io::Result<()> {
+        if self.by_controller.is_empty() {
+            return Ok(());
+        }
+        let tasks = |directory: &Path| File::options().write(true).open(directory.join("tasks"));
         let mut set = |name: &str, limit: &dyn Fn(&Path) -> io::Result<()>| {
-            let made = match parents.iter().find(|(known, _)| *known == name) {
-                Some((_, parent)) => self.make_in(parent, staging),
+            let made = match self.by_controller.iter().find(|(known, _)| *known == name) {
+                Some((_, parent)) => own.make_in(parent, tasks),
                 None => Err(io::Error::other("it is not mounted")),
             };
             controller(
@@ -88,7 +99,7 @@ impl Cgroup {
             write(directory, "pids.max", ceilings.tasks())
         })?;
         let accounting = set("cpuacct", &|_| Ok(()))?.ok();
-        (self.memory, self.cpu, self.pids, self.accounting) = (memory, cpu, pids, accounting);
+        (own.memory, own.cpu, own.pids, own.accounting) = (memory, cpu, pids, accounting);
         Ok(())
     }
 }

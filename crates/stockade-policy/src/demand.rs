@@ -1,0 +1,105 @@
+//! What a grant asks of a backend, as a list that each backend must answer in full.
+
+use crate::{GrantSet, Limits};
+
+/// One thing that a request asks for beyond the default view.
+///
+/// It is exhaustive on purpose: a new variant does not compile until every backend has answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    Read,
+    Write,
+    Tool,
+    ReadOnly,
+    Hide,
+    DenyNetwork,
+    Resolve,
+    Network,
+    HostPort,
+    Publish,
+    Socket,
+    Hermetic,
+    Memory,
+    Cpus,
+    Pids,
+    Fuel,
+    Trace,
+}
+
+impl Demand {
+    /// The demands of `grant`, for a command that may be traced.
+    pub fn all_of(grant: &GrantSet, is_traced: bool) -> impl Iterator<Item = Demand> {
+        // With no `..`, a new field does not compile until it is sorted here.
+        let GrantSet {
+            // These are served before any backend is asked, in the same way for all.
+            workspace: _,
+            keep: _,
+            files: _,
+            execute: _,
+            env: _,
+            read_only,
+            read,
+            write,
+            hide,
+            hermetic,
+            tools,
+            network,
+            deny_network,
+            resolve,
+            host_ports,
+            publish,
+            sockets,
+            limits:
+                Limits {
+                    memory,
+                    cpus,
+                    pids,
+                    fuel,
+                },
+        } = grant;
+        let all = [
+            (Demand::Fuel, fuel.is_some()),
+            (Demand::Read, !read.is_empty()),
+            (Demand::Write, !write.is_empty()),
+            (Demand::Tool, !tools.is_empty()),
+            (Demand::ReadOnly, *read_only),
+            (Demand::Hide, !hide.is_empty()),
+            // Before the grants that they narrow, so that no refusal advises a useless --waive.
+            (Demand::DenyNetwork, !deny_network.is_empty()),
+            (Demand::Resolve, !resolve.is_empty()),
+            (Demand::Network, !network.is_empty()),
+            (Demand::HostPort, !host_ports.is_empty()),
+            (Demand::Publish, !publish.is_empty()),
+            (Demand::Socket, !sockets.is_empty()),
+            (Demand::Hermetic, *hermetic),
+            (Demand::Memory, memory.is_some()),
+            (Demand::Cpus, cpus.is_some()),
+            (Demand::Pids, pids.is_some()),
+            (Demand::Trace, is_traced),
+        ];
+        (all.into_iter()).filter_map(|(demand, is_made)| is_made.then_some(demand))
+    }
+
+    /// What a user calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Demand::Read => "--read",
+            Demand::Write => "--write",
+            Demand::Tool => "--tool",
+            Demand::ReadOnly => "--read-only",
+            Demand::Hide => "--hide",
+            Demand::DenyNetwork => "--deny-net",
+            Demand::Resolve => "--resolve",
+            Demand::Network => "--net",
+            Demand::HostPort => "--host-port",
+            Demand::Publish => "--publish",
+            Demand::Socket => "--socket",
+            Demand::Hermetic => "--hermetic",
+            Demand::Memory => "--memory",
+            Demand::Cpus => "--cpus",
+            Demand::Pids => "--pids",
+            Demand::Fuel => "--fuel",
+            Demand::Trace => "the trace",
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! A sandbox's processes, from when its plan is sent until its outcome is known.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stockade_policy::{Outcome, Status};
+
+use super::host::Stat;
+use super::identity::Identity;
+use super::layout::Masked;
+use super::purpose::Purpose;
+use crate::backends::contract::{Event, ProcessTree, Remote};
+use crate::backends::linux::helper::Processes;
+use crate::egress::{Activity, Gateway, Mark};
+
+pub(super) struct Tree {
+    pub processes: Processes<Purpose>,
+    /// It goes when its activity is taken.
+    pub gateway: Option<Arc<Gateway>>,
+    pub mark: Mark,
+    pub identity: Identity,
+    pub masks: Vec<Masked>,
+    pub unkept: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Tree {
+    fn lapsed(&self) -> impl Iterator<Item = &Masked> {
+        let now = |mask: &Masked| Stat::of(&mask.path).map(|it| it.identity);
+        (self.masks.iter()).filter(move |it| it.identity.is_some() && now(it) != it.identity)
+    }
+}
+
+impl ProcessTree for Tree {
+    fn remote(&self) -> Box<dyn Remote> {
+        self.processes.remote()
+    }
+
+    fn next(&mut self, limit: Duration) -> Option<Event> {
+        let gateway = self.gateway.as_deref();
+        let event = (self.processes).next(limit, gateway.and_then(Gateway::doorbell));
+        gateway
+            .filter(|_| event.is_none())
+            .inspect(|it| it.attend());
+        event
+    }
+
+    fn breach(&self) -> Option<Status> {
+        self.processes.breach()
+    }
+
+    fn has_lapsed(&self) -> bool {
+        self.lapsed().next().is_some()
+    }
+
+    fn unkept(&self) -> Vec<(&Path, PathBuf)> {
+        let stages = self.processes.client.stage.iter();
+        let stages = stages.map(|fd| PathBuf::from(format!("/proc/self/fd/{}", fd.as_raw_fd())));
+        let reach =
+            |stage: PathBuf| (self.unkept.iter()).map(move |(path, at)| (&**path, stage.join(at)));
+        stages.flat_map(reach).collect()
+    }
+
+    fn close_later(&mut self, mut descriptors: Vec<OwnedFd>) {
+        let client = &mut self.processes.client;
+        descriptors.extend(client.stage.take());
+        client.helper().close_later(descriptors);
+    }
+
+    fn account(&mut self, outcome: &mut Outcome) {
+        self.processes.account(outcome);
+        match self.identity {
+            // Its monitor gave up the right to remove the cgroups, so they go when this is dropped.
+            Identity::Root(_) => self.processes.client.await_init(),
+            _ => self.processes.cgroup.leave_to_monitor(),
+        }
+        outcome.notes.extend(self.lapsed().map(|mask| {
+            let path = mask.path.display();
+            format!("the host replaced the hidden {path} during the run, which ends a run")
+        }));
+    }
+
+    fn activity(&mut self) -> Activity {
+        let mark = std::mem::take(&mut self.mark);
+        (self.gateway.take()).map_or_else(Activity::default, |it| it.finish(mark))
+    }
+}

@@ -1,0 +1,16 @@
+//! Confinement by a Seatbelt profile in a cloned tree.
+//!
+//! ```text
+//! caller ─── pipes or a terminal ─── sandbox-exec, which becomes the command
+//! ```
+//!
+//! The command has the caller's uid and a session of its own, and sees the host's paths. Nothing is
+//! claimed until the doctor's probes have passed on this very system.
+
+mod profile;
+mod setup;
+#[cfg(test)]
+mod tests;
+
+#[cfg(target_os = "macos")]
+pub(crate) use setup::{Seatbelt, presence};

@@ -1,0 +1,62 @@
+//! A backend's answer to each demand, and the refusal of those that it does not meet.
+
+use stockade_policy::{Backend, Demand, GrantSet, Guarantee, SandboxError};
+
+use crate::request::{Command, Requirements};
+
+/// Each text but a recovery says why.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Support {
+    /// It holds, or the set-up fails.
+    Enforced,
+    /// It holds already: there is nothing to open, or nothing to narrow.
+    Moot,
+    /// It comes only with the whole network, so `network` must be waived.
+    WholeNetwork(&'static str),
+    Lacking(&'static str),
+    /// It is lacking, and dropping it is not the way on.
+    Refused {
+        why: &'static str,
+        recovery: &'static str,
+    },
+}
+
+/// The answer of every backend for programs.
+pub(crate) const NO_FUEL: Support = Support::Refused {
+    why: "only a guest has fuel",
+    recovery: "use --timeout or --cpus",
+};
+
+/// Refuses the first demand that `support` does not meet.
+pub(crate) fn refuse_unmet(
+    backend: Backend,
+    (command, grant): (Option<&Command>, &GrantSet),
+    requirements: &Requirements,
+    support: impl Fn(Demand) -> Support,
+) -> Result<(), SandboxError> {
+    for demand in Demand::all_of(grant, command.is_some_and(|it| it.trace)) {
+        let name = demand.name();
+        let or_else = |step: &str| format!("{step}, or {}", alternative_to(backend));
+        let (why, recovery) = match support(demand) {
+            Support::Enforced | Support::Moot => continue,
+            Support::WholeNetwork(_) if requirements.is_optional(Guarantee::Network) => continue,
+            Support::WholeNetwork(why) => (why, or_else("add --waive network to give all of it")),
+            Support::Lacking(why) => (why, or_else(&format!("drop {name}"))),
+            Support::Refused { why, recovery } => (why, recovery.into()),
+        };
+        let action = format!("enforce {name} with {backend}");
+        return Err(SandboxError::unenforceable(action, why, recovery));
+    }
+    Ok(())
+}
+
+/// How to get more than `backend` gives.
+pub(crate) fn alternative_to(backend: Backend) -> &'static str {
+    match backend {
+        Backend::LinuxLandlock => "allow user namespaces, as `stockade doctor` explains",
+        Backend::MacosSeatbelt => "run Stockade in a Linux virtual machine",
+        Backend::WindowsJobObject => "run Stockade in WSL 2",
+        Backend::Wasi => "run a program instead, as in `stockade run -- python3`",
+        _ => "see `stockade doctor` for how to get a stronger backend",
+    }
+}

@@ -1,0 +1,43 @@
+//! A descriptor that one thread makes readable to wake others.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+#[derive(Debug)]
+pub struct Bell {
+    heard: OwnedFd,
+    /// Where it is rung, unless that is the same descriptor.
+    rung: Option<OwnedFd>,
+}
+
+impl Bell {
+    #[cfg(target_os = "linux")]
+    pub fn new() -> io::Result<Bell> {
+        let heard = rustix::event::eventfd(0, rustix::event::EventfdFlags::CLOEXEC)?;
+        Ok(Bell { heard, rung: None })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn new() -> io::Result<Bell> {
+        let (heard, rung) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&rung, true)?;
+        let (heard, rung) = (heard.into(), Some(rung.into()));
+        Ok(Bell { heard, rung })
+    }
+
+    pub fn ring(&self) {
+        let end = self.rung.as_ref().unwrap_or(&self.heard);
+        let _ = rustix::io::write(end, &1u64.to_ne_bytes());
+    }
+
+    /// Takes back one ring or more. There must have been one.
+    pub fn silence(&self) {
+        let _ = rustix::io::read(&self.heard, &mut [0; 8]);
+    }
+}
+
+impl AsFd for Bell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.heard.as_fd()
+    }
+}

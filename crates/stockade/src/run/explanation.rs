@@ -1,0 +1,180 @@
+use std::fmt;
+
+use serde::Serialize;
+use stockade_policy::network::Rules;
+use stockade_policy::{Assurances, Backend, Limits, SCHEMA, human_size, printable};
+
+use crate::view::{Entry, View};
+
+/// The sandbox that a grant would get. It displays as text for people, and serialises as JSON.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    schema: u32,
+    /// The name of the backend.
+    pub backend: String,
+    /// What would hold.
+    pub guarantees: Assurances,
+    /// The same as one sentence.
+    pub statement: String,
+    workspace: Option<String>,
+    view: Vec<Line>,
+    network: Vec<NetworkLine>,
+    env: Vec<String>,
+    limits: Ceilings,
+    /// Where a command may get another result than on the host.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    differences: Vec<String>,
+    /// What does not work as it would with namespaces.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) costs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Line {
+    path: String,
+    access: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct NetworkLine {
+    access: &'static str,
+    subject: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Ceilings {
+    memory_bytes: Option<u64>,
+    cpus: Option<f64>,
+    pids: Option<u64>,
+}
+
+impl Explanation {
+    pub(crate) fn new(
+        backend: Backend,
+        guarantees: Assurances,
+        view: &View,
+        env: Vec<String>,
+        enforced: Limits,
+    ) -> Self {
+        let shown = view
+            .entries
+            .iter()
+            .map(|(path, entry)| (path, access(entry)));
+        let hidden = view.hidden.iter().map(|path| (path.as_path(), "hidden"));
+        let mut lines: Vec<_> = shown.chain(hidden).collect();
+        lines.sort();
+        let line = |(path, access): (&std::path::Path, _)| Line {
+            path: path.display().to_string(),
+            access,
+        };
+        Explanation {
+            schema: SCHEMA,
+            backend: backend.name().into(),
+            statement: guarantees.statement(backend.name()),
+            guarantees,
+            workspace: (view.workspace.as_ref()).map(|path| path.display().to_string()),
+            view: lines.into_iter().map(line).collect(),
+            network: Vec::new(),
+            differences: view.difference_notes(),
+            costs: Vec::new(),
+            env,
+            limits: Ceilings {
+                memory_bytes: enforced.memory,
+                cpus: enforced.cpus,
+                pids: enforced.pids,
+            },
+        }
+    }
+
+    /// For a backend that has no mounts, and so can only allow or deny the host's paths.
+    pub(crate) fn in_copy(mut self, costs: Vec<&str>) -> Self {
+        for line in &mut self.view {
+            line.access = match line.access {
+                "copy-on-write" => "copied",
+                "throwaway-copy" => "read-only",
+                "private" => "replaced",
+                other => other,
+            };
+        }
+        self.costs = costs.into_iter().map(Into::into).collect();
+        self
+    }
+
+    pub(crate) fn with_network(mut self, rules: &Rules) -> Self {
+        let mut add = |access, subject| self.network.push(NetworkLine { access, subject });
+        rules
+            .allow
+            .iter()
+            .for_each(|rule| add("allowed", rule.to_string()));
+        rules
+            .deny
+            .iter()
+            .for_each(|rule| add("denied", rule.to_string()));
+        (rules.pins.iter()).for_each(|(name, address)| add("pinned", format!("{name}={address}")));
+        rules
+            .host_ports
+            .iter()
+            .for_each(|port| add("host-port", port.to_string()));
+        rules
+            .publish
+            .iter()
+            .for_each(|port| add("published", port.to_string()));
+        self
+    }
+}
+
+fn access(entry: &Entry) -> &'static str {
+    match entry {
+        Entry::System | Entry::Read => "read-only",
+        Entry::Write => "in-place",
+        Entry::Copy => "copy-on-write",
+        Entry::Toolchain => "throwaway-copy",
+        Entry::Socket => "socket",
+        Entry::Private(_) => "private",
+        Entry::File(_) => "generated",
+        Entry::Link(_) => "link",
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n\nGuarantees", printable(&self.statement))?;
+        for (axis, answer) in self.guarantees.iter() {
+            let verdict = if answer.held { "held" } else { "not held" };
+            let detail = answer.by.as_deref().or(answer.why.as_deref());
+            let detail = printable(detail.unwrap_or_default());
+            writeln!(f, "  {:<15} {verdict}: {detail}", axis.name())?;
+        }
+        writeln!(f, "\nView")?;
+        for Line { path, access } in &self.view {
+            let is_workspace = self.workspace.as_ref() == Some(path);
+            let note = if is_workspace { " (workspace)" } else { "" };
+            writeln!(f, "  {access:<15} {}{note}", printable(path))?;
+        }
+        match self.costs.is_empty() {
+            true => writeln!(f, "\nNetwork\n  {:<15} its own loopback", "private")?,
+            false => writeln!(f, "\nCosts\n  {}", printable(&self.costs.join(" ")))?,
+        }
+        for NetworkLine { access, subject } in &self.network {
+            writeln!(f, "  {access:<15} {subject}")?;
+        }
+        writeln!(f, "\nEnvironment\n  {}", printable(&self.env.join(" ")))?;
+        if !self.differences.is_empty() {
+            writeln!(f, "\nDifferences from the host")?;
+        }
+        for note in &self.differences {
+            writeln!(f, "  {}", printable(note))?;
+        }
+        write!(f, "\nCeilings")?;
+        let limits = &self.limits;
+        for (name, value) in [
+            ("memory", limits.memory_bytes.map(human_size)),
+            ("cpus", limits.cpus.map(|cores| cores.to_string())),
+            ("pids", limits.pids.map(|count| count.to_string())),
+        ] {
+            write!(f, "\n  {name:<15} {}", value.as_deref().unwrap_or("none"))?;
+        }
+        Ok(())
+    }
+}

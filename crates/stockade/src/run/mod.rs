@@ -1,0 +1,20 @@
+//! The one driver: it stages a run, checks its guarantees, has a backend spawn it, supervises it
+//! and reports.
+
+mod driver;
+mod explanation;
+mod kept_home;
+mod on_host;
+mod program;
+mod running;
+mod site;
+mod steering;
+mod storage;
+mod supervise;
+
+pub(crate) use driver::Driver;
+#[cfg(target_os = "linux")]
+pub(crate) use driver::Prepared;
+pub use explanation::Explanation;
+pub(crate) use on_host::OnHost;
+pub(crate) use running::Running;

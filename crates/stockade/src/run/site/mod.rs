@@ -1,0 +1,164 @@
+//! The real directories that stand in for the parts of a view that are the run's own.
+
+mod furnish;
+mod neighbours;
+
+use std::env;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use stockade_policy::{GrantSet, SandboxError};
+
+use super::kept_home;
+use crate::backends::contract::Program;
+use crate::base::places::Places;
+use crate::drafts::{Copies, RunDirectory, Staging};
+use crate::observe::denials::StandIns;
+use crate::request::environment::{HOME_NAMES, TEMPORARY_NAMES};
+use crate::view::View;
+use furnish::Home;
+pub(super) use furnish::prepare_caches;
+
+/// All of it lies inside the hidden state directory, so a backend grants exactly [`Site::own`].
+pub(crate) struct Site {
+    pub copies: Copies,
+    pub home: PathBuf,
+    pub temporary: PathBuf,
+    _scratch: RunDirectory,
+}
+
+impl Site {
+    pub(super) fn make(
+        places: &Places,
+        view: &View,
+        staging: &mut Staging,
+        program: &Program,
+    ) -> Result<Site, SandboxError> {
+        let unusable = |error| places.unusable_state(&error);
+        let scratch = RunDirectory::create(&places.state).map_err(unusable)?;
+        let make = |name| {
+            let path = scratch.path.join(name);
+            fs::create_dir(&path).map(|()| path).map_err(unusable)
+        };
+        let (copies, kept) = (staging.copy_trees(view)?, staging.kept_home()?);
+        let is_kept = kept.is_some();
+        let site = Site {
+            copies,
+            home: kept.map_or_else(|| make("home"), Ok)?,
+            temporary: make("tmp")?,
+            _scratch: scratch,
+        };
+        let home = Home::new(view, &site);
+        if is_kept {
+            let inside =
+                |path: &Path| Some(home.stand_in(path)?.strip_prefix(&site.home).ok()?.into());
+            kept_home::remove_stale(&site.home, view, inside)?;
+        }
+        home.furnish(&program.directory).map_err(unusable)?;
+        site.link_neighbours(view);
+        Ok(site)
+    }
+
+    /// The directories that the command may do anything in: the copies, its home and its `TMPDIR`.
+    pub fn own(&self) -> impl Iterator<Item = &Path> {
+        let copies = self.copies.roots().map(|(_, copy)| copy);
+        copies.chain([&*self.home, &*self.temporary])
+    }
+
+    pub(super) fn stand_ins(&self) -> StandIns {
+        let copies = self.copies.roots();
+        StandIns {
+            copies: copies
+                .map(|(real, copy)| (real.into(), copy.into()))
+                .collect(),
+            home: self.home.clone(),
+            temporary: self.temporary.clone(),
+        }
+    }
+
+    /// The same place in the copy, for a real path that has one.
+    pub fn copy_of(&self, path: &Path) -> PathBuf {
+        self.copies.translate(path)
+    }
+
+    pub(super) fn costs(&self) -> Vec<&'static str> {
+        let copy = "The copy of the workspace has another path, so use relative paths: its real \
+            path leads to the real tree.";
+        let private = "The private home and temporary directory have other paths too, in HOME and \
+            TMPDIR.";
+        let costs = [self.copies.roots().next().map(|_| copy), Some(private)];
+        costs.into_iter().flatten().collect()
+    }
+
+    /// The program, with whatever names a part of the view naming its stand-in.
+    pub(super) fn move_in(
+        &self,
+        program: &Program,
+        view: &View,
+        grant: &GrantSet,
+    ) -> Result<Program, SandboxError> {
+        let home = Home::new(view, self);
+        let place = |path: &Path| {
+            let real = crate::base::resolve::real_path_of(path);
+            let copy = Some(self.copy_of(&real)).filter(|copy| *copy != real);
+            copy.or_else(|| home.stand_in(&real))
+        };
+        // A program is known by its own name, so a link in the last place is not followed.
+        let moved = |path: &PathBuf| match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) if path.is_absolute() => {
+                let real = crate::base::resolve::real_path_of(parent).join(name);
+                let copy = Some(self.copy_of(&real)).filter(|copy| *copy != real);
+                copy.unwrap_or_else(|| path.clone())
+            }
+            _ => path.clone(),
+        };
+        let mut environment = program.environment.clone();
+        let is_set = |name: &str| (grant.env.iter()).any(|(set, to)| set == name && to.is_some());
+        let mut set = |name: &str, value: OsString| {
+            if !is_set(name) {
+                environment.set(name, value);
+            }
+        };
+        (HOME_NAMES.iter()).for_each(|name| set(name, self.home.clone().into()));
+        (TEMPORARY_NAMES.iter()).for_each(|name| set(name, self.temporary.clone().into()));
+        for name in &view.variables {
+            let path = env::var_os(name).map(PathBuf::from);
+            if let Some(path) = path.filter(|it| it.is_absolute()).and_then(|it| place(&it)) {
+                set(name, path.into());
+            }
+        }
+        if program.environment.iter().any(|(name, _)| name == "PATH") {
+            let directories = program.environment.search_path();
+            if let Ok(path) = env::join_paths(directories.iter().map(moved)) {
+                environment.set("PATH", path);
+            }
+        }
+        Ok(Program {
+            candidates: program.candidates.iter().map(moved).collect(),
+            arguments: program.arguments.clone(),
+            directory: self.starting_point(&program.directory, view, place)?,
+            environment,
+        })
+    }
+
+    fn starting_point(
+        &self,
+        wanted: &Path,
+        view: &View,
+        place: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> Result<PathBuf, SandboxError> {
+        let real = crate::base::resolve::real_path_of(wanted);
+        let found = match real == view.scratch_directory() && !view.shows(&real) {
+            true => Some(self.temporary.clone()),
+            false => place(&real).or_else(|| view.shows(&real).then_some(real)),
+        };
+        found.filter(|path| path.is_dir()).ok_or_else(|| {
+            SandboxError::invalid_args(
+                format!("start in {}", wanted.display()),
+                "the sandbox has no such directory",
+                "start in a directory of the workspace, or grant that one with --read",
+            )
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! Follows a command's processes to their end, with its streams, time limit and cancellation.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use stockade_policy::{Outcome, SandboxError, Status};
+
+use super::steering::Steering;
+use crate::backends::contract::{Event, ProcessTree};
+use crate::base::refusals::no_streams;
+use crate::request::{Command, Started};
+use crate::streams::{Ends, Relays, Tail, Terminal, Wiring};
+
+/// How often the disk, the memory ceiling and whatever else can end a run are looked at.
+const WATCH_EVERY: Duration = Duration::from_millis(50);
+
+/// The caller's side of a command's streams.
+#[derive(Default)]
+pub(super) struct Streams {
+    wiring: Wiring,
+    terminal: Option<Arc<Terminal>>,
+}
+
+impl Streams {
+    pub fn new(command: &Command, on_terminal: [bool; 3]) -> io::Result<(Streams, Ends)> {
+        let ((wiring, ends), terminal) = (Wiring::new(command, on_terminal)?, None);
+        Ok((Streams { wiring, terminal }, ends))
+    }
+
+    /// Takes the master of the command's terminal. With none it opens one, and returns its far end.
+    #[cfg(unix)]
+    pub fn join(
+        &mut self,
+        master: Option<std::os::fd::OwnedFd>,
+        command: &Command,
+    ) -> io::Result<Option<std::os::fd::OwnedFd>> {
+        let (master, far_end) = match master {
+            Some(master) => (master, None),
+            None => crate::streams::open_terminal().map(|(master, end)| (master, Some(end)))?,
+        };
+        self.terminal = self.wiring.join(master, command)?;
+        Ok(far_end)
+    }
+}
+
+/// A command that has started. Its cancellation steers it for as long as this lives.
+pub(super) struct Supervisor<'a> {
+    command: &'a Command,
+    steering: Arc<Steering>,
+    relays: Option<Relays>,
+    terminal: Option<Arc<Terminal>>,
+    deadline: Option<Instant>,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(
+        tree: &dyn ProcessTree,
+        command: &'a Command,
+        Streams { wiring, terminal }: Streams,
+        grace: Duration,
+        started: impl FnOnce() -> Started,
+    ) -> Result<Self, SandboxError> {
+        let steering = Steering::attach(tree.remote(), terminal.clone(), command, grace);
+        command.announce(started);
+        let relays = wiring
+            .relay(command, terminal.as_ref())
+            .map_err(no_streams)?;
+        Ok(Supervisor {
+            command,
+            steering,
+            relays: Some(relays),
+            terminal,
+            deadline: (command.timeout).and_then(|limit| Instant::now().checked_add(limit)),
+        })
+    }
+
+    /// Returns once every process has ended. An error says why the program never started.
+    pub fn wait(
+        &self,
+        tree: &mut dyn ProcessTree,
+        disk_is_filling: impl Fn() -> bool,
+    ) -> io::Result<Status> {
+        let steering = &self.steering;
+        let breach = |tree: &dyn ProcessTree| {
+            (tree.breach()).or_else(|| disk_is_filling().then_some(Status::DiskFull))
+        };
+        let mut next_watch = Instant::now() + WATCH_EVERY;
+        loop {
+            let now = Instant::now();
+            let pending = self.deadline.filter(|_| steering.verdict.get().is_none());
+            if pending.is_some_and(|deadline| now >= deadline) {
+                steering.stop(Status::TimedOut);
+            }
+            steering.kill_if_overdue();
+            if now >= next_watch {
+                if let Some(status) =
+                    breach(tree).or(tree.has_lapsed().then_some(Status::Cancelled))
+                {
+                    steering.kill(status);
+                }
+                next_watch = now + WATCH_EVERY;
+            }
+            let wake = pending.map_or(next_watch, |deadline| deadline.min(next_watch));
+            match tree.next(wake.saturating_duration_since(now)) {
+                // A ceiling that was hit decides the status, whichever process felt it.
+                Some(Event::Ended(status)) => {
+                    return Ok((breach(tree).or(steering.verdict.get().cloned())).unwrap_or(status));
+                }
+                Some(Event::NeverStarted(error)) => return Err(error),
+                #[cfg(unix)]
+                Some(Event::Stopped) => steering.follow_stop(),
+                None => {}
+            }
+        }
+    }
+
+    /// Delivers the rest of the output, gives the terminal back, and returns the end of each stream.
+    pub fn deliver(&mut self, outcome: &mut Outcome) -> Result<Vec<Tail>, SandboxError> {
+        let finish = |relays: Relays| relays.finish(outcome, self.command, self.deadline);
+        let delivered = self.relays.take().map_or(Ok(Vec::new()), finish);
+        self.terminal.iter().for_each(|terminal| terminal.release());
+        delivered
+    }
+}
