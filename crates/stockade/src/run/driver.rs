@@ -150,6 +150,7 @@ impl Driver {
         guard: Option<&mut Turn<'_>>,
         began: Instant,
     ) -> Result<Running, SetupError> {
+        let has_mounts = prepared.has_mounts;
         let Prepared {
             plan,
             staging,
@@ -158,7 +159,7 @@ impl Driver {
             ..
         } = &mut prepared;
         let mut variables = std::mem::take(&mut plan.variables);
-        if !prepared.has_mounts {
+        if !has_mounts {
             variables.extend(view.mise_ceiling(&places.state));
         }
         let program = Program::new(request, view, variables)?;
@@ -167,7 +168,7 @@ impl Driver {
 
         // Nothing is copied for a run that is refused, unless the copy had to be mounted.
         let holder = guard.and_then(Turn::staging).unwrap_or(staging);
-        let site = (!prepared.has_mounts).then(|| Site::make(places, view, holder, &program));
+        let site = (!has_mounts).then(|| Site::make(places, view, holder, &program));
         let site = site.transpose()?;
         if self.is_probe {
             holder.keep_no_copies();

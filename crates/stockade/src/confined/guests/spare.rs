@@ -9,7 +9,6 @@ use stockade_policy::Keep;
 
 use super::compile::Code;
 use super::process::{Process, RuntimeSetup};
-use crate::backends::contract::Request;
 use crate::confined::host_snapshot::HostSnapshot;
 use crate::confined::prewarm::view_now;
 use crate::confined::spares::Recipe;
