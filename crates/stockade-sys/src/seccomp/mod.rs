@@ -4,6 +4,8 @@
 
 mod guarded;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod watched;
 
 pub use guarded::Guarded;
