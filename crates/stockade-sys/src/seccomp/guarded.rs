@@ -1,11 +1,11 @@
 //! What the filter adds for a command that has Landlock and no namespaces.
 //!
-//! A call that Landlock does not judge is refused, or held for init to judge. With no listener,
+//! A call that Landlock does not check is refused, or held for init to check. With no listener,
 //! what would be held is refused.
 
 use libc::*;
 
-use super::rules::{Answer, Rule, SYS_FCHMODAT2, When, deny};
+use super::rules::{Action, Rule, SYS_FCHMODAT2, When, deny};
 use crate::landlock;
 
 /// What a command's ruleset and its init can do for it.
@@ -29,7 +29,7 @@ const fn is_not(argument: u32, values: &'static [u32]) -> When {
     When::IsNoneOf { argument, values }
 }
 
-/// `setxattrat` and its three kin, and `file_getattr` and `file_setattr`.
+/// `setxattrat` and the three calls like it, then `file_getattr` and `file_setattr`.
 const BY_PATH_SINCE_6_13: &[c_long] = &[463, 464, 465, 466, 468, 469];
 const SYS_QUOTACTL_FD: c_long = 443;
 
@@ -43,11 +43,11 @@ const HARMLESS_IOCTLS: &[u32] = &[
 
 #[rustfmt::skip]
 const ALWAYS: &[Rule] = &[
-    // A later listener would be asked in place of init, and could let anything go on.
+    // A later listener would be asked in place of init, and could allow anything.
     deny(&[SYS_seccomp], When::HasAnyBit {
         argument: 1, bits: SECCOMP_FILTER_FLAG_NEW_LISTENER as u32,
     }, EBUSY),
-    // Landlock guards neither reading nor writing these. Tools take this answer calmly.
+    // Landlock checks neither reading nor writing these. Tools tolerate this errno.
     deny(&[SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr,
            SYS_listxattr, SYS_llistxattr, SYS_flistxattr, SYS_removexattr, SYS_lremovexattr,
            SYS_fremovexattr], When::Always, EOPNOTSUPP),
@@ -62,11 +62,11 @@ const ALWAYS: &[Rule] = &[
         &When::Masked { argument: 1, mask: 0xff00, values: &[0x5400], among: false },
         &is_not(1, HARMLESS_IOCTLS),
     ), ENOTTY),
-    // A file that is opened neither to read nor to write is opened past Landlock.
+    // A file that is opened neither to read nor to write is not checked by Landlock.
     #[cfg(target_arch = "x86_64")]
     deny(&[SYS_open], When::Masked { argument: 1, mask: 3, values: &[3], among: true }, EACCES),
     deny(&[SYS_openat], When::Masked { argument: 2, mask: 3, values: &[3], among: true }, EACCES),
-    // A lease holds up whoever next opens the file, be it init or the host.
+    // A lease blocks whoever next opens the file, be it init or the host.
     deny(&[SYS_fcntl], is(1, &[F_SETLEASE as u32]), EINVAL),
     // These reach every process of a group or of the user.
     deny(&[SYS_setpriority], is_not(0, &[0]), EPERM),
@@ -114,20 +114,21 @@ const SIGNALS: &[c_long] = &[
 
 const fn opens_shared_memory(argument: u32) -> When {
     const READ_WRITE: u32 = O_RDWR as u32;
-    const CAREFUL: [u32; 2] = [O_NOFOLLOW as u32, O_EXCL as u32];
+    const NOFOLLOW: u32 = O_NOFOLLOW as u32;
+    const EXCL: u32 = O_EXCL as u32;
     When::Masked {
         argument,
-        mask: 3 | CAREFUL[0] | CAREFUL[1],
+        mask: 3 | NOFOLLOW | EXCL,
         values: &[
-            READ_WRITE | CAREFUL[0],
-            READ_WRITE | CAREFUL[1],
-            READ_WRITE | CAREFUL[0] | CAREFUL[1],
+            READ_WRITE | NOFOLLOW,
+            READ_WRITE | EXCL,
+            READ_WRITE | NOFOLLOW | EXCL,
         ],
         among: true,
     }
 }
 
-/// The calls that `sem_open`, `shm_open` and their kin make.
+/// The calls that `sem_open`, `shm_open` and the like make.
 #[rustfmt::skip]
 const SHARED_MEMORY: &[(&[c_long], When)] = &[
     (&[SYS_openat], opens_shared_memory(2)),
@@ -167,7 +168,7 @@ impl Guarded {
     /// The first rule that applies decides, so every refusal comes before the calls that are held.
     pub(super) fn rules(&self) -> Vec<Rule<'static>> {
         let mut rules = ALWAYS.to_vec();
-        // Its flags are in memory. Opening some of root's devices is enough to set them off.
+        // Its flags are in memory. Merely opening some of root's devices has an effect.
         if self.is_root || !self.handles(landlock::IOCTL_DEV) {
             rules.push(deny(&[SYS_openat2], When::Always, ENOSYS));
         }
@@ -225,14 +226,14 @@ impl Guarded {
     }
 
     fn hold(&self, calls: &'static [c_long], when: When) -> Rule<'static> {
-        let answer = match self.has_listener {
-            true => Answer::AskInit,
-            false => Answer::Fail(EPERM),
+        let action = match self.has_listener {
+            true => Action::Notify,
+            false => Action::Errno(EPERM),
         };
         Rule {
             calls,
             when,
-            answer,
+            action,
         }
     }
 }

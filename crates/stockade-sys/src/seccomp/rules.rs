@@ -20,7 +20,7 @@ const SYS_KEXEC_FILE_LOAD: c_long = if cfg!(target_arch = "x86_64") {
 };
 
 /// When a rule applies. Only an argument's low 32 bits are compared, as the kernel reads no more.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum When {
     Always,
     HasAnyBit {
@@ -50,25 +50,26 @@ pub enum When {
     Both(&'static When, &'static When),
 }
 
-#[derive(Clone, Copy)]
-pub enum Answer {
-    Fail(c_int),
-    AskInit,
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Errno(c_int),
+    /// Holds the call until init has answered it through the listener.
+    Notify,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Rule<'a> {
     pub calls: &'a [c_long],
     pub when: When,
-    pub answer: Answer,
+    pub action: Action,
 }
 
 pub const fn deny(calls: &'static [c_long], when: When, errno: c_int) -> Rule<'static> {
-    let answer = Answer::Fail(errno);
+    let action = Action::Errno(errno);
     Rule {
         calls,
         when,
-        answer,
+        action,
     }
 }
 
@@ -97,10 +98,10 @@ pub const ALWAYS: &[Rule] = &[
     deny(&[SYS_keyctl, SYS_add_key, SYS_request_key], When::Always, EPERM),
     // Its operations do not pass through this filter. Runtimes fall back to ordinary calls.
     deny(&[SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register], When::Always, ENOSYS),
-    // These watch the whole machine, or are the usual footholds of kernel exploits.
+    // These watch the whole machine, or are common in kernel exploits.
     deny(&[SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_syslog, SYS_fanotify_init],
          When::Always, EPERM),
-    // These need a capability that the command lacks. This is the second lock.
+    // These need a capability that the command lacks. The rule is defence in depth.
     deny(&[SYS_init_module, SYS_finit_module, SYS_delete_module, SYS_kexec_load,
            SYS_KEXEC_FILE_LOAD, SYS_reboot, SYS_swapon, SYS_swapoff, SYS_acct, SYS_quotactl],
          When::Always, EPERM),
@@ -110,7 +111,7 @@ pub const ALWAYS: &[Rule] = &[
     deny(&[SYS_ioctl], When::IsOneOf {
         argument: 1, values: &[TIOCSTI as u32, TIOCLINUX as u32, TIOCSETD as u32],
     }, EPERM),
-    // Some families, such as vsock, pay no heed to a network namespace.
+    // Some families, such as vsock, ignore network namespaces.
     deny(&[SYS_socket, SYS_socketpair], When::IsNoneOf {
         argument: 0,
         values: &[AF_UNIX as u32, AF_INET as u32, AF_INET6 as u32, AF_NETLINK as u32],
@@ -164,10 +165,10 @@ pub const RENAMES: &[c_long] = &[
 /// Has `calls` wait for init, unless init makes them.
 pub const fn hold(calls: &[c_long]) -> Rule<'_> {
     let (argument, values) = (5, &[crate::wire::UNASSISTED]);
-    let (when, answer) = (When::IsNoneOf { argument, values }, Answer::AskInit);
+    let (when, action) = (When::IsNoneOf { argument, values }, Action::Notify);
     Rule {
         calls,
         when,
-        answer,
+        action,
     }
 }
