@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use super::{AXES, attempts, backend, diagnose, doctor, holds_exactly};
-use crate::support::{Sleeper, World, cgroups, eventually};
+use super::{AXES, attempts, backend, diagnose, doctor, holds_exactly, without_guests};
+use crate::support::{Sleeper, World, cgroups, eventually, skip, under_outer_filter};
 
 fn with_ceilings(world: &World, axes: &[&'static str]) -> Vec<&'static str> {
     let resources = cgroups::offered(world).then_some("resources");
@@ -31,10 +31,23 @@ fn each_native_backend_holds_what_it_should(world: &World) {
 
 for_each_user!(landlock_holds_as_much_with_each_older_abi);
 fn landlock_holds_as_much_with_each_older_abi(world: &World) {
+    let is_x86_64 = cfg!(target_arch = "x86_64");
+    if !is_x86_64 && std::env::var_os("STOCKADE_TEST_BINARY").is_some() {
+        return skip("on this processor only a debug build can be given an older Landlock ABI");
+    }
+    let own = stockade_sys::landlock::abi();
+    assert!(own >= 2, "this kernel has Landlock ABI {own}");
     // These are the last without truncation, without scopes and without Unix sockets.
-    for abi in ["2", "5", "8"] {
-        let diagnosis = diagnose(doctor(world).env("STOCKADE_TEST_LANDLOCK_ABI", abi));
+    for abi in [2, 5, 8].into_iter().filter(|&abi| abi <= own) {
+        let abi = &abi.to_string();
+        let doctor = match is_x86_64 {
+            true => under_outer_filter(world, &["landlock-abi", abi], doctor(world)),
+            false => doctor(world).env("STOCKADE_TEST_LANDLOCK_ABI", abi),
+        };
+        let diagnosis = diagnose(without_guests(doctor));
         let landlock = backend(&diagnosis, "linux_landlock");
+        let by = &landlock["guarantees"]["network"]["by"];
+        assert_eq!(*by, format!("Landlock {abi} and seccomp"));
         holds_exactly(landlock, &with_ceilings(world, &AXES[..4]));
     }
 }

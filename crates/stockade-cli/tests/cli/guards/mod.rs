@@ -9,6 +9,7 @@ mod narrowing;
 mod network;
 mod paths;
 mod process_tree;
+mod refused_calls;
 mod repositories;
 mod resources;
 mod shortages;

@@ -2,6 +2,7 @@
 
 #![cfg(target_arch = "x86_64")]
 
+use super::BACKENDS;
 use crate::support::World;
 
 const KILLED_BY_THE_FILTER: i32 = 128 + 31;
@@ -24,9 +25,7 @@ fn a_call_through_another_abi_kills_the_process(world: &World) {
     let x32 = machine_code(0x4000_0000 | 39, syscall);
     let i386 = machine_code(20, int_0x80);
 
-    world.python3(&[], &native).succeeds();
     world.host_python3(&x32);
-    world.python3(&[], &x32).exits(KILLED_BY_THE_FILTER);
     // A kernel built without i386 calls faults before any filter.
     let on_host = world.program("python3").args(["-c", &i386]).run();
     let expected = if on_host.status.success() {
@@ -34,21 +33,20 @@ fn a_call_through_another_abi_kills_the_process(world: &World) {
     } else {
         128 + 11
     };
-    world.python3(&[], &i386).exits(expected);
-}
-
-for_each_user!(sockets_that_no_network_namespace_confines_cannot_be_made);
-fn sockets_that_no_network_namespace_confines_cannot_be_made(world: &World) {
-    let make = |family| format!("import socket; socket.socket(socket.{family})");
-    world.python3(&[], &make("AF_VSOCK")).fails();
-    world.python3(&[], &make("AF_INET")).succeeds();
+    for backend in &BACKENDS {
+        world.python3(backend, &native).succeeds();
+        world.python3(backend, &x32).exits(KILLED_BY_THE_FILTER);
+        world.python3(backend, &i386).exits(expected);
+    }
 }
 
 for_each_user!(io_uring_is_refused_because_it_would_bypass_the_filter);
 fn io_uring_is_refused_because_it_would_bypass_the_filter(world: &World) {
     let set_up = "import ctypes
 print(ctypes.CDLL(None).syscall(425, 1, ctypes.create_string_buffer(120)) >= 0)";
-    world.python3(&[], set_up).prints("False\n");
+    for backend in &BACKENDS {
+        world.python3(backend, set_up).prints("False\n");
+    }
     let setting = std::fs::read_to_string("/proc/sys/kernel/io_uring_disabled");
     if setting.is_ok_and(|setting| setting == "0\n") {
         world.host_python3(set_up).prints("True\n");

@@ -19,6 +19,7 @@ pub mod cgroups;
 pub mod result;
 
 mod invocation;
+mod outer_filter;
 mod property;
 mod ran;
 mod reachable;
@@ -32,6 +33,7 @@ mod wait;
 mod world;
 
 pub use invocation::{Invocation, Running};
+pub use outer_filter::under_outer_filter;
 pub use property::runner;
 pub use ran::Ran;
 pub use skip::{installed, skip};
