@@ -9,10 +9,13 @@ use crate::wire::{Fd, UNASSISTED};
 pub type Errno = i32;
 pub type Result<T> = core::result::Result<T, Errno>;
 
+pub const EPERM: Errno = 1;
 pub const ENOENT: Errno = 2;
+pub const ESRCH: Errno = 3;
 pub const EINTR: Errno = 4;
 pub const EBADF: Errno = 9;
 pub const EACCES: Errno = 13;
+pub const EFAULT: Errno = 14;
 pub const EEXIST: Errno = 17;
 pub const EXDEV: Errno = 18;
 pub const ENOTDIR: Errno = 20;
@@ -92,12 +95,12 @@ impl<T, const N: usize> Input for &[T; N] {
 /// A system call that writes to none of this process's memory. Calls that do use [`raw`].
 macro_rules! call {
     ($number:expr $(, $argument:expr)*) => {
-        $crate::calls::reading($number, &[$($crate::calls::Input::word($argument)),*])
+        $crate::calls::read_only($number, &[$($crate::calls::Input::word($argument)),*])
     };
 }
 pub(crate) use call;
 
-pub fn reading(number: usize, arguments: &[usize]) -> Result<usize> {
+pub fn read_only(number: usize, arguments: &[usize]) -> Result<usize> {
     // SAFETY: `call!` is used only for calls that read their pointers, and a bad one is `EFAULT`.
     unsafe { raw(number, arguments) }
 }
@@ -148,17 +151,17 @@ pub fn close_all_but(kept: &[Fd]) {
 }
 
 #[repr(C)]
-pub struct Watch {
+pub struct PollFd {
     fd: Fd,
     wanted: i16,
     seen: i16,
 }
 
-impl Watch {
-    /// Watches for `wanted` and for a hang-up. A negative `fd` is never ready.
-    pub fn new(fd: Fd, wanted: i16) -> Watch {
+impl PollFd {
+    /// Waits for `wanted` and for a hang-up. A negative `fd` is never ready.
+    pub fn new(fd: Fd, wanted: i16) -> PollFd {
         let seen = 0;
-        Watch { fd, wanted, seen }
+        PollFd { fd, wanted, seen }
     }
 
     pub fn ready(&self) -> bool {
@@ -167,10 +170,10 @@ impl Watch {
 }
 
 /// Waits for an event.
-pub fn poll(watches: &mut [Watch]) {
+pub fn poll(fds: &mut [PollFd]) {
     loop {
-        // SAFETY: `Watch` is `struct pollfd`.
-        match unsafe { raw(PPOLL, &[out(watches), watches.len(), 0]) } {
+        // SAFETY: `PollFd` has the layout of `struct pollfd`.
+        match unsafe { raw(PPOLL, &[out(fds), fds.len(), 0]) } {
             Err(EINTR) => continue,
             Ok(_) => return,
             // Init ends with the monitor, and the sandbox with init.
@@ -186,10 +189,10 @@ pub fn fork(flags: u64) -> Result<i32> {
 
 /// Waits for a child, and returns its id and status.
 pub fn wait(pid: i32, options: usize) -> Result<(i32, i32)> {
-    const ANY_KIND: usize = 0x4000_0000;
+    const __WALL: usize = 0x4000_0000;
     let mut status = 0i32;
     // SAFETY: `status` is an `int`.
-    let pid = unsafe { raw(WAIT4, &[pid as usize, out(&mut status), options | ANY_KIND]) }?;
+    let pid = unsafe { raw(WAIT4, &[pid as usize, out(&mut status), options | __WALL]) }?;
     Ok((pid as i32, status))
 }
 

@@ -16,15 +16,8 @@ const MSG_CTRUNC: usize = 8;
 type Header = [usize; 7];
 
 fn header(vector: &[usize; 2], control: usize, control_length: usize) -> Header {
-    [
-        0,
-        0,
-        vector.as_ptr() as usize,
-        1,
-        control,
-        control_length,
-        0,
-    ]
+    let vector = vector.as_ptr() as usize;
+    [0, 0, vector, 1, control, control_length, 0]
 }
 
 /// A `struct cmsghdr` with its descriptors.
@@ -36,23 +29,31 @@ struct Rights {
     descriptors: [Fd; MAX_SENT + 2],
 }
 
-/// Receives a memfd that holds a part of the plan, followed by the descriptors that it refers to.
-pub fn receive_plan() -> Result<&'static [u8]> {
-    let mut length = 0usize;
+/// Receives one word into `word`, and returns the descriptors that came with it.
+fn receive_rights(socket: Fd, word: &mut usize) -> Result<impl Iterator<Item = Owned> + use<>> {
     let mut control = Rights::default();
-    let vector = [out(&mut length), size_of::<usize>()];
+    let vector = [out(word), size_of::<usize>()];
     let mut header = header(&vector, out(&mut control), size_of_val(&control));
-    let arguments = [SOCKET as usize, out(&mut header), MSG_CMSG_CLOEXEC];
-    // SAFETY: the header points at `length` and `control`, with their true sizes.
+    let arguments = [socket as usize, out(&mut header), MSG_CMSG_CLOEXEC];
+    // SAFETY: the header points at `word` and `control`, with their true sizes.
     let received = unsafe { raw(RECVMSG, &arguments) }?;
     if received == 0 || header[6] & MSG_CTRUNC != 0 {
         return Err(EINVAL);
     }
-    let count = control
-        .length
-        .saturating_sub(offset_of!(Rights, descriptors))
-        / size_of::<Fd>();
-    let mut descriptors = control.descriptors.into_iter().take(count).map(Owned);
+    let start = offset_of!(Rights, descriptors);
+    let count = control.length.saturating_sub(start) / size_of::<Fd>();
+    Ok(control.descriptors.into_iter().take(count).map(Owned))
+}
+
+/// Receives what another process of the helper sent with [`send_descriptor`].
+pub fn receive_descriptor(socket: Fd) -> Option<Fd> {
+    receive_rights(socket, &mut 0).ok()?.next().map(Owned::leak)
+}
+
+/// Receives a memfd that holds a part of the plan, followed by the descriptors that it refers to.
+pub fn receive_plan() -> Result<&'static [u8]> {
+    let mut length = 0;
+    let mut descriptors = receive_rights(SOCKET, &mut length)?;
     let words = calls::map(length, descriptors.next().ok_or(EINVAL)?.0)?;
     for (descriptor, number) in descriptors.zip(FIRST_SENT..) {
         descriptor.place(number)?;

@@ -9,6 +9,8 @@ use crate::files::{self, AT_FDCWD, O_CLOEXEC, O_NOCTTY, O_RDWR};
 use crate::numbers::*;
 use crate::wire::{FIRST_MADE, Fd, MAX_SENT, NONE, Wire};
 
+pub const TIOCGPTPEER: u32 = 0x5441;
+
 pub struct Command {
     pub programs: &'static [u8],
     pub arguments: &'static [u8],
@@ -18,20 +20,19 @@ pub struct Command {
 }
 
 pub fn open_terminal(master_number: Fd, terminal_number: Fd) -> Result<()> {
-    const SET_LOCK: u32 = 0x4004_5431;
-    const OPEN_PEER: u32 = 0x5441;
+    const TIOCSPTLCK: u32 = 0x4004_5431;
     let flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     let master = files::open(AT_FDCWD, c"/dev/ptmx", flags)?;
-    call!(IOCTL, master.0, SET_LOCK, &[0i32])?;
-    let terminal = Owned::from(call!(IOCTL, master.0, OPEN_PEER, flags))?;
+    call!(IOCTL, master.0, TIOCSPTLCK, &[0i32])?;
+    let terminal = Owned::from(call!(IOCTL, master.0, TIOCGPTPEER, flags))?;
     take_terminal(terminal.0)?;
     master.place(master_number)?;
     terminal.place(terminal_number)
 }
 
 pub fn take_terminal(terminal: Fd) -> Result<()> {
-    const SET_CONTROLLING: u32 = 0x540e;
-    call!(IOCTL, terminal, SET_CONTROLLING, 0).map(drop)
+    const TIOCSCTTY: u32 = 0x540e;
+    call!(IOCTL, terminal, TIOCSCTTY, 0).map(drop)
 }
 
 pub fn limit_processes(count: u64) -> Result<()> {
@@ -46,11 +47,11 @@ pub fn limit_processes(count: u64) -> Result<()> {
 /// Forks the command, and returns its id. If it cannot start, it reports `step` as failed.
 /// The child first runs `prepare`, with its socket to the library.
 pub fn start(command: &Command, step: u32, prepare: impl FnOnce(Fd)) -> Result<i32> {
-    let socket = lift(SOCKET)?;
+    let socket = duplicate_high(SOCKET)?;
     let pid = calls::fork(0)?;
     if pid == 0 {
         prepare(socket.0);
-        let Err(errno) = become_command(command);
+        let Err(errno) = execute(command);
         channel::fail_on(socket.0, step, errno);
     }
     // The child does the same: a signal for its group must not arrive before the group exists.
@@ -58,21 +59,21 @@ pub fn start(command: &Command, step: u32, prepare: impl FnOnce(Fd)) -> Result<i
     Ok(pid)
 }
 
-fn become_command(command: &Command) -> Result<Infallible> {
+fn execute(command: &Command) -> Result<Infallible> {
     take_foreground(command.terminal)?;
     calls::block_only(0);
-    step_back();
+    lower_priority();
     forbid_core_dumps()?;
     forbid_higher_priority()?;
     arrange_descriptors(command.descriptors)?;
     let arguments = pointers(command.arguments)?;
     let environment = pointers(command.environment)?;
     // Nothing else runs here yet, and init may need to read the program's name.
-    call!(PRCTL, crate::identity::SET_DUMPABLE, 1)?;
+    call!(PRCTL, crate::identity::PR_SET_DUMPABLE, 1)?;
     let mut programs = command.programs;
     let mut failure = ENOENT;
     while let Some(program) = <&CStr>::take(&mut programs) {
-        // With a sixth argument of its own, a watching init hears of this call too.
+        // With a sixth argument of its own, this call is held for a trace too.
         match call!(EXECVE, program, arguments, environment, 0, 0, 0) {
             Ok(_) | Err(ENOENT | ENOTDIR) => {}
             Err(EACCES) => failure = EACCES,
@@ -84,17 +85,17 @@ fn become_command(command: &Command) -> Result<Infallible> {
 
 fn take_foreground(terminal: Fd) -> Result<()> {
     const SIGTTOU: i32 = 22;
-    const SET_FOREGROUND: u32 = 0x5410;
+    const TIOCSPGRP: u32 = 0x5410;
     call!(SETPGID, 0, 0)?;
     if terminal != NONE {
         calls::block_only(calls::signal_set(SIGTTOU));
-        call!(IOCTL, terminal, SET_FOREGROUND, &[call!(GETPID)? as i32])?;
+        call!(IOCTL, terminal, TIOCSPGRP, &[call!(GETPID)? as i32])?;
     }
     Ok(())
 }
 
 /// Takes a priority one step below the caller's.
-fn step_back() {
+fn lower_priority() {
     // The kernel answers 20 minus the nice value.
     if let Ok(inverted) = call!(GETPRIORITY, 0, 0) {
         let _ = call!(SETPRIORITY, 0, 0, 21 - inverted as i32);
@@ -103,13 +104,11 @@ fn step_back() {
 
 /// A real-time process is not held to a cgroup's processor ceiling, and its children inherit that.
 pub fn leave_real_time() -> Result<()> {
-    const ORDINARY: i32 = 0;
-    const FIRST_IN_FIRST_OUT: usize = 1;
-    const ROUND_ROBIN: usize = 2;
+    const SCHED_OTHER: i32 = 0;
+    const SCHED_FIFO: usize = 1;
+    const SCHED_RR: usize = 2;
     match call!(SCHED_GETSCHEDULER, 0) {
-        Ok(FIRST_IN_FIRST_OUT | ROUND_ROBIN) => {
-            call!(SCHED_SETSCHEDULER, 0, ORDINARY, &[0i32]).map(drop)
-        }
+        Ok(SCHED_FIFO | SCHED_RR) => call!(SCHED_SETSCHEDULER, 0, SCHED_OTHER, &[0i32]).map(drop),
         _ => Ok(()),
     }
 }
@@ -131,25 +130,25 @@ fn forbid_core_dumps() -> Result<()> {
 }
 
 /// A copy of `fd`, at a number that none of the command's will take.
-fn lift(fd: Fd) -> Result<Owned> {
-    const DUPLICATE_CLOSE_ON_EXEC: i32 = 1030;
-    let copy = call!(FCNTL, fd, DUPLICATE_CLOSE_ON_EXEC, FIRST_MADE);
+fn duplicate_high(fd: Fd) -> Result<Owned> {
+    const F_DUPFD_CLOEXEC: i32 = 1030;
+    let copy = call!(FCNTL, fd, F_DUPFD_CLOEXEC, FIRST_MADE);
     // That number is past the limit on open files.
     Owned::from(copy.map_err(|errno| if errno == EINVAL { EMFILE } else { errno }))
 }
 
 fn arrange_descriptors(mut wanted: &[u8]) -> Result<()> {
-    const MARK_CLOSE_ON_EXEC: i32 = 4;
-    let mut lifted = [NONE; MAX_SENT];
+    const CLOSE_RANGE_CLOEXEC: i32 = 4;
+    let mut copies = [NONE; MAX_SENT];
     let mut count = 0;
     while let Some(fd) = Fd::take(&mut wanted) {
-        *lifted.get_mut(count).ok_or(EINVAL)? = lift(fd)?.leak();
+        *copies.get_mut(count).ok_or(EINVAL)? = duplicate_high(fd)?.leak();
         count += 1;
     }
-    for (number, &fd) in lifted[..count].iter().enumerate() {
+    for (number, &fd) in copies[..count].iter().enumerate() {
         call!(DUP3, fd, number, 0)?;
     }
-    call!(CLOSE_RANGE, count, u32::MAX, MARK_CLOSE_ON_EXEC).map(drop)
+    call!(CLOSE_RANGE, count, u32::MAX, CLOSE_RANGE_CLOEXEC).map(drop)
 }
 
 /// The null-ended array that `execve` takes, for a list of NUL-ended texts.

@@ -9,23 +9,18 @@ use crate::numbers::*;
 
 const WAITID: usize = by_arch(247, 95);
 const NANOSLEEP: usize = by_arch(35, 101);
-const NO_HANG: usize = 1;
+const WNOHANG: usize = 1;
 
 pub fn adopt_orphans() -> Result<()> {
-    const SET_CHILD_SUBREAPER: i32 = 36;
+    const PR_SET_CHILD_SUBREAPER: i32 = 36;
     calls::block_only(calls::signal_set(SIGCHLD));
-    call!(PRCTL, SET_CHILD_SUBREAPER, 1).map(drop)
+    call!(PRCTL, PR_SET_CHILD_SUBREAPER, 1).map(drop)
 }
 
-/// Becomes readable once a child has ended or stopped, at any time since orphans were adopted.
+/// Becomes readable once a child has ended or stopped, at any time since `SIGCHLD` was blocked.
 pub fn watch_children() -> Result<Owned> {
-    Owned::from(call!(
-        SIGNALFD4,
-        -1,
-        &[calls::signal_set(SIGCHLD)],
-        8,
-        O_CLOEXEC
-    ))
+    let signals = [calls::signal_set(SIGCHLD)];
+    Owned::from(call!(SIGNALFD4, -1, &signals, 8, O_CLOEXEC))
 }
 
 /// Kills and reaps one generation after another, until this process has no child.
@@ -36,7 +31,7 @@ pub fn end_all() {
             return;
         }
         // A process that another traces cannot be reaped before its tracer has been killed too.
-        let reaped = (0..killed).take_while(|_| matches!(calls::wait(-1, NO_HANG), Ok((1.., _))));
+        let reaped = (0..killed).take_while(|_| matches!(calls::wait(-1, WNOHANG), Ok((1.., _))));
         if reaped.count() == 0 {
             let _ = call!(NANOSLEEP, &[0u64, 100_000], 0);
         }
@@ -56,9 +51,9 @@ pub fn signal_children(signal: i32) -> usize {
 
 /// Signals a child with its whole group, which no fork can slip past.
 fn signal_child(pid: i32, signal: i32) -> bool {
-    const BY_PID: i32 = 1;
-    const LOOK_AT_ANY_KIND: usize = NO_HANG | 4 | 0x0100_0000 | 0x4000_0000;
-    if pid < 2 || call!(WAITID, BY_PID, pid, 0, LOOK_AT_ANY_KIND, 0).is_err() {
+    const P_PID: i32 = 1;
+    const PEEK_AT_ANY_CHILD: usize = WNOHANG | 4 | 0x0100_0000 | 0x4000_0000;
+    if pid < 2 || call!(WAITID, P_PID, pid, 0, PEEK_AT_ANY_CHILD, 0).is_err() {
         return false;
     }
     // The helper leads a session, so a descendant's group holds no process of the host's.

@@ -7,6 +7,7 @@ use crate::numbers::*;
 use crate::wire::{Fd, NONE};
 
 pub const AT_FDCWD: Fd = -100;
+pub const AT_SYMLINK_NOFOLLOW: usize = 0x100;
 pub const AT_EMPTY_PATH: usize = 0x1000;
 
 pub const O_WRONLY: usize = 1;
@@ -27,11 +28,11 @@ pub fn open(at: Fd, path: &CStr, flags: usize) -> Result<Owned> {
 /// Finds `path` without following a link or leaving `at`. Parts of the tree under construction
 /// are someone else's, and could otherwise steer a mount.
 pub fn locate(at: Fd, path: &CStr) -> Result<Owned> {
-    const NO_SYMLINKS: usize = 4;
-    const BENEATH: usize = 8;
+    const RESOLVE_NO_SYMLINKS: usize = 4;
+    const RESOLVE_BENEATH: usize = 8;
     let (at, resolve) = match at {
-        NONE => (AT_FDCWD, NO_SYMLINKS),
-        _ => (at, NO_SYMLINKS | BENEATH),
+        NONE => (AT_FDCWD, RESOLVE_NO_SYMLINKS),
+        _ => (at, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH),
     };
     let how = [O_PATH | O_CLOEXEC, 0, resolve];
     Owned::from(call!(OPENAT2, at, path, &how, size_of_val(&how)))
@@ -40,6 +41,36 @@ pub fn locate(at: Fd, path: &CStr) -> Result<Owned> {
 pub fn read(fd: Fd, bytes: &mut [u8]) -> Result<usize> {
     // SAFETY: the kernel writes at most `bytes.len()` bytes.
     unsafe { raw(READ, &[fd as usize, out(bytes), bytes.len()]) }
+}
+
+/// Returns the length of the link's target, which is not ended by a NUL.
+pub fn read_link(link: &CStr, target: &mut [u8]) -> Result<usize> {
+    let (at, link) = (AT_FDCWD as usize, link.as_ptr() as usize);
+    // SAFETY: the kernel writes at most `target.len()` bytes.
+    unsafe { raw(READLINKAT, &[at, link, out(target), target.len()]) }
+}
+
+/// Visits each name in an open directory, until `visit` returns something.
+pub fn find_entry<T>(at: Fd, mut visit: impl FnMut(&CStr) -> Option<T>) -> Result<Option<T>> {
+    // Offsets in `struct linux_dirent64`.
+    const D_RECLEN: usize = 16;
+    const D_NAME: usize = 19;
+    let mut buffer = [0u8; 2048];
+    loop {
+        let arguments = [at as usize, out(&mut buffer), buffer.len()];
+        // SAFETY: the kernel writes at most `buffer.len()` bytes.
+        let mut records = match unsafe { raw(GETDENTS64, &arguments) }? {
+            0 => return Ok(None),
+            length => &buffer[..length],
+        };
+        while let Some(&[low, high]) = records.get(D_RECLEN..D_RECLEN + 2) {
+            let record = records.split_off(..usize::from(u16::from_ne_bytes([low, high])));
+            let name = record.and_then(|it| CStr::from_bytes_until_nul(it.get(D_NAME..)?).ok());
+            if let Some(found) = visit(name.ok_or(EINVAL)?) {
+                return Ok(Some(found));
+            }
+        }
+    }
 }
 
 pub fn write(fd: Fd, mut bytes: &[u8]) -> Result<()> {
@@ -95,8 +126,8 @@ pub fn remove_directory(parent: Fd, name: &CStr) -> Result<()> {
 }
 
 pub fn make_file(parent: Fd, name: &CStr, mode: u32, contents: &[u8]) -> Result<()> {
-    const CREATE_NEW: usize = 0o300;
-    let flags = O_WRONLY | CREATE_NEW | O_CLOEXEC;
+    const O_CREAT_EXCL: usize = 0o300;
+    let flags = O_WRONLY | O_CREAT_EXCL | O_CLOEXEC;
     let file = Owned::from(call!(OPENAT, parent, name, flags, mode))?;
     write(file.0, contents)
 }
@@ -106,8 +137,13 @@ pub fn make_link(parent: Fd, name: &CStr, target: &CStr) -> Result<()> {
 }
 
 pub fn make_whiteout(parent: Fd, name: &CStr) -> Result<()> {
-    const CHARACTER_DEVICE: u32 = 0o20000;
-    call!(MKNODAT, parent, name, CHARACTER_DEVICE, 0).map(drop)
+    const S_IFCHR: u32 = 0o20000;
+    call!(MKNODAT, parent, name, S_IFCHR, 0).map(drop)
+}
+
+/// A path by which this process reaches exactly this object.
+pub fn path_to(object: &Owned) -> ShortPath {
+    ShortPath::new("/proc/self/fd/").number(object.0 as u32)
 }
 
 /// A short path made of texts and numbers, such as one in `/proc`.
@@ -120,6 +156,15 @@ impl ShortPath {
     pub fn new(start: &str) -> Self {
         let (bytes, length) = ([0; 64], 0);
         ShortPath { bytes, length }.text(start)
+    }
+
+    /// The link to one of a process's descriptors, or for `AT_FDCWD` to its working directory.
+    pub fn of_descriptor(pid: u32, fd: Fd) -> Self {
+        let process = ShortPath::new("/proc/").number(pid);
+        match fd {
+            AT_FDCWD => process.text("/cwd"),
+            _ => process.text("/fd/").number(fd as u32),
+        }
     }
 
     pub fn text(mut self, text: &str) -> Self {

@@ -7,7 +7,7 @@ use crate::files::{self, AT_FDCWD, O_PATH, O_WRONLY, ShortPath};
 use crate::numbers::*;
 use crate::wire::Fd;
 
-pub const SET_DUMPABLE: i32 = 4;
+pub const PR_SET_DUMPABLE: i32 = 4;
 const CLONE_NEWUSER: u64 = 0x1000_0000;
 
 fn set(process: &Owned, name: &CStr, value: &[u8]) -> Result<()> {
@@ -53,27 +53,38 @@ pub fn become_root() -> Result<()> {
     call!(SETRESUID, 0, 0, 0).map(drop)
 }
 
+/// In a user namespace, where the bounding set can always be emptied.
 pub fn drop_privileges() -> Result<()> {
-    const SET_PARENT_DEATH_SIGNAL: i32 = 1;
-    const DROP_FROM_BOUNDING_SET: i32 = 24;
+    const PR_SET_PDEATHSIG: i32 = 1;
+    empty_bounding_set()?;
+    drop_capabilities()?;
+    // A change of ids would undo this.
+    call!(PRCTL, PR_SET_PDEATHSIG, SIGKILL).map(drop)
+}
 
-    // With the bounding set empty, not even uid 0 gains a capability by `execve`.
+/// Outside one only root can empty the bounding set, and with `no_new_privs` nobody needs to.
+pub fn drop_host_privileges() -> Result<()> {
+    let _ = empty_bounding_set();
+    drop_capabilities()
+}
+
+/// With the bounding set empty, not even uid 0 gains a capability by `execve`.
+fn empty_bounding_set() -> Result<()> {
+    const PR_CAPBSET_DROP: i32 = 24;
     for capability in 0.. {
-        match call!(PRCTL, DROP_FROM_BOUNDING_SET, capability) {
+        match call!(PRCTL, PR_CAPBSET_DROP, capability) {
             Err(EINVAL) if capability > 0 => break,
             result => result?,
         };
     }
-    drop_capabilities()?;
-    // A change of ids would undo this.
-    call!(PRCTL, SET_PARENT_DEATH_SIGNAL, SIGKILL).map(drop)
+    Ok(())
 }
 
-pub fn drop_capabilities() -> Result<()> {
-    const SET_NO_NEW_PRIVILEGES: i32 = 38;
+fn drop_capabilities() -> Result<()> {
+    const PR_SET_NO_NEW_PRIVS: i32 = 38;
     const CAPABILITY_VERSION: u32 = 0x2008_0522;
     call!(CAPSET, &[CAPABILITY_VERSION, 0], &[0u32; 6])?;
-    call!(PRCTL, SET_NO_NEW_PRIVILEGES, 1)?;
+    call!(PRCTL, PR_SET_NO_NEW_PRIVS, 1)?;
     // The command shares init's uid, and must not be able to trace it or take its socket.
-    call!(PRCTL, SET_DUMPABLE, 0).map(drop)
+    call!(PRCTL, PR_SET_DUMPABLE, 0).map(drop)
 }

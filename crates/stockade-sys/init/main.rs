@@ -1,15 +1,25 @@
-//! The helper that sets up one sandbox and watches over it.
+//! The helper that sets up one sandbox and supervises it.
+//!
+//! It starts from a memfd with an empty environment, so none of the caller's memory comes near the
+//! sandbox. The library sends a plan ([`wire::Step`]), whose steps it takes in order. At
+//! `StartInit` it forks: the parent is the monitor, and the child, init, takes the remaining steps.
 //!
 //! ```text
-//! caller ──socket──┬─ monitor   outside the PID namespace and the cgroups; keeps the deadline,
-//!                  │     │      kills init when the caller goes, removes the cgroups
-//!                  └─── init    PID 1; mounts, drops every privilege, reaps, forwards signals
-//!                        │
-//!                     command   holds only its streams
+//! caller ──socket──┬─ monitor    outside the cgroups and the PID and mount namespaces; kills init
+//!   ▲              │     │       at the deadline or when the caller goes; removes the cgroups
+//!   │              └─── init     drops every capability before the command starts; reaps,
+//!   │ pipes or a        │ ▲      forwards signals, and answers the calls that the filter holds
+//!   │ terminal     fork │ │ seccomp listener
+//!   └───────────────── command   has only the descriptors that the plan gives it
 //! ```
 //!
-//! It is started from a memfd with an empty environment, so none of the caller's memory comes
-//! near the sandbox. It decides nothing: the library sends a plan, and it takes the steps.
+//! The plan says what is mounted, allowed and filtered. What to do with a held call, init decides:
+//!
+//! - With namespaces, init is PID 1, under the same Landlock ruleset and filter as the command. It
+//!   copies a directory up before a rename ([`rename`], [`relocate`]) and reports paths for a trace
+//!   ([`watch`]). It has only the command's access to files, so confinement does not rest on these.
+//! - Without them, init is a subreaper outside the command's ruleset and filter. It allows or
+//!   refuses the calls that Landlock does not check ([`guard`]). Confinement does rest on that.
 
 #![no_std]
 #![no_main]
@@ -22,6 +32,7 @@ mod descendants;
 mod files;
 mod guard;
 mod identity;
+mod landlock;
 mod monitor;
 mod mounts;
 mod network;
@@ -30,8 +41,8 @@ mod numbers;
 mod relocate;
 mod rename;
 mod runtime;
+mod seccomp;
 mod supervise;
-mod walls;
 mod watch;
 #[path = "../src/wire.rs"]
 #[allow(dead_code)]
@@ -92,7 +103,7 @@ fn main() -> ! {
 }
 
 impl Helper {
-    /// With no more to come, the library has changed its mind.
+    /// Exits if the library hangs up instead.
     fn receive_part(&mut self) {
         self.part = channel::receive_plan().unwrap_or_else(|errno| match errno {
             EMFILE => channel::fail(self.step, errno),
@@ -140,7 +151,7 @@ impl Helper {
             Step::SendSocket { family, kind, protocol } => {
                 network::send_socket(family, kind, protocol)
             }
-            Step::RaiseLoopback => walls::raise_loopback(),
+            Step::RaiseLoopback => network::raise_loopback(),
             Step::OpenNull { fd } => files::open(files::AT_FDCWD, c"/dev/null", 0)?.place(fd),
             Step::OpenTerminal { master, terminal } => command::open_terminal(master, terminal),
             Step::Send { fd } => channel::send_descriptor(fd),
@@ -151,15 +162,17 @@ impl Helper {
                 Ok(())
             }
             Step::DropPrivileges => identity::drop_privileges(),
-            Step::NewRuleset { fd, rights, scopes } => walls::new_ruleset(rights, scopes)?.place(fd),
-            Step::Allow { ruleset, at, path, rights } => walls::allow(ruleset, at, path, rights),
-            Step::Restrict { ruleset } => walls::restrict(ruleset),
+            Step::NewRuleset { fd, rights, scopes } => {
+                landlock::new_ruleset(rights, scopes)?.place(fd)
+            }
+            Step::Allow { ruleset, at, path, rights } => landlock::allow(ruleset, at, path, rights),
+            Step::Restrict { ruleset } => landlock::restrict(ruleset),
             Step::Filter { assisted, plain } => {
-                walls::filter(assisted, plain).map(|listener| self.listener = listener)
+                seccomp::install_filter(assisted, plain).map(|listener| self.listener = listener)
             }
             Step::AdoptOrphans => descendants::adopt_orphans(),
             Step::TakeTerminal { terminal } => command::take_terminal(terminal),
-            Step::Renounce => guard::renounce(),
+            Step::Renounce => identity::drop_host_privileges(),
             Step::Guard { ruleset, filter, listens, changeable, connectable, shared_memory } => {
                 self.guard = Some(guard::Guard {
                     step: self.step,

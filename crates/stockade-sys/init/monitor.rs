@@ -1,7 +1,7 @@
 //! The process that stays outside, where the command can neither see nor starve it.
 
 use crate::calls::{
-    self, ENOTDIR, Owned, POLLIN, POLLRDHUP, Result, SIGCHLD, SIGKILL, Watch, call,
+    self, ENOTDIR, Owned, POLLIN, POLLRDHUP, PollFd, Result, SIGCHLD, SIGKILL, call,
 };
 use crate::channel::{self, SOCKET};
 use crate::files::{self, AT_FDCWD};
@@ -30,13 +30,14 @@ pub fn start_init(
         return calls::new_session();
     }
     calls::close_all_but(&[caller, deadline]);
-    let news = match namespaces {
+    let init_changed = match namespaces {
         // The command can stop an init that is no PID 1, through a terminal or its group. That
         // ends the run, as init's death would.
         0 => crate::descendants::watch_children(),
         _ => Owned::from(call!(PIDFD_OPEN, init, 0)),
     };
-    let timed_out = news.is_ok_and(|news| watch(news, caller, deadline));
+    let timed_out =
+        init_changed.is_ok_and(|init_changed| wait_for_end(init_changed, caller, deadline));
     calls::kill(init, SIGKILL);
     // The kernel lets init be reaped only after every process in its namespace.
     let _ = calls::wait(init, 0);
@@ -45,8 +46,8 @@ pub fn start_init(
     }
     channel::report(Report::Gone { timed_out });
     // The library reads the cgroups' counters before it hangs up.
-    calls::poll(&mut [Watch::new(SOCKET, 0), Watch::new(caller, POLLIN)]);
-    clear_up(plan);
+    calls::poll(&mut [PollFd::new(SOCKET, 0), PollFd::new(caller, POLLIN)]);
+    remove_leftovers(plan);
     calls::exit(0)
 }
 
@@ -60,18 +61,18 @@ fn fork_into(cgroup: Fd, namespaces: u64) -> Result<i32> {
 }
 
 /// Waits until the run should end, and returns whether that is because time ran out.
-fn watch(init: Owned, caller: Fd, deadline: Fd) -> bool {
-    let mut watches = [
-        Watch::new(init.0, POLLIN),
-        Watch::new(caller, POLLIN),
-        Watch::new(SOCKET, POLLRDHUP),
-        Watch::new(deadline, POLLIN),
+fn wait_for_end(init: Owned, caller: Fd, deadline: Fd) -> bool {
+    let mut fds = [
+        PollFd::new(init.0, POLLIN),
+        PollFd::new(caller, POLLIN),
+        PollFd::new(SOCKET, POLLRDHUP),
+        PollFd::new(deadline, POLLIN),
     ];
-    calls::poll(&mut watches);
-    watches.map(|watch| watch.ready()) == [false, false, false, true]
+    calls::poll(&mut fds);
+    fds.map(|fd| fd.ready()) == [false, false, false, true]
 }
 
-fn clear_up(mut plan: &[u8]) {
+fn remove_leftovers(mut plan: &[u8]) {
     while let Some(step) = Step::take(&mut plan) {
         if let Step::RemoveAfterwards { path } = step
             && files::remove_directory(AT_FDCWD, path) == Err(ENOTDIR)

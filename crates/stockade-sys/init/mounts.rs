@@ -17,7 +17,7 @@ pub fn isolate() -> Result<()> {
 
 pub fn clone(at: Fd, path: &CStr, attributes: u64, id_map: Fd) -> Result<Owned> {
     const OPEN_TREE_CLONE: usize = 1;
-    const ID_MAPPED: u64 = 0x10_0000;
+    const MOUNT_ATTR_IDMAP: u64 = 0x10_0000;
     let source = files::locate(at, path)?;
     let whole = AT_EMPTY_PATH | AT_RECURSIVE;
     let flags = OPEN_TREE_CLONE | O_CLOEXEC | whole;
@@ -25,7 +25,7 @@ pub fn clone(at: Fd, path: &CStr, attributes: u64, id_map: Fd) -> Result<Owned> 
     // The copy of a shared mount is its peer, and what is mounted on it would reach the host.
     let change = match id_map {
         NONE => [attributes, 0, MS_PRIVATE, 0],
-        _ => [attributes | ID_MAPPED, 0, MS_PRIVATE, id_map as u64],
+        _ => [attributes | MOUNT_ATTR_IDMAP, 0, MS_PRIVATE, id_map as u64],
     };
     let size = size_of_val(&change);
     call!(MOUNT_SETATTR, mount.0, c"", whole, &change, size)?;
@@ -34,19 +34,19 @@ pub fn clone(at: Fd, path: &CStr, attributes: u64, id_map: Fd) -> Result<Owned> 
 
 pub fn create(kind: &CStr, mut options: &[u8], attributes: u64) -> Result<Owned> {
     const CLOSE_ON_EXEC: i32 = 1;
-    const SET_FLAG: i32 = 0;
-    const SET_STRING: i32 = 1;
-    const CREATE: i32 = 6;
+    const FSCONFIG_SET_FLAG: i32 = 0;
+    const FSCONFIG_SET_STRING: i32 = 1;
+    const FSCONFIG_CMD_CREATE: i32 = 6;
     let context = Owned::from(call!(FSOPEN, kind, CLOSE_ON_EXEC))?;
-    call!(FSCONFIG, context.0, SET_STRING, c"source", kind, 0)?;
+    call!(FSCONFIG, context.0, FSCONFIG_SET_STRING, c"source", kind, 0)?;
     while let (Some(key), Some(value)) = (<&CStr>::take(&mut options), <&CStr>::take(&mut options))
     {
         match value.is_empty() {
-            true => call!(FSCONFIG, context.0, SET_FLAG, key, 0, 0)?,
-            false => call!(FSCONFIG, context.0, SET_STRING, key, value, 0)?,
+            true => call!(FSCONFIG, context.0, FSCONFIG_SET_FLAG, key, 0, 0)?,
+            false => call!(FSCONFIG, context.0, FSCONFIG_SET_STRING, key, value, 0)?,
         };
     }
-    call!(FSCONFIG, context.0, CREATE, 0, 0, 0)?;
+    call!(FSCONFIG, context.0, FSCONFIG_CMD_CREATE, 0, 0, 0)?;
     Owned::from(call!(FSMOUNT, context.0, CLOSE_ON_EXEC, attributes))
 }
 

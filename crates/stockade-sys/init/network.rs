@@ -1,4 +1,4 @@
-//! Network namespaces, and the sockets through which the library serves one from outside.
+//! A network namespace's loopback, and the sockets through which the library serves it.
 
 use core::ffi::CStr;
 
@@ -21,4 +21,16 @@ pub fn send_socket(family: u32, kind: u32, protocol: u32) -> Result<()> {
             Ok(())
         }
     }
+}
+
+pub fn raise_loopback() -> Result<()> {
+    const AF_INET: i32 = 2;
+    const SOCK_DGRAM: usize = 2;
+    const SIOCSIFFLAGS: u32 = 0x8914;
+    const IFF_UP: u8 = 1;
+    let socket = Owned::from(call!(SOCKET, AF_INET, SOCK_DGRAM | O_CLOEXEC, 0))?;
+    let mut request = [0u8; 40];
+    request[..2].copy_from_slice(b"lo");
+    request[16] = IFF_UP;
+    call!(IOCTL, socket.0, SIOCSIFFLAGS, &request).map(drop)
 }

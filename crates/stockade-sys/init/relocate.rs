@@ -1,7 +1,7 @@
 //! Moves a directory entry by entry, all or nothing.
 //!
 //! An error is undone here. A kill cannot be, so the move leaves what the library needs to undo it
-//! (`workspace/layer/renames.rs`) beside the directory:
+//! beside the directory:
 //!
 //! | name | is |
 //! |---|---|
@@ -11,14 +11,13 @@
 
 use core::ffi::CStr;
 
-use crate::calls::{EACCES, EEXIST, EINVAL, ENAMETOOLONG, EXDEV, Owned, Result, call, out, raw};
-use crate::files::{self, O_DIRECTORY, O_NOFOLLOW, ShortPath};
+use crate::calls::{EACCES, EEXIST, ENAMETOOLONG, EXDEV, Owned, Result, call, out, raw};
+use crate::files::{self, AT_SYMLINK_NOFOLLOW, O_DIRECTORY, O_NOFOLLOW, ShortPath};
 use crate::numbers::*;
 use crate::wire::Fd;
 
 /// Each level holds two descriptors and a buffer on the stack.
 const MAX_DEPTH: u32 = 256;
-const AT_SYMLINK_NOFOLLOW: usize = 0x100;
 
 /// `struct statx`, as words.
 pub struct Metadata([u64; 32]);
@@ -74,8 +73,8 @@ fn set_mode(parent: Fd, name: &CStr, mode: u32) {
 }
 
 fn rename(from: Fd, name: &CStr, to: Fd, new_name: &CStr) -> Result<()> {
-    const NO_REPLACE: u32 = 1;
-    call!(RENAMEAT2, from, name, to, new_name, NO_REPLACE).map(drop)
+    const RENAME_NOREPLACE: u32 = 1;
+    call!(RENAMEAT2, from, name, to, new_name, RENAME_NOREPLACE).map(drop)
 }
 
 /// What exists already is from the same move, which a run that shares the overlay left unfinished.
@@ -103,21 +102,21 @@ impl Move<'_> {
         }
     }
 
-    fn aside(&self) -> ShortPath {
+    fn temporary_name(&self) -> ShortPath {
         ShortPath::new(".stockade-rename-").number(self.number)
     }
 
-    /// Leaves an equal directory that is wholly on the upper layer.
-    pub fn there_and_back(&self) -> Result<()> {
+    /// Moves the directory away and back, which leaves an equal one wholly on the upper layer.
+    pub fn copy_up(&self) -> Result<()> {
         let (parent, name) = (self.parent, self.name);
-        let (aside, note) = (self.aside(), self.aside().text(".name"));
+        let (temporary, note) = (self.temporary_name(), self.temporary_name().text(".name"));
         or_resume(files::make_link(parent, note.path(), name))?;
-        let there = match rename(parent, name, parent, aside.path()) {
-            Err(EXDEV | EEXIST) => self.directory(parent, name, parent, aside.path(), 0),
+        let there = match rename(parent, name, parent, temporary.path()) {
+            Err(EXDEV | EEXIST) => self.directory(parent, name, parent, temporary.path(), 0),
             result => result,
         };
-        let back = there.and_then(|()| rename(parent, aside.path(), parent, name));
-        if Metadata::of(parent, aside.path()).is_err() {
+        let back = there.and_then(|()| rename(parent, temporary.path(), parent, name));
+        if Metadata::of(parent, temporary.path()).is_err() {
             let _ = call!(UNLINKAT, parent, note.path(), 0);
         }
         back
@@ -129,17 +128,14 @@ impl Move<'_> {
         }
         let original = Metadata::of(from, name)?;
         or_resume(files::make_directory(to, new_name, 0o700))?;
-        let is_closed = original.mode() & 0o700 != 0o700;
-        let mode_note = self.aside().text(".").number(depth);
+        let lacks_owner_rights = original.mode() & 0o700 != 0o700;
+        let mode_note = self.temporary_name().text(".").number(depth);
         let open = |parent, name| files::open(parent, name, O_DIRECTORY | O_NOFOLLOW);
         let attempt = || {
-            if is_closed {
+            if lacks_owner_rights {
                 let digit = ShortPath::new("").number(original.mode() >> 6 & 7);
-                or_resume(files::make_link(
-                    self.parent,
-                    mode_note.path(),
-                    digit.path(),
-                ))?;
+                let noted = files::make_link(self.parent, mode_note.path(), digit.path());
+                or_resume(noted)?;
                 set_mode(from, name, original.mode() | 0o700);
             }
             let (old, new) = (open(from, name)?, open(to, new_name)?);
@@ -159,33 +155,19 @@ impl Move<'_> {
             original.restore(from, name);
             let _ = files::remove_directory(to, new_name);
         }
-        if is_closed {
+        if lacks_owner_rights {
             let _ = call!(UNLINKAT, self.parent, mode_note.path(), 0);
         }
         moved
     }
 
     fn entries(&self, from: &Owned, to: &Owned, depth: u32) -> Result<()> {
-        const NAME_OFFSET: usize = 19;
-        let mut buffer = [0u8; 2048];
         call!(LSEEK, from.0, 0, 0)?;
-        loop {
-            let arguments = [from.0 as usize, out(&mut buffer), buffer.len()];
-            // SAFETY: the kernel writes at most `buffer.len()` bytes.
-            let length = unsafe { raw(GETDENTS64, &arguments) }?;
-            if length == 0 {
-                return Ok(());
-            }
-            let mut records = &buffer[..length];
-            while !records.is_empty() {
-                let name =
-                    CStr::from_bytes_until_nul(&records[NAME_OFFSET..]).map_err(|_| EINVAL)?;
-                records = &records[usize::from(u16::from_ne_bytes([records[16], records[17]]))..];
-                if !matches!(name.to_bytes(), b"." | b"..") {
-                    self.entry(from.0, to.0, name, depth)?;
-                }
-            }
-        }
+        let failure = files::find_entry(from.0, |name| match name.to_bytes() {
+            b"." | b".." => None,
+            _ => self.entry(from.0, to.0, name, depth).err(),
+        });
+        failure?.map_or(Ok(()), Err)
     }
 
     fn entry(&self, from: Fd, to: Fd, name: &CStr, depth: u32) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Init's work while the command runs.
 
 use crate::calls::{
-    self, Owned, POLLIN, Result, SIGCHLD, SIGCONT, SIGKILL, SIGTERM, Watch, call, out, raw,
+    self, Owned, POLLIN, PollFd, Result, SIGCHLD, SIGCONT, SIGKILL, SIGTERM, call, out, raw,
 };
 use crate::channel::{self, SOCKET};
 use crate::command::{self, Command};
@@ -10,7 +10,7 @@ use crate::guard::Guard;
 use crate::numbers::*;
 use crate::watch::Watcher;
 use crate::wire::{Control, Fd, NONE, Report};
-use crate::{notification, rename};
+use crate::{descendants, notification, rename};
 
 /// Runs the command and ends init. It returns only an error in starting.
 pub fn run(
@@ -20,9 +20,8 @@ pub fn run(
     watcher: Watcher,
     guard: Option<Guard>,
 ) -> Result<()> {
-    let child_signal = calls::signal_set(SIGCHLD);
-    calls::block_only(child_signal);
-    let children = Owned::from(call!(SIGNALFD4, -1, &[child_signal], 8, O_CLOEXEC))?;
+    calls::block_only(calls::signal_set(SIGCHLD));
+    let children = descendants::watch_children()?;
     let (pid, listener) = match guard {
         Some(guard) => guard.start(command, step)?,
         None => (command::start(command, step, |_| {})?, listener),
@@ -33,11 +32,10 @@ pub fn run(
 
     let (mut ended, mut linger, mut timer) = (None, 0, NONE);
     let wait_status = loop {
-        let mut watches = [children.0, SOCKET, listener, timer].map(|fd| Watch::new(fd, POLLIN));
-        calls::poll(&mut watches);
-        let [child_changed, library_spoke, call_is_held, time_is_up] =
-            watches.map(|watch| watch.ready());
-        if library_spoke {
+        let mut fds = [children.0, SOCKET, listener, timer].map(|fd| PollFd::new(fd, POLLIN));
+        calls::poll(&mut fds);
+        let [child_changed, has_message, call_is_held, time_is_up] = fds.map(|fd| fd.ready());
+        if has_message {
             match channel::receive() {
                 Some(Control::Signal { number }) if ended.is_none() => forward(pid, number),
                 Some(Control::Signal { .. }) => {}
@@ -66,7 +64,7 @@ pub fn run(
         } else if call_is_held {
             notification::handle(listener, |held| {
                 watcher.observe(held);
-                rename::make_way(held)
+                rename::copy_up_directories(held)
             });
         }
     };
@@ -80,9 +78,9 @@ pub fn run(
 
 /// Reaps what has ended, notes the command's status, and returns whether any child is left.
 fn reap(command: i32, ended: &mut Option<i32>) -> bool {
-    const NO_HANG_AND_STOPPED: usize = 3;
+    const WNOHANG_WUNTRACED: usize = 3;
     loop {
-        let (pid, status) = match calls::wait(-1, NO_HANG_AND_STOPPED) {
+        let (pid, status) = match calls::wait(-1, WNOHANG_WUNTRACED) {
             Ok((pid @ 1.., status)) => (pid, status),
             waited => return waited.is_ok(),
         };
@@ -96,8 +94,8 @@ fn reap(command: i32, ended: &mut Option<i32>) -> bool {
 }
 
 fn start_timer(micros: u64) -> Result<Fd> {
-    const MONOTONIC: i32 = 1;
-    let timer = Owned::from(call!(TIMERFD_CREATE, MONOTONIC, O_CLOEXEC))?;
+    const CLOCK_MONOTONIC: i32 = 1;
+    let timer = Owned::from(call!(TIMERFD_CREATE, CLOCK_MONOTONIC, O_CLOEXEC))?;
     let once = [0, 0, micros / 1_000_000, micros % 1_000_000 * 1000];
     call!(TIMERFD_SETTIME, timer.0, 0, &once, 0).map(|_| timer.leak())
 }
@@ -107,7 +105,7 @@ fn terminate() {
     for signal in [SIGTERM, SIGCONT] {
         match call!(GETPID) {
             Ok(1) => calls::kill(-1, signal),
-            _ => drop(crate::descendants::signal_children(signal)),
+            _ => drop(descendants::signal_children(signal)),
         }
     }
 }
@@ -120,7 +118,7 @@ fn forward(command: i32, signal: i32) {
 /// A fork cannot slip past the one signal: the kernel abandons it when a signal is pending.
 fn end_every_process() {
     if call!(GETPID) != Ok(1) {
-        return crate::descendants::end_all();
+        return descendants::end_all();
     }
     calls::kill(-1, SIGKILL);
     while calls::wait(-1, 0).is_ok() {}

@@ -1,23 +1,23 @@
 //! Reports the programs that a command starts and the paths that it cannot use.
 //!
 //! Init never learns how a call ended. It has the command's own view and rights, so it asks the
-//! kernel the same question. This informs a person and guards nothing.
+//! kernel the same question. No confinement rests on this.
 
 use core::ffi::CStr;
 
-use crate::calls::{EINVAL, ENAMETOOLONG, ENOENT, Result, call, out, raw};
+use crate::calls::{EINVAL, ENAMETOOLONG, ENOENT, Result, call};
 use crate::files::{self, AT_FDCWD, O_PATH, PATH_MAX, ShortPath};
 use crate::notification::Notification;
 use crate::numbers::*;
 use crate::relocate::Metadata;
 use crate::wire::{Fd, Intent, MAX_SIGHTING, Sighting, WatchedCall, Wire};
 
-const EXISTS: i32 = 0;
-const EXECUTABLE: i32 = 1;
-const WRITABLE: i32 = 2;
-const READABLE: i32 = 4;
+const F_OK: i32 = 0;
+const X_OK: i32 = 1;
+const W_OK: i32 = 2;
+const R_OK: i32 = 4;
 
-/// The kernel follows no longer a chain of `#!` lines.
+/// The longest chain of `#!` lines that the kernel follows.
 const MAX_INTERPRETERS: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -48,26 +48,20 @@ impl Path {
     }
 
     fn set_to_target(&mut self, link: &CStr) -> Result<()> {
-        let (at, link) = (AT_FDCWD as usize, link.as_ptr() as usize);
-        // SAFETY: the kernel writes at most the length given, which leaves room for a NUL.
-        self.length = unsafe { raw(READLINKAT, &[at, link, out(&mut self.bytes), PATH_MAX - 1]) }?;
+        // This leaves room for a NUL.
+        self.length = files::read_link(link, &mut self.bytes[..PATH_MAX - 1])?;
         self.push(b"")
     }
 
     /// Makes this the path that process `pid` means by `name`.
     fn set(&mut self, pid: u32, base: Fd, name: &[u8]) -> Result<()> {
-        let process = ShortPath::new("/proc/").number(pid);
         self.length = 0;
         if let Some(rest @ [b'/', ..]) = name.strip_prefix(b"/proc/self") {
-            self.push(process.path().to_bytes())?;
+            self.push(ShortPath::new("/proc/").number(pid).path().to_bytes())?;
             return self.push(rest);
         }
         if !name.starts_with(b"/") {
-            let link = match base {
-                AT_FDCWD => process.text("/cwd"),
-                _ => process.text("/fd/").number(base as u32),
-            };
-            self.set_to_target(link.path())?;
+            self.set_to_target(ShortPath::of_descriptor(pid, base).path())?;
             self.push(if name.is_empty() { b"" } else { b"/" })?;
         }
         self.push(name)
@@ -116,19 +110,16 @@ impl Watcher {
             length = held.read(arguments[0], &mut buffer)?;
         }
         if intent == Intent::Connect {
-            let address = buffer[..length]
-                .get(..arguments[1] as u32 as usize)
-                .ok_or(EINVAL)?;
+            let address = buffer[..length].get(..arguments[1] as u32 as usize);
+            let address = address.ok_or(EINVAL)?;
             return self.report(Sighting::Connected { address });
         }
-        let name = CStr::from_bytes_until_nul(&buffer)
-            .map_err(|_| EINVAL)?
-            .to_bytes();
+        let name = CStr::from_bytes_until_nul(&buffer).map_err(|_| EINVAL)?;
         if name.is_empty() && intent != Intent::Execute {
             return Ok(());
         }
         let mut path = Path::new();
-        path.set(held.pid, base, name)?;
+        path.set(held.pid, base, name.to_bytes())?;
         let flags = match intent {
             Intent::Open => arguments[1],
             Intent::OpenHow => {
@@ -138,21 +129,17 @@ impl Watcher {
             }
             _ => 0,
         };
-        let (intent, verdict) = match intent {
+        let (intent, result) = match intent {
             Intent::Execute => return self.executed(held.pid, &mut path),
-            Intent::Create if access(path.text(), EXISTS).is_ok() => return Ok(()),
+            Intent::Create if access(path.text(), F_OK).is_ok() => return Ok(()),
             Intent::Open | Intent::OpenHow if flags & WRITE_FLAGS == 0 => {
-                let right = if flags & O_PATH == 0 {
-                    READABLE
-                } else {
-                    EXISTS
-                };
+                let right = if flags & O_PATH == 0 { R_OK } else { F_OK };
                 (Intent::Read, access(path.text(), right))
             }
-            Intent::Read => (intent, access(path.text(), EXISTS)),
+            Intent::Read => (intent, access(path.text(), F_OK)),
             _ => (Intent::Write, can_write(&path, &mut buffer)),
         };
-        verdict.or_else(|errno| self.failed(&path, intent, errno))
+        result.or_else(|errno| self.failed(&path, intent, errno))
     }
 
     fn failed(&self, path: &Path, intent: Intent, errno: i32) -> Result<()> {
@@ -168,25 +155,19 @@ impl Watcher {
     fn executed(&self, pid: u32, path: &mut Path) -> Result<()> {
         let mut real = Path::new();
         for _ in 0..=MAX_INTERPRETERS {
-            if let Err(errno) = access(path.text(), EXECUTABLE) {
+            if let Err(errno) = access(path.text(), X_OK) {
                 return self.failed(path, Intent::Execute, errno);
             }
             let file = files::open(AT_FDCWD, path.text(), O_PATH)?;
-            real.set_to_target(
-                ShortPath::new("/proc/self/fd/")
-                    .number(file.0 as u32)
-                    .path(),
-            )?;
+            real.set_to_target(files::path_to(&file).path())?;
             if Metadata::of(AT_FDCWD, real.text()).is_ok_and(|found| !found.is_file()) {
                 break;
             }
             let (spelt, real) = (path.text(), real.text());
             self.report(Sighting::Executed { path: spelt, real })?;
             let mut head = [0; 256];
-            files::read(
-                files::open(AT_FDCWD, spelt, files::O_NONBLOCK)?.0,
-                &mut head,
-            )?;
+            let script = files::open(AT_FDCWD, spelt, files::O_NONBLOCK)?;
+            files::read(script.0, &mut head)?;
             let line = head.strip_prefix(b"#!").ok_or(EINVAL)?.trim_ascii_start();
             let mut words = line.split(|byte| b" \t\n\0".contains(byte));
             path.set(pid, AT_FDCWD, words.next().ok_or(EINVAL)?)?;
@@ -201,11 +182,11 @@ impl Watcher {
 }
 
 fn can_write(path: &Path, spare: &mut [u8; PATH_MAX]) -> Result<()> {
-    match access(path.text(), WRITABLE) {
+    match access(path.text(), W_OK) {
         Err(ENOENT) => {
             spare[..=path.length].copy_from_slice(&path.bytes[..=path.length]);
-            access(files::split(spare)?.0, WRITABLE)
+            access(files::split(spare)?.0, W_OK)
         }
-        verdict => verdict,
+        result => result,
     }
 }

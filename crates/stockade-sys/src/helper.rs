@@ -17,17 +17,17 @@ use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use crate::reaper;
 use crate::spawn::spawn;
-use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire};
+use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire, encode};
 
 const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-init"));
 
 /// Set only in a process that ends with its run.
-static EARLY: OnceLock<Mutex<Option<Helper>>> = OnceLock::new();
+static PRESPAWNED: OnceLock<Mutex<Option<Helper>>> = OnceLock::new();
 
 /// Says that this process is about to make a run, and ends with it. The first helper then loads
 /// while the caller reads its arguments, and no thread need reap any.
 pub fn expect_one_run() {
-    let _ = EARLY.set(Mutex::new(Helper::spawn().ok()));
+    let _ = PRESPAWNED.set(Mutex::new(Helper::spawn().ok()));
 }
 
 /// A running helper. Dropping it ends the sandbox.
@@ -37,15 +37,15 @@ pub struct Helper {
     channel: Channel,
 }
 
-/// A handle for steering a sandbox, from any thread.
+/// Sends control messages to a sandbox, from any thread.
 #[derive(Clone, Debug)]
 pub struct Channel(Arc<OwnedFd>);
 
 impl Helper {
     /// Starts a helper, which waits for its plan.
     pub fn spawn() -> io::Result<Helper> {
-        if let Some(early) = EARLY.get().and_then(|early| early.lock().ok()?.take()) {
-            return Ok(early);
+        if let Some(helper) = PRESPAWNED.get().and_then(|it| it.lock().ok()?.take()) {
+            return Ok(helper);
         }
         let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
         let (ours, theirs) = net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
@@ -54,7 +54,7 @@ impl Helper {
             _ => theirs,
         };
         let monitor = spawn(program()?.as_fd(), theirs.as_fd())?;
-        let _ = move_aside(monitor);
+        let _ = move_to_another_cpu(monitor);
         if let Some(limit) = crate::open_files::original() {
             let _ = rustix::process::prlimit(Some(monitor), Resource::Nofile, limit);
         }
@@ -68,7 +68,7 @@ impl Helper {
         self.monitor.as_raw_pid() as u32
     }
 
-    /// The handle for steering this sandbox.
+    /// The channel for control messages to this sandbox.
     pub fn channel(&self) -> &Channel {
         &self.channel
     }
@@ -133,7 +133,7 @@ impl Drop for Helper {
     fn drop(&mut self) {
         let _ = net::shutdown(&*self, Shutdown::Both);
         // Taking the namespaces down costs a millisecond or more, which no caller need wait for.
-        if EARLY.get().is_none() {
+        if PRESPAWNED.get().is_none() {
             reaper::reap_later(self.monitor);
         }
     }
@@ -142,9 +142,9 @@ impl Drop for Helper {
 impl Channel {
     /// Sends a message without waiting. A sandbox that has ended ignores it.
     pub fn send(&self, control: Control) {
-        let mut bytes = Vec::new();
-        control.put(&mut |part| bytes.extend_from_slice(part));
-        let _ = net::send(&self.0, &bytes, SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
+        let mut room = [0; MAX_MESSAGE];
+        let bytes = encode(&control, &mut room);
+        let _ = net::send(&self.0, bytes, SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
     }
 
     /// Has the monitor kill every process. Reports still arrive.
@@ -154,8 +154,8 @@ impl Channel {
 }
 
 /// A new process may be queued behind its parent while another core is idle, and the two are meant
-/// to work at once. It starts nothing before it has its plan, by when its affinity is whole again.
-fn move_aside(helper: Pid) -> rustix::io::Result<()> {
+/// to work at once. It starts nothing before it has its plan, by when its affinity is restored.
+fn move_to_another_cpu(helper: Pid) -> rustix::io::Result<()> {
     let allowed = sched_getaffinity(None)?;
     let mut others = allowed;
     others.unset(sched_getcpu());

@@ -25,9 +25,9 @@ pub(crate) const IOCTL_DEV: u64 = 1 << 15;
 
 /// The running kernel's ABI version, or 0 without Landlock.
 pub fn abi() -> u32 {
-    const ASK_VERSION: u32 = 1;
+    const VERSION: u32 = 1;
     // SAFETY: with this flag the call takes no pointer.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, ASK_VERSION) };
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, VERSION) };
     u32::try_from(version).unwrap_or(0)
 }
 

@@ -1,6 +1,6 @@
 //! The system calls that rustix lacks, and the helper program that sets up a sandbox.
 //!
-//! This crate is the home of Stockade's `unsafe` code. It serves the `stockade` crate, and is no
+//! The library and the command keep their `unsafe` code here. This crate serves them, and is no
 //! stable interface.
 
 #![allow(unsafe_code)]

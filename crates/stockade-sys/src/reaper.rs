@@ -13,7 +13,7 @@ use rustix::process::{Pid, PidfdFlags, WaitOptions, pidfd_open, waitpid};
 const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
 
 /// How long an exit waits for one helper.
-const PATIENCE: Timespec = Timespec {
+const TIMEOUT: Timespec = Timespec {
     tv_sec: 2,
     tv_nsec: 0,
 };
@@ -76,7 +76,7 @@ extern "C" fn reap_all() {
     }
     for Unreaped { monitor, .. } in all {
         if let Ok(process) = pidfd_open(monitor, PidfdFlags::empty()) {
-            let _ = poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&PATIENCE));
+            let _ = poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&TIMEOUT));
         }
         let _ = waitpid(Some(monitor), WaitOptions::NOHANG);
     }

@@ -1,3 +1,5 @@
+//! This process's own signal dispositions.
+
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 

@@ -1,4 +1,4 @@
-//! What the library and the helper say to each other. Both compile this one file.
+//! The messages between the library and the helper. Both compile this one file.
 //!
 //! A plan is a list of [`Step`]s, which the helper takes in order. A step that makes a descriptor
 //! puts it at the number that the plan names, so that later steps can refer to it. A plan may
@@ -23,7 +23,8 @@ pub const MAX_SENT: usize = 28;
 pub const FIRST_MADE: Fd = FIRST_SENT + MAX_SENT as Fd;
 
 /// As a call's sixth argument, this keeps the filter from holding it for init, whose own calls all
-/// carry it. It is no secret: a command that uses it only goes without init's help, or its notice.
+/// carry it. It is no secret: a command that uses it only loses init's help with renames, and
+/// is missing from a trace. The rules that confine a command never look at it.
 pub const UNASSISTED: u32 = 0x570c_cade;
 
 /// A value that can cross the wire.
@@ -153,7 +154,7 @@ messages! {
         MakeLink { at: Fd, path: &'a CStr, target: &'a CStr },
         /// Makes an overlay whiteout, unless something is there.
         MakeWhiteout { at: Fd, path: &'a CStr },
-        /// Makes a mount the root, and lets go of the host's.
+        /// Makes a mount the root, and detaches the host's.
         Pivot { root: Fd },
         /// Enters new namespaces.
         Unshare { namespaces: u64 },
@@ -175,7 +176,7 @@ messages! {
         SendStage { stage: Fd },
         /// Ends a part of the plan, and waits for the next.
         NextPart,
-        /// Gives up every capability for good.
+        /// Drops every capability, and sets `no_new_privs`.
         DropPrivileges,
         /// Makes a Landlock ruleset that denies these rights wherever no rule allows them.
         NewRuleset { fd: Fd, rights: u64, scopes: u64 },
@@ -190,7 +191,7 @@ messages! {
         AdoptOrphans,
         /// Makes a terminal init's controlling one.
         TakeTerminal { terminal: Fd },
-        /// Gives up every capability for good, in a helper that has no user namespace.
+        /// The same as [`Step::DropPrivileges`], in a helper that has no user namespace.
         Renounce,
         /// Has [`Step::Run`] put the command alone under a ruleset and a filter, and only then send
         /// [`Report::Ready`]. If it `listens`, init makes the calls that the filter holds: it changes

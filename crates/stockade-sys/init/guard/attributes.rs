@@ -1,13 +1,11 @@
 //! Modes, owners, times and lengths, which may change only where the command may write.
 
-use super::held::{Held, Reply, is_within, path_to};
-use super::{EPERM, legacy};
-use crate::calls::{EINVAL, Owned, Result, call};
-use crate::files::{AT_EMPTY_PATH, AT_FDCWD, PATH_MAX};
+use super::held::{Held, Reply, is_within};
+use super::legacy;
+use crate::calls::{EINVAL, EPERM, Owned, Result, call};
+use crate::files::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, PATH_MAX, path_to};
 use crate::numbers::*;
 use crate::wire::Fd;
-
-const NO_FOLLOW: usize = 0x100;
 
 const CHMOD: usize = legacy(90);
 const FCHMOD: usize = by_arch(91, 52);
@@ -49,7 +47,7 @@ pub fn change(held: &Held, roots: &[u8]) -> Option<Result<Reply>> {
         FCHMODAT => (Path(a, b, 0), Mode(c)),
         FCHMODAT2 => (Path(a, b, d), Mode(c)),
         CHOWN => (Path(here, a, 0), Owner(b, c)),
-        LCHOWN => (Path(here, a, NO_FOLLOW), Owner(b, c)),
+        LCHOWN => (Path(here, a, AT_SYMLINK_NOFOLLOW), Owner(b, c)),
         FCHOWN => (Descriptor(a), Owner(b, c)),
         FCHOWNAT => (Path(a, b, e), Owner(c, d)),
         UTIME => (Path(here, a, 0), Times(b, 0)),
@@ -73,13 +71,13 @@ fn find(held: &Held, target: Target) -> Result<Owned> {
         Target::Descriptor(fd) => return held.object((fd as Fd).max(-1)),
         Target::Path(base, address, flags) => (base as Fd, address, flags as u32 as usize),
     };
-    if flags & !(NO_FOLLOW | AT_EMPTY_PATH) != 0 {
+    if flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0 {
         return Err(EINVAL);
     }
     let mut buffer = [0; PATH_MAX];
     match held.text(address, &mut buffer)? {
         path if path.is_empty() && flags & AT_EMPTY_PATH != 0 => held.object(base),
-        path => held.find(base, path, flags & NO_FOLLOW == 0),
+        path => held.find(base, path, flags & AT_SYMLINK_NOFOLLOW == 0),
     }
 }
 

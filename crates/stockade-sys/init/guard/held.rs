@@ -1,16 +1,13 @@
-//! One held call, and the way to what its arguments name.
+//! One held call, and access to what its arguments name.
 
 use core::ffi::CStr;
 
-use crate::calls::{EINVAL, ENAMETOOLONG, ENOENT, Errno, Owned, Result, call, out, raw};
+use crate::calls::{EBADF, EFAULT, EINVAL, ENAMETOOLONG, ENOENT, Owned, Result, call};
 use crate::descendants::number;
 use crate::files::{self, AT_FDCWD, O_CLOEXEC, O_NOFOLLOW, O_PATH, PATH_MAX, ShortPath};
 use crate::notification::Notification;
 use crate::numbers::*;
 use crate::wire::{Fd, Wire};
-
-const EBADF: Errno = 9;
-const EFAULT: Errno = 14;
 
 pub struct Held {
     listener: Fd,
@@ -19,9 +16,9 @@ pub struct Held {
 
 pub enum Reply {
     Value(usize),
-    /// The kernel makes the call itself. This is safe only where it was judged by its registers, or
-    /// where Landlock will judge it.
-    GoOn,
+    /// The kernel makes the call itself. This is safe only where init checked nothing but its
+    /// registers, or where Landlock will check it.
+    Continue,
     /// Another process will answer.
     Later,
 }
@@ -42,7 +39,7 @@ impl Held {
     pub fn reply(&self, reply: Result<Reply>) {
         match reply {
             Ok(Reply::Value(value)) => self.call.answer(self.listener, Ok(value)),
-            Ok(Reply::GoOn) => self.call.let_go_on(self.listener),
+            Ok(Reply::Continue) => self.call.let_continue(self.listener),
             Ok(Reply::Later) => {}
             Err(errno) => self.call.answer(self.listener, Err(errno)),
         }
@@ -50,8 +47,8 @@ impl Held {
 
     /// While the call is held, its thread's id can name no other thread.
     fn is_still_held(&self) -> Result<()> {
-        const ID_VALID: u32 = 0x4008_2102;
-        call!(IOCTL, self.listener, ID_VALID, &[self.call.id]).map(drop)
+        const NOTIF_ID_VALID: u32 = 0x4008_2102;
+        call!(IOCTL, self.listener, NOTIF_ID_VALID, &[self.call.id]).map(drop)
     }
 
     pub fn read(&self, address: usize, buffer: &mut [u8]) -> Result<()> {
@@ -65,7 +62,7 @@ impl Held {
     }
 
     /// The caller's own open file, as a descriptor of init's.
-    pub fn borrow(&self, fd: Fd) -> Result<Owned> {
+    pub fn get_fd(&self, fd: Fd) -> Result<Owned> {
         const PIDFD_GETFD: usize = 438;
         let process = status_field(self.call.pid as i32, b"Tgid:\t")?;
         let process = Owned::from(call!(PIDFD_OPEN, process, 0))?;
@@ -74,20 +71,16 @@ impl Held {
     }
 
     /// Adds a descriptor to the caller's, and returns its number there.
-    pub fn give(&self, fd: &Owned, flags: usize) -> Result<usize> {
-        const ADD_DESCRIPTOR: u32 = 0x4018_2103;
+    pub fn add_fd(&self, fd: &Owned, flags: usize) -> Result<usize> {
+        const NOTIF_ADDFD: u32 = 0x4018_2103;
         let request = [self.call.id, (fd.0 as u64) << 32, (flags as u64) << 32];
-        call!(IOCTL, self.listener, ADD_DESCRIPTOR, &request)
+        call!(IOCTL, self.listener, NOTIF_ADDFD, &request)
     }
 
     /// What one of the caller's descriptors, or its working directory, refers to.
     pub fn object(&self, fd: Fd) -> Result<Owned> {
-        let process = ShortPath::new("/proc/").number(self.call.pid);
-        let path = match fd {
-            AT_FDCWD => process.text("/cwd"),
-            0.. => process.text("/fd/").number(fd as u32),
-            _ => return Err(EBADF),
-        };
+        (fd >= 0 || fd == AT_FDCWD).then_some(()).ok_or(EBADF)?;
+        let path = ShortPath::of_descriptor(self.call.pid, fd);
         let object = files::open(AT_FDCWD, path.path(), O_PATH);
         let object = object.map_err(|errno| if errno == ENOENT { EBADF } else { errno })?;
         self.is_still_held().map(|()| object)
@@ -96,7 +89,7 @@ impl Held {
     /// What a path of the caller's refers to. A link in `/proc` may lead into another mount
     /// namespace, where the same names mean other files, so only its own descriptors are followed.
     pub fn find(&self, base: Fd, path: &CStr, follows: bool) -> Result<Owned> {
-        const NO_MAGIC_LINKS: usize = 2;
+        const RESOLVE_NO_MAGICLINKS: usize = 2;
         let (base, path) = match own_descriptor(path) {
             Some((fd, rest)) if rest.is_empty() => return self.object(fd),
             Some((fd, rest)) => (fd, rest),
@@ -104,38 +97,27 @@ impl Held {
             None => (base, path),
         };
         let flags = O_PATH | O_CLOEXEC | if follows { 0 } else { O_NOFOLLOW };
-        let (base, how) = (self.object(base)?, [flags, 0, NO_MAGIC_LINKS]);
+        let (base, how) = (self.object(base)?, [flags, 0, RESOLVE_NO_MAGICLINKS]);
         Owned::from(call!(OPENAT2, base.0, path, &how, size_of_val(&how)))
     }
 }
 
 /// The descriptor and the rest, from a path such as `/proc/self/fd/3/name`.
 fn own_descriptor(path: &CStr) -> Option<(Fd, &CStr)> {
-    let leads: [&[u8]; 3] = [b"/proc/self/fd/", b"/proc/thread-self/fd/", b"/dev/fd/"];
+    let prefixes: [&[u8]; 3] = [b"/proc/self/fd/", b"/proc/thread-self/fd/", b"/dev/fd/"];
     let path = path.to_bytes_with_nul();
-    let after = leads.iter().find_map(|lead| path.strip_prefix(*lead))?;
-    let digits = after
-        .iter()
-        .take_while(|it| !matches!(it, b'/' | 0))
-        .count();
+    let after = prefixes.iter().find_map(|it| path.strip_prefix(*it))?;
+    let digits = after.iter().position(|it| matches!(it, b'/' | 0))?;
     let slashes = after[digits..].iter().take_while(|&&it| it == b'/').count();
     let rest = CStr::from_bytes_until_nul(&after[digits + slashes..]).ok()?;
     Some((number(&after[..digits])?, rest))
 }
 
-/// A path by which init reaches exactly this object.
-pub fn path_to(object: &Owned) -> ShortPath {
-    ShortPath::new("/proc/self/fd/").number(object.0 as u32)
-}
-
 /// Whether the object is one of `roots` or lies beneath one. The command can move nothing into or
 /// out of the directories that it may change, so the answer lasts.
 pub fn is_within(object: &Owned, mut roots: &[u8]) -> bool {
-    let (link, mut buffer) = (path_to(object), [0u8; PATH_MAX]);
-    let from = link.path().as_ptr() as usize;
-    let arguments = [AT_FDCWD as usize, from, out(&mut buffer), PATH_MAX];
-    // SAFETY: the kernel writes at most `PATH_MAX` bytes.
-    let Ok(length) = (unsafe { raw(READLINKAT, &arguments) }) else {
+    let mut buffer = [0; PATH_MAX];
+    let Ok(length) = files::read_link(files::path_to(object).path(), &mut buffer) else {
         return false;
     };
     let path = &buffer[..length];

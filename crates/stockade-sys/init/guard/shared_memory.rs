@@ -1,7 +1,7 @@
 //! POSIX semaphores and shared memory, which C libraries keep in `/dev/shm`.
 //!
 //! That directory is the host's and stays closed. The few calls that they make there are made in
-//! one of the command's own instead. Any other such call goes on, and Landlock judges it.
+//! one of the command's own instead. Any other such call continues, and Landlock checks it.
 
 use core::ffi::CStr;
 
@@ -16,7 +16,7 @@ const UNLINK: usize = by_arch(87, 35);
 const LINKAT: usize = by_arch(265, 37);
 
 const SHARED: &[u8] = b"/dev/shm/";
-/// What that gives way to, so that no name is `..` or meets a temporary file's.
+/// What replaces that prefix, so that no name is `..` or meets a temporary file's.
 const PREFIX: &[u8] = b".shared.";
 
 /// Answers the held call, if it is of this kind.
@@ -28,7 +28,7 @@ pub fn redirect(held: &Held, directory: &CStr) -> Option<Result<Reply>> {
         const CREATE_EXCLUSIVE_TRUNCATE: usize = 0o1300;
         let own = flags & CREATE_EXCLUSIVE_TRUNCATE | O_RDWR | O_NOFOLLOW | O_NONBLOCK;
         let file = Owned::from(call!(OPENAT, within()?.0, name, own, mode & 0o666))?;
-        held.give(&file, flags & O_CLOEXEC)
+        held.add_fd(&file, flags & O_CLOEXEC)
     };
     // AArch64 has only the forms that take directories.
     let (path, other) = if cfg!(target_arch = "x86_64") {
@@ -44,7 +44,7 @@ pub fn redirect(held: &Held, directory: &CStr) -> Option<Result<Reply>> {
             .map(|(old, new)| within().and_then(|at| call!(LINKAT, at.0, old, at.0, new, 0))),
         _ => return None,
     };
-    Some(made.map_or(Ok(Reply::GoOn), |made| made.map(Reply::Value)))
+    Some(made.map_or(Ok(Reply::Continue), |made| made.map(Reply::Value)))
 }
 
 /// The name that stands for a path directly in `/dev/shm`.

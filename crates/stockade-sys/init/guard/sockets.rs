@@ -3,9 +3,9 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use super::held::{Held, Reply, is_within, path_to};
+use super::held::{Held, Reply, is_within};
 use crate::calls::{self, EACCES, EINVAL, Owned, Result, call, out, raw};
-use crate::files::AT_FDCWD;
+use crate::files::{AT_FDCWD, path_to};
 use crate::numbers::*;
 use crate::wire::{Fd, Report};
 
@@ -13,7 +13,7 @@ pub const CONNECT: usize = by_arch(42, 203);
 pub const LISTEN: usize = by_arch(50, 201);
 const GETSOCKNAME: usize = by_arch(51, 204);
 
-const UNIX: [u8; 2] = 1u16.to_ne_bytes();
+const AF_UNIX: [u8; 2] = 1u16.to_ne_bytes();
 
 /// Room for any `struct sockaddr`, and a NUL after it.
 type Address = [u8; 129];
@@ -34,9 +34,9 @@ fn name_of(socket: &Owned) -> Result<Address> {
 /// Under an abstract name, the host's programs would take the command for a server of theirs.
 pub fn listen(held: &Held) -> Result<Reply> {
     let [socket, backlog, ..] = held.arguments();
-    let socket = held.borrow(socket as Fd)?;
+    let socket = held.get_fd(socket as Fd)?;
     let name = name_of(&socket)?;
-    if name.starts_with(&UNIX) {
+    if name.starts_with(&AF_UNIX) {
         path_in(&name)?;
     }
     call!(LISTEN, socket.0, backlog).map(Reply::Value)
@@ -45,12 +45,12 @@ pub fn listen(held: &Held) -> Result<Reply> {
 /// The command has a socket of another family only if it was given the network.
 pub fn connect(held: &Held, roots: &[u8]) -> Result<Reply> {
     let [socket, at, length, ..] = held.arguments();
-    let (socket, mut length) = (held.borrow(socket as Fd)?, length as u32 as usize);
+    let (socket, mut length) = (held.get_fd(socket as Fd)?, length as u32 as usize);
     let mut address: Address = [0; _];
     held.read(at, address[..128].get_mut(..length).ok_or(EINVAL)?)?;
     let server;
-    if name_of(&socket)?.starts_with(&UNIX) {
-        address.starts_with(&UNIX).then_some(()).ok_or(EINVAL)?;
+    if name_of(&socket)?.starts_with(&AF_UNIX) {
+        address.starts_with(&AF_UNIX).then_some(()).ok_or(EINVAL)?;
         server = held.find(AT_FDCWD, path_in(&address)?, true)?;
         is_within(&server, roots).then_some(()).ok_or(EACCES)?;
         let exact = path_to(&server);

@@ -185,11 +185,8 @@ impl Guarded {
             rules.push(self.hold(SIGNALS, When::Always));
         }
         if self.has_listener && self.has_own_shared_memory {
-            rules.extend(
-                SHARED_MEMORY
-                    .iter()
-                    .map(|&(calls, when)| self.hold(calls, when)),
-            );
+            let held = |&(calls, when)| self.hold(calls, when);
+            rules.extend(SHARED_MEMORY.iter().map(held));
         }
         rules.extend([
             self.hold(ATTRIBUTES, When::Always),
@@ -226,14 +223,10 @@ impl Guarded {
     }
 
     fn hold(&self, calls: &'static [c_long], when: When) -> Rule<'static> {
-        let action = match self.has_listener {
-            true => Action::Notify,
-            false => Action::Errno(EPERM),
-        };
-        Rule {
-            calls,
-            when,
-            action,
+        let mut rule = deny(calls, when, EPERM);
+        if self.has_listener {
+            rule.action = Action::Notify;
         }
+        rule
     }
 }

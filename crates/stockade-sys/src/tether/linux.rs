@@ -10,15 +10,15 @@ use super::check;
 const F_SETSIG: libc::c_int = 10;
 
 #[derive(Debug)]
-pub struct Line(PipeReader, PipeWriter);
+pub struct KillOnClose(PipeReader, PipeWriter);
 
-impl Line {
-    pub fn new() -> io::Result<Line> {
-        io::pipe().map(|(reader, writer)| Line(reader, writer))
+impl KillOnClose {
+    pub fn new() -> io::Result<KillOnClose> {
+        io::pipe().map(|(reader, writer)| KillOnClose(reader, writer))
     }
 
     /// What the child calls with its group's id. It only makes system calls.
-    pub fn fastener(&self) -> impl Fn(libc::pid_t) -> io::Result<()> + use<> {
+    pub fn attacher(&self) -> impl Fn(libc::pid_t) -> io::Result<()> + use<> {
         let ends = [self.0.as_raw_fd(), self.1.as_raw_fd()];
         move |group| {
             // SAFETY: every argument is a number, and the child has its own copy of each end.

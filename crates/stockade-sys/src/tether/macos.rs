@@ -12,13 +12,13 @@ use super::check;
 const WATCH: &str = r#"read -r group && { read -r _; kill -s KILL -- "-$group"; }"#;
 
 #[derive(Debug)]
-pub struct Line {
+pub struct KillOnClose {
     watcher: Child,
     pipe: ChildStdin,
 }
 
-impl Line {
-    pub fn new() -> io::Result<Line> {
+impl KillOnClose {
+    pub fn new() -> io::Result<KillOnClose> {
         let mut shell = Command::new("/bin/sh");
         (shell.args(["-c", WATCH]).env_clear().current_dir("/"))
             .process_group(0)
@@ -27,11 +27,11 @@ impl Line {
             .stderr(Stdio::null());
         let mut watcher = shell.spawn()?;
         let pipe = watcher.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Line { watcher, pipe })
+        Ok(KillOnClose { watcher, pipe })
     }
 
     /// What the child calls with its group's id. It neither allocates nor locks.
-    pub fn fastener(&self) -> impl Fn(libc::pid_t) -> io::Result<()> + use<> {
+    pub fn attacher(&self) -> impl Fn(libc::pid_t) -> io::Result<()> + use<> {
         let pipe = self.pipe.as_raw_fd();
         move |group| {
             let mut line = io::Cursor::new([0_u8; 16]);
@@ -43,7 +43,7 @@ impl Line {
     }
 }
 
-impl Drop for Line {
+impl Drop for KillOnClose {
     /// By now the group's id may be another's, so the shell goes before the pipe does.
     fn drop(&mut self) {
         let _ = self.watcher.kill();

@@ -12,7 +12,7 @@ use std::process::{Child, Command};
 /// The group is killed if this process ends, in any way, while it holds this.
 #[derive(Debug)]
 pub struct Tether {
-    _line: system::Line,
+    _pipe: system::KillOnClose,
 }
 
 impl Tether {
@@ -28,21 +28,21 @@ impl Tether {
         on_terminal: bool,
         others: &[BorrowedFd<'_>],
     ) -> io::Result<(Child, Tether)> {
-        let line = system::Line::new()?;
-        let fasten = line.fastener();
+        let pipe = system::KillOnClose::new()?;
+        let attach = pipe.attacher();
         // These copies lie above the numbers that they will take. Filling those numbers too keeps
         // the standard library from putting its own channel there.
         let first_free = 3 + others.len() as RawFd;
         let copy =
             |lowest| (others.iter()).map(move |fd| rustix::io::fcntl_dupfd_cloexec(fd, lowest));
         let copies: Vec<_> = copy(first_free).chain(copy(3)).collect::<Result<_, _>>()?;
-        let lifted: Vec<RawFd> = copies[..others.len()]
+        let high: Vec<RawFd> = copies[..others.len()]
             .iter()
             .map(AsRawFd::as_raw_fd)
             .collect();
         // SAFETY: the closure only makes system calls, and so neither allocates nor locks.
-        unsafe { command.pre_exec(move || prepare(&fasten, on_terminal, &lifted)) };
-        Ok((command.spawn()?, Tether { _line: line }))
+        unsafe { command.pre_exec(move || prepare(&attach, on_terminal, &high)) };
+        Ok((command.spawn()?, Tether { _pipe: pipe }))
     }
 }
 
@@ -54,13 +54,13 @@ fn check(result: libc::c_int) -> io::Result<libc::c_int> {
 }
 
 fn prepare(
-    fasten: impl Fn(libc::pid_t) -> io::Result<()>,
+    attach: impl Fn(libc::pid_t) -> io::Result<()>,
     on_terminal: bool,
     others: &[RawFd],
 ) -> io::Result<()> {
     // SAFETY: every argument is a number, and the child has its own copy of each descriptor.
     unsafe {
-        fasten(check(libc::setsid())?)?;
+        attach(check(libc::setsid())?)?;
         if on_terminal {
             check(libc::ioctl(0, libc::TIOCSCTTY as _, 0))?;
         }

@@ -45,7 +45,7 @@ impl Sid {
 /// Whether `process` is in the AppContainer `sid` and has no capability.
 pub(super) fn is_contained(process: HANDLE, sid: &Sid) -> io::Result<bool> {
     // Both answers begin with a 32-bit number.
-    let number = |class| ask(process, class, |answer| Ok(answer[0] as u32));
+    let number = |class| query(process, class, |answer| Ok(answer[0] as u32));
     Ok(number(TokenIsAppContainer)? != 0
         && sid_in(process, TokenAppContainerSid)? == *sid
         && number(TokenCapabilities)? == 0)
@@ -53,12 +53,12 @@ pub(super) fn is_contained(process: HANDLE, sid: &Sid) -> io::Result<bool> {
 
 fn sid_in(process: HANDLE, class: TOKEN_INFORMATION_CLASS) -> io::Result<Sid> {
     // SAFETY: both classes begin with a pointer, null or to a SID further on in the answer.
-    ask(process, class, |answer| unsafe {
+    query(process, class, |answer| unsafe {
         Sid::copy_of(answer[0] as PSID)
     })
 }
 
-fn ask<T>(
+fn query<T>(
     process: HANDLE,
     class: TOKEN_INFORMATION_CLASS,
     read: impl FnOnce(&[usize]) -> io::Result<T>,
@@ -85,13 +85,4 @@ fn ask<T>(
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_ordinary_process_is_in_no_container() {
-        // SAFETY: the call has no arguments, and cannot fail.
-        let process = unsafe { GetCurrentProcess() };
-        assert!(!is_contained(process, &Sid::of_caller().unwrap()).unwrap());
-    }
-}
+mod tests;

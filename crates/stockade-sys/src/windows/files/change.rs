@@ -71,19 +71,19 @@ pub fn remove(entry: impl AsHandle) -> io::Result<()> {
             | FILE_DISPOSITION_FLAG_POSIX_SEMANTICS
             | FILE_DISPOSITION_FLAG_IGNORE_READONLY_ATTRIBUTE,
     };
-    tell(&entry, FileDispositionInfoEx, &posix).or_else(|error| {
+    set_information(&entry, FileDispositionInfoEx, &posix).or_else(|error| {
         if error.kind() == io::ErrorKind::DirectoryNotEmpty {
             return Err(error);
         }
         set_read_only(&entry, false)?;
         let on_close = FILE_DISPOSITION_INFO { DeleteFile: true };
-        tell(&entry, FileDispositionInfo, &on_close)
+        set_information(&entry, FileDispositionInfo, &on_close)
     })
 }
 
 /// The entry may have been opened for any purpose.
 pub fn set_read_only(entry: impl AsHandle, read_only: bool) -> io::Result<()> {
-    let old = look::ask::<FILE_BASIC_INFO>(&entry, FileBasicInfo)?.FileAttributes;
+    let old = look::query::<FILE_BASIC_INFO>(&entry, FileBasicInfo)?.FileAttributes;
     if (old & FILE_ATTRIBUTE_READONLY != 0) == read_only {
         return Ok(());
     }
@@ -111,13 +111,13 @@ pub fn set_times(
 }
 
 fn set_basics(entry: impl AsHandle, new: &FILE_BASIC_INFO) -> io::Result<()> {
-    tell(&entry, FileBasicInfo, new).or_else(|_| {
+    set_information(&entry, FileBasicInfo, new).or_else(|_| {
         let itself = (Some(entry.as_handle()), Path::new("."));
-        tell(open(itself, Purpose::SetAttributes)?, FileBasicInfo, new)
+        set_information(open(itself, Purpose::SetAttributes)?, FileBasicInfo, new)
     })
 }
 
-fn tell<T>(entry: impl AsHandle, class: i32, value: &T) -> io::Result<()> {
+fn set_information<T>(entry: impl AsHandle, class: i32, value: &T) -> io::Result<()> {
     let (value, size) = (std::ptr::from_ref(value).cast(), size_of::<T>() as u32);
     // SAFETY: Windows reads no more than `size` bytes.
     check(unsafe { SetFileInformationByHandle(raw(&entry), class, value, size) })

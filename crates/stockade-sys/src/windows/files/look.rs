@@ -44,10 +44,10 @@ pub fn status(handle: impl AsHandle) -> io::Result<Status> {
     let mut found = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and the structure is the one that the call fills.
     check(unsafe { GetFileInformationByHandle(raw(&handle), &mut found) })?;
-    let times: FILE_BASIC_INFO = ask(&handle, FileBasicInfo)?;
+    let times: FILE_BASIC_INFO = query(&handle, FileBasicInfo)?;
     let has = |attribute| found.dwFileAttributes & attribute != 0;
     let tag = match has(FILE_ATTRIBUTE_REPARSE_POINT) {
-        true => ask::<FILE_ATTRIBUTE_TAG_INFO>(&handle, FileAttributeTagInfo)?.ReparseTag,
+        true => query::<FILE_ATTRIBUTE_TAG_INFO>(&handle, FileAttributeTagInfo)?.ReparseTag,
         false => 0,
     };
     let join = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
@@ -77,7 +77,7 @@ fn kind_of(attributes: u32, tag: u32) -> Kind {
 }
 
 /// `T` is made of integers alone.
-pub(super) fn ask<T: Default>(handle: impl AsHandle, class: i32) -> io::Result<T> {
+pub(super) fn query<T: Default>(handle: impl AsHandle, class: i32) -> io::Result<T> {
     let mut value = T::default();
     let (place, size) = ((&raw mut value).cast(), size_of::<T>() as u32);
     // SAFETY: Windows writes no more than `size` bytes, and any bytes are a valid `T`.

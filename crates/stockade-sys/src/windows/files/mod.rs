@@ -50,7 +50,7 @@ pub type Place<'a> = (Option<BorrowedHandle<'a>>, &'a Path);
 /// rename and remove it.
 pub fn open(place: Place<'_>, purpose: Purpose) -> io::Result<OwnedHandle> {
     let handle = open_with(place, purpose, FILE_OPEN_REPARSE_POINT)?;
-    // `GIT~1` may be the short name of `.git`. An entry must be judged under its own name.
+    // `GIT~1` may be the short name of `.git`. An entry must be checked under its own name.
     if place.0.is_some() && place.1.as_os_str().as_encoded_bytes().contains(&b'~') {
         let own = look::own_name(&handle)?.to_string_lossy().to_lowercase();
         if own != place.1.to_string_lossy().to_lowercase() {

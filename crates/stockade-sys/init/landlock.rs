@@ -1,0 +1,25 @@
+//! Making and enforcing a Landlock ruleset.
+
+use core::ffi::CStr;
+
+use crate::calls::{Owned, Result, call};
+use crate::files;
+use crate::numbers::*;
+use crate::wire::Fd;
+
+pub fn new_ruleset(rights: u64, scopes: u64) -> Result<Owned> {
+    let handled = [rights, 0, scopes];
+    let size = size_of_val(&handled);
+    Owned::from(call!(LANDLOCK_CREATE_RULESET, &handled, size, 0))
+}
+
+pub fn allow(ruleset: Fd, at: Fd, path: &CStr, rights: u64) -> Result<()> {
+    const PATH_BENEATH: i32 = 1;
+    let place = files::locate(at, path)?;
+    let rule = [rights, place.0 as u64];
+    call!(LANDLOCK_ADD_RULE, ruleset, PATH_BENEATH, &rule, 0).map(drop)
+}
+
+pub fn restrict(ruleset: Fd) -> Result<()> {
+    call!(LANDLOCK_RESTRICT_SELF, ruleset, 0).map(drop)
+}
