@@ -12,6 +12,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 TARGET = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target")
 CACHE = TARGET / "tmp/compat"
 PAGE = "docs/compatibility.md"
+SEMVER_CHECKS = "cargo-semver-checks@0.51.0"
 
 # With the examples, Cargo chooses the features that the tests do, so their build is reused.
 BUILD = ["build", "--bins", "--examples"]
@@ -72,6 +73,18 @@ def rustdoc(source: Path, crate: str) -> Path:
     """Rustdoc's JSON for one crate of a source tree."""
     arguments = ["rustdoc", "--lib", "--all-features", "--package", crate, "--", *RUSTDOC_JSON]
     return _built(source, arguments, f"doc/{crate.replace('-', '_')}.json")
+
+
+def semver_checks() -> Path:
+    """Installs cargo-semver-checks if it is missing. Its version has to know this rustdoc's JSON."""
+    root = CACHE / SEMVER_CHECKS
+    program = root / "bin/cargo-semver-checks"
+    if not program.exists():
+        # Optimising it would take far longer than it runs for.
+        profile = ["profile.dev.debug=false", 'profile.dev.package."*".opt-level=0']
+        command = ["cargo", "install", "--locked", "--debug", "--root", str(root), SEMVER_CHECKS]
+        subprocess.run([*command, *(f"--config={each}" for each in profile)], check=True)
+    return program
 
 
 def _built(source: Path, arguments: list[str], product: str) -> Path:
