@@ -76,7 +76,7 @@ def rustdoc(source: Path, crate: str) -> Path:
 
 
 def semver_checks() -> Path:
-    """Installs cargo-semver-checks if it is missing. Its version has to know this rustdoc's JSON."""
+    """Installs cargo-semver-checks if need be. Its version has to know this rustdoc's JSON."""
     root = CACHE / SEMVER_CHECKS
     program = root / "bin/cargo-semver-checks"
     if not program.exists():

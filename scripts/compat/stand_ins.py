@@ -20,7 +20,9 @@ def wrapped(script: str) -> StandIn:
 
     def make(version: Version, scratch: Path) -> Version:
         path = _directory(scratch) / "stockade"
-        path.write_text(f'#!/bin/sh\nreal() {{ {shlex.quote(str(version.binary))} "$@"; }}\n{script}')
+        path.write_text(
+            f'#!/bin/sh\nreal() {{ {shlex.quote(str(version.binary))} "$@"; }}\n{script}'
+        )
         path.chmod(0o755)
         return replace(version, binary=path)
 

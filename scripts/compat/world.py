@@ -81,7 +81,9 @@ class World:
         }
 
     def run(self, *words: str | Path, stdin: str = "") -> Ran:
-        return subprocess.run(words, input=stdin, capture_output=True, timeout=120, **self.options())
+        return subprocess.run(
+            words, input=stdin, capture_output=True, timeout=120, **self.options()
+        )
 
     def host(self, line: str) -> None:
         output(self.run("sh", "-ec", line))
