@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from drafts import directly
-from world import USERS, Failed, Pair, Ran, World, output, tree_differences
+from world import USERS, Failed, Pair, Ran, Tree, Version, World, output, tree_differences
 
 # Those marked `?` do not exist on every processor.
 CALLS = "mkdirat,linkat,symlinkat,unlinkat,fchmod,fchmodat,?renameat,?renameat2,?rename,?unlink"
@@ -27,22 +27,33 @@ def check(pair: Pair) -> Iterator[str]:
         world, ran = _apply(pair, f"inject={call}:signal=KILL:when={number}")
         if ran.returncode != -signal.SIGKILL:
             raise Failed(f"the release was not killed at {call} {number}: {ran.stderr}")
-        journals = {path.name for path in world.state.glob("drafts/*/.*.json")}
+        journals = _journals(world)
         left = world.tree()
         if left not in (before, after):
             part_way |= journals
         is_committed = ".committed.json" in journals or left == after
-        drafts = world.json(pair.current, "drafts --json")["drafts"]
-        lost = list(tree_differences(after if is_committed else before, world.tree()))
-        if len(drafts) != (0 if is_committed else 1):
-            lost.append(f"{len(drafts)} drafts are left")
-        elif not is_committed:
-            output(world.stockade(pair.current, "apply"))
-            lost += tree_differences(after, world.tree())
-        lost += (f"{path.name} is left" for path in world.state.glob("drafts/*/.*.json"))
+        lost = _recover(world, pair.current, after if is_committed else before, after)
         yield from (f"killed at {call} {number}: {each}" for each in lost)
     if part_way != {".preparing.json", ".committed.json"}:
         raise Failed(f"the tree was not left part-way on both sides of the commit: {part_way}")
+
+
+def _recover(world: World, version: Version, recovered: Tree, after: Tree) -> Iterator[str]:
+    """Any command finishes a committed apply, and undoes another so that it can be made again."""
+    listing = world.stockade(version, "drafts --json")
+    yield from tree_differences(recovered, world.tree())
+    if listing.returncode != 0:
+        yield f"`drafts` exits {listing.returncode}: {listing.stdout.strip()}"
+        return
+    if recovered != after:
+        output(world.stockade(version, "apply"))
+        yield from tree_differences(after, world.tree())
+    if world.json(version, "drafts --json")["drafts"] or _journals(world):
+        yield "the draft or its journal is left"
+
+
+def _journals(world: World) -> set[str]:
+    return {path.name for path in world.state.glob("drafts/*/.*.json")}
 
 
 def _steps(pair: Pair) -> list[tuple[str, int]]:

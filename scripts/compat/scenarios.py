@@ -76,7 +76,7 @@ OTHERS = [
     Step(0, "doctor --json"),
     Step(125, "run --json --backend copied_tree true"),
     Step(0, "run --json --backend copied_tree --waive all true"),
-    Step(127, "python --json -c pass"),
+    Step(125, "python --json -c pass"),
     Step(0, "drafts --json"),
     Step(125, "diff --json"),
     Step(125, "apply --json"),
