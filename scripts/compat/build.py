@@ -1,10 +1,14 @@
 """Exports a release from git's history, and builds what the checks compare."""
 
+import functools
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,14 +17,12 @@ TARGET = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target")
 CACHE = TARGET / "tmp/compat"
 PAGE = "docs/compatibility.md"
 SEMVER_CHECKS = "cargo-semver-checks@0.51.0"
+INSTALLING = threading.Lock()
 
-# With the examples, Cargo chooses the features that the tests do, so their build is reused.
-BUILD = ["build", "--bins", "--examples"]
-# Private and hidden items too, since cargo-semver-checks asks for them.
-RUSTDOC_JSON = [
-    *("-Zunstable-options", "--output-format=json", "--cap-lints=allow"),
-    *("--document-private-items", "--document-hidden-items"),
-]
+# These give the dependencies the features that they have in the tests and under Clippy, so what
+# was compiled for those is reused.
+BUILD = ("build", "--bins", "--examples")
+DOCUMENT = ("doc", "--no-deps", "--all-features", "--document-private-items")
 
 
 class CannotCheck(Exception):
@@ -66,40 +68,48 @@ def export(release: Release) -> Path:
 
 def binary(source: Path) -> Path:
     """The `stockade` command of a source tree, in a debug build."""
-    return _built(source, BUILD, "debug/stockade")
+    return _built(source, BUILD, ["debug/stockade"])[0]
 
 
-def rustdoc(source: Path, crate: str) -> Path:
-    """Rustdoc's JSON for one crate of a source tree."""
-    arguments = ["rustdoc", "--lib", "--all-features", "--package", crate, "--", *RUSTDOC_JSON]
-    return _built(source, arguments, f"doc/{crate.replace('-', '_')}.json")
+def rustdoc(source: Path, crates: Sequence[str]) -> dict[str, Path]:
+    """Rustdoc's JSON for each of these crates of a source tree."""
+    products = [f"doc/{crate.replace('-', '_')}.json" for crate in crates]
+    return dict(zip(crates, _built(source, DOCUMENT, products), strict=True)) if crates else {}
 
 
 def semver_checks() -> Path:
     """Installs cargo-semver-checks if need be. Its version has to know this rustdoc's JSON."""
     root = CACHE / SEMVER_CHECKS
     program = root / "bin/cargo-semver-checks"
-    if not program.exists():
-        # Optimising it would take far longer than it runs for.
-        profile = ["profile.dev.debug=false", 'profile.dev.package."*".opt-level=0']
-        command = ["cargo", "install", "--locked", "--debug", "--root", str(root), SEMVER_CHECKS]
-        subprocess.run([*command, *(f"--config={each}" for each in profile)], check=True)
+    with INSTALLING:
+        if not program.exists():
+            print(f"installing {SEMVER_CHECKS}, which takes minutes", file=sys.stderr)
+            # Optimising it would take far longer than it runs for.
+            profile = ["debug=false", "incremental=false", 'package."*".opt-level=0']
+            command: list[str | Path] = [
+                *("cargo", "install", "--quiet", "--locked", "--debug", SEMVER_CHECKS),
+                *("--root", root, "--target-dir", root / "target"),
+                *(f"--config=profile.dev.{each}" for each in profile),
+            ]
+            subprocess.run(command, check=True)
+            shutil.rmtree(root / "target")
     return program
 
 
-def _built(source: Path, arguments: list[str], product: str) -> Path:
+def _built(source: Path, arguments: tuple[str, ...], products: list[str]) -> list[Path]:
     if source == CHECKOUT:
         _cargo(CHECKOUT, TARGET, arguments)
-        return TARGET / product
+        return [TARGET / product for product in products]
     # Cargo names a workspace's own crates alike wherever the workspace lies, and judges them fresh
     # by their files' times. In one target directory, either tree could be given the other's code.
     target = source / "target"
-    kept = source / "built" / _toolchain() / Path(product).name
-    if not kept.exists():
+    kept = [source / "built" / _toolchain() / product for product in products]
+    if not all(path.exists() for path in kept):
         _copy_units(_cargo(CHECKOUT, TARGET, arguments), target)
         _cargo(source, target, arguments)
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        (target / product).rename(kept)
+        for product, path in zip(products, kept, strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (target / product).rename(path)
         shutil.rmtree(target)
     return kept
 
@@ -109,8 +119,9 @@ def _toolchain() -> str:
     return subprocess.check_output(["rustc", "--version"], text=True).split()[1]
 
 
-def _cargo(source: Path, target: Path, arguments: list[str]) -> set[str]:
-    """Runs Cargo, and returns the hashes in the names of the registry's crates that it used."""
+@functools.cache
+def _cargo(source: Path, target: Path, arguments: tuple[str, ...]) -> set[str]:
+    """Runs Cargo once, and returns the hashes in the names of the registry's crates that it used."""
     command = ["cargo", arguments[0], "--locked", "--message-format=json-render-diagnostics"]
     rustdoc = Path(__file__).with_name("rustdoc")
     variables = {**os.environ, "CARGO_TARGET_DIR": str(target), "RUSTDOC": str(rustdoc)}

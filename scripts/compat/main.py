@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -96,7 +97,8 @@ def main() -> int:
     sources = {release: build.export(release) for release in releases}
     crates = rust.CRATES if any(name.startswith("rust-") for name in names) else ()
     if "rust-semver" in names:
-        build.semver_checks()
+        # The other checks keep one core busy at most.
+        threading.Thread(target=build.semver_checks).start()
     # An unprivileged user has to reach it, and /tmp may have no extended attributes.
     scratch = Path(tempfile.mkdtemp(prefix="stockade-compat-", dir="/var/tmp"))
     passed = []
@@ -120,7 +122,7 @@ def _version(source: Path, directory: Path, crates: tuple[str, ...]) -> Version:
     directory.mkdir()
     binary = Path(shutil.copy(build.binary(source), directory))
     binary.chmod(0o755)
-    return Version(source, binary, {crate: build.rustdoc(source, crate) for crate in crates})
+    return Version(source, binary, build.rustdoc(source, crates))
 
 
 def _passes(name: str, pair: Pair) -> bool:
