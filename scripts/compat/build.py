@@ -23,6 +23,8 @@ INSTALLING = threading.Lock()
 # was compiled for those is reused.
 BUILD = ("build", "--bins", "--examples")
 DOCUMENT = ("doc", "--no-deps", "--all-features", "--document-private-items")
+# Cargo sees these change, and so never takes an earlier `cargo doc` for this one.
+RUSTDOCFLAGS = "-Zunstable-options --output-format=json --document-hidden-items --cap-lints=allow"
 
 
 class CannotCheck(Exception):
@@ -125,6 +127,7 @@ def _cargo(source: Path, target: Path, arguments: tuple[str, ...]) -> set[str]:
     command = ["cargo", arguments[0], "--locked", "--message-format=json-render-diagnostics"]
     rustdoc = Path(__file__).with_name("rustdoc")
     variables = {**os.environ, "CARGO_TARGET_DIR": str(target), "RUSTDOC": str(rustdoc)}
+    variables["RUSTDOCFLAGS"] = RUSTDOCFLAGS
     lines = subprocess.check_output([*command, *arguments[1:]], cwd=source, env=variables)
     units: set[str] = set()
     for message in map(json.loads, lines.splitlines()):

@@ -1,5 +1,6 @@
 """The Rust interface: cargo-semver-checks, and two things that it does not look at."""
 
+import functools
 import json
 import subprocess
 from collections.abc import Iterator
@@ -38,6 +39,7 @@ def check_types(pair: Pair) -> Iterator[str]:
                 yield f"{crate}::{path} has another type"
 
 
+@functools.cache
 def _types(rustdoc: Path) -> dict[str, Any]:
     crate = json.loads(rustdoc.read_text())
     index = crate["index"]
