@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use stockade_sys::windows::machine;
 
-use crate::Environment;
+use super::Environment;
 
 pub const HOME_NAMES: &[&str] = &["HOME", "USERPROFILE"];
 pub const TEMPORARY_NAMES: &[&str] = &["TEMP", "TMP", "TMPDIR"];

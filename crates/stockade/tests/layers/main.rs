@@ -28,11 +28,11 @@ const LAYERS: &[&[&str]] = &[
 
 /// What an auditor must read to know how the namespace backend confines a command.
 const NAMESPACE_MECHANISM: &[&str] = &[
-    "backends::contract",
     "backends::linux::cgroup",
     "backends::linux::helper",
     "backends::linux::mount_table",
     "backends::linux::namespaces",
+    "backends::linux::steps",
 ];
 const MOST_MECHANISM_LINES: usize = 3500;
 
