@@ -7,6 +7,7 @@
 
 #[cfg(target_os = "linux")]
 mod deadline;
+pub mod files;
 mod heap;
 #[cfg(target_os = "linux")]
 mod helper;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 pub trait RealPath {
     /// `canonicalize`, but on Windows as people and programs spell a path, with no `\\?\`.
@@ -14,6 +14,26 @@ impl RealPath for Path {
     fn real_path(&self) -> io::Result<PathBuf> {
         self.canonicalize().map(plain)
     }
+}
+
+/// An absolute path with links resolved in the part of it that exists.
+pub fn real_path_of(path: &Path) -> PathBuf {
+    let existing = |ancestor| {
+        Some((
+            Path::real_path(ancestor).ok()?,
+            path.strip_prefix(ancestor).ok()?,
+        ))
+    };
+    let Some((mut resolved, rest)) = path.ancestors().find_map(existing) else {
+        return path.to_owned();
+    };
+    for component in rest.components() {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            name => resolved.push(name),
+        }
+    }
+    resolved
 }
 
 /// Takes the `\\?\` off a path on a drive or a share.

@@ -28,6 +28,8 @@ pub struct Explanation {
     /// What does not work as it would with namespaces.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) costs: Vec<String>,
+    #[serde(skip)]
+    pub(crate) writes_in_place: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -78,6 +80,7 @@ impl Explanation {
             network: Vec::new(),
             differences: view.difference_notes(),
             costs: Vec::new(),
+            writes_in_place: view.writes_in_place(),
             env,
             limits: Ceilings {
                 memory_bytes: enforced.memory,

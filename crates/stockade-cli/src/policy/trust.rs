@@ -27,9 +27,7 @@ impl Record {
 
     fn write(&self, hashes: [String; 2]) -> io::Result<()> {
         std::fs::create_dir_all(self.0.parent().unwrap_or(&self.0))?;
-        let unfinished = self.0.with_extension(std::process::id().to_string());
-        std::fs::write(&unfinished, hashes.join("\n") + "\n")?;
-        std::fs::rename(unfinished, &self.0)
+        stockade_sys::files::replace(&self.0, (hashes.join("\n") + "\n").as_bytes())
     }
 }
 

@@ -12,6 +12,9 @@ use super::fields::{Fields, invalid};
 use crate::request::{Command, Input};
 use crate::streams::Keyboard;
 
+/// Well within the minute after which many clients give a call up.
+pub(super) const USUAL_WAIT: Duration = Duration::from_secs(30);
+
 pub(super) const EXEC_FIELDS: &[&str] = &["arm", "where", "cwd", "stdin", "timeout_ms", "tty"];
 const JOB_FIELDS: &[&str] = &["action", "handle", "text", "timeout_ms"];
 const CHANGES_FIELDS: &[&str] = &["action", "draft", "paths"];

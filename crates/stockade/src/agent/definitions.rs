@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use stockade_policy::{GrantSet, Keep, SandboxError};
 
-use super::builder::{Settings, Writes};
 use super::schemas;
+use super::settings::{Settings, Writes};
 use crate::base::os::RealPath;
 use crate::confined::Confined;
 use crate::drafts::UNNAMED_DRAFTS_KEPT;

@@ -20,24 +20,26 @@ mod output;
 mod reply;
 mod report;
 mod schemas;
+mod settings;
 mod tools;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use stockade_policy::{GrantSet, SandboxError};
 
+use crate::base::sync::lock;
 use crate::confined::Confined;
 use arguments::Request;
 pub use batch::{Batch, BatchAnswer};
 pub use builder::ExecToolBuilder;
-use builder::{Settings, Writes};
 pub use call::{Operation, ToolCall, ToolResult};
 pub use definitions::ToolDefinition;
 pub use failure::{FailureClass, ShellTally};
 use jobs::Table;
 use reply::Reply;
+use settings::{Settings, Writes};
 use tools::KnownDrafts;
 
 /// Gives an agent the `exec`, `job` and `changes` tools, as JSON in and JSON and text out.
@@ -136,9 +138,4 @@ fn panicked() -> SandboxError {
         "it met an internal error",
         "check whether it took effect before you repeat it; other calls still work",
     )
-}
-
-/// A panic in one call must not take the others with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

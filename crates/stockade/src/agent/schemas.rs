@@ -5,9 +5,8 @@
 use serde_json::{Value, json};
 use stockade_policy::DEFAULT_TIMEOUT;
 
-use super::arguments::{CHANGES_ACTIONS, JOB_ACTIONS};
-use super::builder::Settings;
-use super::tools::USUAL_WAIT;
+use super::arguments::{CHANGES_ACTIONS, JOB_ACTIONS, USUAL_WAIT};
+use super::settings::Settings;
 
 fn closed(properties: Value, required: &[&str]) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})

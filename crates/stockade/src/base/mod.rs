@@ -1,8 +1,13 @@
 //! What every other layer stands on: directory handles, durable writes, paths and git's formats.
 
 pub mod files;
-pub mod git_config;
+pub mod fingerprint;
+pub mod git;
 pub mod id;
 pub mod os;
+pub mod paths;
 pub mod places;
 pub mod resolve;
+pub mod stored_path;
+pub mod sync;
+pub mod text;

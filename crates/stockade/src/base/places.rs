@@ -10,6 +10,7 @@ use stockade_policy::SandboxError;
 
 use super::os::{is_shortage, make_private_directories};
 use super::resolve::{real_path_of, resolve_beneath};
+use crate::base::paths::path_variable;
 
 /// Absolute paths, resolved through links as far as they exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,9 +85,7 @@ impl Places {
 
 /// Where programs keep their settings, as the environment spells it.
 pub(crate) fn config_home() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-    let usual = || Some(std::env::home_dir()?.join(".config"));
-    named.filter(|path| path.is_absolute()).or_else(usual)
+    path_variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))
 }
 
 /// The state directory, for the command line's own records. It is no stable interface.

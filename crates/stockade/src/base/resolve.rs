@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::os::RealPath;
+pub use stockade_sys::paths::real_path_of;
+
 use super::os::io::Errno;
 
 pub const MAX_LINKS: usize = 40;
@@ -95,26 +96,6 @@ pub(super) fn resolve_beneath(mut real: PathBuf, names: &Path) -> PathBuf {
         }
     }
     real
-}
-
-/// An absolute path with links resolved in the part of it that exists.
-pub(crate) fn real_path_of(path: &Path) -> PathBuf {
-    let existing = |ancestor| {
-        Some((
-            Path::real_path(ancestor).ok()?,
-            path.strip_prefix(ancestor).ok()?,
-        ))
-    };
-    let Some((mut resolved, rest)) = path.ancestors().find_map(existing) else {
-        return path.to_owned();
-    };
-    for component in rest.components() {
-        match component {
-            Component::ParentDir => _ = resolved.pop(),
-            name => resolved.push(name),
-        }
-    }
-    resolved
 }
 
 #[cfg(test)]

@@ -69,6 +69,6 @@ impl Fixture {
 
 impl Drop for Fixture {
     fn drop(&mut self) {
-        let _ = crate::base::files::remove_all(rustix::fs::CWD, self.scratch.path());
+        let _ = crate::base::files::remove_all(self.scratch.path());
     }
 }

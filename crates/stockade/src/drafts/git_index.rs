@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::git::{ID_LENGTHS, Side, digest};
-use super::store::Fingerprint;
-use crate::base::files::{Node, Tree};
+use crate::base::files::{Node, SECOND, Tree};
+use crate::base::fingerprint::Fingerprint;
+use crate::base::git::{ID_LENGTHS, digest};
 
-const LARGEST: u64 = 128 << 20;
+pub const LARGEST: u64 = 128 << 20;
 const LONGEST_PATH: usize = 4096;
 
 /// Each entry begins with ten 32-bit fields from `stat`, of which only the mode is staged.
@@ -29,16 +29,7 @@ impl Index {
         Index::parse(tree.read(path, LARGEST).ok()?)
     }
 
-    /// The same for a git directory. Where it has no index, nothing is staged.
-    pub fn of(side: &Side, git_directory: &Path) -> Option<Index> {
-        let path = git_directory.join("index");
-        match side.node(&path) {
-            Some(_) => Index::parse(side.read(&path, LARGEST)?),
-            None => Some(Index::default()),
-        }
-    }
-
-    fn parse(bytes: Vec<u8>) -> Option<Index> {
+    pub fn parse(bytes: Vec<u8>) -> Option<Index> {
         let fit = |length| Some((length, walk(&bytes, length, &mut |_, _| {})?));
         let (id_length, entries_end) = ID_LENGTHS.into_iter().find_map(fit)?;
         Some(Index {
@@ -84,7 +75,6 @@ impl Index {
     /// The file again, with what `stat` says of each entry for which `verified` gives it. That is
     /// given an entry's path and id, and is not asked about a conflict.
     pub fn refreshed(&self, verified: impl Fn(&[u8], &[u8]) -> Option<Node>) -> Vec<u8> {
-        const SECOND: i64 = 1_000_000_000;
         let mut bytes = self.bytes[..self.bytes.len() - self.id_length].to_vec();
         walk(&self.bytes, self.id_length, &mut |path, fields| {
             let (id, flags) = fields[STAT_FIELDS..].split_at(self.id_length);

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use stockade_policy::SandboxError;
 
 use super::store::{Holds, Record};
-use crate::base::files::{Kind, Tree, names_in};
+use crate::base::files::{Kind, Tree};
 
 /// One draft of a workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -71,8 +71,8 @@ fn size_of(draft: &Path) -> u64 {
                 if node.is_directory()
                     && path.as_os_str().len() < 2 * super::layer::LONGEST_PATH =>
             {
-                let names = tree.directory(&path).and_then(names_in).unwrap_or_default();
-                pending.extend(names.iter().map(|(name, _)| path.join(name)));
+                let names = tree.names(&path).unwrap_or_default();
+                pending.extend(names.iter().map(|name| path.join(name)));
             }
             _ => {}
         }

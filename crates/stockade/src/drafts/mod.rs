@@ -24,7 +24,7 @@ pub use api::Drafts;
 pub use apply::{
     Applied, ApplyOptions, ApplyProgress, LeftOut, Reason as LeftOutReason, Recovered,
 };
-pub(crate) use classify::{Watch, sensitive_paths};
+
 pub(crate) use copied::Copies;
 pub use diff::{Diff, DiffStyle, FileChange};
 pub use listing::DraftInfo;
@@ -34,6 +34,3 @@ pub(crate) use staging::shared::{Share, SharedDraft, Turn};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 pub use store::UNNAMED_DRAFTS_KEPT;
-#[cfg(any(windows, test))]
-pub(crate) use store::stored_path;
-pub(crate) use summary::some_of;

@@ -6,9 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::classify::{Class, Repository, beneath, classify, judge};
+use super::classify::{Class, Repository, classify, judge};
 use super::git::Sides;
-use super::layer::{Depth, Entry, Layer};
+use super::layer::{Depth, Entry, Layer, beneath, position_of};
 use super::store::StoredDraft;
 use super::summary::shown_path;
 use crate::base::files::Tree;
@@ -143,10 +143,7 @@ impl Part {
             Err(_) if self.layer.root.starts_with(absolute) => Path::new(""),
             Err(_) => return 0,
         };
-        let Ok(start) = self
-            .entries
-            .binary_search_by(|entry| entry.path.as_path().cmp(path))
-        else {
+        let Some(start) = position_of(&self.entries, path) else {
             return 0;
         };
         let choice = match self.classes[start] {

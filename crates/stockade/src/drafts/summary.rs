@@ -1,7 +1,6 @@
 //! What a run's result says of its changes.
 
 use std::ffi::OsStr;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use stockade_policy::Changes;
@@ -9,8 +8,7 @@ use stockade_policy::Changes;
 use super::classify::{Class, classify};
 use super::layer::{Entry, Layer};
 use crate::base::files::{CLOCK_LAG, Nanos, Node};
-
-const NAMED_IN_A_SENTENCE: usize = 10;
+use crate::base::text::{NAMED_IN_A_SENTENCE, some_of};
 
 /// What tools make for their own speed, and make again if it is missing.
 #[rustfmt::skip]
@@ -27,19 +25,6 @@ pub fn shown_path(workspace: &Path, root: &Path, path: &Path) -> PathBuf {
         (true, true) => ".".into(),
         (false, true) => root.to_owned(),
         _ => root.join(path),
-    }
-}
-
-/// The first few items, and how many more there are.
-pub fn some_of(mut items: impl Iterator<Item: Display>) -> String {
-    let first = items.by_ref().take(NAMED_IN_A_SENTENCE);
-    let list = first
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
-    match items.count() {
-        0 => list,
-        more => format!("{list} and {more} more"),
     }
 }
 

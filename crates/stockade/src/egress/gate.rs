@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use rustix::net::AddressFamily;
 use stockade_policy::network::{Destination, Host, Pattern, Rules};
@@ -12,6 +12,7 @@ use super::Socket;
 use super::journal::Journal;
 use super::stand_ins::{PROXY, StandIns};
 use super::upstream::Upstreams;
+use crate::base::sync::lock;
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const EVERY_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::UNSPECIFIED);
@@ -122,11 +123,11 @@ impl Gate {
     }
 
     pub(super) fn stand_ins(&self) -> MutexGuard<'_, StandIns> {
-        (self.stand_ins.lock()).unwrap_or_else(PoisonError::into_inner)
+        lock(&self.stand_ins)
     }
 
     pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.journal)
     }
 }
 

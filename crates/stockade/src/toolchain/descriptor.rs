@@ -1,15 +1,15 @@
 //! `.mcpp-toolchain.json`, as the mcpp build tool writes it.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use stockade_policy::SandboxError;
 
+use crate::base::files::{SMALL_FILE, read_at_most};
+
 pub(super) const FILE_NAME: &str = ".mcpp-toolchain.json";
 const SCHEMA: u64 = 1;
-const MAX_BYTES: u64 = 1 << 20;
 
 /// The paths as they are written. Unknown keys are ignored.
 #[derive(Debug, Default, PartialEq)]
@@ -20,12 +20,9 @@ pub(super) struct Descriptor {
 
 impl Descriptor {
     pub fn read(file: &Path) -> Result<Descriptor, SandboxError> {
-        let mut bytes = Vec::new();
-        let read =
-            File::open(file).and_then(|open| open.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        let parsed = read
-            .map_err(|error| error.to_string())
-            .and_then(|_| Descriptor::parse(&bytes));
+        let read = File::open(file).and_then(|open| read_at_most(open, SMALL_FILE + 1));
+        let parsed =
+            (read.map_err(|error| error.to_string())).and_then(|it| Descriptor::parse(&it));
         parsed.map_err(|subject| {
             let action = format!("read the toolchain descriptor {}", file.display());
             SandboxError::invalid_args(
@@ -37,7 +34,7 @@ impl Descriptor {
     }
 
     fn parse(bytes: &[u8]) -> Result<Descriptor, String> {
-        if bytes.len() as u64 > MAX_BYTES {
+        if bytes.len() as u64 > SMALL_FILE {
             return Err("it is larger than 1 MiB".into());
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::configuration::read_text;
 use super::{Entry, View};
+use crate::base::files::read_text;
 use crate::base::os::process::{getegid, geteuid};
 
 /// How long a directory service may hold up a start.

@@ -6,16 +6,31 @@ use globset::GlobBuilder;
 
 use super::View;
 
-pub(super) const BY_FLAG: &str = "drop the --hide that covers it";
-pub(super) const AS_SECRET: &str = "it may hold a credential; to show it, grant it with --read";
-pub(super) const AS_OWN: &str = "Stockade's own directories are never shown";
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cause {
+    /// `--hide` names it.
+    Flag,
+    Credential,
+    /// It is Stockade's own.
+    Own,
+}
 
-/// A path or a glob beneath `base`, and what would show it.
+impl Cause {
+    fn recovery(self) -> &'static str {
+        match self {
+            Cause::Flag => "drop the --hide that covers it",
+            Cause::Credential => "it may hold a credential; to show it, grant it with --read",
+            Cause::Own => "Stockade's own directories are never shown",
+        }
+    }
+}
+
+/// A path or a glob beneath `base`, and why it is hidden.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Concealed {
     pub base: PathBuf,
     pub pattern: PathBuf,
-    pub recovery: &'static str,
+    pub cause: Cause,
 }
 
 impl Concealed {
@@ -40,7 +55,7 @@ impl Concealed {
 impl View {
     /// The globs that the caller hid.
     pub fn hidden_globs(&self) -> Vec<String> {
-        let named = self.concealed.iter().filter(|it| it.recovery == BY_FLAG);
+        let named = self.concealed.iter().filter(|it| it.cause == Cause::Flag);
         named.filter_map(Concealed::glob).collect()
     }
 
@@ -54,12 +69,12 @@ impl View {
     pub fn why_hidden(&self, path: &Path) -> Option<&'static str> {
         for at in path.ancestors() {
             let applies = |concealed: &&Concealed| {
-                concealed.recovery != AS_SECRET || self.grant_over(at).is_none()
+                concealed.cause != Cause::Credential || self.grant_over(at).is_none()
             };
             let mut all = self.concealed.iter().filter(applies);
             match all.find(|concealed| concealed.matches(at)) {
-                Some(concealed) => return Some(concealed.recovery),
-                None if self.hidden.contains(at) => return Some(BY_FLAG),
+                Some(concealed) => return Some(concealed.cause.recovery()),
+                None if self.hidden.contains(at) => return Some(Cause::Flag.recovery()),
                 None if self.granted.contains(at) => return None,
                 None => {}
             }

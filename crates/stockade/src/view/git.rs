@@ -1,16 +1,13 @@
 //! Finding a work tree and its git directory, without running git.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use crate::base::git_config;
-use crate::base::os::RealPath;
-use crate::base::os::fs::{Mode, OFlags};
+use crate::base::git::{read_pointer, settings_in};
+use crate::base::os::{RealPath, from_bytes};
+use crate::base::paths::children;
 use crate::base::places::Places;
-
-pub(super) const MAX_SMALL_FILE: u64 = 1 << 20;
 
 /// The workspace for a command started in `directory`: the enclosing git work tree, or else the
 /// directory itself.
@@ -66,14 +63,8 @@ fn is_believable(top: &Path, _start: &Path) -> bool {
 
 /// The work trees that lie inside a git directory, as those of a bare repository may.
 pub(super) fn work_trees_in(common: &Path) -> Vec<PathBuf> {
-    let records = common
-        .join("worktrees")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten();
-    let markers = records
-        .filter_map(|record| follow(&record.path(), &read_small(&record.path().join("gitdir"))?));
+    let records = children(&common.join("worktrees"));
+    let markers = records.filter_map(|record| follow(&record, "gitdir"));
     let trees = markers.filter_map(|marker| marker.parent().map(Path::to_owned));
     trees
         .filter(|tree| tree.starts_with(common) && tree != common)
@@ -83,19 +74,21 @@ pub(super) fn work_trees_in(common: &Path) -> Vec<PathBuf> {
 /// The git directory of a linked work tree or a submodule, if it lies outside the workspace and
 /// points back at it. The workspace's own word is not enough: anyone can write a `.git` file.
 pub(super) fn outside_directory(workspace: &Path) -> Option<PathBuf> {
-    let marker = workspace.join(".git");
-    let pointer = read_small(&marker)?;
-    let own = follow(workspace, pointer.strip_prefix(b"gitdir: ")?)?;
-    let (common, points_back) = match read_small(&own.join("gitdir")) {
+    let own = follow(workspace, ".git")?;
+    let (common, points_back) = match read_pointer(&own, "gitdir") {
         Some(back) => {
             let list = own.parent().filter(|list| list.ends_with("worktrees"))?;
-            (list.parent()?, follow(&own, &back)? == marker)
+            (
+                list.parent()?,
+                back.real_path().ok()? == workspace.join(".git"),
+            )
         }
         None => {
-            let settings = git_config::parse(&read_small(&own.join("config"))?)?;
+            let settings = settings_in(&own.join("config"));
             let back = settings.iter().rfind(|it| it.is("core", "worktree"))?;
             let in_modules = own.ancestors().any(|at| at.ends_with(".git/modules"));
-            let points_back = follow(&own, back.value.as_ref()?)? == workspace;
+            let tree = own.join(from_bytes(back.value.as_ref()?));
+            let points_back = tree.real_path().ok()? == workspace;
             (own.as_path(), in_modules && points_back)
         }
     };
@@ -104,28 +97,12 @@ pub(super) fn outside_directory(workspace: &Path) -> Option<PathBuf> {
     (points_back && is_repository && apart && !common.starts_with(workspace)).then(|| common.into())
 }
 
-/// The git directory that git would use in `workspace`, or would make there. This is the
-/// workspace's own word, so nothing may be shown for it.
+/// The real path of the git directory that git would use in `workspace`, or would make there. This
+/// is the workspace's own word, so nothing may be shown for it.
 pub(super) fn own_directory(workspace: &Path) -> PathBuf {
-    let marker = workspace.join(".git");
-    let pointed =
-        read_small(&marker).and_then(|it| follow(workspace, it.strip_prefix(b"gitdir: ")?));
-    pointed.unwrap_or(marker)
+    follow(workspace, ".git").unwrap_or_else(|| workspace.join(".git"))
 }
 
-fn follow(base: &Path, line: &[u8]) -> Option<PathBuf> {
-    let path = crate::base::os::from_bytes(line.trim_ascii_end());
-    base.join(path).real_path().ok()
-}
-
-/// Reads a small regular file. Whoever made it cannot make this wait.
-pub(super) fn read_small(path: &Path) -> Option<Vec<u8>> {
-    if !path.is_file() {
-        return None;
-    }
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let file = std::fs::File::from(crate::base::os::fs::open(path, flags, Mode::empty()).ok()?);
-    let mut bytes = Vec::with_capacity(4096);
-    file.take(MAX_SMALL_FILE).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+fn follow(directory: &Path, pointer: &str) -> Option<PathBuf> {
+    read_pointer(directory, pointer)?.real_path().ok()
 }

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::sensitive::sensitive_paths;
 use super::{Entry, View};
-use crate::drafts::sensitive_paths;
 
 impl View {
     /// The directories that are written in place.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::concealed::{AS_OWN, AS_SECRET, BY_FLAG, Concealed};
+use super::concealed::{Cause, Concealed};
 use super::toolchains::Secrets;
 use super::{Entry, View, git, glob};
 use crate::base::os::{RealPath, is_shortage, shortage};
@@ -21,7 +21,7 @@ impl View {
         places: &Places,
     ) -> Result<Vec<Resolved>, SandboxError> {
         for own in self.own_paths(places)? {
-            self.conceal(Path::new("/"), &own, AS_OWN);
+            self.conceal(Path::new("/"), &own, Cause::Own);
             self.withheld.insert(own);
         }
         let mut named = Vec::new();
@@ -49,7 +49,7 @@ impl View {
         self.check_links_against(named)?;
         let mut paths = Vec::from_iter(self.withheld.iter().cloned());
         for (root, pattern) in secrets {
-            self.conceal(&root, pattern.as_ref(), AS_SECRET);
+            self.conceal(&root, pattern.as_ref(), Cause::Credential);
             let found = match glob::matches(&root, pattern.as_ref()) {
                 Err(error) if is_shortage(&error) => return Err(shortage(&error)),
                 found => found.unwrap_or_default(),
@@ -98,12 +98,12 @@ impl View {
         })
     }
 
-    fn conceal(&mut self, base: &Path, pattern: &Path, recovery: &'static str) {
+    fn conceal(&mut self, base: &Path, pattern: &Path, cause: Cause) {
         let (base, pattern) = (base.into(), pattern.into());
         self.concealed.push(Concealed {
             base,
             pattern,
-            recovery,
+            cause,
         });
     }
 
@@ -125,7 +125,7 @@ impl View {
         }
         let mut found = Vec::new();
         for (base, pattern) in bases {
-            self.conceal(&base, pattern, BY_FLAG);
+            self.conceal(&base, pattern, Cause::Flag);
             match glob::is_wild(pattern) {
                 true => found.extend(glob::matches(&base, pattern)?),
                 false if pattern.starts_with("~") && !base.join("~").exists() => {}

@@ -14,10 +14,13 @@ mod network;
 mod own;
 mod placed;
 mod rebase;
+pub(crate) mod sensitive;
 #[cfg_attr(windows, path = "system_windows.rs")]
 mod system;
 mod toolchains;
 mod tools;
+#[cfg(unix)]
+mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;

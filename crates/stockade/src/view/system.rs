@@ -3,8 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::toolchains::written;
-use super::{Entry, View};
+use super::{Entry, View, written};
 use crate::base::places::Places;
 use crate::base::resolve::resolve;
 

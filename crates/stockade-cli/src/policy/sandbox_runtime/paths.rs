@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use stockade::find_workspace;
-use stockade_sys::paths::RealPath;
+use stockade_sys::paths::{RealPath, real_path_of};
 
 use super::{Context, Listed, Reading};
 use crate::policy::{Problem, Setting, expand};
@@ -29,7 +29,7 @@ struct Entry {
 }
 
 fn resolved<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<PathBuf> {
-    entries.into_iter().map(|it| resolve(&it.path)).collect()
+    entries.into_iter().map(|it| real_path_of(&it.path)).collect()
 }
 
 impl Reading {
@@ -47,7 +47,7 @@ impl Reading {
         let by_flag = context
             .writable
             .iter()
-            .map(|path| resolve(&std::path::absolute(path).unwrap_or_default()));
+            .map(|path| real_path_of(&std::path::absolute(path).unwrap_or_default()));
         let mut written_at = resolved(&writable);
         written_at.retain(|path| !is_under(path, &frozen_at));
         written_at.extend(by_flag);
@@ -170,25 +170,10 @@ impl Reading {
     }
 }
 
-/// The path with links followed in the part of it that exists.
-fn resolve(path: &Path) -> PathBuf {
-    let real = |at: &Path| {
-        Some(
-            at.real_path()
-                .ok()?
-                .join(path.strip_prefix(at).ok()?)
-                .components()
-                .collect(),
-        )
-    };
-    path.ancestors()
-        .find_map(real)
-        .unwrap_or_else(|| path.into())
-}
 
 /// How deep the nearest of `roots` above or at `path` is. A root may be a glob.
 fn depth_under(path: &Path, roots: &[PathBuf]) -> Option<usize> {
-    let path = resolve(path);
+    let path = real_path_of(path);
     let depth = |root: &PathBuf| {
         let text = root.to_string_lossy();
         let glob = text

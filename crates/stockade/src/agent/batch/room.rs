@@ -1,11 +1,12 @@
 //! Has a line wait while the process has too few descriptors left for it.
 
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
 use stockade_policy::GrantSet;
 
-use crate::agent::{lock, open_files};
+use crate::agent::open_files;
+use crate::base::sync::{lock, unpoisoned};
 use crate::request::Cancellation;
 
 /// How often a waiting line looks whether it has been cancelled.
@@ -29,8 +30,7 @@ impl Room {
         let callers_own = *self.callers_own.get_or_init(open_files::in_use);
         let fits = |runs| open_files::make_room(callers_own, runs, grant);
         while *running > 0 && !fits(*running + 1) && !cancellation.is_cancelled() {
-            let woken = self.freed.wait_timeout(running, LOOK_EVERY);
-            running = woken.unwrap_or_else(PoisonError::into_inner).0;
+            running = unpoisoned(self.freed.wait_timeout(running, LOOK_EVERY)).0;
         }
         *running += 1;
         Seat(self)

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use stockade_policy::{Arm, Outcome, SandboxError};
 
 use crate::agent::output::{Excerpt, Stream, take_unread};
-use crate::agent::{FailureClass, ShellTally, lock, panicked};
+use crate::agent::{FailureClass, ShellTally, panicked};
+use crate::base::sync::lock;
 use crate::request::{Cancellation, Command, Input, Started};
 use crate::streams::Keyboard;
 

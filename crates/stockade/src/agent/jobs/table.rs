@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use stockade_policy::{GrantSet, SandboxError};
 
 use super::{Job, Launch, Watch};
-use crate::agent::{lock, open_files};
+use crate::agent::open_files;
+use crate::base::sync::lock;
 
 /// How many jobs are remembered after their end was reported, for a `wait` that crossed the news.
 const REMEMBERED: usize = 64;

@@ -1,7 +1,7 @@
 //! A call that waits on a job.
 
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::job::{Job, State};
@@ -66,8 +66,7 @@ impl Watch {
                 continue;
             }
             let nap = left.max(SET_UP_CHECK).min(next_progress - waited);
-            let woken = self.changed.wait_timeout(state, nap);
-            drop(woken.unwrap_or_else(PoisonError::into_inner));
+            drop(self.changed.wait_timeout(state, nap));
         }
     }
 }

@@ -5,13 +5,10 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use stockade_policy::SandboxError;
 
-use crate::agent::arguments::JobArguments;
+use crate::agent::arguments::{JobArguments, USUAL_WAIT};
 use crate::agent::jobs::{Job, Until, Watch};
 use crate::agent::report::{headline, outcome_of};
 use crate::agent::{ExecTool, Reply, ToolCall};
-
-/// Well within the minute after which many clients give a call up.
-pub(in crate::agent) const USUAL_WAIT: Duration = Duration::from_secs(30);
 
 /// How long a `write` waits if the job prints nothing, or never pauses.
 const USUAL_WAIT_FOR_ANSWER: Duration = Duration::from_secs(5);

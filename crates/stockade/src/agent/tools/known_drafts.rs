@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use crate::agent::lock;
+use crate::base::sync::lock;
 
 /// Far more than a workspace keeps.
 const MOST: usize = 64;

@@ -5,7 +5,6 @@ mod exec;
 mod job;
 mod known_drafts;
 
-pub(super) use job::USUAL_WAIT;
 pub(super) use known_drafts::KnownDrafts;
 
 use stockade_policy::SandboxError;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::plan::Grant;
-use crate::drafts::stored_path;
+use crate::base::stored_path;
 
 const PREFIX: &str = "stockade.";
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use super::Nanos;
+use super::{Nanos, SECOND};
 use crate::base::os::fd::AsFd;
 use crate::base::os::fs::{Timespec, Timestamps, UTIME_OMIT, futimens};
 
@@ -58,7 +58,6 @@ pub fn set_modified(file: impl AsFd, time: Nanos) -> io::Result<()> {
 }
 
 pub fn only_modified(time: Nanos) -> Timestamps {
-    const SECOND: Nanos = 1_000_000_000;
     Timestamps {
         last_access: Timespec {
             tv_sec: 0,

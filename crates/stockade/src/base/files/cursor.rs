@@ -5,10 +5,8 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Node, open_directory};
-use crate::base::os::fd::OwnedFd;
+use super::directory::{Directory, open_directory};
 use crate::base::os::from_bytes;
-use crate::base::os::fs::fstat;
 use crate::base::os::io::Errno;
 
 /// Down to this depth, starting again from the root costs less than keeping the way back.
@@ -17,13 +15,13 @@ const SHALLOW: usize = 16;
 #[derive(Debug)]
 pub struct Cursor {
     path: PathBuf,
-    handle: Arc<OwnedFd>,
+    handle: Arc<Directory>,
     /// For each name in the path, its inode if it is deep.
     inodes: Vec<Option<u64>>,
 }
 
 impl Cursor {
-    pub fn at(root: &Arc<OwnedFd>) -> Cursor {
+    pub fn at(root: &Arc<Directory>) -> Cursor {
         Cursor {
             path: PathBuf::new(),
             handle: root.clone(),
@@ -31,7 +29,7 @@ impl Cursor {
         }
     }
 
-    pub fn seek(&mut self, root: &Arc<OwnedFd>, path: &Path) -> io::Result<Arc<OwnedFd>> {
+    pub fn seek(&mut self, root: &Arc<Directory>, path: &Path) -> io::Result<Arc<Directory>> {
         let rest = loop {
             match self.way_down_to(path) {
                 Some(rest) => break from_bytes(rest),
@@ -43,7 +41,7 @@ impl Cursor {
             let Component::Normal(name) = component else {
                 return Err(Errno::INVAL.into());
             };
-            self.handle = Arc::new(open_directory(&self.handle, name)?);
+            self.handle = Arc::new(Directory::on(open_directory(&*self.handle, name)?));
             let is_deep = self.inodes.len() >= SHALLOW;
             (self.inodes).push(is_deep.then(|| inode_of(&self.handle)).flatten());
             self.path.push(name);
@@ -64,7 +62,7 @@ impl Cursor {
     fn climb(&mut self) -> Option<()> {
         self.inodes.pop();
         let expected = (*self.inodes.last()?)?;
-        let parent = open_directory(&self.handle, "..").ok()?;
+        let parent = self.handle.child("..".as_ref()).ok()?;
         (inode_of(&parent)? == expected).then(|| {
             self.handle = Arc::new(parent);
             self.path.pop();
@@ -72,8 +70,8 @@ impl Cursor {
     }
 }
 
-fn inode_of(directory: &OwnedFd) -> Option<u64> {
-    Some(Node::from(fstat(directory).ok()?).inode)
+fn inode_of(directory: &Directory) -> Option<u64> {
+    Some(directory.own_node().ok()?.inode)
 }
 
 #[cfg(test)]

@@ -3,16 +3,17 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, ErrorKind::NotFound, Write};
 use std::path::{Path, PathBuf};
 
 use super::copy::only_modified;
 use super::node::DELETION_TIME;
-use super::{Kind, Nanos, Node, copy_bytes, names_in, open_directory, permissions};
-use crate::base::os::fd::OwnedFd;
+use super::{Kind, Nanos, Node, copy_bytes};
+use crate::base::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use crate::base::os::from_bytes;
-use crate::base::os::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
+use crate::base::os::fs::{self, AtFlags, CWD, FileType, Gid, Mode, OFlags, Uid};
 use crate::base::os::io::Errno;
+use crate::base::os::path::Arg;
 
 #[cfg(target_os = "linux")]
 #[path = "directory_linux.rs"]
@@ -33,18 +34,17 @@ const LOOK: OFlags = OFlags::NOFOLLOW
 #[derive(Debug)]
 pub struct Directory(OwnedFd);
 
-/// The reverse of `OsStr::as_encoded_bytes`.
-pub fn os_string(bytes: &[u8]) -> Option<OsString> {
-    Some(from_bytes(bytes).into_owned())
-}
-
 impl Directory {
     pub fn open(path: &Path) -> io::Result<Directory> {
         open_directory(CWD, path).map(Directory)
     }
 
-    pub fn on(handle: OwnedFd) -> Directory {
+    pub(super) fn on(handle: OwnedFd) -> Directory {
         Directory(handle)
+    }
+
+    pub fn try_clone(&self) -> io::Result<Directory> {
+        self.0.try_clone().map(Directory)
     }
 
     pub fn child(&self, name: &OsStr) -> io::Result<Directory> {
@@ -57,8 +57,12 @@ impl Directory {
     }
 
     pub fn names(&self) -> io::Result<Vec<OsString>> {
-        let names = names_in(&self.0)?.into_iter();
+        let names = entries_in(&self.0)?.into_iter();
         Ok(names.map(|(name, _)| name).collect())
+    }
+
+    pub fn is_empty(&self) -> io::Result<bool> {
+        Ok(entries_in(self)?.is_empty())
     }
 
     pub fn own_node(&self) -> io::Result<Node> {
@@ -77,7 +81,9 @@ impl Directory {
     pub fn file(&self, name: &OsStr) -> io::Result<File> {
         match fs::openat(&self.0, name, LOOK, Mode::empty()) {
             Ok(file) if Node::from(fs::fstat(&file)?).kind == Kind::File => Ok(file.into()),
-            Ok(_) | Err(Errno::LOOP | Errno::NXIO) => Err(io::ErrorKind::NotFound.into()),
+            Ok(_) | Err(Errno::LOOP | Errno::NXIO) => {
+                Err(io::Error::new(NotFound, "it is not a regular file"))
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -85,7 +91,7 @@ impl Directory {
     /// Anything but a link counts as not found.
     pub fn link_target(&self, name: &OsStr) -> io::Result<PathBuf> {
         match fs::readlinkat(&self.0, name, Vec::new()) {
-            Err(Errno::INVAL) => Err(io::ErrorKind::NotFound.into()),
+            Err(Errno::INVAL) => Err(NotFound.into()),
             target => Ok(from_bytes(target?.as_bytes()).into_owned().into()),
         }
     }
@@ -131,7 +137,8 @@ impl Directory {
         })
     }
 
-    fn create(&self, name: &OsStr) -> io::Result<File> {
+    /// Makes a new private file, open for writing. It fails if the name is taken.
+    pub fn create(&self, name: &OsStr) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         Ok(fs::openat(&self.0, name, flags, Mode::RUSR | Mode::WUSR)?.into())
     }
@@ -142,27 +149,23 @@ impl Directory {
     }
 
     pub fn link_to(&self, name: &OsStr, to: &Directory, new_name: &OsStr) -> io::Result<()> {
-        Ok(fs::linkat(
-            &self.0,
-            name,
-            &to.0,
-            new_name,
-            AtFlags::empty(),
-        )?)
+        let flags = AtFlags::empty();
+        Ok(fs::linkat(&self.0, name, &to.0, new_name, flags)?)
     }
 
-    pub fn remove_all(&self, name: &OsStr) -> io::Result<()> {
-        super::remove_all(&self.0, name)
-    }
-
-    pub fn remove_empty_directory(&self, name: &OsStr) -> io::Result<()> {
-        Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
+    /// Removes anything but a directory that still has entries.
+    pub fn remove(&self, name: &OsStr, kind: Kind) -> io::Result<()> {
+        let flags = match kind {
+            Kind::Directory => AtFlags::REMOVEDIR,
+            _ => AtFlags::empty(),
+        };
+        Ok(fs::unlinkat(&self.0, name, flags)?)
     }
 
     /// For a file or a directory, even one that cannot be read.
     pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
         match fs::openat(&self.0, name, LOOK, Mode::empty()) {
-            Err(Errno::ACCESS) => system::set_mode_unopened(self, name, mode),
+            Err(Errno::ACCESS) => system::set_mode_unopened(self, name, OFlags::empty(), mode),
             handle => Ok(fs::fchmod(handle?, permissions(mode))?),
         }
     }
@@ -206,4 +209,61 @@ impl Directory {
     pub fn is_mount_point(&self, name: &OsStr) -> bool {
         system::is_mount_point(self, name)
     }
+}
+
+impl AsFd for Directory {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub fn names_in(path: &Path) -> io::Result<Vec<OsString>> {
+    Directory::open(path)?.names()
+}
+
+/// Makes a private directory unless there is one, and says whether it did.
+pub fn make_directory(path: &Path) -> io::Result<bool> {
+    match fs::mkdirat(CWD, path, Mode::RWXU) {
+        Err(Errno::EXIST) => Ok(false),
+        made => Ok(made.map(|()| true)?),
+    }
+}
+
+/// Works on a directory that cannot be read, and refuses a link that was put in its place.
+pub fn set_directory_mode(parent: impl AsFd, name: &OsStr, mode: u32) -> io::Result<()> {
+    system::set_mode_unopened(parent, name, OFlags::DIRECTORY, mode)
+}
+
+/// Gives an open entry the owner and group of `model`. Only root may, so a failure is ignored.
+pub fn copy_owner(entry: impl AsFd, model: Node) {
+    let (owner, group) = (Uid::from_raw(model.owner), Gid::from_raw(model.group));
+    let _ = fs::fchown(entry, Some(owner), Some(group));
+}
+
+pub fn permissions(mode: u32) -> Mode {
+    Mode::from_raw_mode(mode as _)
+}
+
+pub(super) fn open_directory(parent: impl AsFd, name: impl Arg) -> io::Result<OwnedFd> {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(fs::openat(parent, name, flags, Mode::empty())?)
+}
+
+/// The entries of a directory, in no order. A file system may give any type as `Unknown`.
+#[cfg(unix)]
+pub(super) fn entries_in(directory: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
+    let mut names = Vec::new();
+    for entry in fs::Dir::read_from(directory)? {
+        let entry = entry?;
+        let name = from_bytes(entry.file_name().to_bytes());
+        if *name != *"." && *name != *".." {
+            names.push((name.into_owned(), entry.file_type()));
+        }
+    }
+    Ok(names)
+}
+
+#[cfg(windows)]
+pub(super) fn entries_in(directory: impl AsFd) -> io::Result<Vec<(OsString, FileType)>> {
+    Ok(fs::list(directory)?)
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
@@ -34,9 +34,9 @@ pub fn make_whiteout(at: &Directory, name: &OsStr) -> io::Result<()> {
     Ok(fs::mknodat(&at.0, name, device, Mode::empty(), 0)?)
 }
 
-pub fn set_mode_unopened(at: &Directory, name: &OsStr, mode: u32) -> io::Result<()> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let handle = fs::openat(&at.0, name, flags, Mode::empty())?;
+pub fn set_mode_unopened(at: impl AsFd, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<()> {
+    let flags = flags | OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let handle = fs::openat(at, name, flags, Mode::empty())?;
     if Node::from(fs::fstat(&handle)?).kind == Kind::Symlink {
         return Err(Errno::LOOP.into());
     }

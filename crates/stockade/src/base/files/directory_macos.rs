@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 
-use rustix::fs::{self, AtFlags, CloneFlags};
+use rustix::fs::{self, AtFlags, CloneFlags, OFlags};
 
-use super::{Directory, permissions};
+use super::{AsFd, Directory, permissions};
 
 /// A new file, and whether it already has the contents of `from`.
 pub fn create_clone(at: &Directory, name: &OsStr, from: &File) -> io::Result<(File, bool)> {
@@ -22,9 +22,9 @@ pub fn make_whiteout(_at: &Directory, _name: &OsStr) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn set_mode_unopened(at: &Directory, name: &OsStr, mode: u32) -> io::Result<()> {
+pub fn set_mode_unopened(at: impl AsFd, name: &OsStr, _: OFlags, mode: u32) -> io::Result<()> {
     let flags = AtFlags::SYMLINK_NOFOLLOW;
-    Ok(fs::chmodat(&at.0, name, permissions(mode), flags)?)
+    Ok(fs::chmodat(at, name, permissions(mode), flags)?)
 }
 
 pub fn is_owners_attribute(name: &[u8]) -> bool {

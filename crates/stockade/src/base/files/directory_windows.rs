@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 
-use super::{Directory, permissions};
-use crate::base::os::fs::{AtFlags, chmodat};
+use super::{AsFd, Directory, permissions};
+use crate::base::os::fs::{AtFlags, OFlags, chmodat};
 
 impl Directory {
     /// No copy is used twice, so no earlier command has left any.
@@ -23,8 +23,8 @@ pub fn make_whiteout(_at: &Directory, _name: &OsStr) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn set_mode_unopened(at: &Directory, name: &OsStr, mode: u32) -> io::Result<()> {
-    Ok(chmodat(&at.0, name, permissions(mode), AtFlags::empty())?)
+pub fn set_mode_unopened(at: impl AsFd, name: &OsStr, _: OFlags, mode: u32) -> io::Result<()> {
+    Ok(chmodat(at, name, permissions(mode), AtFlags::empty())?)
 }
 
 pub fn is_kernels(_directory: &Directory) -> bool {

@@ -1,16 +1,16 @@
 //! Getting things on to the disk.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use stockade_sys::files::replace_through;
 
-use super::{Kind, Nanos, Tree, names_in};
+use super::{Kind, Nanos, Tree};
 use crate::base::os::fd::AsFd;
 use crate::base::os::flush_directory;
-use crate::base::os::fs::fsync;
 
 const NEVER: usize = usize::MAX / 2;
 
@@ -24,16 +24,11 @@ pub const CLOCK_LAG: Nanos = 20_000_000;
 
 /// Replaces a file wholly or not at all, and durably.
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let partial = path.with_extension("partial");
-    let written = File::create(&partial).and_then(|mut file| {
-        file.write_all(&serde_json::to_vec(value)?)?;
-        file.sync_all()?;
-        fs::rename(&partial, path)
-    });
-    if written.is_err() {
-        let _ = fs::remove_file(&partial);
-    }
-    written?;
+    let (partial, json) = (path.with_extension("partial"), serde_json::to_vec(value)?);
+    replace_through(&partial, path, |file| {
+        file.write_all(&json)?;
+        file.sync_all()
+    })?;
     flush_directory(path.parent().unwrap_or(path))
 }
 
@@ -52,11 +47,7 @@ pub fn flush_changed(directory: &Path, since: Nanos) -> io::Result<()> {
     let Ok(Some(changed)) = few_changed(&tree, since - CLOCK_LAG) else {
         return flush_file_system(tree.root());
     };
-    let flush = |(path, kind): &(PathBuf, Kind)| match kind {
-        Kind::File => crate::base::os::flush(&tree.file(path)?),
-        _ => Ok(fsync(tree.directory(path)?)?),
-    };
-    let flushed = changed.iter().try_for_each(flush);
+    let flushed = (changed.iter()).try_for_each(|(path, kind)| tree.flush(path, *kind));
     flushed.or_else(|_| flush_file_system(tree.root()))
 }
 
@@ -67,9 +58,9 @@ fn few_changed(tree: &Tree, since: Nanos) -> io::Result<Option<Vec<(PathBuf, Kin
             continue;
         };
         if node.is_directory() {
-            let names = names_in(tree.directory(&path)?)?;
+            let names = tree.names(&path)?;
             visited += names.len();
-            pending.extend(names.iter().map(|(name, _)| path.join(name)));
+            pending.extend(names.iter().map(|name| path.join(name)));
         }
         if node.changed >= since && matches!(node.kind, Kind::File | Kind::Directory) {
             changed.push((path, node.kind));
@@ -95,5 +86,5 @@ pub fn flush_file_system(_within: impl AsFd) -> io::Result<()> {
 /// Windows writes out the rest within seconds.
 #[cfg(windows)]
 pub fn flush_file_system(within: impl AsFd) -> io::Result<()> {
-    Ok(fsync(within)?)
+    Ok(crate::base::os::fs::fsync(within)?)
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use stockade_policy::SandboxError;
+
 use crate::base::os::io::Errno;
 use crate::base::os::is_shortage;
 
@@ -44,4 +46,10 @@ pub fn shortage(error: &io::Error) -> Option<&'static str> {
 /// Passes over an error that another attempt would meet again.
 pub fn unless_shortage(error: io::Error) -> io::Result<()> {
     shortage(&error).map_or(Ok(()), |_| Err(error))
+}
+
+/// The refusal for an error. `recovery` is for one that is not a shortage.
+pub fn failed(action: impl Into<String>, error: &io::Error, recovery: &str) -> SandboxError {
+    let recovery = shortage(error).unwrap_or(recovery);
+    SandboxError::setup(action, error.to_string(), recovery)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::{CWD, FlockOperation, flock, fstat, lstat};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::open_directory;
+use super::directory::open_directory;
 
 #[derive(Debug)]
 pub struct Lock {

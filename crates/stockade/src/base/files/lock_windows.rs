@@ -9,7 +9,7 @@ use std::path::Path;
 
 use stockade_sys::windows::files::{lock_byte, unlock_byte};
 
-use super::open_directory;
+use super::directory::open_directory;
 use crate::base::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use crate::base::os::fs::{CWD, fstat, lstat};
 use crate::base::places::Places;

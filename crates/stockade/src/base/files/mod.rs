@@ -1,4 +1,6 @@
 //! File operations that stay safe on trees that a hostile command wrote.
+//!
+//! A [`Directory`] acts on one name in an open directory. A [`Tree`] finds the directory for a path.
 
 mod copy;
 mod cursor;
@@ -9,17 +11,21 @@ mod interruption;
 #[cfg_attr(windows, path = "lock_windows.rs")]
 mod lock;
 mod node;
+mod read;
 mod remove;
 mod tree;
 
 pub use copy::{copy_bytes, next_data, set_modified};
-pub use directory::{Directory, os_string};
+pub use directory::{
+    Directory, copy_owner, make_directory, names_in, permissions, set_directory_mode,
+};
 pub use durable::{
     CLOCK_LAG, MOST_FLUSHED, flush_changed, flush_file_system, read_json, write_json,
 };
-pub use errors::{about, shortage, unless_shortage};
+pub use errors::{about, failed, shortage, unless_shortage};
 pub use interruption::Interruption;
 pub use lock::Lock;
-pub use node::{Kind, Nanos, Node, now};
+pub use node::{Kind, Nanos, Node, SECOND, now};
+pub use read::{SMALL_FILE, open_regular, read_at_most, read_small, read_text};
 pub use remove::{remove_all, remove_all_until};
-pub use tree::{Tree, make_directory, names_in, open_directory, permissions, set_directory_mode};
+pub use tree::Tree;

@@ -9,7 +9,7 @@ use crate::base::os::fs::{FileType, Stat};
 /// Nanoseconds since 1970.
 pub type Nanos = i64;
 
-const SECOND: i64 = 1_000_000_000;
+pub const SECOND: i64 = 1_000_000_000;
 
 /// An empty file with this modified time stands for a whiteout, where none can be made.
 pub const DELETION_TIME: Nanos = 501_344_236 * SECOND;

@@ -2,21 +2,29 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::path::Path;
 
-use super::{Interruption, names_in, open_directory, set_directory_mode};
+use super::Interruption;
+use super::directory::{Directory, entries_in, open_directory, set_directory_mode};
 use crate::base::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use crate::base::os::fs::{AtFlags, FileType, Mode, fchmod, fstat, renameat, unlinkat};
+use crate::base::os::fs::{AtFlags, CWD, FileType, Mode, fchmod, fstat, renameat, unlinkat};
 use crate::base::os::io::Errno;
 
 /// A directory this deep is moved to the top, which bounds the stack and the open descriptors.
 const DEEPEST: usize = 24;
 
 /// Removes an entry and all beneath it, following no link. A missing entry is not an error.
-pub fn remove_all(parent: impl AsFd, name: impl AsRef<OsStr>) -> io::Result<()> {
-    remove_all_until(parent.as_fd(), name.as_ref(), &Interruption::default())
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    remove_all_until(CWD, path.as_os_str(), &Interruption::default())
 }
 
-/// The same, but it can be cut short.
+impl Directory {
+    pub fn remove_all(&self, name: &OsStr) -> io::Result<()> {
+        remove_all_until(self.as_fd(), name, &Interruption::default())
+    }
+}
+
+/// As [`remove_all`], but it can be cut short.
 pub fn remove_all_until(parent: BorrowedFd, name: &OsStr, stop: &Interruption) -> io::Result<()> {
     if unlink(parent, name)? {
         return Ok(());
@@ -43,7 +51,7 @@ fn empty(
     stop: &Interruption,
 ) -> io::Result<bool> {
     let mut moved = false;
-    for (name, file_type) in names_in(directory)? {
+    for (name, file_type) in entries_in(directory)? {
         stop.check()?;
         let gone = match file_type {
             FileType::Directory => unlinkat(directory, &name, AtFlags::REMOVEDIR).is_ok(),
@@ -77,7 +85,7 @@ fn open_widened(parent: BorrowedFd, name: &OsStr) -> io::Result<OwnedFd> {
 
 #[cfg(test)]
 mod tests {
-    use rustix::fs::{CWD, mkdirat, symlinkat};
+    use rustix::fs::{mkdirat, symlinkat};
 
     use super::*;
 
@@ -95,7 +103,7 @@ mod tests {
             }
             level = next;
         }
-        remove_all(CWD, scratch.path().join("deep")).unwrap();
+        remove_all(&scratch.path().join("deep")).unwrap();
         assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 1);
         assert!(scratch.path().join("kept").exists());
     }

@@ -7,10 +7,10 @@ use std::time::SystemTime;
 use stockade_policy::SandboxError;
 
 use super::Drafts;
+use crate::base::text::some_of;
 use crate::drafts::apply::ApplyOptions;
 use crate::drafts::review::{Choice, Review};
 use crate::drafts::store::{Holds, Record, Shelf, StoredDraft};
-use crate::drafts::summary::some_of;
 
 type Open = fn(&Shelf, &str) -> Result<Option<StoredDraft>, SandboxError>;
 

@@ -13,7 +13,7 @@ use super::listing::DraftInfo;
 use super::review::{Choice, Review};
 use super::staging::cut_off;
 use super::store::{Holds, Shelf, StoredDraft, shelve_dead_runs};
-use crate::base::files::{Interruption, Lock, shortage};
+use crate::base::files::{Interruption, Lock, failed};
 use crate::base::places::Places;
 use crate::base::resolve::real_path_of;
 
@@ -154,12 +154,9 @@ impl Drafts {
             }
         };
         removed.map_err(|error| {
-            let by_hand = format!(
-                "remove {} yourself",
-                self.shelf.directory.join(&name).display()
-            );
-            let recovery = shortage(&error).map_or(by_hand, Into::into);
-            SandboxError::setup(format!("discard draft {name}"), error.to_string(), recovery)
+            let place = self.shelf.directory.join(&name);
+            let recovery = format!("remove {} yourself", place.display());
+            failed(format!("discard draft {name}"), &error, &recovery)
         })?;
         Ok(name)
     }

@@ -8,9 +8,10 @@ use stockade_policy::SandboxError;
 use super::action;
 use super::plan::{Verdict, applied};
 use crate::base::files::{Kind, Node};
-use crate::drafts::layer::Entry;
+use crate::base::text::some_of;
+use crate::drafts::layer::{Entry, position_of};
 use crate::drafts::review::{Part, Review};
-use crate::drafts::summary::{shown_path, some_of};
+use crate::drafts::summary::shown_path;
 
 /// SQLite takes a file with one of these endings for part of the database beside it.
 const SQLITE_COMPANIONS: [&str; 3] = ["-wal", "-shm", "-journal"];
@@ -78,8 +79,8 @@ fn git_lock(part: &Part, entry: &Entry) -> Option<PathBuf> {
     }
     let lock = entry.path.with_added_extension("lock");
     part.layer.real.node(&lock).ok()??;
-    let is_changed = part.entries.binary_search_by(|it| it.path.cmp(&lock));
-    (!is_changed.is_ok_and(|position| part.entries[position].differs)).then_some(lock)
+    let drafted = position_of(&part.entries, &lock);
+    (!drafted.is_some_and(|at| part.entries[at].differs)).then_some(lock)
 }
 
 #[cfg(unix)]

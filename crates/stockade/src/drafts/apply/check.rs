@@ -6,9 +6,9 @@ use stockade_policy::SandboxError;
 
 use super::plan::{Verdict, applied};
 use super::{ApplyOptions, Reason, action, busy, hidden, whole};
+use crate::base::text::{first_of, some_paths};
 use crate::drafts::layer::Stamp;
 use crate::drafts::review::{Choice, Review};
-use crate::drafts::summary::some_of;
 
 const MOST_CONFLICTS_NAMED: usize = 100;
 
@@ -19,7 +19,7 @@ pub fn check(
 ) -> Result<(), SandboxError> {
     let (name, action) = (&review.draft.name, action(review));
     if !review.unmatched.is_empty() {
-        let paths = some_of(review.unmatched.iter().map(|path| path.display()));
+        let paths = some_paths(&review.unmatched);
         let recovery = format!("name a path that `stockade diff {name} --stat` lists");
         return Err(SandboxError::invalid_args(
             action,
@@ -46,7 +46,7 @@ pub fn check(
         }
     }
     if !withheld.is_empty() {
-        let paths = some_of(withheld.iter().map(|path| path.display()));
+        let paths = some_paths(&withheld);
         let recovery =
             format!("review it with `stockade diff {name} -- PATH`, then add --include-sensitive");
         return Err(SandboxError::denied(
@@ -99,14 +99,10 @@ fn refuse_conflicts(review: &Review, conflicts: &[PathBuf]) -> Result<(), Sandbo
     if conflicts.is_empty() {
         return Ok(());
     }
-    let named = conflicts
-        .iter()
-        .take(MOST_CONFLICTS_NAMED)
-        .map(|path| path.to_string_lossy());
-    let mut paths = named.collect::<Vec<_>>().join(", ");
-    if conflicts.len() > MOST_CONFLICTS_NAMED {
-        paths += &format!(" and {} more", conflicts.len() - MOST_CONFLICTS_NAMED);
-    }
+    let paths = first_of(
+        conflicts.iter().map(|it| it.display()),
+        MOST_CONFLICTS_NAMED,
+    );
     Err(SandboxError::conflict(
         action(review),
         format!("the real tree has changed since the run began at {paths}"),

@@ -9,11 +9,11 @@ use stockade_policy::SandboxError;
 use super::action;
 use super::plan::Verdict;
 use crate::base::os::{from_bytes, slashed};
+use crate::base::text::some_paths;
 use crate::drafts::classify::{GitDirectory, Repository, Role};
 use crate::drafts::git::{Commit, History, Objects, Side, Sides, common_directory};
-use crate::drafts::git_index::Index;
 use crate::drafts::review::Review;
-use crate::drafts::summary::{shown_path, some_of};
+use crate::drafts::summary::shown_path;
 
 /// For each path as git spells it, the mode and id of each of its stages.
 type Staged = BTreeMap<Vec<u8>, Vec<u8>>;
@@ -33,7 +33,7 @@ pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxEr
     if misstated.is_empty() {
         return Ok(());
     }
-    let paths = some_of(misstated.iter().map(|path| path.display()));
+    let paths = some_paths(&misstated);
     Err(SandboxError::conflict(
         action(review),
         format!("git's index or commits would lose or change {paths}, hidden from the command"),
@@ -66,7 +66,7 @@ fn misstated(sides: &Sides, git: &GitDirectory, hidden: &[PathBuf]) -> Vec<PathB
 /// What an index stages at hidden paths. None if it cannot be read.
 fn staged(side: &Side, git: &GitDirectory, tree: &Path) -> Option<Staged> {
     let mut staged = Staged::new();
-    Index::of(side, &git.path)?.for_each_entry(|path, mode, id| {
+    side.index(&git.path)?.for_each_entry(|path, mode, id| {
         if side.is_hidden(&tree.join(from_bytes(path))) {
             (staged.entry(path.to_vec()).or_default()).extend([mode, id].concat());
         }

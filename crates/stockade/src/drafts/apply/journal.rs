@@ -9,8 +9,9 @@ use stockade_policy::{SandboxError, shell_words};
 
 use crate::base::files::{shortage, write_json};
 use crate::base::os::flush_directory;
+use crate::base::stored_path;
 use crate::drafts::layer::Stamp;
-use crate::drafts::store::{FORMAT, Shelf, stored_path};
+use crate::drafts::store::{FORMAT, Shelf};
 
 /// The journal's name says how far it got. No draft's name starts with a dot.
 const PREPARING: &str = ".preparing.json";

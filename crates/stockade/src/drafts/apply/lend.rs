@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use std::io;
 
 use super::plan::{Verdict, applied};
-use crate::base::files::{Kind, Node};
+use crate::base::files::{Directory, Kind, Node};
 use crate::base::os::fd::AsFd;
-use crate::base::os::fs::{AtFlags, flistxattr, fstat, linkat};
+use crate::base::os::fs::flistxattr;
 use crate::base::os::process::getegid;
 use crate::drafts::layer::Entry;
 use crate::drafts::review::Part;
@@ -45,7 +45,7 @@ impl Lender {
         &mut self,
         part: &Part,
         entry: &Entry,
-        directory: impl AsFd,
+        directory: &Directory,
         name: &OsStr,
     ) -> io::Result<bool> {
         let Some(new) = candidate(entry).filter(|_| !self.is_refused) else {
@@ -54,29 +54,22 @@ impl Lender {
         let group = *self
             .groups
             .entry(entry.parent)
-            .or_insert_with(|| group_given_by(&directory));
+            .or_insert_with(|| group_given_by(directory));
         let keeps_owner = new.owner != 0 && crate::base::os::process::geteuid().is_root();
         if !group.is_some_and(|group| keeps_owner || group == new.group)
             || has_attributes(part.layer.upper.file(&entry.path)?)
         {
             return Ok(false);
         }
-        let (drafted_directory, drafted_name) = part.layer.upper.locate(&entry.path)?;
+        let (upper, drafted_name) = part.layer.upper.locate(&entry.path)?;
         // It fails between file systems, and then it would for every other file.
-        self.is_refused = linkat(
-            drafted_directory,
-            drafted_name,
-            directory,
-            name,
-            AtFlags::empty(),
-        )
-        .is_err();
+        self.is_refused = upper.link_to(drafted_name, directory, name).is_err();
         Ok(!self.is_refused)
     }
 }
 
-fn group_given_by(directory: impl AsFd) -> Option<u32> {
-    let node = Node::from(fstat(&directory).ok()?);
+fn group_given_by(directory: &Directory) -> Option<u32> {
+    let node = directory.own_node().ok()?;
     let group = if node.mode & SETGID == 0 {
         getegid().as_raw()
     } else {

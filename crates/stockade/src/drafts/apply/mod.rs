@@ -180,11 +180,7 @@ fn action(review: &Review) -> String {
 /// Flushes these entries, as far as they exist, and the directories that hold them.
 fn flush<'a>(tree: &Tree, paths: impl Iterator<Item = &'a Path>) -> io::Result<()> {
     let paths: Vec<_> = paths.take(MOST_FLUSHED + 1).collect();
-    let flush_one = |path: &Path| match tree.node(path)?.map(|node| node.kind) {
-        Some(Kind::File) => crate::base::os::flush(&tree.file(path)?),
-        Some(Kind::Directory) => Ok(crate::base::os::fs::fsync(tree.directory(path)?)?),
-        _ => Ok(()),
-    };
+    let flush_one = |path: &Path| (tree.node(path)?).map_or(Ok(()), |it| tree.flush(path, it.kind));
     let parents: BTreeSet<_> = paths.iter().filter_map(|path| path.parent()).collect();
     if paths.len() > MOST_FLUSHED {
         return flush_file_system(tree.root());

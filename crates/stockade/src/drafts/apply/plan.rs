@@ -222,15 +222,13 @@ fn must_be_opened(part: &Part, position: usize) -> io::Result<Option<DirectoryMo
     let Entry { path, old, .. } = &part.entries[position];
     let directory = part.layer.real.directory(path)?;
     let is_own = |owner| owner == crate::base::os::process::geteuid().as_raw();
-    match (
-        accessat(
-            &directory,
-            Path::new("."),
-            Access::WRITE_OK,
-            AtFlags::empty(),
-        ),
-        old,
-    ) {
+    let access = accessat(
+        &*directory,
+        Path::new("."),
+        Access::WRITE_OK,
+        AtFlags::empty(),
+    );
+    match (access, old) {
         (Ok(()), _) => Ok(None),
         (Err(Errno::ACCESS), Some(old)) if is_own(old.owner) => Ok(Some(DirectoryMode {
             path: path.clone(),

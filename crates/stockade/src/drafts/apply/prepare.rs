@@ -9,11 +9,9 @@ use std::path::{Path, PathBuf};
 use super::flush;
 use super::lend::{self, Lender};
 use super::plan::{Verdict, applied};
-use crate::base::files::{
-    Kind, Node, about, copy_bytes, open_directory, permissions, set_modified,
-};
+use crate::base::files::{Directory, Kind, Node, about, copy_bytes, permissions, set_modified};
 use crate::base::os::fd::AsFd;
-use crate::base::os::fs::{self, AtFlags, Gid, Mode, OFlags, Uid};
+use crate::base::os::fs::{self, AtFlags, Gid, Uid};
 use crate::base::os::io::Errno;
 use crate::drafts::classify::Role;
 use crate::drafts::git_index::Index;
@@ -88,21 +86,17 @@ impl Writer<'_> {
     fn write(&mut self, position: usize, new: Node, place: &Path, pulse: Pulse) -> io::Result<()> {
         let (layer, entry) = (&self.part.layer, &self.part.entries[position]);
         let (parent, name) = layer.real.locate(place)?;
-        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let create = || {
-            let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-            fs::openat(&parent, name, flags, Mode::RUSR | Mode::WUSR).map(File::from)
-        };
+
         if self.part.classes[position].role == Some(Role::Index) {
             let index = Index::read(&layer.upper, &entry.path);
             let index = index.ok_or_else(|| io::Error::other("it can no longer be read"))?;
-            let mut file = create()?;
+            let mut file = parent.create(name)?;
             file.write_all(&index.stripped())?;
             return self.finish(entry, new, file, new.safe_mode());
         }
         if let Some(first) = self.first_names.get(&new.inode) {
             let (first_parent, first_name) = layer.real.locate(first)?;
-            match fs::linkat(first_parent, first_name, &parent, name, AtFlags::empty()) {
+            match fs::linkat(&*first_parent, first_name, &*parent, name, AtFlags::empty()) {
                 // Where there can be no link, there is a copy.
                 Err(Errno::PERM | Errno::XDEV | Errno::MLINK | Errno::OPNOTSUPP) => {}
                 linked => return Ok(linked?),
@@ -117,32 +111,22 @@ impl Writer<'_> {
         }
         match new.kind {
             Kind::File => {
-                let file = create()?;
+                let file = parent.create(name)?;
                 self.fill(position, new, &file, pulse)?;
                 self.finish(entry, new, file, new.safe_mode())
             }
             Kind::Directory => {
-                fs::mkdirat(&parent, name, Mode::RWXU)?;
-                self.finish(
-                    entry,
-                    new,
-                    open_directory(&parent, name)?,
-                    new.safe_mode() | 0o700,
-                )
+                parent.make_directory(name)?;
+                self.finish(entry, new, parent.child(name)?, new.safe_mode() | 0o700)
             }
             Kind::Fifo => {
-                make_fifo(&parent, name)?;
-                self.finish(
-                    entry,
-                    new,
-                    fs::openat(&parent, name, flags, Mode::empty())?,
-                    new.safe_mode(),
-                )
+                let fifo = make_fifo(&parent, name)?;
+                self.finish(entry, new, fifo, new.safe_mode())
             }
             Kind::Symlink => {
-                fs::symlinkat(layer.upper.link_target(&entry.path)?, &parent, name)?;
+                parent.make_link(name, layer.upper.link_target(&entry.path)?.as_ref())?;
                 if let Some((owner, group)) = self.ownership(entry, new) {
-                    let _ = fs::chownat(&parent, name, owner, group, AtFlags::SYMLINK_NOFOLLOW);
+                    let _ = fs::chownat(&*parent, name, owner, group, AtFlags::SYMLINK_NOFOLLOW);
                 }
                 Ok(())
             }
@@ -155,11 +139,8 @@ impl Writer<'_> {
         copy_bytes(&layer.upper.file(&entry.path)?, file, new.size, &mut || {
             pulse(0)
         })?;
-        if let Some(Ok(replaced)) = entry
-            .old
-            .filter(|old| old.kind == Kind::File)
-            .map(|_| layer.real.file(&entry.path))
-        {
+        let replaces_file = entry.old.is_some_and(|old| old.kind == Kind::File);
+        if replaces_file && let Ok(replaced) = layer.real.file(&entry.path) {
             copy_attributes(&replaced, file);
         }
         // An edited source must look newer than whatever the host has built since. Other files keep
@@ -190,18 +171,16 @@ impl Writer<'_> {
 }
 
 #[cfg(target_os = "linux")]
-fn make_fifo(parent: impl AsFd, name: &OsStr) -> io::Result<()> {
-    Ok(fs::mknodat(
-        parent,
-        name,
-        fs::FileType::Fifo,
-        Mode::RUSR,
-        0,
-    )?)
+fn make_fifo(parent: &Directory, name: &OsStr) -> io::Result<File> {
+    use rustix::fs::{FileType, Mode, OFlags};
+
+    fs::mknodat(parent, name, FileType::Fifo, Mode::RUSR, 0)?;
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(fs::openat(parent, name, flags, Mode::empty())?.into())
 }
 
 #[cfg(not(target_os = "linux"))]
-fn make_fifo(_: impl AsFd, _: &OsStr) -> io::Result<()> {
+fn make_fifo(_: &Directory, _: &OsStr) -> io::Result<File> {
     Err(io::Error::other("a named pipe is applied only on Linux"))
 }
 

@@ -7,9 +7,9 @@ use stockade_policy::SandboxError;
 
 use super::journal::{Journal, Phase, TreeSteps};
 use super::{Applied, remedy, replay};
+use crate::base::text::some_of;
 use crate::drafts::layer::Depth;
 use crate::drafts::store::{Shelf, StoredDraft};
-use crate::drafts::summary::some_of;
 
 /// What was done about an interrupted apply. It displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]

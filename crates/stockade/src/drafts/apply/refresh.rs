@@ -5,17 +5,17 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use super::plan::Verdict;
-use crate::base::files::{Nanos, Node, Tree, now, permissions, set_modified};
-use crate::base::os::fs::{self, Gid, Mode, OFlags, Uid};
+use crate::base::files::{Nanos, Node, Tree, copy_owner, now, permissions, set_modified};
+use crate::base::git::Id;
+use crate::base::os::fs;
 use crate::base::os::slashed;
-use crate::drafts::classify::{GitDirectory, beneath};
-use crate::drafts::git::Id;
+use crate::drafts::classify::GitDirectory;
 use crate::drafts::git_index::Index;
+use crate::drafts::layer::beneath;
 use crate::drafts::review::{Part, Review};
 
 /// Git hashes a larger file sooner than this would.
@@ -36,11 +36,8 @@ pub fn indexes(review: &Review, verdicts: &[Vec<Verdict>]) {
 
 /// `home` holds the git directory, and `part` may hold its work tree.
 fn refresh(home: &Part, git: &GitDirectory, part: &Part, verdicts: &[Verdict]) -> Option<()> {
-    let top = git
-        .work_tree
-        .as_ref()?
-        .strip_prefix(&part.layer.root)
-        .ok()?;
+    let top = git.work_tree.as_ref()?;
+    let top = top.strip_prefix(&part.layer.root).ok()?;
     let written = beneath(&part.entries, top)
         .filter(|at| verdicts[*at] == Verdict::Apply && part.classes[*at].tracked_by.is_some())
         .map(|at| part.entries[at].path.as_path());
@@ -62,41 +59,26 @@ fn refresh(home: &Part, git: &GitDirectory, part: &Part, verdicts: &[Verdict]) -
 
 fn read(tree: &Tree, path: &Path) -> Option<(Node, Vec<u8>)> {
     let node = tree.node(path).ok()?.filter(|node| node.size <= LARGEST)?;
-    let mut contents = Vec::new();
-    match tree.link_target(path) {
-        Ok(target) => contents.extend(slashed(target.as_ref()).iter()),
-        Err(_) => {
-            _ = tree
-                .file(path)
-                .ok()?
-                .take(LARGEST)
-                .read_to_end(&mut contents)
-                .ok()?
-        }
-    }
+    let contents = match tree.link_target(path) {
+        Ok(target) => slashed(target.as_ref()).into_owned(),
+        Err(_) => tree.read(path, LARGEST).ok()?,
+    };
     Some((node, contents))
 }
 
 /// It takes no lock of git's, which a kill would leave behind, and gives way to any git that has.
 fn replace(tree: &Tree, path: &Path, before: Node, bytes: &[u8], began: Nanos) -> io::Result<()> {
     let ((parent, name), temporary) = (tree.locate(path)?, OsStr::new(TEMPORARY));
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file = File::from(fs::openat(
-        &parent,
-        temporary,
-        flags,
-        Mode::RUSR | Mode::WUSR,
-    )?);
+    let mut file = parent.create(temporary)?;
     file.write_all(bytes)?;
-    let (owner, group) = (Uid::from_raw(before.owner), Gid::from_raw(before.group));
-    let _ = fs::fchown(&file, Some(owner), Some(group));
+    copy_owner(&file, before);
     fs::fchmod(&file, permissions(before.mode))?;
     // Git reads again each file that is no older than its index, and so sees any edit since.
     set_modified(&file, began)?;
     file.sync_all()?;
     let is_locked = tree.node(&path.with_added_extension("lock"))?.is_some();
     if !is_locked && tree.node(path)? == Some(before) {
-        fs::renameat(&parent, temporary, &parent, name)?;
+        parent.move_to(temporary, &parent, name)?;
     }
     Ok(())
 }

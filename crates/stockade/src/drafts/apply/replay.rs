@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::flush;
 use super::journal::{DirectoryMode, Journal, Replacement, TreeSteps};
-use crate::base::files::{Kind, Node, Tree, names_in};
-use crate::base::os::fs::renameat;
+use crate::base::files::{Kind, Node, Tree};
 use crate::base::os::io::Errno;
 
 /// A step that was given up, with the absolute path and the reason. Its change stays in the draft.
@@ -146,7 +145,7 @@ fn replace(
     step: &Replacement,
 ) -> io::Result<()> {
     match expected(tree, step)? {
-        Some(old) if old.is_directory() && !names_in(tree.directory(&step.path)?)?.is_empty() => {
+        Some(old) if old.is_directory() && !tree.directory(&step.path)?.is_empty()? => {
             return Err(ErrorKind::DirectoryNotEmpty.into());
         }
         Some(old) if old.is_directory() || new.is_directory() => rename(tree, &step.path, aside)?,
@@ -170,7 +169,7 @@ fn was_put(tree: &Tree, step: &Replacement) -> io::Result<()> {
 /// Both are in one directory.
 fn rename(tree: &Tree, from: &Path, to: &Path) -> io::Result<()> {
     let ((parent, from), (_, to)) = (tree.locate(from)?, tree.locate(to)?);
-    Ok(renameat(&parent, from, &parent, to)?)
+    parent.move_to(from, &parent, to)
 }
 
 fn set_mode(tree: &Tree, step: &DirectoryMode) -> io::Result<()> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use stockade_policy::{Changes, SCHEMA, printable};
 
-use crate::drafts::summary::{counts, some_of};
+use crate::base::text::some_of;
+use crate::drafts::summary::counts;
 
 /// Which changes to apply. The default is the newest unnamed draft, less what needs asking for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -7,10 +7,10 @@ use stockade_policy::SandboxError;
 
 use super::plan::Verdict;
 use super::{ApplyOptions, Reason, action};
+use crate::base::text::some_of;
 use crate::drafts::classify::{Class, Repository, Role};
 use crate::drafts::layer::Entry;
 use crate::drafts::review::{Part, Review};
-use crate::drafts::summary::some_of;
 
 /// One entry, with what was decided about it.
 #[derive(Clone, Copy)]

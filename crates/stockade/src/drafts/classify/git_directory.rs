@@ -1,15 +1,61 @@
-//! What each file in a git directory is for.
+//! A git directory that a draft changes, and what each file in it is for.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
-use super::repositories::GitDirectory;
 use super::{git_operation, git_settings};
 use crate::base::files::Kind;
 use crate::base::os::from_bytes;
-use crate::drafts::git::{Side, Sides, common_directory, settings_in, work_tree_of};
-use crate::drafts::git_index::Index;
+use crate::drafts::git::{Side, Sides, common_directory, has_layout, settings_in, work_tree_of};
 use crate::drafts::layer::{Entry, Layer};
+
+#[derive(Debug)]
+pub struct GitDirectory {
+    pub path: PathBuf,
+    pub position: usize,
+    /// As the draft leaves it. None if it has none within the draft's roots.
+    pub work_tree: Option<PathBuf>,
+    pub is_new: bool,
+    pub is_nested: bool,
+    /// It is the record of a linked work tree that the draft removes with it.
+    pub is_dismantled: bool,
+    /// It is where none belongs, or is made around files that were not judged as git's.
+    pub is_irregular: bool,
+}
+
+impl GitDirectory {
+    pub fn at(
+        sides: &Sides,
+        layer: &Layer,
+        entry: &Entry,
+        position: usize,
+        outer: Option<&Path>,
+    ) -> GitDirectory {
+        let path: PathBuf = layer.root.join(&entry.path).components().collect();
+        let real_has = |name: &str| matches!(layer.real.node(&entry.path.join(name)), Ok(Some(_)));
+        let is_converted = entry.old.is_some()
+            && !has_layout(real_has)
+            && has_layout(|name| either_has(layer, &entry.path.join(name)));
+        let within = outer.and_then(|outer| entry.path.strip_prefix(outer).ok());
+        let names = within.map(|within| within.iter().map(|it| it.to_str()).collect::<Vec<_>>());
+        let is_linked = matches!(names.as_deref(), Some([Some("worktrees"), _]));
+        let is_in_place =
+            is_linked || matches!(names.as_deref(), None | Some([Some("modules"), _, ..]));
+        // Inside a sandbox, `git worktree prune` takes each work tree that it cannot see for gone.
+        let has_gone = |tree: PathBuf| sides.after.node(&tree.join(".git")).is_none();
+        GitDirectory {
+            work_tree: work_tree_of(&sides.after, &path),
+            is_dismantled: is_linked
+                && entry.new.is_none()
+                && work_tree_of(&sides.before, &path).is_some_and(has_gone),
+            is_new: entry.old.is_none(),
+            is_nested: outer.is_some(),
+            is_irregular: is_converted || !is_in_place,
+            path,
+            position,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -144,7 +190,7 @@ fn is_plain_index(side: &Side, git: &GitDirectory) -> bool {
     } else {
         20
     };
-    Index::of(side, &git.path).is_some_and(|index| {
+    side.index(&git.path).is_some_and(|index| {
         let mut is_plain = index.is_unambiguous(id_length);
         index.for_each_path(|path| is_plain &= is_in_work_tree(path));
         is_plain

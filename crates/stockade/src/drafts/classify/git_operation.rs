@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use crate::base::files::Kind;
-use crate::base::git_config;
+use crate::base::git::config;
 use crate::base::os::from_bytes;
 use crate::drafts::git::Side;
 
@@ -63,8 +63,8 @@ fn runs_nothing(todo: &str) -> bool {
 }
 
 fn has_own_strategy(options: &str) -> bool {
-    git_config::parse(options.as_bytes()).is_some_and(|settings| {
-        let is_own = |it: &git_config::Setting| STRATEGIES.contains(&&*it.text());
+    config::parse(options.as_bytes()).is_some_and(|settings| {
+        let is_own = |it: &config::Setting| STRATEGIES.contains(&&*it.text());
         (settings.iter()).all(|it| it.section == "options" && (it.key != "strategy" || is_own(it)))
     })
 }

@@ -5,7 +5,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use crate::base::git_config::Setting;
+use crate::base::files::SMALL_FILE;
+use crate::base::git::Setting;
 use crate::drafts::git::{Side, Sides, follow, settings_in, work_tree_of};
 
 /// Whatever their values, these name no program and no place. `*` stands for a subsection.
@@ -37,8 +38,6 @@ const UPSTREAM: &str = "branch.*.remote";
 
 /// Those that git speaks itself. Any other is a program, `git-remote-SCHEME`.
 const SCHEMES: &[&str] = &["https", "http", "ssh", "git", "file"];
-
-const LONGEST: u64 = 1 << 20;
 
 /// `is_new` says whether the draft made the git directory that holds `file`.
 pub fn is_harmless_change(sides: &Sides, file: &Path, is_new: bool) -> bool {
@@ -143,7 +142,7 @@ fn is_tracking(refspec: &str) -> bool {
 
 /// Git adds only headers and indented assignments. Any other line has no reason to be there.
 fn is_written_by_git(sides: &Sides, file: &Path) -> bool {
-    let text = |side: &Side| side.read(file, LONGEST).unwrap_or_default();
+    let text = |side: &Side| side.read(file, SMALL_FILE).unwrap_or_default();
     let (old, new) = (text(&sides.before), text(&sides.after));
     let old: HashSet<_> = old.split(|byte| *byte == b'\n').collect();
     let mut lines = new.split(|byte| *byte == b'\n');

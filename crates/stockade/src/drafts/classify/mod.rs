@@ -7,19 +7,18 @@ mod ignored;
 pub mod moves;
 mod recorded;
 mod repositories;
-mod sensitive;
-mod watch;
 mod work_trees;
 
 use std::path::{Path, PathBuf};
 
-pub use git_directory::Role;
-pub use repositories::{GitDirectory, Repository, beneath, judge};
-pub use watch::{Watch, sensitive_paths};
+pub use git_directory::{GitDirectory, Role};
+pub use repositories::{Repository, judge};
 
 use super::layer::{Entry, Layer};
 use crate::base::files::Kind;
+use crate::base::git;
 use crate::base::resolve::real_path_of;
+use crate::view::sensitive;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Class {
@@ -44,6 +43,9 @@ impl Class {
         self.git_directory.is_some_and(|top| top != position)
     }
 }
+
+/// One root's layer, with its entries and their classes.
+pub type Root<'a> = (&'a Layer, &'a [Entry], &'a mut [Class]);
 
 /// One class for each entry. A root outside the workspace is a linked work tree's git directory.
 ///
@@ -89,8 +91,8 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
 /// A repository's own configuration is judged by what changes in it. `paths` start from `root`.
 fn less_own_settings(root: &Path, work_tree: &Path, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let own = [
-        sensitive::common_git_directory(work_tree).join("config"),
-        real_path_of(&sensitive::git_directory(work_tree)).join("config.worktree"),
+        git::common_directory(work_tree).join("config"),
+        real_path_of(&git::git_directory(work_tree)).join("config.worktree"),
     ];
     // Only beneath a `.git` is it sure to be judged.
     let is_judged = |path: &Path| path.iter().any(git_directory::is_its_name);

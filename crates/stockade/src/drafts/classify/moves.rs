@@ -7,9 +7,9 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{Class, beneath};
+use super::Class;
 use crate::base::files::{Kind, Nanos, Node, Tree, next_data};
-use crate::drafts::layer::{Entry, Layer};
+use crate::drafts::layer::{Entry, Layer, beneath, position_of};
 
 const CHUNK: u64 = 128 << 10;
 
@@ -180,7 +180,7 @@ fn pair_within_directories(entries: &[Entry], moves: &mut Vec<Move>) {
         let counterpart = |from: usize| {
             entries[from].listed_as()?;
             let path = new.join(entries[from].path.strip_prefix(old).ok()?);
-            let to = entries.binary_search_by(|it| it.path.cmp(&path)).ok()?;
+            let to = position_of(entries, &path)?;
             Some(Move { from, to })
         };
         moves.extend(beneath(entries, old).filter_map(counterpart));

@@ -4,12 +4,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::git_directory::is_its_name;
-use super::repositories::GitDirectory;
-use super::sensitive::{is_sensitive_name, reached_indirectly};
+use super::git_directory::{GitDirectory, is_its_name};
+use crate::base::git::Id;
 use crate::base::os::from_bytes;
-use crate::drafts::git::{Id, Sides, TREE_MODE, has_layout, visit_committed};
-use crate::drafts::git_index::Index;
+use crate::drafts::git::{Sides, TREE_MODE, has_layout, visit_committed};
+use crate::view::sensitive::{is_sensitive_name, reached_indirectly};
 
 const LARGEST_COMPARED: u64 = 16 << 20;
 
@@ -78,10 +77,10 @@ pub fn sensitive(sides: &Sides, workspace: &Path, git: &GitDirectory) -> BTreeSe
         }
     };
     let mut staged = HashSet::new();
-    if let Some(index) = Index::of(&sides.before, &git.path) {
+    if let Some(index) = sides.before.index(&git.path) {
         index.for_each_entry(|path, mode, id| _ = staged.insert([mode, id, path].concat()));
     }
-    if let Some(index) = Index::of(&sides.after, &git.path) {
+    if let Some(index) = sides.after.index(&git.path) {
         index.for_each_entry(|path, mode, id| {
             if !staged.contains(&[mode, id, path].concat()) {
                 let mode = mode.try_into().map_or(TREE_MODE, u32::from_be_bytes);

@@ -7,13 +7,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::git_directory::{Role, either_has, is_bare_config, role};
-use super::{Class, recorded, work_trees};
+use super::git_directory::{GitDirectory, Role, either_has, is_bare_config, role};
+use super::{Root, recorded, work_trees};
 use crate::base::files::Kind;
 use crate::base::os::slashed;
-use crate::drafts::git::{Side, Sides, claimed_work_tree, has_layout, marker_target, work_tree_of};
-use crate::drafts::git_index::Index;
-use crate::drafts::layer::{Entry, Layer};
+use crate::drafts::git::{Side, Sides, claimed_work_tree, has_layout, marker_target};
+use crate::drafts::layer::{Entry, beneath};
 
 /// One of these changes whenever git updates a work tree or records it.
 const FOLLOWS_WORK_TREE: [&str; 5] = ["index", "HEAD", "logs/HEAD", "refs/stash", "reftable"];
@@ -29,22 +28,6 @@ pub struct Repository {
     /// The sensitive files that its new state stages or commits, by absolute path.
     pub recorded: BTreeSet<PathBuf>,
 }
-
-#[derive(Debug)]
-pub struct GitDirectory {
-    pub path: PathBuf,
-    pub position: usize,
-    /// As the draft leaves it. None if it has none within the draft's roots.
-    pub work_tree: Option<PathBuf>,
-    pub is_new: bool,
-    pub is_nested: bool,
-    /// It is the record of a linked work tree that the draft removes with it.
-    pub is_dismantled: bool,
-    /// It is where none belongs, or is made around files that were not judged as git's.
-    is_irregular: bool,
-}
-
-pub type Root<'a> = (&'a Layer, &'a [Entry], &'a mut [Class]);
 
 /// Adds to the classes what depends on git's own files.
 pub fn judge(workspace: &Path, roots: &mut [Root]) -> Vec<Repository> {
@@ -86,12 +69,6 @@ pub fn judge(workspace: &Path, roots: &mut [Root]) -> Vec<Repository> {
     repositories
 }
 
-/// The positions of the entry at a path and of all beneath it.
-pub fn beneath(entries: &[Entry], path: &Path) -> Range<usize> {
-    let start = entries.partition_point(|entry| entry.path.as_path() < path);
-    start..start + entries[start..].partition_point(|entry| entry.path.starts_with(path))
-}
-
 fn is_changed(entries: &[Entry], path: &Path) -> bool {
     let found = entries[beneath(entries, path)].first();
     found.is_some_and(|entry| entry.differs || entry.holds_changes)
@@ -123,40 +100,6 @@ fn find(sides: &Sides, part: usize, root: &Root, repositories: &mut Vec<Reposito
                 directories: vec![git],
                 recorded: BTreeSet::new(),
             }),
-        }
-    }
-}
-
-impl GitDirectory {
-    fn at(
-        sides: &Sides,
-        layer: &Layer,
-        entry: &Entry,
-        position: usize,
-        outer: Option<&Path>,
-    ) -> GitDirectory {
-        let path: PathBuf = layer.root.join(&entry.path).components().collect();
-        let real_has = |name: &str| matches!(layer.real.node(&entry.path.join(name)), Ok(Some(_)));
-        let is_converted = entry.old.is_some()
-            && !has_layout(real_has)
-            && has_layout(|name| either_has(layer, &entry.path.join(name)));
-        let within = outer.and_then(|outer| entry.path.strip_prefix(outer).ok());
-        let names = within.map(|within| within.iter().map(|it| it.to_str()).collect::<Vec<_>>());
-        let is_linked = matches!(names.as_deref(), Some([Some("worktrees"), _]));
-        let is_in_place =
-            is_linked || matches!(names.as_deref(), None | Some([Some("modules"), _, ..]));
-        // Inside a sandbox, `git worktree prune` takes each work tree that it cannot see for gone.
-        let has_gone = |tree: PathBuf| sides.after.node(&tree.join(".git")).is_none();
-        GitDirectory {
-            work_tree: work_tree_of(&sides.after, &path),
-            is_dismantled: is_linked
-                && entry.new.is_none()
-                && work_tree_of(&sides.before, &path).is_some_and(has_gone),
-            is_new: entry.old.is_none(),
-            is_nested: outer.is_some(),
-            is_irregular: is_converted || !is_in_place,
-            path,
-            position,
         }
     }
 }
@@ -240,7 +183,7 @@ fn mark_tracked(sides: &Sides, repository: usize, git: &GitDirectory, roots: &mu
             continue;
         }
         let mut tracked: HashSet<_> = positions.get(&b".git"[..]).into_iter().collect();
-        let mut add = |side: &Side| match Index::of(side, &git.path) {
+        let mut add = |side: &Side| match side.index(&git.path) {
             Some(index) => index.for_each_path(|path| tracked.extend(positions.get(path))),
             // Any file may be in an index that cannot be read.
             None => tracked

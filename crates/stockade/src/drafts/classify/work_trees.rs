@@ -3,11 +3,11 @@
 
 use std::path::Path;
 
-use super::Class;
-use super::git_directory::Role;
+use super::git_directory::{GitDirectory, Role};
 use super::recorded::Places;
-use super::repositories::{GitDirectory, Root};
+use super::{Class, Root};
 use crate::drafts::git::{Sides, claimed_work_tree};
+use crate::drafts::layer::position_of;
 
 /// `repository` is the number of the one that `git` is in.
 pub fn tie(
@@ -45,9 +45,7 @@ pub fn tie(
 fn changed<'a>(roots: &'a mut [Root], path: &Path) -> Option<&'a mut Class> {
     roots.iter_mut().find_map(|(layer, entries, classes)| {
         let within = path.strip_prefix(&layer.root).ok()?;
-        let position = entries
-            .binary_search_by(|it| it.path.as_path().cmp(within))
-            .ok()?;
+        let position = position_of(entries, within)?;
         entries[position].differs.then(|| &mut classes[position])
     })
 }

@@ -7,8 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 
 use super::fan_out::fan_out;
-use super::manifest::{Check, Origin, Record, Records};
-use super::survey::MOST_LEVELS;
+use super::manifest::{Check, MOST_LEVELS, Origin, Record, Records};
 use super::widened::{LIST, widened};
 use super::{is_gone, list};
 use crate::base::files::{Directory, Kind, Node};

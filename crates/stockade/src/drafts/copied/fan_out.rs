@@ -1,8 +1,10 @@
 //! Shares a walk of a tree among the processors that no other walk is using.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::thread;
+
+use crate::base::sync::lock;
 
 const MOST_THREADS: usize = 8;
 
@@ -35,7 +37,7 @@ pub fn fan_out<T: Send, R: Send, E: Send>(
 ) -> Result<Vec<R>, E> {
     let long = items.iter().filter(|item| is_long(item)).count();
     let queue = Mutex::new(items.into_iter());
-    let waiting = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    let waiting = || lock(&queue);
     let drain = || -> Result<Vec<R>, E> {
         let items = std::iter::from_fn(|| waiting().next());
         let results = items.filter_map(|item| work(item).transpose());

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::manifest::{Origin, Record};
 use super::survey::Wanted;
 use super::widened::{LIST, widened};
 use crate::base::files::Directory;
+use crate::base::sync::{lock, unpoisoned};
 
 /// In the slot. It holds one more name for each such file until the sync is over.
 const FIRST_NAMES: &str = "links";
@@ -38,7 +39,7 @@ impl Links {
         (copy, name): (&Directory, &OsStr),
         make: impl Fn() -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut made = lock(&self.made);
         if made.is_empty() {
             self.slot.make_directory(FIRST_NAMES.as_ref())?;
         }
@@ -59,7 +60,7 @@ impl Links {
         wanted: &Wanted,
         record: &mut Record,
     ) -> io::Result<()> {
-        let made = (self.made.into_inner()).unwrap_or_else(PoisonError::into_inner);
+        let made = unpoisoned(self.made.into_inner());
         if made.is_empty() {
             return Ok(());
         }

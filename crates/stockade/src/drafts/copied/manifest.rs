@@ -11,8 +11,11 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::survey::MOST_LEVELS;
-use crate::base::files::{Directory, Kind, Nanos, Node, next_data, os_string};
+use crate::base::files::{Directory, Kind, Nanos, Node, next_data};
+use crate::base::os::from_bytes;
+
+/// How far beneath its root an entry may be.
+pub const MOST_LEVELS: usize = 128;
 
 const HEADER: &[u8] = b"stockade copy 1\n";
 const KINDS: [Kind; 5] = [
@@ -161,7 +164,7 @@ fn take_record(rest: &mut &[u8], depth: usize) -> Option<Record> {
     let digest = u64::from_le_bytes(take(rest)?);
     let children = (0..u32::from_le_bytes(take(rest)?)).map(|_| {
         let length = rest.iter().position(|byte| *byte == 0)?;
-        let name = os_string(&rest.split_off(..=length)?[..length])?;
+        let name = from_bytes(&rest.split_off(..=length)?[..length]).into_owned();
         Some((name, take_record(rest, depth + 1)?))
     });
     Some(Record {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Placement;
 use crate::base::files::{Nanos, now, read_json, shortage};
-use crate::drafts::store::stored_path;
+use crate::base::stored_path;
 
 /// Left by a run that ended in good order.
 pub const IDLE: &str = "idle.json";

@@ -35,10 +35,9 @@ pub use paths::{Copies, Placement};
 pub use pool::tidy_copies;
 pub use survey::{Bounds, Outline, Surveyed, survey};
 
-use super::layer::{Base, UPPER};
-use super::store::{StoredDraft, tree_directory};
-use super::summary::some_of;
+use super::layer::{Base, Ledger, UPPER, layer_directory};
 use crate::base::files::{Directory, Interruption, Nanos, unless_shortage};
+use crate::base::text::some_paths;
 use carry::Carrier;
 use links::Links;
 use manifest::{Check, Record};
@@ -222,7 +221,7 @@ impl CopiedTrees {
                 Activity::Idle if resumed.is_none() => resumed = Some(self.slot.begin_carrying()?),
                 Activity::Idle => {}
             }
-            let (layer, real) = (base.join(tree_directory(root)), real(root)?);
+            let (layer, real) = (layer_directory(base, root), real(root)?);
             let mut carrier = Carrier::new(self.check, &self.paths, (root, &real), &layer)?;
             carrier.interruption = interruption.clone();
             carrier.resumed = resumed.flatten();
@@ -275,16 +274,16 @@ fn mark_as_conflicts(base: &Path, root: &Path, paths: Vec<PathBuf>) -> io::Resul
     if paths.is_empty() {
         return Ok(());
     }
-    let mut ledger = StoredDraft::read_ledger(base, root)?;
+    let mut ledger = Ledger::read(base, root)?;
     for path in paths {
         ledger.bases.entry(path).or_insert(Base::Unknown);
     }
-    StoredDraft::write_ledger(base, root, &ledger)
+    ledger.write(base, root)
 }
 
 fn note<'a>(subject: &str, paths: impl Iterator<Item = &'a PathBuf>) -> Option<String> {
     let paths: BTreeSet<_> = paths.collect();
-    let list = some_of(paths.iter().map(|path| path.display()));
+    let list = some_paths(&paths);
     (!paths.is_empty()).then(|| format!("{subject}: {list}"))
 }
 

@@ -3,14 +3,14 @@
 //! Left as they are in a copy at another path, they would lead a command to the real tree.
 
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Copies, Placement};
-use crate::base::files::{Directory, Kind, Node, os_string};
+use crate::base::files::{Directory, Kind, Node, SMALL_FILE, read_at_most};
+use crate::base::git::{config, named_by_marker, named_by_pointer};
+use crate::base::os::from_bytes;
 use crate::base::resolve::real_path_of;
-
-const LARGEST: u64 = 1 << 20;
 
 /// The target of a link, or the contents of a file.
 #[derive(Clone, PartialEq)]
@@ -43,15 +43,13 @@ impl Pointer {
         };
         let syntax = match (node.kind, name.as_encoded_bytes()) {
             (Kind::Symlink, _) => return Ok(Some(Pointer::Link(directory.link_target(name)?))),
-            _ if node.kind != Kind::File || node.size > LARGEST => return Ok(None),
+            _ if node.kind != Kind::File || node.size > SMALL_FILE => return Ok(None),
             (_, b".git") => Syntax::Marker,
             (_, b"gitdir" | b"commondir" | b"alternates") if in_git() => Syntax::Bare,
             (_, b"config" | b"config.worktree") if in_git() => Syntax::Setting,
             _ => return Ok(None),
         };
-        let mut contents = Vec::new();
-        let mut file = directory.file(name)?.take(LARGEST);
-        file.read_to_end(&mut contents)?;
+        let contents = read_at_most(directory.file(name)?, SMALL_FILE)?;
         Ok(Some(Pointer::File(syntax, contents)))
     }
 
@@ -97,9 +95,9 @@ impl Pointer {
 
 impl Syntax {
     fn rewrite(self, line: &[u8], redirect: impl Fn(&Path) -> Option<PathBuf>) -> Option<Vec<u8>> {
-        let (text, ending) = line.split_at(line.trim_ascii_end().len());
+        let (text, ending) = line.split_at(named_by_pointer(line).len());
         let value = match self {
-            Syntax::Marker => text.strip_prefix(b"gitdir: ")?,
+            Syntax::Marker => named_by_marker(text)?,
             Syntax::Bare => text,
             Syntax::Setting => {
                 let after = |key: &&str| text.trim_ascii_start().strip_prefix(key.as_bytes());
@@ -109,39 +107,15 @@ impl Syntax {
             }
         };
         let path = match self {
-            Syntax::Setting => unquoted(value),
+            Syntax::Setting => config::parse_value(value)?,
             _ => value.to_vec(),
         };
-        let new = redirect(os_string(&path)?.as_ref())?;
+        let new = redirect(Path::new(&from_bytes(&path)))?;
         let new = new.as_os_str().as_encoded_bytes();
         let new = match self {
-            Syntax::Setting => quoted(new),
+            Syntax::Setting => config::render_value(new),
             _ => new.to_vec(),
         };
         Some([&text[..text.len() - value.len()], &new, ending].concat())
     }
-}
-
-fn unquoted(value: &[u8]) -> Vec<u8> {
-    let (mut bytes, mut plain) = (value.iter().copied(), Vec::new());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => {}
-            b'\\' => plain.extend(bytes.next().map(|it| if it == b'n' { b'\n' } else { it })),
-            _ => plain.push(byte),
-        }
-    }
-    plain
-}
-
-/// As git writes a value: in quotes only if it must be.
-fn quoted(value: &[u8]) -> Vec<u8> {
-    let needs_quotes = value.ends_with(b" ") || value.iter().any(|byte| b"#;".contains(byte));
-    let escaped = value.iter().flat_map(|byte| match byte {
-        b'"' | b'\\' => vec![b'\\', *byte],
-        b'\n' => b"\\n".to_vec(),
-        _ => vec![*byte],
-    });
-    let quote = needs_quotes.then_some(b'"');
-    quote.into_iter().chain(escaped).chain(quote).collect()
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use super::mark::{CARRYING, IDLE, Mark, SERVING, boot};
 use super::{Placement, Surveyed};
-use crate::base::files::{Directory, Lock, Nanos, now, remove_all};
+use crate::base::files::{Directory, Lock, Nanos, names_in, now, remove_all};
+use crate::base::fingerprint::{Fingerprint, key_of};
 use crate::base::id::new_id;
-use crate::base::os::fs::CWD;
-use crate::drafts::store::{Fingerprint, key_of};
+use crate::base::paths::children;
 
 const COPIES: &str = "copies";
 const TOP: &str = "tree";
@@ -165,7 +165,7 @@ impl Slot {
             }
             _ => [SERVING, CARRYING]
                 .iter()
-                .try_for_each(|name| remove_all(CWD, self.path.join(name))),
+                .try_for_each(|name| remove_all(&self.path.join(name))),
         }
     }
 
@@ -190,8 +190,7 @@ impl Slot {
 
     /// Whether any process has its working directory here, where the system says.
     pub fn has_a_process_inside(&self) -> bool {
-        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let mut directories = processes.flat_map(|it| it.path().join("cwd").read_link());
+        let mut directories = children("/proc".as_ref()).flat_map(|it| it.join("cwd").read_link());
         directories.any(|directory| directory.starts_with(&self.path))
     }
 
@@ -238,7 +237,7 @@ pub fn tidy_copies(state: &Path) {
 
 /// Removes what dead runs left and what is past the pool's limits. Returns the rest, latest first.
 fn tidy(pool: &Path) -> Vec<(String, Mark)> {
-    let names = Directory::open(pool).and_then(|pool| pool.names());
+    let names = names_in(pool);
     let mut waiting = Vec::new();
     for name in names.into_iter().flatten().flat_map(|it| it.into_string()) {
         let slot = pool.join(&name);
@@ -282,7 +281,5 @@ fn remove(slot: &Path) {
     for mark in [IDLE, SERVING] {
         let _ = fs::remove_file(slot.join(mark));
     }
-    if let (Some(Ok(pool)), Some(name)) = (slot.parent().map(Directory::open), slot.file_name()) {
-        let _ = pool.remove_all(name);
-    }
+    let _ = remove_all(slot);
 }

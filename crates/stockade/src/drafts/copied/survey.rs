@@ -4,20 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use stockade_policy::SandboxError;
 
 use super::Placement;
 use super::fan_out::fan_out;
-use super::manifest::Origin;
+use super::manifest::{MOST_LEVELS, Origin};
 use crate::base::files::{Directory, Kind, Nanos, Node, now, shortage};
+use crate::base::sync::{lock, unpoisoned};
 use crate::drafts::layer;
 use crate::view::{Entry, View};
-
-/// How far beneath its root an entry may be.
-pub const MOST_LEVELS: usize = 128;
 
 /// For all the trees of a run together.
 #[derive(Clone, Copy)]
@@ -145,7 +143,7 @@ pub fn survey(outlines: &[Outline], bounds: Bounds) -> Result<Vec<Surveyed>, San
             _ => (Origin::Real, real.own_node().map_err(unreadable)?),
         };
         let children = surveyor.children(root, Some(&real), true, 1)?;
-        let unreadable = surveyor.unreadable.into_inner();
+
         Ok(Surveyed {
             root: root.clone(),
             layer: outline.layer.clone(),
@@ -156,7 +154,7 @@ pub fn survey(outlines: &[Outline], bounds: Bounds) -> Result<Vec<Surveyed>, San
             },
             began,
             bytes: bytes.load(Relaxed) - before,
-            unreadable: unreadable.unwrap_or_else(PoisonError::into_inner),
+            unreadable: unpoisoned(surveyor.unreadable.into_inner()),
         })
     };
     outlines.iter().map(one).collect()
@@ -237,8 +235,7 @@ impl Surveyor<'_> {
         match tried {
             Ok(value) => return Ok(Some(value)),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                let unreadable = self.unreadable.lock();
-                (unreadable.unwrap_or_else(PoisonError::into_inner)).push(path.into());
+                lock(&self.unreadable).push(path.into());
             }
             Err(error) if super::is_gone(&error) => {}
             Err(error) => return Err(self.cannot_read(path, &error)),

@@ -6,8 +6,8 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use super::fan_out::fan_out;
 use super::links::Links;
@@ -16,12 +16,8 @@ use super::pointers::Pointer;
 use super::survey::{Surveyed, Wanted};
 use super::widened::{CHANGE, widened};
 use super::{Activity, Copies, GoOn, about, is_gone, list};
-use crate::base::files::{Directory, Kind, Nanos, Node};
-
-const SECOND: Nanos = 1_000_000_000;
-
-/// File times come from a clock that moves in steps of up to this.
-const CLOCK_TICK: Nanos = 20_000_000;
+use crate::base::files::{CLOCK_LAG, Directory, Kind, Node, SECOND};
+use crate::base::sync::{lock, unpoisoned};
 
 /// One directory in the real tree and in the draft, where they have it.
 pub struct Sources {
@@ -98,8 +94,7 @@ impl<'a> Syncer<'a> {
 
     /// Whether it changed anything, and the files that could not be read.
     pub fn finish(self) -> (bool, Vec<PathBuf>) {
-        let unreadable = self.unreadable.into_inner();
-        let unreadable = unreadable.unwrap_or_else(PoisonError::into_inner);
+        let unreadable = unpoisoned(self.unreadable.into_inner());
         (self.has_written.into_inner(), unreadable)
     }
 
@@ -139,8 +134,7 @@ impl<'a> Syncer<'a> {
             Ok(is_plain) => self.record(at.copy, name, wanted, is_plain, Records::new()),
             Err(error) if is_gone(&error) => Ok(None),
             Err(error) if is_denied(&error) => {
-                let unreadable = self.unreadable.lock();
-                (unreadable.unwrap_or_else(PoisonError::into_inner)).push(at.path.join(name));
+                lock(&self.unreadable).push(at.path.join(name));
                 Ok(None)
             }
             // A running command got there first.
@@ -261,7 +255,7 @@ impl<'a> Syncer<'a> {
         if let Ok(inner) = copy.child(name) {
             (was.children).retain(|name, was| !self.remove_untouched(&inner, name, was));
         }
-        was.copy.kind == Kind::Directory && copy.remove_empty_directory(name).is_ok()
+        was.copy.kind == Kind::Directory && copy.remove(name, Kind::Directory).is_ok()
     }
 
     /// Makes a file or a link, and says whether it is a plain copy of its source.
@@ -314,7 +308,7 @@ impl<'a> Syncer<'a> {
         let tick = if changed % SECOND == 0 {
             2 * SECOND
         } else {
-            CLOCK_TICK
+            CLOCK_LAG
         };
         Ok(copy.node(name)?.map(|made| Record {
             origin: wanted.origin,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::drafts::git::Id;
+use crate::base::git::Id;
 
 const BASE_85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";

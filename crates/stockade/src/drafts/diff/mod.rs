@@ -17,8 +17,8 @@ use stockade_policy::{ChangeKind, Changes, SCHEMA, SandboxError};
 use super::classify::Class;
 use super::layer::Entry;
 use super::review::{Choice, Part, Review};
-use super::summary::some_of;
 use crate::base::files::{Kind, Node, Tree};
+use crate::base::text::some_of;
 use contents::{Blob, is_unreadable, text};
 use history::GitChanges;
 

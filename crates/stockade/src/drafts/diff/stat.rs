@@ -6,7 +6,8 @@ use stockade_policy::{ChangeKind, printable};
 
 use super::patch::{GREEN, RED, YELLOW};
 use super::{Diff, DiffStyle, FoldReason, GitChanges, quote};
-use crate::drafts::summary::{counts, some_of};
+use crate::base::text::some_of;
+use crate::drafts::summary::counts;
 
 const WIDEST_COLUMN: usize = 60;
 

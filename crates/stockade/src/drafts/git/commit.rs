@@ -1,6 +1,7 @@
 //! The parts of a commit that a reviewer wants.
 
-use super::{Id, Objects};
+use super::Objects;
+use crate::base::git::Id;
 
 /// Tags may be of tags.
 const MOST_TAGS: usize = 8;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Commit, Id, Objects, Sides, Target, refs, settings_in};
-use crate::base::git_config::Setting;
+use super::{Commit, Objects, Sides, Target, refs, settings_in};
+use crate::base::git::{Id, Setting};
 
 /// A clone may bring millions.
 const MOST_COMMITS: usize = 1000;
@@ -122,7 +122,7 @@ impl History {
 }
 
 fn assignment(setting: &Setting) -> String {
-    let subsection = setting.subsection.as_deref().map(refs::text_of);
+    let subsection = setting.subsection.as_deref().map(super::target::text_of);
     let subsection = subsection.map(|name| name + ".").unwrap_or_default();
     let value = match setting.value {
         Some(_) => setting.text(),

@@ -3,11 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::Side;
-use crate::base::git_config::{self, Setting};
+use crate::base::files::SMALL_FILE;
+use crate::base::git::{Setting, config, named_by_marker, named_by_pointer};
 use crate::base::os::from_bytes;
 
 const LONGEST_POINTER: u64 = 8 << 10;
-const LONGEST_CONFIG: u64 = 1 << 20;
 
 /// Whether git may take a directory for a git directory. `has` says if it holds a name.
 pub fn has_layout(has: impl Fn(&str) -> bool) -> bool {
@@ -34,28 +34,23 @@ pub fn follow(base: &Path, text: &[u8]) -> Option<PathBuf> {
     Some(path)
 }
 
-fn line(side: &Side, file: &Path) -> Option<Vec<u8>> {
-    let mut text = side.read(file, LONGEST_POINTER)?;
-    text.pop_if(|last| *last == b'\n');
-    Some(text)
-}
-
 /// The git directory that a work tree's `.git` file names.
 pub fn marker_target(side: &Side, work_tree: &Path) -> Option<PathBuf> {
-    let text = line(side, &work_tree.join(".git"))?;
-    follow(work_tree, text.strip_prefix(b"gitdir: ")?)
+    let text = side.read(&work_tree.join(".git"), LONGEST_POINTER)?;
+    follow(work_tree, named_by_marker(&text)?)
 }
 
 /// The git directory that holds the objects and branches of this one.
 pub fn common_directory(side: &Side, directory: &Path) -> PathBuf {
-    let named = line(side, &directory.join("commondir"));
-    (named.and_then(|text| follow(directory, &text))).unwrap_or_else(|| directory.to_owned())
+    let named = side.read(&directory.join("commondir"), LONGEST_POINTER);
+    (named.and_then(|text| follow(directory, named_by_pointer(&text))))
+        .unwrap_or_else(|| directory.to_owned())
 }
 
 /// The settings in a file, which are none if it is missing.
 pub fn settings_in(side: &Side, file: &Path) -> Option<Vec<Setting>> {
     match side.node(file) {
-        Some(_) => git_config::parse(&side.read(file, LONGEST_CONFIG)?),
+        Some(_) => config::parse(&side.read(file, SMALL_FILE)?),
         None => Some(Vec::new()),
     }
 }
@@ -71,8 +66,9 @@ pub fn work_tree_of(side: &Side, directory: &Path) -> Option<PathBuf> {
 
 /// The work tree that a git directory's own files name.
 pub fn claimed_work_tree(side: &Side, directory: &Path) -> Option<PathBuf> {
-    if let Some(text) = line(side, &directory.join("gitdir")) {
-        let marker = follow(directory, &text).filter(|marker| marker.ends_with(".git"))?;
+    if let Some(text) = side.read(&directory.join("gitdir"), LONGEST_POINTER) {
+        let marker =
+            follow(directory, named_by_pointer(&text)).filter(|marker| marker.ends_with(".git"))?;
         return marker.parent().map(Path::to_owned);
     }
     let settings = settings_in(side, &directory.join("config"))?;

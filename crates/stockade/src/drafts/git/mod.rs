@@ -6,11 +6,13 @@
 mod commit;
 mod history;
 mod layout;
+mod object;
 mod objects;
 mod pack;
 mod refs;
 mod reftable;
 mod side;
+mod target;
 mod trees;
 
 pub use commit::Commit;
@@ -19,7 +21,7 @@ pub use layout::{
     claimed_work_tree, common_directory, follow, has_layout, marker_target, settings_in,
     work_tree_of,
 };
-pub use objects::{ID_LENGTHS, Id, Objects, digest};
-pub use refs::Target;
+pub use objects::Objects;
 pub use side::{Side, Sides};
+pub use target::Target;
 pub use trees::{TREE_MODE, visit_committed};

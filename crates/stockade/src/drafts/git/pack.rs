@@ -2,11 +2,12 @@
 
 use std::cmp::Ordering;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::Side;
-use super::objects::{KINDS, LARGEST, Object, inflate};
+use super::object::{KINDS, LARGEST, Object, inflate};
+use crate::base::files::read_at_most;
 use crate::drafts::git_index::variable_number;
 
 const INDEX_HEADER: &[u8] = b"\xfftOc\0\0\0\x02";
@@ -107,10 +108,8 @@ impl<'a> Pack<'a> {
 
     fn read(&self, mut file: &File, at: u64, most: u64) -> Option<Vec<u8>> {
         self.side.spend(most)?;
-        let mut bytes = Vec::with_capacity(most as usize);
         file.seek(SeekFrom::Start(at)).ok()?;
-        file.take(most).read_to_end(&mut bytes).ok()?;
-        Some(bytes)
+        read_at_most(file, most).ok()
     }
 }
 

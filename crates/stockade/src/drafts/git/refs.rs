@@ -1,12 +1,13 @@
 //! A git directory's refs, wherever it stores them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Id, Side, reftable};
+use super::target::{LONGEST_LIST, Refs, Target, text_of};
+use super::{Side, reftable};
+use crate::base::git::Id;
 
 const LONGEST_LOOSE: u64 = 64 << 10;
-pub const LONGEST_LIST: u64 = 128 << 20;
 
 /// Those outside `refs` that say where a work tree is, and what it is in the middle of.
 const HEADS: [&str; 5] = [
@@ -16,15 +17,6 @@ const HEADS: [&str; 5] = [
     "CHERRY_PICK_HEAD",
     "REVERT_HEAD",
 ];
-
-pub type Refs = BTreeMap<String, Target>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Target {
-    Object(Id),
-    Symbolic(String),
-    Unreadable,
-}
 
 pub fn read(side: &Side, directory: &Path) -> Refs {
     let mut refs = packed(side, directory);
@@ -81,8 +73,4 @@ pub fn stashes(side: &Side, directory: &Path, newest: Option<Target>) -> BTreeSe
         Some(Target::Object(newest)) => logged.chain([newest]).collect(),
         _ => BTreeSet::new(),
     }
-}
-
-pub fn text_of(name: &[u8]) -> String {
-    String::from_utf8_lossy(name).into_owned()
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::refs::{LONGEST_LIST, Refs, text_of};
-use super::{Id, Side, Target};
+use super::target::{LONGEST_LIST, Refs, text_of};
+use super::{Side, Target};
+use crate::base::git::Id;
 use crate::base::os::from_bytes;
 use crate::drafts::git_index::variable_number;
 

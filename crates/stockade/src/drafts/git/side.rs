@@ -4,11 +4,11 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use crate::base::files::{Node, Tree, names_in};
-use crate::drafts::layer::{Entry, Layer};
+use crate::base::files::{Node, Tree, read_at_most};
+use crate::drafts::git_index::{self, Index};
+use crate::drafts::layer::{Entry, Layer, position_of};
 
 /// What one side may read and inflate in all, in bytes. Opening a file counts as a page.
 const BUDGET: u64 = 1 << 30;
@@ -52,10 +52,9 @@ impl<'a> Side<'a> {
 
     fn locate<'p>(&self, path: &'p Path) -> Option<(&'a Tree, &'p Path)> {
         let (layer, entries, within) = self.layer(path)?;
-        let found = entries.binary_search_by(|entry| entry.path.as_path().cmp(within));
-        match found.map(|position| &entries[position]) {
+        match position_of(entries, within).map(|position| &entries[position]) {
             _ if layer.is_hidden(within) => None,
-            Ok(entry) if self.is_drafted && entry.differs => {
+            Some(entry) if self.is_drafted && entry.differs => {
                 entry.new.map(|_| (&layer.upper, within))
             }
             _ => Some((&layer.real, within)),
@@ -82,9 +81,16 @@ impl<'a> Side<'a> {
         let file = self.file(path)?;
         let size = Some(file.metadata().ok()?.len()).filter(|size| *size <= most)?;
         self.spend(size)?;
-        let mut bytes = Vec::new();
-        file.take(size).read_to_end(&mut bytes).ok()?;
-        Some(bytes)
+        read_at_most(file, size).ok()
+    }
+
+    /// A git directory's index, if it can be read. Where it has none, nothing is staged.
+    pub fn index(&self, git_directory: &Path) -> Option<Index> {
+        let path = git_directory.join("index");
+        match self.node(&path) {
+            Some(_) => Index::parse(self.read(&path, git_index::LARGEST)?),
+            None => Some(Index::default()),
+        }
     }
 
     /// The names in a directory. Some may be of entries that this side lacks.
@@ -94,8 +100,8 @@ impl<'a> Side<'a> {
         };
         let upper = self.is_drafted.then_some(&layer.upper);
         let trees = upper.into_iter().chain([&layer.real]);
-        let names = trees.flat_map(|tree| tree.directory(within).and_then(names_in));
-        names.flatten().map(|(name, _)| name).collect()
+        let names = trees.flat_map(|tree| tree.names(within));
+        names.flatten().collect()
     }
 
     /// None once the budget has run out.

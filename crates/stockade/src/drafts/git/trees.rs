@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::refs::{self, Refs};
-use super::{Commit, Id, Objects, Sides, Target, common_directory};
+use super::refs;
+use super::target::Refs;
+use super::{Commit, Objects, Sides, Target, common_directory};
+use crate::base::git::Id;
 
 pub const TREE_MODE: u32 = 0o040000;
 const LONGEST_PATH: usize = 4096;

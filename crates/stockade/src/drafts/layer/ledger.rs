@@ -1,13 +1,16 @@
 //! What an upper directory does not record itself.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
-use crate::base::files::{Kind, Nanos, Node};
-use crate::drafts::store::stored_path;
+use super::{Entry, layer_directory};
+use crate::base::files::{Kind, Nanos, Node, about, read_json, write_json};
+use crate::base::stored_path;
+
+const FILE: &str = "ledger.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -87,6 +90,21 @@ impl Stamp {
 }
 
 impl Ledger {
+    /// That of `root` in the draft or run `base`.
+    pub fn read(base: &Path, root: &Path) -> io::Result<Ledger> {
+        let path = layer_directory(base, root).join(FILE);
+        let ledger = read_json(&path).map_err(|error| about(&path, error))?;
+        Ok(ledger.unwrap_or_default())
+    }
+
+    pub fn write(&self, base: &Path, root: &Path) -> io::Result<()> {
+        let path = layer_directory(base, root).join(FILE);
+        match read_json::<Ledger>(&path) {
+            Ok(Some(stored)) if stored == *self => Ok(()),
+            _ => write_json(&path, self).map_err(|error| about(&path, error)),
+        }
+    }
+
     /// Whether the real tree no longer has what this change was made over.
     pub fn conflicts(&self, entry: &Entry) -> bool {
         entry.differs

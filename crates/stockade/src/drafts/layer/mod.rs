@@ -12,6 +12,7 @@ mod settle;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
@@ -22,10 +23,12 @@ pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
 use crate::base::files::{Interruption, Nanos, Node, Tree, about, set_directory_mode};
+use crate::base::fingerprint::key_of;
 use crate::base::os::fs::{CWD, fgetxattr, stat};
 
 pub const UPPER: &str = "upper";
 pub const WORK: &str = "work";
+pub const TREE_PREFIX: &str = "tree-";
 
 #[derive(Debug)]
 pub struct Layer {
@@ -97,6 +100,24 @@ impl Entry {
             (_, None) => Some(ChangeKind::Deleted),
         }
     }
+}
+
+/// The positions of the entry at a path and of all beneath it.
+pub fn beneath(entries: &[Entry], path: &Path) -> Range<usize> {
+    let start = entries.partition_point(|entry| entry.path.as_path() < path);
+    start..start + entries[start..].partition_point(|entry| entry.path.starts_with(path))
+}
+
+/// The position of the entry at a path.
+pub fn position_of(entries: &[Entry], path: &Path) -> Option<usize> {
+    entries
+        .binary_search_by(|it| it.path.as_path().cmp(path))
+        .ok()
+}
+
+/// The directory, within the draft or run `base`, of a root whose changes count.
+pub fn layer_directory(base: &Path, root: &Path) -> PathBuf {
+    base.join(format!("{TREE_PREFIX}{}", key_of(root)))
 }
 
 impl Layer {
@@ -204,12 +225,8 @@ impl Layer {
     }
 
     pub fn is_opaque(&self, directory: &Path) -> io::Result<bool> {
-        let mut value = [0; 1];
-        let read = fgetxattr(
-            self.upper.directory(directory)?,
-            "user.overlay.opaque",
-            &mut value[..],
-        );
+        let (directory, mut value) = (self.upper.directory(directory)?, [0; 1]);
+        let read = fgetxattr(&*directory, "user.overlay.opaque", &mut value[..]);
         Ok(read.is_ok() && value == *b"y")
     }
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{RenameFlags, XattrFlags, fsetxattr, renameat_with};
 
 use super::{Entry, LONGEST_PATH, Layer};
-use crate::base::files::{Kind, Node, names_in};
+use crate::base::files::{Kind, Node};
 
 const PREFIX: &str = ".stockade-rename-";
 const NAME_NOTE: &str = "name";
@@ -87,7 +87,7 @@ impl Layer {
         if depth > DEEPEST || is_too_long(from) || is_too_long(to) || self.is_hidden(to) {
             return Ok(());
         }
-        for (name, _) in names_in(self.upper.directory(from)?)? {
+        for name in self.upper.names(from)? {
             self.put_back(aside, &from.join(&name), &to.join(&name), depth + 1)?;
         }
         let digit = self.read_note(&aside.with_extension(depth.to_string()))?;

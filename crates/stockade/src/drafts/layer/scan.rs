@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Base, Entry, Layer};
-use crate::base::files::{Kind, Node, names_in, shortage};
+use crate::base::files::{Kind, Node, shortage};
 
 /// No ordinary program can name a longer path, so the scan does not descend past it.
 pub const LONGEST_PATH: usize = 4096;
@@ -78,15 +78,15 @@ impl Layer {
             || (position > 0 && self.is_opaque(&path)?);
         let mut is_copied = BTreeMap::new();
         if directory.was_directory() && covered {
-            match self.real.directory(&path).and_then(names_in) {
-                Ok(names) => is_copied.extend(names.into_iter().map(|(name, _)| (name, false))),
+            match self.real.names(&path) {
+                Ok(names) => is_copied.extend(names.into_iter().map(|name| (name, false))),
                 Err(error) if shortage(&error).is_some() => return Err(error),
                 Err(_) => (directory.unexplored, directory.differs) = (true, true),
             }
         }
         if directory.is_directory() {
-            let names = names_in(self.upper.directory(&path)?)?;
-            is_copied.extend(names.into_iter().map(|(name, _)| (name, true)));
+            let names = self.upper.names(&path)?;
+            is_copied.extend(names.into_iter().map(|name| (name, true)));
         }
         let mut children = Vec::with_capacity(is_copied.len());
         for (name, is_copied) in is_copied {
@@ -107,12 +107,8 @@ impl Layer {
                 || (old.is_some() && self.hidden_globs.is_match(self.root.join(&path)));
             if is_hidden || (!is_copied && is_mounted()) {
                 directory.holds_hidden |= old.is_some();
-                if is_copied
-                    && self
-                        .upper
-                        .node(&path)?
-                        .is_some_and(|node| node.kind != Kind::Special)
-                {
+                let is_written = |node: Node| node.kind != Kind::Special;
+                if is_copied && self.upper.node(&path)?.is_some_and(is_written) {
                     self.written_hidden.push(path);
                 }
                 continue;
@@ -192,24 +188,9 @@ impl Layer {
     }
 
     /// An overlay does not show what is mounted within its lower layer.
-    #[cfg(target_os = "linux")]
     fn is_mount_point(&self, path: &Path) -> bool {
-        use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
-
-        let status = self.real.locate(path).and_then(|(parent, name)| {
-            Ok(statx(
-                &parent,
-                name,
-                AtFlags::SYMLINK_NOFOLLOW,
-                StatxFlags::empty(),
-            )?)
-        });
-        status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn is_mount_point(&self, _path: &Path) -> bool {
-        false
+        cfg!(target_os = "linux")
+            && (self.real.locate(path)).is_ok_and(|(parent, name)| parent.is_mount_point(name))
     }
 }
 

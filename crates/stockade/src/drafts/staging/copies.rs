@@ -2,17 +2,18 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
 use stockade_policy::{Assurances, Guarantee, SandboxError};
 
 use super::{Destination, Staging};
 use crate::base::files::{Directory, shortage};
+use crate::base::sync::lock;
 use crate::drafts::copied::{
     Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, survey,
 };
-use crate::drafts::layer::{Depth, Layer, Ledger};
-use crate::drafts::store::{StoredDraft, tree_directory};
+use crate::drafts::layer::{Depth, Layer, Ledger, layer_directory};
+use crate::drafts::store::StoredDraft;
 use crate::view::{Entry, View};
 
 /// The copies, and the view that they were made for.
@@ -142,7 +143,7 @@ impl Staging {
     pub(super) fn carry_copies(&self, activity: Activity) -> io::Result<()> {
         let mut copied = self.copied();
         let real = |root: &Path| match self.tree_at(root).filter(|tree| tree.is_gone()) {
-            Some(tree) => tree.real.try_clone().map(Directory::on),
+            Some(tree) => tree.real.try_clone(),
             None => Directory::open(root),
         };
         let (base, interruption) = (self.base(), &self.interruption);
@@ -170,11 +171,11 @@ impl Staging {
     }
 
     fn copied(&self) -> MutexGuard<'_, Option<Copied>> {
-        self.copied.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.copied)
     }
 
     fn layer_of(&self, root: &Path) -> PathBuf {
-        self.base().join(tree_directory(root))
+        layer_directory(self.base(), root)
     }
 
     fn has_room(&self) -> io::Result<()> {

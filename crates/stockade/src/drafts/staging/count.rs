@@ -6,19 +6,17 @@ use std::path::Path;
 use stockade_policy::Changes;
 
 use super::{Destination, Staging, TreeLayer};
-use crate::base::files::{Node, Tree, names_in, open_directory};
-use crate::base::os::fs::{CWD, fstat, lstat};
+use crate::base::files::{Directory, Node, Tree};
+use crate::base::os::fs::{fstat, lstat};
 use crate::base::os::io::Errno;
-use crate::drafts::layer::{Depth, Layer, Settling, UPPER};
-use crate::drafts::store::{StoredDraft, tree_directory};
+use crate::drafts::layer::{Depth, Layer, Ledger, Settling, UPPER, layer_directory};
 use crate::drafts::summary::Tally;
 
 impl Staging {
     /// Settles each layer that may hold changes. `layers` gets them even if that fails.
     pub(super) fn count(&self, layers: &mut Vec<Layer>) -> io::Result<Changes> {
-        let is_touched = |tree: &&TreeLayer| {
-            !is_untouched(&self.run.path.join(tree_directory(&tree.root)), tree)
-        };
+        let is_touched =
+            |tree: &&TreeLayer| !is_untouched(&layer_directory(&self.run.path, &tree.root), tree);
         let (record, roots): (_, Vec<_>) = match &self.destination {
             Destination::Named { draft, .. } => {
                 (&draft.record, draft.record.roots.iter().collect())
@@ -33,8 +31,8 @@ impl Staging {
         for root in roots {
             let tree = self.tree_at(root);
             let gone = tree.filter(|tree| tree.is_gone());
-            let directory = self.base().join(tree_directory(root));
-            let ledger = StoredDraft::read_ledger(self.base(), root)?;
+            let directory = layer_directory(self.base(), root);
+            let ledger = Ledger::read(self.base(), root)?;
             let mut layer = match gone {
                 Some(tree) => {
                     let real = Tree::on(tree.real.try_clone()?);
@@ -101,13 +99,9 @@ impl TreeLayer {
 /// The usual case, which is worth answering without a scan.
 pub(super) fn is_untouched(directory: &Path, tree: &TreeLayer) -> bool {
     let look = || -> io::Result<bool> {
-        let upper = open_directory(CWD, directory.join(UPPER))?;
-        let mode = Node::from(fstat(&upper)?).mode;
-        let same_mode = tree
-            .seeded
-            .get(Path::new(""))
-            .is_some_and(|top| top.mode == mode);
-        Ok(same_mode && names_in(&upper)?.is_empty())
+        let upper = Directory::open(&directory.join(UPPER))?;
+        let seeded = tree.seeded.get(Path::new("")).map(|top| top.mode);
+        Ok(seeded == Some(upper.own_node()?.mode) && upper.is_empty()?)
     };
     look().unwrap_or(false)
 }

@@ -7,10 +7,9 @@ use stockade_policy::{Changes, SandboxError};
 use super::postpone::Obstacle;
 use super::{Destination, Staging, TreeLayer, cut_off};
 use crate::base::files::{flush_changed, now, remove_all};
-use crate::base::os::fs::CWD;
-use crate::drafts::layer::{Layer, WORK};
-use crate::drafts::store::{Holds, Shelf, StoredDraft, UNNAMED_DRAFTS_KEPT, tree_directory};
-use crate::drafts::summary::some_of;
+use crate::base::text::some_of;
+use crate::drafts::layer::{Layer, WORK, layer_directory};
+use crate::drafts::store::{Holds, Shelf, StoredDraft, UNNAMED_DRAFTS_KEPT};
 
 impl Staging {
     /// Call it once every process has ended. The command has run by then, so trouble with its
@@ -86,14 +85,12 @@ impl Staging {
     /// Makes a draft of the run's own directory.
     fn shelve(&mut self, shelf: &Shelf, layers: &[Layer], holds: Holds) -> io::Result<()> {
         for layer in layers {
-            let directory = self.run.path.join(tree_directory(&layer.root));
-            remove_all(CWD, directory.join(WORK))?;
-            StoredDraft::write_ledger(&self.run.path, &layer.root, &layer.ledger)?;
+            let directory = layer_directory(&self.run.path, &layer.root);
+            remove_all(&directory.join(WORK))?;
+            layer.ledger.write(&self.run.path, &layer.root)?;
             self.record.roots.push(layer.root.clone());
         }
-        self.caches
-            .iter()
-            .try_for_each(|cache| remove_all(CWD, cache))?;
+        self.caches.iter().try_for_each(|cache| remove_all(cache))?;
         flush_changed(&self.run.path, self.record.began)?;
         (self.record.finished, self.record.holds) = (now(), holds);
         self.record.write(&self.run.path)?;
@@ -109,13 +106,13 @@ impl Staging {
     }
 
     fn store(&self, draft: &StoredDraft, layers: &[Layer]) -> io::Result<()> {
-        let trees = (layers.iter()).map(|layer| draft.directory.join(tree_directory(&layer.root)));
+        let trees = (layers.iter()).map(|layer| layer_directory(&draft.directory, &layer.root));
         for layer in trees.chain(self.caches.iter().cloned()) {
-            remove_all(CWD, layer.join(WORK))?;
+            remove_all(&layer.join(WORK))?;
         }
         flush_changed(&draft.directory, self.record.began)?;
         for layer in layers {
-            StoredDraft::write_ledger(&draft.directory, &layer.root, &layer.ledger)?;
+            layer.ledger.write(&draft.directory, &layer.root)?;
         }
         draft.record.write(&draft.directory)?;
         draft.mark_settled()

@@ -3,13 +3,12 @@
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
-use rustix::fs::{CWD, Mode, OFlags, chmod, open};
+use rustix::fs::{Mode, OFlags, chmod, open};
 
 use super::count::is_untouched;
 use super::{Destination, Staging};
-use crate::base::files::{names_in, open_directory};
-use crate::drafts::layer::{UPPER, WORK};
-use crate::drafts::store::tree_directory;
+use crate::base::files::names_in;
+use crate::drafts::layer::{UPPER, WORK, layer_directory};
 
 /// What a volatile overlay makes in its work directory.
 const KERNELS_MARK: &str = "work/incompat/volatile/dirty";
@@ -17,7 +16,7 @@ const KERNELS_MARK: &str = "work/incompat/volatile/dirty";
 impl Staging {
     fn layers(&self) -> impl Iterator<Item = PathBuf> {
         let trees = self.trees.iter();
-        let trees = trees.map(|tree| self.base().join(tree_directory(&tree.root)));
+        let trees = trees.map(|tree| layer_directory(self.base(), &tree.root));
         trees.chain(self.caches.clone())
     }
 
@@ -40,10 +39,7 @@ impl Staging {
     /// Call it once every process has ended, and give the descriptors to whoever removes the
     /// skeleton. If the command wrote nothing, that is all the clearing up that there is.
     pub fn hand_over(&mut self) -> Vec<OwnedFd> {
-        let is_empty = |layer: &PathBuf| {
-            let names = open_directory(CWD, layer.join(UPPER)).and_then(names_in);
-            names.is_ok_and(|names| names.is_empty())
-        };
+        let is_empty = |layer: &PathBuf| names_in(&layer.join(UPPER)).is_ok_and(|it| it.is_empty());
         let is_named = matches!(self.destination, Destination::Named { .. });
         let mut trees = self.trees.iter().zip(self.layers());
         let wrote_nothing = !is_named

@@ -29,16 +29,13 @@ use std::sync::Mutex;
 use stockade_policy::{Keep, PlacedFile, SandboxError};
 
 use super::apply::recover;
-use super::layer::{UPPER, WORK};
-use super::store::{
-    FORMAT, Holds, Record, RunDirectory, Shelf, StoredDraft, sweep, tree_directory,
-};
+use super::layer::{UPPER, WORK, layer_directory};
+use super::store::{FORMAT, Holds, Record, RunDirectory, Shelf, StoredDraft, sweep};
 use crate::base::files::{
-    Interruption, Node, make_directory, now, open_directory, permissions, remove_all, set_modified,
-    shortage,
+    Directory, Interruption, Node, failed, make_directory, now, permissions, remove_all,
+    set_modified,
 };
-use crate::base::os::fd::OwnedFd;
-use crate::base::os::fs::{CWD, fchmod, fstat, stat};
+use crate::base::os::fs::{fchmod, stat};
 use crate::base::places::Places;
 use crate::request::Cancellation;
 use disk::Reserve;
@@ -89,7 +86,7 @@ enum Destination {
 struct TreeLayer {
     root: PathBuf,
     /// The real tree, wherever it is moved to.
-    real: OwnedFd,
+    real: Directory,
     /// What was in the upper directory before the command began, its top included.
     seeded: HashMap<PathBuf, Node>,
 }
@@ -176,16 +173,11 @@ impl Staging {
         root: &Path,
         seed: impl FnOnce(&mut Staging, &Path) -> io::Result<HashMap<PathBuf, Node>>,
     ) -> Result<PathBuf, SandboxError> {
-        let real = open_directory(CWD, root).map_err(|error| {
-            let recovery =
-                shortage(&error).unwrap_or("check that it is a directory that you can read");
-            SandboxError::setup(
-                format!("open {}", root.display()),
-                error.to_string(),
-                recovery,
-            )
+        let real = Directory::open(root).map_err(|error| {
+            let recovery = "check that it is a directory that you can read";
+            failed(format!("open {}", root.display()), &error, recovery)
         })?;
-        let directory = self.base().join(tree_directory(root));
+        let directory = layer_directory(self.base(), root);
         let prepared = prepare(&directory, root).and_then(|top| {
             if let Destination::Named { draft, .. } = &mut self.destination {
                 named::add_root(draft, root)?;
@@ -234,7 +226,8 @@ impl Staging {
 
     /// Lets a cancellation put off the counting and clearing of the changes, if that takes long.
     pub fn heed(&mut self, cancellation: Option<&Cancellation>) {
-        self.interruption = cancellation.map(Interruption::by).unwrap_or_default();
+        let by = |it: Cancellation| Interruption::by(move || it.is_cancelled());
+        self.interruption = cancellation.cloned().map(by).unwrap_or_default();
         self.run.interruption = self.interruption.clone();
     }
 
@@ -244,7 +237,7 @@ impl Staging {
             return Ok(None);
         };
         let home = draft.directory.join("home");
-        make_directory(CWD, &home).map_err(|error| self.places.unusable_state(&error))?;
+        make_directory(&home).map_err(|error| self.places.unusable_state(&error))?;
         Ok(Some(home))
     }
 
@@ -270,18 +263,18 @@ impl Staging {
 /// Makes a layer's directories ready to mount, and returns the upper one if it is new.
 fn prepare(directory: &Path, root: &Path) -> io::Result<Option<Node>> {
     let (upper, work) = (directory.join(UPPER), directory.join(WORK));
-    if !make_directory(CWD, directory)? {
+    if !make_directory(directory)? {
         // A volatile mount leaves a mark there that forbids the next mount.
-        remove_all(CWD, &work)?;
+        remove_all(&work)?;
     }
-    make_directory(CWD, &work)?;
-    if !make_directory(CWD, &upper)? {
+    make_directory(&work)?;
+    if !make_directory(&upper)? {
         return Ok(None);
     }
-    let (real, upper) = (Node::from(stat(root)?), open_directory(CWD, &upper)?);
+    let (real, upper) = (Node::from(stat(root)?), Directory::open(&upper)?);
     fchmod(&upper, permissions(real.mode))?;
     set_modified(&upper, real.modified)?;
-    Ok(Some(fstat(&upper)?.into()))
+    upper.own_node().map(Some)
 }
 
 #[cfg(test)]

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use crate::base::files::{Kind, Tree, about, make_directory, shortage};
-use crate::base::os::fs::CWD;
-use crate::drafts::layer::{Depth, UPPER};
-use crate::drafts::store::{Holds, Record, RunDirectory, Shelf, StoredDraft, tree_directory};
+use crate::base::files::{Kind, Tree, about, failed, make_directory};
+use crate::drafts::layer::{Depth, UPPER, layer_directory};
+use crate::drafts::store::{Holds, Record, RunDirectory, Shelf, StoredDraft};
 
 /// Locks the draft, making it first if it is new, and says whether it was.
 pub fn hold_or_create(
@@ -21,23 +20,16 @@ pub fn hold_or_create(
         return Ok((draft, false));
     }
     let fresh = run.path.join("new");
-    let made = make_directory(CWD, &fresh)
+    let made = make_directory(&fresh)
         .and_then(|_| record.write(&fresh))
         .and_then(|()| shelf.put(&fresh, name));
     // Another run may have made it meanwhile, and then this one is refused or follows on.
     match StoredDraft::hold(shelf, name)? {
         Some(draft) => Ok((draft, made.is_ok())),
         None => {
-            let error = made
-                .err()
-                .unwrap_or(io::Error::other("it was removed at once"));
-            let recovery = shortage(&error).unwrap_or("try again, or choose another name");
-            let subject = about(&shelf.directory, error).to_string();
-            Err(SandboxError::setup(
-                format!("make draft {name}"),
-                subject,
-                recovery,
-            ))
+            let error = (made.err()).unwrap_or(io::Error::other("it was removed at once"));
+            let (action, error) = (format!("make draft {name}"), about(&shelf.directory, error));
+            Err(failed(action, &error, "try again, or choose another name"))
         }
     }
 }
@@ -86,7 +78,7 @@ fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
     for root in &draft.record.roots {
         let mut layer = draft.layer(root)?;
         layer.restore_modes()?;
-        StoredDraft::write_ledger(&draft.directory, root, &layer.ledger)?;
+        layer.ledger.write(&draft.directory, root)?;
     }
 
     Ok(())
@@ -103,7 +95,7 @@ fn refuse_hidden_copies(draft: &StoredDraft, hidden: &[PathBuf]) -> Result<(), S
             let Ok(beneath) = path.strip_prefix(root) else {
                 continue;
             };
-            let upper = Tree::open(&draft.directory.join(tree_directory(root)).join(UPPER));
+            let upper = Tree::open(&layer_directory(&draft.directory, root).join(UPPER));
             let copy = upper
                 .and_then(|upper| upper.node(beneath))
                 .map_err(|error| draft.unreadable(&error))?;

@@ -9,8 +9,9 @@ use stockade_policy::SandboxError;
 
 use super::{Staging, named, prepare, seed, unmapped};
 use crate::base::files::{Node, permissions};
+use crate::base::fingerprint::key_of;
 use crate::drafts::layer::{Layer, Ledger, UPPER};
-use crate::drafts::store::{CACHE_PREFIX, key_of};
+use crate::drafts::store::CACHE_PREFIX;
 
 impl Staging {
     /// The ids of the dead runs whose leftovers `begin` removed.

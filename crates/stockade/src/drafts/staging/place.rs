@@ -1,15 +1,14 @@
 //! Puts a grant's files in the copy of the workspace, before anything runs there.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
 use stockade_policy::{PlacedFile, SandboxError};
 
 use super::Staging;
-use crate::base::files::{Kind, Node, Tree, make_directory, permissions, shortage};
-use crate::base::os::fs::{self, Mode, OFlags};
+use crate::base::files::{Kind, Node, Tree, copy_owner, permissions, shortage};
+use crate::base::os::fs::fchmod;
 
 impl Staging {
     /// `copy` is the upper directory of `root`, before it is mounted or laid over a copied tree.
@@ -64,8 +63,8 @@ struct Placer {
 impl Placer {
     fn open(root: &Path, copy: &Path) -> io::Result<Placer> {
         let (real, copy) = (Tree::open(root)?, Tree::open(copy)?);
-        let top = Node::from(fs::fstat(real.root())?);
-        let mode = Node::from(fs::fstat(copy.root())?).mode;
+        let top = real.root().own_node()?;
+        let mode = copy.root().own_node()?.mode;
         copy.set_mode("".as_ref(), Kind::Directory, mode | 0o700)?;
         let opened = [(PathBuf::new(), mode)].into();
         Ok(Placer {
@@ -78,11 +77,8 @@ impl Placer {
 
     fn place(&mut self, file: &PlacedFile) -> io::Result<()> {
         let mut path = PathBuf::new();
-        for part in file
-            .path
-            .components()
-            .filter(|part| *part != Component::CurDir)
-        {
+        let parts = file.path.components();
+        for part in parts.filter(|part| *part != Component::CurDir) {
             self.open_directory(&path)?;
             path.push(part);
         }
@@ -96,12 +92,11 @@ impl Placer {
         // What is there may be a link, or may share its contents with the real file.
         self.copy.remove_all(&path)?;
         let (parent, name) = self.copy.locate(&path)?;
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let mut made = File::from(fs::openat(&parent, name, flags, Mode::RUSR)?);
+        let mut made = parent.create(name)?;
         made.write_all(&file.contents)?;
-        self.hand_over(&made, replaced);
+        self.set_owner(&made, replaced);
         let execute = if file.executable { 0o111 } else { 0 };
-        Ok(fs::fchmod(&made, permissions(mode | execute))?)
+        Ok(fchmod(&made, permissions(mode | execute))?)
     }
 
     fn open_directory(&mut self, path: &Path) -> io::Result<()> {
@@ -118,9 +113,10 @@ impl Placer {
             };
             return Err(io::Error::other(format!("{} is a {kind}", path.display())));
         }
-        let (parent, name) = self.copy.locate(path)?;
-        if make_directory(&parent, name)? {
-            self.hand_over(&*self.copy.directory(path)?, real);
+        if self.copy.node(path)?.is_none() {
+            let (parent, name) = self.copy.locate(path)?;
+            parent.make_directory(name)?;
+            self.set_owner(&*self.copy.directory(path)?, real);
         }
         let mode = real.map_or(0o755, |real| real.mode);
         self.copy.set_mode(path, Kind::Directory, mode | 0o700)?;
@@ -129,15 +125,10 @@ impl Placer {
     }
 
     /// Root's commands act as the workspace's owner. Anyone else's act as the caller.
-    fn hand_over(&self, made: impl crate::base::os::fd::AsFd, like: Option<Node>) {
+    fn set_owner(&self, made: impl crate::base::os::fd::AsFd, like: Option<Node>) {
         if crate::base::os::process::geteuid().is_root() {
-            let like = like.unwrap_or(self.top);
             // Where this fails, the entry is only not writable.
-            let _ = fs::fchown(
-                made,
-                Some(fs::Uid::from_raw(like.owner)),
-                Some(fs::Gid::from_raw(like.group)),
-            );
+            copy_owner(made, like.unwrap_or(self.top));
         }
     }
 

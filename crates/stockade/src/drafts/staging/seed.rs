@@ -1,20 +1,16 @@
 //! Copies entries into an upper directory before the run, in overlayfs's stead.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, Mode, OFlags};
+use rustix::fs;
 
 use super::unmapped::{MOST_FOUND, is_unmapped};
-use crate::base::files::{Kind, Node, copy_bytes, now, permissions, set_modified};
+use crate::base::files::{CLOCK_LAG, Kind, Node, copy_bytes, now, permissions, set_modified};
 use crate::drafts::layer::Layer;
 
 const MOST_BYTES: u64 = 256 << 20;
-
-/// A write within the same tick of the file clock could leave a copy's times as they were.
-const CLOCK_TICK: i64 = 20_000_000;
 
 /// Copies what it can. Returns the copies as it left them, and whether its limits let it finish.
 pub fn seed(layer: &Layer, paths: &[PathBuf]) -> (HashMap<PathBuf, Node>, bool) {
@@ -36,13 +32,12 @@ pub fn seed(layer: &Layer, paths: &[PathBuf]) -> (HashMap<PathBuf, Node>, bool) 
     let mut seeded = HashMap::new();
     for (path, real) in seeder.made.into_iter().rev() {
         if real.is_directory() {
-            let _ = layer
-                .upper
-                .directory(&path)
-                .and_then(|directory| set_modified(directory, real.modified));
+            let directory = layer.upper.directory(&path);
+            let _ = directory.and_then(|it| set_modified(&*it, real.modified));
             let _ = layer.upper.set_mode(&path, real.kind, real.mode);
         }
-        let is_telling = real.is_directory() || real.modified < now() - CLOCK_TICK;
+        // A write within the same tick of the file clock could leave a copy's times as they were.
+        let is_telling = real.is_directory() || real.modified < now() - CLOCK_LAG;
         if let (Ok(Some(copy)), true) = (layer.upper.node(&path), is_telling) {
             seeded.insert(path, copy);
         }
@@ -58,19 +53,11 @@ struct Seeder<'a> {
 impl Seeder<'_> {
     /// Fails if a named draft has already deleted or replaced the path or a directory above it.
     fn place(&mut self, path: &Path, real: Node) -> io::Result<()> {
-        let mut above: Vec<_> = path
-            .ancestors()
-            .skip(1)
-            .filter(|above| !above.as_os_str().is_empty())
-            .collect();
-        while let Some(directory) = above.pop() {
+        let above = Vec::from_iter(path.ancestors().skip(1));
+        for directory in above.into_iter().rev().skip(1) {
             if self.layer.upper.node(directory)?.is_none() {
-                let real = self
-                    .layer
-                    .real
-                    .node(directory)?
-                    .ok_or(io::ErrorKind::NotFound)?;
-                self.copy(directory, real)?;
+                let real = self.layer.real.node(directory)?;
+                self.copy(directory, real.ok_or(io::ErrorKind::NotFound)?)?;
             } else if self.layer.is_opaque(directory)? {
                 return Err(io::ErrorKind::AlreadyExists.into());
             }
@@ -81,12 +68,11 @@ impl Seeder<'_> {
     fn copy(&mut self, path: &Path, real: Node) -> io::Result<()> {
         let (parent, name) = self.layer.upper.locate(path)?;
         match real.kind {
-            Kind::Directory => fs::mkdirat(&parent, name, Mode::RWXU)?,
-            Kind::Symlink => fs::symlinkat(self.layer.real.link_target(path)?, &parent, name)?,
+            Kind::Directory => parent.make_directory(name)?,
+            Kind::Symlink => parent.make_link(name, self.layer.real.link_target(path)?.as_ref())?,
             Kind::File => {
                 let original = self.layer.real.file(path)?;
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let copy = File::from(fs::openat(&parent, name, flags, Mode::RUSR)?);
+                let copy = parent.create(name)?;
                 let filled =
                     copy_bytes(&original, &copy, real.size, &mut || Ok(())).and_then(|()| {
                         fs::fchmod(&copy, permissions(real.mode))?;

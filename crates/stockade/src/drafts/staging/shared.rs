@@ -2,12 +2,13 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use stockade_policy::{Changes, SandboxError};
 
 use super::{Staging, StagingRequest};
 use crate::base::places::Places;
+use crate::base::sync::lock;
 
 /// Every run that shares one must name the same draft of the same workspace.
 #[derive(Default)]
@@ -36,7 +37,7 @@ impl SharedDraft {
     }
 
     fn state(&self) -> MutexGuard<'_, Option<InUse>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -7,9 +7,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
 use std::thread::{self, JoinHandle};
@@ -20,8 +18,9 @@ use rustix::process::{getegid, geteuid};
 use serde::{Deserialize, Serialize};
 
 use crate::base::files::{Nanos, Node, Tree, now, read_json};
-use crate::base::id::new_id;
-use crate::drafts::store::{key_of, stored_path};
+use crate::base::fingerprint::key_of;
+use crate::base::os::make_private_directories;
+use crate::base::stored_path;
 
 /// How many entries are looked at by every start, by one that renews a small tree's walk, and by
 /// the first start in a tree.
@@ -75,11 +74,8 @@ pub fn find(root: &Path, cache: &Path) -> (Vec<PathBuf>, Option<Renewal>) {
         !(0..known.visited as Nanos * FRESH_FOR_EACH_ENTRY).contains(&(now() - known.ended))
     };
     let walk_now = |most| remember(&memory, walk(root, |visited| visited < most));
-    let known = match read_json::<Walk>(&memory)
-        .ok()
-        .flatten()
-        .filter(|known| known.root_inode == top.root_inode)
-    {
+    let known = read_json::<Walk>(&memory).ok().flatten();
+    let known = match known.filter(|known| known.root_inode == top.root_inode) {
         None => walk_now(FIRST_START),
         Some(known) if known.visited < SMALL_TREE && is_stale(&known) => walk_now(FIRST_START),
         Some(known) => known,
@@ -109,19 +105,8 @@ fn renew(root: PathBuf, memory: PathBuf) -> Renewal {
 
 /// Without a writable cache, every start is a first start.
 fn remember(memory: &Path, walk: Walk) -> Walk {
-    let partial = memory.with_extension(new_id());
-    let directory = memory.parent().unwrap_or(memory);
-    let written = DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(directory)
-        .and_then(|()| {
-            fs::write(&partial, serde_json::to_vec(&walk)?)?;
-            fs::rename(&partial, memory)
-        });
-    if written.is_err() {
-        let _ = fs::remove_file(partial);
-    }
+    let _ = make_private_directories(memory.parent().unwrap_or(memory))
+        .and_then(|()| stockade_sys::files::replace(memory, &serde_json::to_vec(&walk)?));
     walk
 }
 
@@ -145,7 +130,7 @@ fn walk(root: &Path, mut go_on: impl FnMut(usize) -> bool) -> Walk {
         let Ok(directory) = tree.directory(&path) else {
             continue;
         };
-        for entry in Dir::read_from(&directory)
+        for entry in Dir::read_from(&*directory)
             .into_iter()
             .flatten()
             .map_while(Result::ok)

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use rustix::fs::{CWD, stat};
+use rustix::fs::stat;
 
 use super::disk::Reserve;
 use super::{Staging, TreeLayer, unmapped};
-use crate::base::files::{Node, now, open_directory, set_modified};
+use crate::base::files::{Directory, Node, now, set_modified};
 use crate::drafts::apply::recover;
-use crate::drafts::layer::UPPER;
-use crate::drafts::store::{Shelf, tree_directory};
+use crate::drafts::layer::{UPPER, layer_directory};
+use crate::drafts::store::Shelf;
 
 impl Staging {
     /// Counts the run from now, so that what the host did meanwhile is no conflict. Returns whether
@@ -54,8 +54,8 @@ impl Staging {
     fn copy_time(&self, tree: &TreeLayer) -> Option<()> {
         let modified = Node::from(stat(&tree.root).ok()?).modified;
         if tree.seeded.get(Path::new(""))?.modified != modified {
-            let upper = self.base().join(tree_directory(&tree.root)).join(UPPER);
-            set_modified(&open_directory(CWD, upper).ok()?, modified).ok()?;
+            let upper = layer_directory(self.base(), &tree.root).join(UPPER);
+            set_modified(&Directory::open(&upper).ok()?, modified).ok()?;
         }
         Some(())
     }

@@ -4,21 +4,20 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::draft::RUNNING;
 use super::record::Fault;
 use super::runs::RUNS;
-use super::{CACHE_PREFIX, Record, Shelf, tree_directory};
-use crate::base::files::{Lock, make_directory, names_in, open_directory, remove_all};
-use crate::base::os::fs::CWD;
+use super::shelf::RUNNING;
+use super::{CACHE_PREFIX, Record, Shelf};
+use crate::base::files::{Lock, make_directory, names_in, remove_all};
 use crate::drafts::copied::CopiedTrees;
-use crate::drafts::layer::{UPPER, WORK};
+use crate::drafts::layer::{UPPER, WORK, layer_directory};
 
 /// Makes drafts of what dead runs wrote, removes the rest, and returns their ids.
 pub fn sweep(state: &Path) -> Vec<String> {
     let remove = |(id, path, _lock): (String, PathBuf, Lock)| {
         shelve(state, &id, &path).ok()?;
         // The dead run's monitor may be removing a part of it at the same time.
-        (0..3).find_map(|_| remove_all(CWD, &path).ok())?;
+        (0..3).find_map(|_| remove_all(&path).ok())?;
         Some(id)
     };
     dead_runs(state).filter_map(remove).collect()
@@ -33,8 +32,8 @@ pub fn shelve_dead_runs(state: &Path) {
 
 fn dead_runs(state: &Path) -> impl Iterator<Item = (String, PathBuf, Lock)> {
     let runs = state.join(RUNS);
-    let names = open_directory(CWD, &runs).and_then(names_in);
-    names.into_iter().flatten().filter_map(move |(name, _)| {
+    let names = names_in(&runs);
+    names.into_iter().flatten().filter_map(move |name| {
         let path = runs.join(&name);
         let lock = Lock::exclusive(&path).ok()??;
         #[cfg(target_os = "linux")]
@@ -54,17 +53,17 @@ fn shelve(state: &Path, id: &str, run: &Path) -> io::Result<()> {
         Err(Fault::OtherVersion(_)) => return Err(io::ErrorKind::Unsupported.into()),
     };
     // This comes first because it makes room.
-    for (name, _) in names_in(open_directory(CWD, run)?)? {
+    for name in names_in(run)? {
         if name.to_string_lossy().starts_with(CACHE_PREFIX) {
-            remove_all(CWD, run.join(name))?;
+            remove_all(&run.join(name))?;
         }
     }
     CopiedTrees::rescue(state, run, record.began)?;
     let mut written = Vec::new();
     for root in &record.roots {
-        let layer = run.join(tree_directory(root));
-        remove_all(CWD, layer.join(WORK))?;
-        match open_directory(CWD, layer.join(UPPER)).and_then(names_in) {
+        let layer = layer_directory(run, root);
+        remove_all(&layer.join(WORK))?;
+        match names_in(&layer.join(UPPER)) {
             Ok(names) if names.is_empty() => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             _ => written.push(root.clone()),
@@ -82,7 +81,7 @@ fn shelve(state: &Path, id: &str, run: &Path) -> io::Result<()> {
     let shelf = Shelf::of(state, &record.workspace);
     shelf.put(run, id)?;
     shelf.flag_unsettled(true);
-    make_directory(CWD, run).map(drop)
+    make_directory(run).map(drop)
 }
 
 #[cfg(test)]

@@ -6,16 +6,11 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::{Record, Shelf, TREE_PREFIX, tree_directory};
-use crate::base::files::{
-    Interruption, Lock, Nanos, about, read_json, remove_all, shortage, write_json,
-};
-use crate::base::os::fs::CWD;
+use super::shelf::RUNNING;
+use super::{Record, Shelf};
+use crate::base::files::{Interruption, Lock, Nanos, about, failed, names_in, remove_all};
 use crate::drafts::copied::{CopiedTrees, tidy_copies};
-use crate::drafts::layer::{Depth, Entry, Layer, Ledger, Settling};
-
-const LEDGER: &str = "ledger.json";
-pub(super) const RUNNING: &str = "running";
+use crate::drafts::layer::{Depth, Entry, Layer, Ledger, Settling, TREE_PREFIX, layer_directory};
 
 /// A draft that is locked for as long as this value lives.
 #[derive(Debug)]
@@ -78,8 +73,8 @@ impl StoredDraft {
     }
 
     pub fn layer(&self, root: &Path) -> io::Result<Layer> {
-        let directory = self.directory.join(tree_directory(root));
-        let ledger = StoredDraft::read_ledger(&self.directory, root)?;
+        let directory = layer_directory(&self.directory, root);
+        let ledger = Ledger::read(&self.directory, root)?;
         let opened = match self.in_use {
             Some(began) => Layer::in_use(root, &directory, &self.record.hidden, ledger, began),
             None => Layer::open(root, &directory, &self.record.hidden, ledger),
@@ -87,20 +82,6 @@ impl StoredDraft {
         let mut layer = opened?.hiding(&self.record.hidden_globs)?;
         layer.interruption = self.interruption.clone();
         Ok(layer)
-    }
-
-    pub fn read_ledger(draft: &Path, root: &Path) -> io::Result<Ledger> {
-        let path = draft.join(tree_directory(root)).join(LEDGER);
-        let ledger = read_json(&path).map_err(|error| about(&path, error))?;
-        Ok(ledger.unwrap_or_default())
-    }
-
-    pub fn write_ledger(draft: &Path, root: &Path, ledger: &Ledger) -> io::Result<()> {
-        let path = draft.join(tree_directory(root)).join(LEDGER);
-        match read_json::<Ledger>(&path) {
-            Ok(Some(stored)) if stored == *ledger => Ok(()),
-            _ => write_json(&path, ledger).map_err(|error| about(&path, error)),
-        }
     }
 
     /// Settles one layer and stores its ledger.
@@ -117,7 +98,7 @@ impl StoredDraft {
             depth,
         });
         let stored = settled.and_then(|entries| {
-            StoredDraft::write_ledger(&self.directory, &layer.root, &layer.ledger)?;
+            layer.ledger.write(&self.directory, &layer.root)?;
             Ok(entries)
         });
         // Without the ledger, nothing remembers the modes that the scan widened.
@@ -180,11 +161,15 @@ impl StoredDraft {
 
     /// A kill can leave a tree's directory behind after the record has stopped listing it.
     pub fn remove_unlisted_trees(&self, roots: &[PathBuf]) -> io::Result<()> {
-        let listed: Vec<_> = roots.iter().map(|root| tree_directory(root)).collect();
-        for entry in fs::read_dir(&self.directory)? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            if name.starts_with(TREE_PREFIX) && !listed.contains(&name) {
-                remove_all(CWD, self.directory.join(name))?;
+        let is_listed = |path: &Path| {
+            roots
+                .iter()
+                .any(|it| layer_directory(&self.directory, it) == path)
+        };
+        for name in names_in(&self.directory)? {
+            let path = self.directory.join(&name);
+            if name.to_string_lossy().starts_with(TREE_PREFIX) && !is_listed(&path) {
+                remove_all(&path)?;
             }
         }
         Ok(())
@@ -193,9 +178,8 @@ impl StoredDraft {
     pub fn unreadable(&self, error: &io::Error) -> SandboxError {
         let (name, place) = (&self.name, self.directory.display());
         let missing = self.record.roots.iter().find(|root| !root.is_dir());
-        let recovery = match (shortage(error), missing) {
-            (Some(recovery), _) => recovery.into(),
-            (_, Some(root)) => format!(
+        let recovery = match missing {
+            Some(root) => format!(
                 "move {} back or make it again; the draft's files are in {place}/tree-*/upper",
                 root.display()
             ),
@@ -203,10 +187,6 @@ impl StoredDraft {
                 "put that right, or copy what you need from {place}/tree-*/upper and run `stockade discard {name}`"
             ),
         };
-        SandboxError::setup(
-            format!("read draft {}", self.name),
-            error.to_string(),
-            recovery,
-        )
+        failed(format!("read draft {name}"), error, &recovery)
     }
 }

@@ -11,10 +11,10 @@ use std::path::Path;
 
 use super::StoredDraft;
 use crate::base::files::{
-    Kind, Node, copy_bytes, flush_file_system, permissions, remove_all, set_modified,
+    Kind, Node, copy_bytes, copy_owner, flush_file_system, permissions, remove_all, set_modified,
 };
 use crate::base::os::flush_directory;
-use crate::base::os::fs::{CWD, Gid, Uid, fchmod, fchown, renameat};
+use crate::base::os::fs::{CWD, fchmod, renameat};
 use crate::drafts::layer::{Depth, Layer};
 
 const LENT: &str = "lent";
@@ -35,10 +35,8 @@ impl StoredDraft {
             let mut layer = self.layer(root)?;
             let mut names: HashMap<_, Vec<_>> = HashMap::new();
             for entry in layer.scan(Depth::Everything)? {
-                if let Some(new) = entry
-                    .new
-                    .filter(|new| new.kind == Kind::File && new.has_other_names)
-                {
+                let is_linked = |new: &Node| new.kind == Kind::File && new.has_other_names;
+                if let Some(new) = entry.new.filter(is_linked) {
                     names.entry(new.inode).or_default().push((entry.path, new));
                 }
             }
@@ -55,17 +53,13 @@ impl StoredDraft {
 
     fn replace_with_copy(&self, layer: &Layer, path: &Path, node: Node) -> io::Result<()> {
         let partial = self.directory.join(PARTIAL_COPY);
-        remove_all(CWD, &partial)?;
+        remove_all(&partial)?;
         let copy = File::create_new(&partial)?;
         copy_bytes(&layer.upper.file(path)?, &copy, node.size, &mut || Ok(()))?;
-        let _ = fchown(
-            &copy,
-            Some(Uid::from_raw(node.owner)),
-            Some(Gid::from_raw(node.group)),
-        );
+        copy_owner(&copy, node);
         fchmod(&copy, permissions(node.mode))?;
         set_modified(&copy, node.modified)?;
         let (parent, name) = layer.upper.locate(path)?;
-        Ok(renameat(CWD, &partial, parent, name)?)
+        Ok(renameat(CWD, &partial, &*parent, name)?)
     }
 }

@@ -8,10 +8,6 @@ mod monitor;
 mod record;
 mod runs;
 mod shelf;
-pub mod stored_path;
-
-use std::fmt;
-use std::path::Path;
 
 pub use dead_runs::{shelve_dead_runs, sweep};
 pub use draft::StoredDraft;
@@ -19,51 +15,4 @@ pub use record::{FORMAT, Holds, Record};
 pub use runs::RunDirectory;
 pub use shelf::{Shelf, UNNAMED_DRAFTS_KEPT};
 
-const TREE_PREFIX: &str = "tree-";
 pub const CACHE_PREFIX: &str = "cache-";
-
-/// A 128-bit FNV-1a hash, which unlike the standard library's never changes.
-pub struct Fingerprint(u128);
-
-impl Default for Fingerprint {
-    fn default() -> Self {
-        Fingerprint(0x6c62272e07bb014262b821756295c58d)
-    }
-}
-
-impl Fingerprint {
-    pub fn add(&mut self, bytes: &[u8]) {
-        const PRIME: u128 = 0x0000000001000000000000000000013b;
-        for byte in bytes {
-            self.0 = (self.0 ^ u128::from(*byte)).wrapping_mul(PRIME);
-        }
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", self.0)
-    }
-}
-
-/// A file name that stands for a path.
-pub fn key_of(path: &Path) -> String {
-    let mut fingerprint = Fingerprint::default();
-    fingerprint.add(path.as_os_str().as_encoded_bytes());
-    fingerprint.to_string()
-}
-
-/// The directory, within a draft or a run, of a root whose changes count.
-pub fn tree_directory(root: &Path) -> String {
-    format!("{TREE_PREFIX}{}", key_of(root))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn keys_are_part_of_the_stored_format() {
-        assert_eq!(key_of(Path::new("a")), "d228cb696f1a8caf78912b704e4a8964");
-    }
-}

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use stockade_policy::{Changes, SandboxError};
 
-use super::stored_path;
 use crate::base::files::{Nanos, about, read_json, remove_all, shortage, write_json};
-use crate::base::os::fs::CWD;
+use crate::base::stored_path;
 
 /// The version of the stored format.
 pub const FORMAT: u64 = 1;
@@ -124,8 +123,8 @@ impl Record {
 
     /// The record goes first, so that half a draft is never taken for a whole one.
     pub fn remove_with_draft(draft: &Path) -> io::Result<()> {
-        remove_all(CWD, draft.join(RECORD))?;
-        remove_all(CWD, draft)
+        remove_all(&draft.join(RECORD))?;
+        remove_all(draft)
     }
 
     /// Every start pays for this, so it waits for no disk, and is not atomic.

@@ -32,7 +32,7 @@ impl RunDirectory {
             let id = new_id();
             let path = runs.join(&id);
             // A sweep may take the directory between its making and its locking.
-            let locked = make_directory(CWD, &path).and_then(|made| match made {
+            let locked = make_directory(&path).and_then(|made| match made {
                 true => Lock::exclusive(&path),
                 false => Ok(None),
             });
@@ -48,9 +48,7 @@ impl RunDirectory {
                     });
                 }
                 Ok(None) => {}
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    _ = make_directory(CWD, &runs)?
-                }
+                Err(error) if error.kind() == ErrorKind::NotFound => _ = make_directory(&runs)?,
                 Err(error) => return Err(error),
             }
         }

@@ -8,16 +8,19 @@ use std::time::Duration;
 
 use stockade_policy::SandboxError;
 
-use super::draft::RUNNING;
 use super::record::Fault;
-use super::{Holds, Record, RunDirectory, StoredDraft, key_of};
-use crate::base::files::{Lock, about, shortage};
+use super::{Holds, Record, RunDirectory};
+use crate::base::files::{Lock, about, failed};
+use crate::base::fingerprint::key_of;
 use crate::base::os::{flush_directory, make_private_directories};
+use crate::base::paths::{children, is_older_than};
 
 /// How many unnamed drafts with edits a workspace keeps. A run that makes one more removes the
 /// oldest. Drafts of git-ignored files alone, and of caches alone, are counted apart.
 pub const UNNAMED_DRAFTS_KEPT: usize = 5;
 
+/// Marks a draft whose ledgers may lack what a run wrote.
+pub(super) const RUNNING: &str = "running";
 const DRAFTS: &str = "drafts";
 const UNSETTLED: &str = ".unsettled";
 const LONGEST_NAME: usize = 64;
@@ -79,9 +82,8 @@ impl Shelf {
             Ok(lock) => Ok(lock),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => {
-                let recovery = shortage(&error).unwrap_or("check that it is a directory of yours");
-                let subject = about(&directory, error).to_string();
-                Err(SandboxError::setup(action, subject, recovery))
+                let recovery = "check that it is a directory of yours";
+                Err(failed(action, &about(&directory, error), recovery))
             }
         }
     }
@@ -114,11 +116,9 @@ impl Shelf {
     }
 
     fn unreadable(&self, error: &io::Error) -> SandboxError {
-        SandboxError::setup(
-            format!("read the drafts in {}", self.directory.display()),
-            error.to_string(),
-            shortage(error).unwrap_or("set XDG_STATE_HOME to the directory that your runs used"),
-        )
+        let action = format!("read the drafts in {}", self.directory.display());
+        let recovery = "set XDG_STATE_HOME to the directory that your runs used";
+        failed(action, error, recovery)
     }
 
     /// Every draft by name, newest first, with those that cannot be read last.
@@ -178,23 +178,18 @@ impl Shelf {
 
     /// Spares a draft that is in use.
     fn remove_unnamed(&self, name: &str) -> bool {
-        let draft = StoredDraft::hold(self, name).ok().flatten();
-        draft.is_some_and(|draft| !draft.record.named && draft.remove().is_ok())
+        let is_unnamed =
+            |_: &Lock| Record::load(&self.directory.join(name)).is_ok_and(|it| !it.named);
+        let lock = self.lock_draft(name, Lock::exclusive).ok().flatten();
+        (lock.filter(is_unnamed)).is_some_and(|lock| self.remove(name, &lock).is_ok())
     }
 
     /// Short-lived workspaces would otherwise leave drafts for ever.
     fn remove_orphans(&self) {
-        let is_old = |entry: &fs::DirEntry| {
-            let modified = entry.metadata().and_then(|shelf| shelf.modified());
-            modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ORPHANS_KEPT))
-        };
-        let shelves = fs::read_dir(self.state.join(DRAFTS))
-            .into_iter()
-            .flatten()
-            .flatten();
-        for entry in shelves.filter(is_old) {
+        let is_old = |path: &PathBuf| is_older_than(path, ORPHANS_KEPT);
+        for directory in children(&self.state.join(DRAFTS)).filter(is_old) {
             let other = Shelf {
-                directory: entry.path(),
+                directory,
                 ..self.clone()
             };
             for (name, record) in other.records().unwrap_or_default() {

@@ -1,8 +1,8 @@
 //! The directories that a recovery never names whole. They are known by their names alone.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use crate::base::paths::path_variable;
 use crate::base::resolve::real_path_of;
 use crate::view::View;
 
@@ -54,8 +54,7 @@ pub(super) fn is_among_credentials(view: &View, path: &Path) -> bool {
 
 /// Whether a grant of `path` would show a home, its settings or a directory of credentials.
 pub(super) fn is_personal(view: &View, path: &Path) -> bool {
-    let named = SETTINGS_VARIABLES.iter().filter_map(env::var_os);
-    let named = named.map(PathBuf::from).filter(|it| it.is_absolute());
+    let named = SETTINGS_VARIABLES.iter().filter_map(|it| path_variable(it));
     let real = real_path_of(path);
     let mut kept = named.chain([view.home.clone(), "/home".into(), "/Users".into()]);
     kept.any(|kept| real_path_of(&kept).starts_with(&real))

@@ -1,11 +1,11 @@
 //! The home's credentials that really lie elsewhere, as in a repository of dotfiles.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use super::breadth::CREDENTIALS;
 use super::references::text_of;
-use crate::base::git_config;
+use crate::base::git::with_includes;
+use crate::base::paths::{children, path_variable};
 use crate::base::places::config_home;
 use crate::base::resolve::real_path_of;
 use crate::view::View;
@@ -66,16 +66,13 @@ pub(super) fn credentials_in(view: &View, grants: &[PathBuf], wanted: &Path) -> 
 fn known(view: &View) -> impl Iterator<Item = PathBuf> {
     let directories = CREDENTIALS.iter().filter(|name| **name != GITS_OWN);
     let places = FILES.iter().chain(directories);
-    let cargo = variable("CARGO_HOME").into_iter();
+    let cargo = path_variable("CARGO_HOME").into_iter();
     let cargo = cargo.flat_map(|home| [home.join("credentials"), home.join("credentials.toml")]);
     let places = (places.map(|name| in_home(view, name)))
-        .chain(VARIABLES.iter().filter_map(|name| variable(name)))
+        .chain(VARIABLES.iter().filter_map(|name| path_variable(name)))
         .chain(cargo);
     // A directory such as `~/.ssh` may be real, with links in it.
-    let with_entries = places.flat_map(|place| {
-        let entries = place.read_dir().into_iter().flatten().flatten();
-        (entries.take(MOST_LOOKS).map(|entry| entry.path())).chain([place])
-    });
+    let with_entries = places.flat_map(|place| children(&place).take(MOST_LOOKS).chain([place]));
     let gits = git_settings(view).into_iter();
     let gits = gits.filter(|file| View::has_git_credential(&text_of(file)));
     with_entries.chain(gits).map(|path| real_path_of(&path))
@@ -84,22 +81,8 @@ fn known(view: &View) -> impl Iterator<Item = PathBuf> {
 /// The user's files of settings for git, and those that they include under any condition.
 fn git_settings(view: &View) -> Vec<PathBuf> {
     let own = [".gitconfig", ".config/git/config"].map(|name| in_home(view, name));
-    let mut files = Vec::from_iter(own.into_iter().chain(variable("GIT_CONFIG_GLOBAL")));
-    for next in 0..MOST_LOOKS {
-        let Some(file) = files.get(next).cloned() else {
-            break;
-        };
-        let settings = git_config::parse(text_of(&file).as_bytes()).unwrap_or_default();
-        for setting in settings {
-            if setting.key == "path" && matches!(&*setting.section, "include" | "includeif") {
-                let named = setting.text();
-                files.push(match named.strip_prefix("~/") {
-                    Some(rest) => view.home.join(rest),
-                    None => file.parent().unwrap_or(&file).join(&*named),
-                });
-            }
-        }
-    }
+    let mut files = Vec::from_iter(own.into_iter().chain(path_variable("GIT_CONFIG_GLOBAL")));
+    with_includes(&mut files, &view.home, MOST_LOOKS);
     files
 }
 
@@ -108,8 +91,4 @@ fn in_home(view: &View, name: &str) -> PathBuf {
         Some((rest, base)) => base.join(rest),
         None => view.home.join(name),
     }
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    (env::var_os(name).map(PathBuf::from)).filter(|path| path.is_absolute())
 }

@@ -3,16 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::breadth::{is_a_programs_own, is_among_credentials, is_shared};
-use super::references::{is_program, text_of};
+use super::references::{MANIFESTS, is_program, text_of};
 use crate::view::{View, is_system};
-
-/// The files that stand at the top of a package of sources.
-#[rustfmt::skip]
-pub(super) const MANIFESTS: &[&str] = &[
-    "Cargo.toml", "go.mod", "go.work", "package.json", "deno.json", "pyproject.toml", "setup.py",
-    "Gemfile", "composer.json", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt",
-    "meson.build", "mix.exs", "Package.swift", "build.zig",
-];
 
 /// The files that stand beside the `bin` of one whole installation.
 const INSTALLED: &[&str] = &["VERSION", "pyvenv.cfg", "release", "conda-meta"];

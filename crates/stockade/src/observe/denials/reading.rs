@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::breadth::is_personal;
-use super::package::{MANIFESTS, package_of};
+use super::package::package_of;
+use super::references::MANIFESTS;
 use super::{dotfiles, references};
 use crate::base::resolve::real_path_of;
 use crate::view::View;

@@ -8,8 +8,8 @@ use super::breadth::{is_a_programs_own, is_among_credentials, is_personal};
 use super::dotfiles::credentials_in;
 use super::package::is_installation;
 use super::reading::flags_to_read;
-use crate::drafts::sensitive_paths;
 use crate::view::View;
+use crate::view::sensitive::sensitive_paths;
 
 /// No more guarded files than this are named for one directory that holds them.
 const MOST_GUARDS: usize = 32;

@@ -1,11 +1,18 @@
 //! The other paths that a program or a package names, and cannot work without.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use super::package::MANIFESTS;
+use crate::base::files::{open_regular, read_at_most};
+use crate::base::git::read_pointer;
 use crate::base::os::fs::{Access, access};
+
+/// The files that stand at the top of a package of sources.
+#[rustfmt::skip]
+pub(super) const MANIFESTS: &[&str] = &[
+    "Cargo.toml", "go.mod", "go.work", "package.json", "deno.json", "pyproject.toml", "setup.py",
+    "Gemfile", "composer.json", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt",
+    "meson.build", "mix.exs", "Package.swift", "build.zig",
+];
 
 const LONGEST_TEXT: u64 = 64 << 10;
 /// How many paths of one manifest, and how many directories of a workspace, are looked at.
@@ -29,11 +36,8 @@ pub(super) fn without_dots(path: &Path) -> PathBuf {
 
 /// The start of a regular file, or nothing.
 pub(super) fn text_of(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    if let Some(Ok(file)) = path.is_file().then(|| File::open(path)) {
-        let _ = file.take(LONGEST_TEXT).read_to_end(&mut bytes);
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    let bytes = open_regular(path).and_then(|file| read_at_most(file, LONGEST_TEXT).ok());
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }
 
 /// The interpreter on a script's `#!` line.
@@ -46,9 +50,7 @@ pub(super) fn interpreter_of(program: &Path) -> Option<PathBuf> {
 /// A virtual environment's interpreter, a work tree's git directory, and dependencies by path.
 pub(super) fn of_package(top: &Path) -> Vec<PathBuf> {
     let python = (top.join("pyvenv.cfg").is_file()).then(|| top.join("bin/python"));
-    let pointer = text_of(&top.join(".git"));
-    let git = pointer.strip_prefix("gitdir: ");
-    let git = git.map(|named| without_dots(&top.join(named.trim_end())));
+    let git = read_pointer(top, ".git").map(|named| without_dots(&named));
     let manifests = MANIFESTS.iter().map(|name| top.join(name));
     let named = python.into_iter().chain(git).filter(|path| path.exists());
     named

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::{Denial, shell_words};
 
-use crate::drafts::sensitive_paths;
+use crate::view::sensitive::sensitive_paths;
 use crate::view::{Entry, View};
 
 pub(super) fn without_refused_flags(view: &View, denial: Denial) -> Denial {

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Outside;
 use super::rescue::Rescue;
-use crate::base::files::{Directory, Nanos, Node};
+use crate::base::files::{Directory, Nanos, Node, read_at_most};
 use crate::base::resolve::real_path_of;
-use crate::drafts::some_of;
+use crate::base::text::some_paths;
 use crate::view::{Entry, View};
 
 const MOST_EXAMINED: usize = 20_000;
@@ -86,7 +85,7 @@ pub(super) fn note<'a>(
     if found.len() > MOST_FILES_NAMED {
         found = (found.iter().map(|path| outermost_new(view, path).into())).collect();
     }
-    let list = some_of(found.iter().map(|path| path.display()));
+    let list = some_paths(&found);
     let rescued = search.rescue.map_or(String::new(), |mut rescue| {
         rescue.is_partial |= search.examined > MOST_EXAMINED;
         rescue.clause()
@@ -187,11 +186,9 @@ impl Search<'_> {
         match self.view.entries.0.get(path) {
             None => node.changed >= self.began - TICK,
             Some(Entry::File(given)) => {
-                let mut found = Vec::new();
                 let longest = given.len() as u64 + 1;
-                let read =
-                    (directory.file(name)).and_then(|it| it.take(longest).read_to_end(&mut found));
-                node.changed >= self.began - TICK && (read.is_err() || found != *given)
+                let read = (directory.file(name)).and_then(|it| read_at_most(it, longest));
+                node.changed >= self.began - TICK && !read.is_ok_and(|found| found == *given)
             }
             // A mount point or a link of the view's.
             Some(_) => false,

@@ -2,6 +2,7 @@
 
 mod discarded;
 mod rescue;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
@@ -9,8 +10,8 @@ use stockade_policy::{Keep, Outcome, SandboxError};
 
 use crate::base::files::{Nanos, now};
 use crate::base::os::shortage;
-use crate::drafts::Watch;
 use crate::view::View;
+use watch::Watch;
 
 pub(crate) struct Outside {
     began: Nanos,

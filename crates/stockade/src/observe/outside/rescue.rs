@@ -7,6 +7,7 @@ use std::{fs, io};
 
 use crate::base::files::{Directory, Node, now};
 use crate::base::os::make_private_directories;
+use crate::base::paths::{children, is_older_than};
 use crate::base::places::Places;
 
 /// For one run.
@@ -64,11 +65,8 @@ fn make_top() -> io::Result<PathBuf> {
         .map_err(io::Error::other)?
         .state
         .join("moved");
-    for earlier in all.read_dir().into_iter().flatten().flatten() {
-        let made = earlier.metadata().and_then(|found| found.modified());
-        if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-            let _ = fs::remove_dir_all(earlier.path());
-        }
+    for earlier in children(&all).filter(|it| is_older_than(it, KEPT_FOR)) {
+        let _ = fs::remove_dir_all(earlier);
     }
     let top = all.join(format!("{:x}", now()));
     make_private_directories(&top).map(|()| top)

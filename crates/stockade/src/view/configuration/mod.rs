@@ -5,14 +5,13 @@
 
 mod credentials;
 mod git;
+mod git_filter;
 mod packages;
 mod sources;
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use super::View;
-use super::git::read_small;
 use sources::Homes;
 
 /// What was learnt from the user's settings, beside the files that were made of them.
@@ -21,11 +20,6 @@ pub(super) struct Settings {
     variables: Vec<(String, OsString)>,
     mirrors: Vec<String>,
     pub signing: git::Signing,
-}
-
-pub(super) fn read_text(path: &Path) -> Option<String> {
-    let text = String::from_utf8_lossy(&read_small(path)?).into_owned();
-    Some(text.trim_start_matches('\u{feff}').into())
 }
 
 impl View {
@@ -42,7 +36,7 @@ impl View {
 
     /// Whether `text` is git's settings, with one that may be a credential.
     pub fn has_git_credential(text: &str) -> bool {
-        git::has_credential(text)
+        git_filter::has_credential(text)
     }
 
     /// The `HOST:PORT` of each registry that the user's settings name.

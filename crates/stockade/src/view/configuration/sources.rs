@@ -3,8 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 use std::{env, fmt};
 
-use crate::base::resolve::resolve;
-use crate::view::git::{MAX_SMALL_FILE, read_small};
+use crate::base::files::{SMALL_FILE, read_small, read_text};
+use crate::base::paths::{children, path_variable};
+use crate::base::resolve::{real_path_of, resolve};
 use crate::view::{Entry, View};
 
 /// No setting shows a path with one of these names in it, or a directory that holds one.
@@ -32,10 +33,9 @@ pub(super) struct Homes {
 impl Homes {
     pub fn of(view: &mut View) -> Homes {
         const VARIABLE: &str = "XDG_CONFIG_HOME";
-        let host = crate::base::resolve::real_path_of(&env::home_dir().unwrap_or_default());
-        let moved = env::var_os(VARIABLE).map(PathBuf::from);
-        let moved = moved.filter(|path| path.is_absolute());
-        let real = moved.as_deref().map(crate::base::resolve::real_path_of);
+        let host = real_path_of(&env::home_dir().unwrap_or_default());
+        let moved = path_variable(VARIABLE);
+        let real = moved.as_deref().map(real_path_of);
         let is_passed = view.variables.contains(&VARIABLE);
         let real = real.filter(|real| is_passed || view.shows(real));
         view.variables
@@ -66,7 +66,7 @@ impl Unusable {
     }
 
     pub fn note(self, path: &Path) -> String {
-        let real = crate::base::resolve::real_path_of(path);
+        let real = real_path_of(path);
         let grant = stockade_policy::shell_words(["--read", &real.to_string_lossy()]);
         let path = path.display();
         match self {
@@ -123,7 +123,7 @@ impl View {
     #[cfg_attr(not(unix), allow(unused_variables))]
     fn is_or_was_written(&self, path: &Path, reached: &Path) -> bool {
         #[cfg(unix)]
-        if crate::view::toolchains::written::Written::load().can_redirect(path, reached) {
+        if crate::view::written::Written::load().can_redirect(path, reached) {
             return true;
         }
         (path.ancestors()).any(|at| self.entries.0.get(at) == Some(&Entry::Write))
@@ -134,7 +134,7 @@ impl View {
             return Err(Unusable::Absent);
         }
         let real = self.admit_source(path, is_doubtful)?;
-        let bytes = read_small(&real).filter(|bytes| (bytes.len() as u64) < MAX_SMALL_FILE);
+        let bytes = read_small(&real).filter(|bytes| (bytes.len() as u64) < SMALL_FILE);
         Ok(Source {
             bytes: bytes.ok_or(Unusable::Unreadable)?,
             is_doubtful: is_doubtful || self.is_or_was_written(&real, &self.home),
@@ -163,9 +163,7 @@ impl View {
             false => path.ancestors().skip(1).find(is_link),
         };
         let rest = link.and_then(|link| Some((link, path.strip_prefix(link).ok()?)));
-        rest.map_or(path.into(), |(link, rest)| {
-            crate::base::resolve::real_path_of(link).join(rest)
-        })
+        rest.map_or(path.into(), |(link, rest)| real_path_of(link).join(rest))
     }
 
     /// Shows the host's file or directory at `path`, read-only, so that `inside` leads to it.
@@ -180,8 +178,7 @@ impl View {
             return Ok(());
         }
         // Hooks are often links into a repository of settings, and git skips one that dangles.
-        let entries = real.read_dir().into_iter().flatten().flatten();
-        let targets = entries.filter_map(|entry| Some(real.join(entry.path().read_link().ok()?)));
+        let targets = children(&real).filter_map(|link| Some(real.join(link.read_link().ok()?)));
         for target in targets.filter(|it| it.is_file()).take(MAX_LINKS) {
             match self.show_one(&target, &target, is_doubtful) {
                 Err(why) if why.is_news() => self.differs_for(&["git"], why.note(&target)),
@@ -208,7 +205,7 @@ impl View {
             self.entries.set(&real, Entry::Read);
         }
         let link = self.through_links(inside);
-        if crate::base::resolve::real_path_of(&link) == real {
+        if real_path_of(&link) == real {
             let is_needed = link != real && !self.shows(&link);
             self.links.extend(is_needed.then(|| (link, real.clone())));
         } else if let Some((place, bytes)) = self.vacancy(&link).zip(read_small(&real)) {
@@ -227,8 +224,7 @@ impl View {
         let below_home = real.strip_prefix(&self.home).unwrap_or(real);
         let is_named = |name| CREDENTIAL_NAMES.iter().any(|known| name == *known);
         // A directory of templates has the configuration of every new repository.
-        let inside = real.read_dir().into_iter().flatten().flatten();
-        let mut inside = inside.take(MAX_EXAMINED).map(|entry| entry.path());
+        let mut inside = children(real).take(MAX_EXAMINED);
         is_too_wide
             || below_home.iter().any(is_named)
             || (CREDENTIAL_NAMES.iter()).any(|name| real.join(name).exists())
@@ -239,8 +235,8 @@ impl View {
 
 /// Whether the file is a private key, or git's settings with a credential among them.
 fn has_credential(path: &Path) -> bool {
-    let text = super::read_text(path).unwrap_or_default();
+    let text = read_text(path).unwrap_or_default();
     text.contains("PRIVATE KEY-----\n")
         || text.contains("PRIVATE KEY-----\r")
-        || super::git::has_credential(&text)
+        || super::git_filter::has_credential(&text)
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::listing::{Listing, REPOSITORIES};
-use super::search_path::Search;
+use super::search::Search;
 use crate::view::Entry;
 
 /// Each takes a mount and a descriptor.

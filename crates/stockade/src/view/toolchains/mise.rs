@@ -5,16 +5,10 @@ use std::path::{Path, PathBuf};
 use stockade_policy::shell_words;
 use toml::{Table, Value};
 
-use super::directory_in;
-use super::selectors::has_credential;
+use super::selectors::{MISE_FILES, has_credential};
+use crate::base::files::read_text;
+use crate::base::paths::path_variable;
 use crate::view::View;
-use crate::view::configuration::read_text;
-
-#[rustfmt::skip]
-pub(super) const MISE_FILES: &[&str] = &[
-    "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml", ".config/mise.toml",
-    ".config/mise/config.toml",
-];
 
 /// What of mise's configuration decides a version. Its variables, tasks and hooks may hold secrets.
 const MISE_TABLES: &[&str] = &["tools", "alias", "tool_alias", "settings"];
@@ -32,8 +26,8 @@ const TRUST_FILE: &str = "conf.d/stockade.toml";
 impl View {
     pub(super) fn add_mise_files(&mut self) {
         let locate = |own, base, usual| {
-            let base = directory_in(base).unwrap_or_else(|| self.home.join(usual));
-            directory_in(own).unwrap_or_else(|| base.join("mise"))
+            let base = path_variable(base).unwrap_or_else(|| self.home.join(usual));
+            path_variable(own).unwrap_or_else(|| base.join("mise"))
         };
         if !locate("MISE_DATA_DIR", "XDG_DATA_HOME", ".local/share").is_dir() {
             return;
@@ -52,7 +46,7 @@ impl View {
         for name in fragments.chain(names) {
             self.add_mise_file(&global.join(&name), &usual.join(&name));
         }
-        if let Some(file) = directory_in("MISE_GLOBAL_CONFIG_FILE") {
+        if let Some(file) = path_variable("MISE_GLOBAL_CONFIG_FILE") {
             self.add_mise_file(&file, &usual.join("config.toml"));
         }
         self.add_file(&usual.join(TRUST_FILE), TRUST.into());

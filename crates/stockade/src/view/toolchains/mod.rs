@@ -12,17 +12,17 @@ mod private;
 #[cfg(unix)]
 mod program;
 #[cfg(unix)]
+mod search;
+#[cfg(unix)]
 mod search_path;
 mod selectors;
 mod table;
-#[cfg(unix)]
-pub(super) mod written;
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use super::{Entry, View, glob, system};
-use crate::base::resolve::{Resolved, resolve_from};
+use crate::base::paths::{name_of, path_variable};
+use crate::base::resolve::{Resolved, real_path_of, resolve_from};
 use table::{BASES, Shown, TOOLCHAINS, Toolchain};
 
 /// Credential files inside a toolchain: its root, and a glob beneath that.
@@ -32,16 +32,11 @@ pub(super) type Secrets = Vec<(PathBuf, &'static str)>;
 /// its store is shown only to a workspace that has its configuration.
 const MAX_IDLE_HOOK_STORE: usize = 100;
 
-fn directory_in(variable: &str) -> Option<PathBuf> {
-    let value = env::var_os(variable).filter(|_| !variable.is_empty());
-    value.map(PathBuf::from).filter(|path| path.is_absolute())
-}
-
 impl View {
     pub(super) fn add_toolchains(&mut self) -> Secrets {
         let mut secrets = Secrets::new();
         for toolchain in TOOLCHAINS {
-            if let Some(root) = directory_in(toolchain.variable) {
+            if let Some(root) = path_variable(toolchain.variable) {
                 self.variables.push(toolchain.variable);
                 self.add_toolchain(toolchain, &root, &mut secrets);
                 continue;
@@ -55,6 +50,7 @@ impl View {
         #[cfg(unix)]
         search_path::add(self, &mut secrets);
         self.add_selectors();
+        self.add_mise_files();
         secrets
     }
 
@@ -62,7 +58,7 @@ impl View {
     fn place(&mut self, place: &str) -> Option<PathBuf> {
         for (variable, usual) in BASES {
             let rest = Path::new(place).strip_prefix(usual).ok();
-            if let Some((rest, base)) = rest.and_then(|rest| Some((rest, directory_in(variable)?)))
+            if let Some((rest, base)) = rest.and_then(|rest| Some((rest, path_variable(variable)?)))
             {
                 let root = Some(base.join(rest)).filter(|root| root.is_dir())?;
                 if !self.variables.contains(variable)
@@ -155,7 +151,7 @@ impl View {
         let mut links = way.links.iter().map(|(link, _)| link);
         #[cfg(unix)]
         if !way.links.is_empty() {
-            let written = written::Written::load();
+            let written = super::written::Written::load();
             if (links.clone()).any(|link| written.can_redirect(link, &way.path)) {
                 return true;
             }
@@ -175,13 +171,12 @@ impl View {
     /// is believed only at the top of the home directory, in what a variable names outside it, or
     /// where it moves a directory out of the home under its own name.
     fn may_be_planted(&self, path: &Path, resolved: &Resolved) -> bool {
-        let is_named = |variable: &&str| directory_in(variable).is_some_and(|named| named == path);
+        let is_named = |variable: &&str| path_variable(variable).is_some_and(|named| named == path);
         let is_suspect = |(link, _): &(PathBuf, PathBuf)| match link.strip_prefix(&self.home) {
             Ok(inside) => inside.components().count() > 1,
             Err(_) => link.file_name() == path.file_name() && !self.variables.iter().any(is_named),
         };
-        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-        let keeps_name = || name(&resolved.path).contains(name(path).trim_start_matches('.'));
+        let keeps_name = || name_of(&resolved.path).contains(name_of(path).trim_start_matches('.'));
         resolved.links.iter().any(is_suspect)
             && (resolved.path.starts_with(&self.home) || !keeps_name())
     }
@@ -196,7 +191,7 @@ impl View {
     fn add_file(&mut self, place: &Path, contents: Vec<u8>) {
         // An entry beneath a link would displace the link.
         let place = match self.links.iter().any(|(link, _)| place.starts_with(link)) {
-            true => crate::base::resolve::real_path_of(place),
+            true => real_path_of(place),
             false => place.into(),
         };
         if !self.shows(&place) {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::installation::prefix_of;
 use super::program::Program;
-use super::search_path::{Search, is_executable};
+use super::search::Search;
+use super::search_path::is_executable;
 use crate::base::resolve::Resolved;
 
 /// A script names its data too, such as what it backs up. These are names for its code.

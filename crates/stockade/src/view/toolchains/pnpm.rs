@@ -1,6 +1,7 @@
 //! Keeps pnpm on its store.
 
-use super::directory_in;
+use crate::base::paths::path_variable;
+use crate::base::resolve::real_path_of;
 use crate::view::{Entry, View};
 
 impl View {
@@ -9,7 +10,7 @@ impl View {
     pub(in crate::view) fn pin_pnpm_store(&mut self) {
         let moved = |name: &'static str, rest: &str| {
             Some((
-                directory_in(name)?.join(rest),
+                path_variable(name)?.join(rest),
                 format!("${{{name}}}/{rest}"),
             ))
         };
@@ -17,7 +18,7 @@ impl View {
         let (store, spelt) = (moved("PNPM_HOME", "store"))
             .or_else(|| moved("XDG_DATA_HOME", "pnpm/store"))
             .unwrap_or_else(|| (self.home.join(usual), format!("~/{usual}")));
-        if !store.is_dir() || !self.shows(&crate::base::resolve::real_path_of(&store)) {
+        if !store.is_dir() || !self.shows(&real_path_of(&store)) {
             return;
         }
         let line = format!("store-dir={spelt}\n").into_bytes();

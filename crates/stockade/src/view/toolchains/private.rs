@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::directory_in;
+use crate::base::paths::path_variable;
 use crate::view::{View, system};
 
 /// In the home directory: nothing in these is shown.
@@ -41,7 +41,7 @@ impl View {
     /// Whether this real directory holds much that belongs to no one program.
     pub(in crate::view) fn is_shared(&self, path: &Path) -> bool {
         let inside = path.strip_prefix(&self.home).ok();
-        let is_named = |variable: &&str| directory_in(variable).is_some_and(|named| named == path);
+        let is_named = |variable: &&str| path_variable(variable).is_some_and(|named| named == path);
         self.home.starts_with(path)
             || system::is_default(path)
             || inside.is_some_and(|inside| SHARED.iter().any(|shared| inside == *shared))

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, open};
 
+use crate::base::paths::name_of;
+
 /// A shim is shorter than this. Of a longer script, only the `#!` line counts.
 const MAX_SHIM: usize = 2048;
 
@@ -47,8 +49,7 @@ impl Program {
     /// Whether the start of it names this entry of its own directory or prefix: after `..`, after
     /// that directory's name, or after a variable or a substitution.
     pub fn names(&self, path: &Path) -> bool {
-        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-        let (own, above) = (format!("/{}", name(path)), path.parent().map(name));
+        let (own, above) = (format!("/{}", name_of(path)), path.parent().map(name_of));
         let is_name = |it: char| it.is_alphanumeric() || "-_.".contains(it);
         self.script.match_indices(&own).any(|(at, _)| {
             let before = self.script[..at].trim_end_matches(['"', '\'']);

@@ -4,11 +4,10 @@
 //! A link or a script that a command or another user could have made opens nothing, and what stays
 //! out of view gets a note.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::env;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use stockade_policy::shell_words;
 
@@ -16,8 +15,10 @@ use super::Secrets;
 use super::installation::is_for_programs;
 use super::listing::Listing;
 use super::program::Program;
-use super::written::{self, Written};
+use super::search::{Search, Withheld};
+use crate::base::paths::name_of;
 use crate::base::resolve::{Resolved, resolve_from};
+use crate::view::written::{self, Written};
 use crate::view::{Entry, View, is_system};
 
 /// A system's package manager fills these with thousands of programs that stay within the system.
@@ -32,50 +33,8 @@ const MAX_HANDOVERS: usize = 4;
 
 const NOT_A_PLACE_FOR_PROGRAMS: &str = "it lies among your own files";
 
-pub(super) struct Search<'a> {
-    pub view: &'a mut View,
-    pub secrets: &'a mut Secrets,
-    /// The directories whose installation has been looked for.
-    pub examined: HashSet<PathBuf>,
-    /// Whether a directory is the top of a work tree.
-    pub repositories: HashMap<PathBuf, bool>,
-    /// How many entries have been added.
-    pub shown: usize,
-    /// The prefixes that may be installations, and the `bin`s that are part of none.
-    pub unproven: HashMap<PathBuf, Listing>,
-    pub loose: Vec<Listing>,
-    /// Each program that has been reached, by its real path.
-    pub programs: BTreeMap<PathBuf, Program>,
-    /// Whether `PATH` has led into the workspace.
-    met_workspace: bool,
-    written: OnceCell<Written>,
-    /// The paths that have been followed with nothing withheld.
-    followed: HashSet<PathBuf>,
-    withheld: Vec<Withheld>,
-}
-
-/// A real path that the program called `name` needs.
-struct Withheld {
-    name: String,
-    path: PathBuf,
-    why: String,
-}
-
 pub(super) fn add(view: &mut View, secrets: &mut Secrets) {
-    let mut search = Search {
-        view,
-        secrets,
-        examined: HashSet::new(),
-        repositories: HashMap::new(),
-        shown: 0,
-        unproven: HashMap::new(),
-        loose: Vec::new(),
-        programs: BTreeMap::new(),
-        met_workspace: false,
-        written: OnceCell::new(),
-        followed: HashSet::new(),
-        withheld: Vec::new(),
-    };
+    let mut search = Search::new(view, secrets);
     let path = env::var_os("PATH").unwrap_or_default();
     let mut seen = HashSet::new();
     for given in env::split_paths(&path).filter(|it| it.is_absolute() && !is_packaged(it)) {
@@ -109,10 +68,6 @@ fn is_windows_drive(directory: &Path) -> bool {
     let drive = drive.and_then(|rest| rest.iter().next());
     drive.is_some_and(|drive| drive.len() == 1)
         && (env::var_os("WSL_DISTRO_NAME").is_some() || Path::new("/run/WSL").is_dir())
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().display().to_string()
 }
 
 impl Search<'_> {

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use super::mise::MISE_FILES;
-use crate::view::configuration::read_text;
+use crate::base::files::read_text;
+use crate::base::paths::name_of;
+use crate::base::sync::lock;
 use crate::view::{Entry, View};
 
 #[rustfmt::skip]
@@ -24,6 +25,12 @@ const FILES: &[&str] = &[
     ".java-version", ".terraform-version", "rust-toolchain", "rust-toolchain.toml",
 ];
 
+#[rustfmt::skip]
+pub(super) const MISE_FILES: &[&str] = &[
+    "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml", ".config/mise.toml",
+    ".config/mise/config.toml",
+];
+
 impl View {
     pub(super) fn add_selectors(&mut self) {
         self.variables.extend(VARIABLES);
@@ -32,7 +39,6 @@ impl View {
             (FILES.iter()).for_each(|name| self.add_version_file(&directory.join(name)));
         }
         self.add_version_file(&self.home.join(".asdfrc"));
-        self.add_mise_files();
     }
 
     /// The places above the workspace at which a manager finds a file, nearest first.
@@ -63,8 +69,7 @@ impl View {
             return;
         };
         let real = &resolved.path;
-        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-        let keeps_name = name(real).contains(name(path).trim_start_matches('.'));
+        let keeps_name = name_of(real).contains(name_of(path).trim_start_matches('.'));
         let is_believed = keeps_name && !self.is_redirected(&resolved) && !self.is_off_limits(real);
         if is_believed && !self.shows(real) {
             let text = read_text(real).unwrap_or_default();
@@ -96,7 +101,7 @@ fn version_variables() -> Vec<&'static str> {
         (name.starts_with("ASDF_") || name.starts_with("MISE_")) && name.ends_with("_VERSION")
     };
     let keep = |name: String| {
-        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut names = lock(&NAMES);
         let kept = names.get(name.as_str()).copied();
         let kept = kept.unwrap_or_else(|| name.leak());
         names.insert(kept);

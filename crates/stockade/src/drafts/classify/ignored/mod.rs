@@ -11,12 +11,12 @@ use std::rc::Rc;
 
 use ignore::gitignore::gitconfig_excludes_path;
 
-use super::sensitive::{common_git_directory, git_directory, read_small};
-use super::{Class, beneath};
-use crate::base::files::Tree;
+use super::Class;
+use crate::base::files::{Tree, read_small};
+use crate::base::git::{common_directory, git_directory};
 use crate::base::os::slashed;
 use crate::drafts::git_index::Index;
-use crate::drafts::layer::{Entry, Layer};
+use crate::drafts::layer::{Entry, Layer, beneath};
 use rule_file::RuleFile;
 
 const GITIGNORE: &str = ".gitignore";
@@ -104,8 +104,8 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, 
     let global = global.unwrap_or_default();
     // No rule from above a repository applies in it.
     let outermost = |top: &Path| {
-        let local = read_small(&common_git_directory(&layer.root.join(top)), "info/exclude");
-        (Standing::default().with(top, &global)).with(top, local.as_bytes())
+        let local = read_small(&common_directory(&layer.root.join(top)).join("info/exclude"));
+        (Standing::default().with(top, &global)).with(top, &local.unwrap_or_default())
     };
     let is_work_tree = |entry: &Entry| {
         entry.was_directory() && matches!(layer.real.node(&entry.path.join(".git")), Ok(Some(_)))

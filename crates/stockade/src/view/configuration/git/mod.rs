@@ -2,7 +2,7 @@
 //! environment's settings, and the files that any of these name.
 
 mod conditions;
-mod filter;
+
 mod signing;
 mod variables;
 
@@ -10,14 +10,14 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::sources::{Homes, Source, Unusable};
-use crate::base::git_config::{self, Setting};
+use crate::base::git::{Setting, config};
 use crate::base::os::{from_bytes, slashed};
+use crate::base::resolve::real_path_of;
+use crate::view::configuration::git_filter::{Verdict, judge};
 use crate::view::differences::MetBy;
 use crate::view::git::own_directory;
 use crate::view::{Entry, View};
 use conditions::GitDir;
-pub(super) use filter::has_credential;
-use filter::{Verdict, judge};
 pub use signing::Signing;
 
 /// Git's own limit.
@@ -105,7 +105,7 @@ pub(super) fn carry(view: &mut View, homes: &Homes) {
     for mut file in carrier.files {
         file.settings.retain(|setting| !signing.forbids(setting));
         if let Some(place) = file.place.filter(|_| !file.settings.is_empty()) {
-            let contents = git_config::render(&file.settings);
+            let contents = config::render(&file.settings);
             view.entries.set(place, Entry::File(contents));
         }
     }
@@ -133,7 +133,7 @@ impl Carrier<'_> {
             self.add_file(path, self.view.vacancy(place));
         }
         // Another system file comes just before the global ones, so it can be included from there.
-        let is_off = env::var("GIT_CONFIG_NOSYSTEM").is_ok_and(|it| git_config::is_true(&it));
+        let is_off = env::var("GIT_CONFIG_NOSYSTEM").is_ok_and(|it| config::is_true(&it));
         if let Some(system) = named("GIT_CONFIG_SYSTEM").filter(|_| !is_off) {
             let include = Setting::named(b"include.path", Some(&slashed(&system)));
             self.files[0].settings =
@@ -142,8 +142,7 @@ impl Carrier<'_> {
         }
         // Where a grant shows the host's `~/.gitconfig`, only the variable can set that aside.
         let Carried { path, place, .. } = &self.files[1];
-        let is_usable =
-            || !path.is_file() || self.view.shows(&crate::base::resolve::real_path_of(path));
+        let is_usable = || !path.is_file() || self.view.shows(&real_path_of(path));
         if place.is_none() && named("GIT_CONFIG_GLOBAL").is_some() && is_usable() {
             self.view.variables.push("GIT_CONFIG_GLOBAL");
         }
@@ -151,7 +150,7 @@ impl Carrier<'_> {
             let settings = self.carry_file(index, Origin::default());
             let file = &mut self.files[index];
             file.settings.extend(settings);
-            let real = |path| crate::base::resolve::real_path_of(path);
+            let real = |path| real_path_of(path);
             let is_lost =
                 file.place.is_none() && !self.view.variables.contains(&"GIT_CONFIG_GLOBAL");
             if is_lost && !file.settings.is_empty() && real(&file.path) != real(place) {
@@ -179,7 +178,7 @@ impl Carrier<'_> {
             .read_source(&path, outer.is_doubtful())
             .and_then(|source| {
                 self.reads_left = self.reads_left.checked_sub(1).ok_or(Unusable::Unreadable)?;
-                let settings = git_config::parse(&source.bytes).ok_or(Unusable::Unreadable)?;
+                let settings = config::parse(&source.bytes).ok_or(Unusable::Unreadable)?;
                 Ok((source, settings))
             });
         match read {

@@ -2,15 +2,17 @@
 //! or a tag is told.
 
 use std::env;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use stockade_policy::{ChangeKind, Outcome};
 
-use crate::base::git_config::{self, Setting};
-use crate::view::git::{MAX_SMALL_FILE, own_directory, read_small};
+use crate::base::files::{SMALL_FILE, open_regular, read_at_most};
+use crate::base::git::{Setting, common_directory, settings_in};
+use crate::base::paths::children;
+use crate::base::resolve::real_path_of;
+use crate::view::git::own_directory;
 use crate::view::{Entry, View};
 
 const COMMITS: &str = "commit.gpgSign is set, but the sandbox has no signing key, so commits made \
@@ -55,7 +57,7 @@ impl Signing {
             tag: is_on("tag", "gpgsign") || is_on("tag", "forcesignannotated"),
         };
         let is_granted = |path: PathBuf| {
-            let real = crate::base::resolve::real_path_of(&path);
+            let real = real_path_of(&path);
             view.grant_over(&real).is_some() && !view.withholds(&real)
         };
         let has_key = match last("gpg", "format").is_some_and(|it| it.text() == "ssh") {
@@ -63,8 +65,7 @@ impl Signing {
                 let key = last("user", "signingkey")
                     .map(Setting::text)
                     .unwrap_or_default();
-                let agent = env::var_os("SSH_AUTH_SOCK")
-                    .map(|it| crate::base::resolve::real_path_of(it.as_ref()));
+                let agent = env::var_os("SSH_AUTH_SOCK").map(|it| real_path_of(it.as_ref()));
                 agent.is_some_and(|it| view.entries.0.get(&it) == Some(&Entry::Socket))
                     || is_granted(home.join(key.trim_start_matches("~/").trim_end_matches(".pub")))
             }
@@ -76,12 +77,13 @@ impl Signing {
                 ..Signing::default()
             };
         }
-        let own = view.workspace.as_deref().map(own_directory);
-        let in_place = own.filter(|own| view.grant_over(own) == Some(&Entry::Write));
+        let is_written =
+            |tree: &&Path| view.grant_over(&own_directory(tree)) == Some(&Entry::Write);
+        let in_place = view.workspace.as_deref().filter(is_written);
         Signing {
             unsigned,
             has_key,
-            before: in_place.as_deref().map(marks),
+            before: in_place.map(marks),
         }
     }
 
@@ -96,30 +98,22 @@ impl Signing {
     }
 }
 
-fn common_directory(own: &Path) -> PathBuf {
-    let pointer = read_small(&own.join("commondir")).unwrap_or_default();
-    own.join(crate::base::os::from_bytes(pointer.trim_ascii_end()))
-}
-
-fn marks(own: &Path) -> (u64, Option<SystemTime>) {
-    let length = own.join("logs/HEAD").metadata().map_or(0, |log| log.len());
-    let tags = common_directory(own).join("refs/tags").metadata().ok();
+fn marks(workspace: &Path) -> (u64, Option<SystemTime>) {
+    let log = own_directory(workspace).join("logs/HEAD").metadata();
+    let tags = common_directory(workspace).join("refs/tags");
     // A new repository has the directory, and no tag in it.
-    let has_tags = (common_directory(own).join("refs/tags").read_dir())
-        .is_ok_and(|mut it| it.next().is_some());
-    (
-        length,
-        tags.filter(|_| has_tags).and_then(|it| it.modified().ok()),
-    )
+    let tagged = children(&tags)
+        .next()
+        .and_then(|_| tags.metadata().ok()?.modified().ok());
+    (log.map_or(0, |log| log.len()), tagged)
 }
 
 /// Whether the log of `HEAD`, from `offset` on, has a step that makes a commit.
 fn logs_a_commit(own: &Path, offset: u64) -> bool {
     let read = || {
-        let path = Some(own.join("logs/HEAD")).filter(|path| path.is_file())?;
-        let (mut file, mut added) = (File::open(path).ok()?, Vec::new());
+        let mut file = open_regular(&own.join("logs/HEAD"))?;
         file.seek(SeekFrom::Start(offset)).ok()?;
-        file.take(MAX_SMALL_FILE).read_to_end(&mut added).ok()?;
+        let added = read_at_most(file, SMALL_FILE).ok()?;
         Some(String::from_utf8_lossy(&added).into_owned())
     };
     let only_moves = |step: &str| step.starts_with("checkout") || step.starts_with("reset");
@@ -133,10 +127,9 @@ impl View {
         if let (Some((length, tags)), Some(workspace)) =
             (self.settings.signing.before, &self.workspace)
         {
-            let own = own_directory(workspace);
             return History {
-                commit: logs_a_commit(&own, length),
-                tag: marks(&own).1 != tags,
+                commit: logs_a_commit(&own_directory(workspace), length),
+                tag: marks(workspace).1 != tags,
             };
         }
         let changes = &outcome.changes;
@@ -170,9 +163,7 @@ impl View {
         let Some(workspace) = self.workspace.as_ref().filter(|_| is_relevant) else {
             return Vec::new();
         };
-        let config = common_directory(&own_directory(workspace)).join("config");
-        let local = read_small(&config).and_then(|text| git_config::parse(&text));
-        let local = local.unwrap_or_default();
+        let local = settings_in(&common_directory(workspace).join("config"));
         let says = |is_about: fn(&Setting) -> bool| {
             local.iter().rfind(|it| is_about(it)).map(Setting::is_true)
         };

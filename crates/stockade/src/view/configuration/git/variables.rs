@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 
-use crate::base::git_config::Setting;
+use crate::base::git::Setting;
 use crate::base::os::from_bytes;
 
 /// Those of `GIT_CONFIG_COUNT`, then those that an outer `git -c` has left.

@@ -1,6 +1,6 @@
 //! Maven's `settings.xml`, of which only elements and their text matter.
 
-use super::formats::Judge;
+use super::values::Judge;
 
 const MAX_DEPTH: usize = 16;
 

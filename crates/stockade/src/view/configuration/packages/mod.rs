@@ -6,6 +6,7 @@ mod managers;
 mod maven;
 #[cfg(test)]
 mod tests;
+mod values;
 mod yaml;
 
 use std::env;
@@ -15,6 +16,7 @@ use stockade_policy::shell_words;
 
 use super::credentials::{Url, urls_in};
 use super::sources::{Homes, Unusable};
+use crate::base::resolve::real_path_of;
 use crate::view::{Entry, View};
 use judge::{Verdict, is_listed, judge, normalised};
 use managers::{File, MANAGERS, Manager, MovedBy};
@@ -70,7 +72,7 @@ impl Carrier<'_> {
         };
         let Some(place) = self.view.vacancy(&inside) else {
             // A grant shows the host's file there, which is this one unless a variable moves it.
-            if crate::base::resolve::real_path_of(&inside) != source.real {
+            if real_path_of(&inside) != source.real {
                 let (path, inside) = (path.display(), inside.display());
                 self.note(format!(
                     "{path} is not used, as the grant shows {inside} in its place"
@@ -113,9 +115,7 @@ impl Carrier<'_> {
             None => (host.join(file.place), inside.join(file.place)),
         };
         let named = |variable: &&str| std::path::absolute(env::var_os(variable)?).ok();
-        let beneath = |variable| {
-            Some(crate::base::resolve::real_path_of(&named(variable)?).join(path.file_name()?))
-        };
+        let beneath = |variable| Some(real_path_of(&named(variable)?).join(path.file_name()?));
         match &file.moved_by {
             MovedBy::Nothing => (path, inside),
             MovedBy::File(variables) => (variables.iter().find_map(named).unwrap_or(path), inside),

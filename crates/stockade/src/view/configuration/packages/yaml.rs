@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use super::formats::{Judge, judge_quoted, unquoted, without_comment};
+use super::values::{Judge, judge_quoted, unquoted, without_comment};
 
 const MAX_DEPTH: usize = 16;
 

@@ -8,8 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
+use super::{Entry, View};
+use crate::base::paths::children;
 use crate::base::places::{Places, make_private};
-use crate::view::{Entry, View};
 
 fn records(places: &Places) -> PathBuf {
     places.state.join("written")
@@ -25,7 +26,7 @@ fn changed(path: &Path) -> Option<(i64, i64)> {
     Some((found.ctime(), found.ctime_nsec()))
 }
 
-pub(in crate::view) fn record(view: &View, places: &Places) {
+pub(super) fn record(view: &View, places: &Places) {
     let written = (view.entries.iter()).filter(|(_, entry)| **entry == Entry::Write);
     record_all(written.map(|(path, _)| path), places);
 }
@@ -51,17 +52,15 @@ fn record_all<'a>(written: impl Iterator<Item = &'a Path>, places: &Places) {
     if new.is_empty() || places.ensure_state().is_err() || make_private(&records).is_err() {
         return;
     }
-    for record in fs::read_dir(&records).into_iter().flatten().flatten() {
-        if record.path().try_exists().is_ok_and(|exists| !exists) {
-            let _ = fs::remove_file(record.path());
-        }
+    for dangling in children(&records).filter(|it| matches!(it.try_exists(), Ok(false))) {
+        let _ = fs::remove_file(dangling);
     }
     for (path, record) in new {
         let _ = symlink(path, record);
     }
 }
 
-pub(in crate::view) struct Written(Option<PathBuf>);
+pub(super) struct Written(Option<PathBuf>);
 
 impl Written {
     pub fn load() -> Written {

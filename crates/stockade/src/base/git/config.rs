@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// One assignment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Setting {
+pub struct Setting {
     /// In lower case. It is empty before the first header.
     pub section: String,
     pub subsection: Option<Vec<u8>>,
@@ -54,24 +54,13 @@ impl Setting {
     }
 }
 
-pub(crate) fn is_true(value: &str) -> bool {
+pub fn is_true(value: &str) -> bool {
     let is_word = ["true", "yes", "on"].map(|word| value.eq_ignore_ascii_case(word));
     is_word.contains(&true) || value.parse().is_ok_and(|number: i64| number != 0)
 }
 
 /// A file that `parse` reads as these settings.
-pub(crate) fn render(settings: &[Setting]) -> Vec<u8> {
-    let quote = |text: &mut Vec<u8>, bytes: &[u8]| {
-        text.push(b'"');
-        for &byte in bytes {
-            match byte {
-                b'\n' => text.extend(b"\\n"),
-                b'"' | b'\\' => text.extend([b'\\', byte]),
-                _ => text.push(byte),
-            }
-        }
-        text.push(b'"');
-    };
+pub fn render(settings: &[Setting]) -> Vec<u8> {
     let (mut text, mut header) = (Vec::new(), ("", &None));
     for setting in settings {
         if header != (&*setting.section, &setting.subsection) {
@@ -79,22 +68,48 @@ pub(crate) fn render(settings: &[Setting]) -> Vec<u8> {
             text.extend(format!("[{}", setting.section).bytes());
             if let Some(subsection) = &setting.subsection {
                 text.push(b' ');
-                quote(&mut text, subsection);
+                text.extend(quoted(subsection));
             }
             text.extend(b"]\n");
         }
         text.extend(format!("\t{}", setting.key).bytes());
         if let Some(value) = &setting.value {
             text.extend(b" = ");
-            quote(&mut text, value);
+            text.extend(quoted(value));
         }
         text.push(b'\n');
     }
     text
 }
 
+fn quoted(value: &[u8]) -> Vec<u8> {
+    [b"\"", &escaped(value)[..], b"\""].concat()
+}
+
+fn escaped(value: &[u8]) -> Vec<u8> {
+    let escape = |byte: &u8| match byte {
+        b'"' | b'\\' => vec![b'\\', *byte],
+        b'\n' => b"\\n".to_vec(),
+        _ => vec![*byte],
+    };
+    value.iter().flat_map(escape).collect()
+}
+
+/// As git writes a value: in quotes only if it must be.
+pub fn render_value(value: &[u8]) -> Vec<u8> {
+    match value.ends_with(b" ") || value.iter().any(|byte| b"#;\t".contains(byte)) {
+        true => quoted(value),
+        false => escaped(value),
+    }
+}
+
+/// What follows the `=` of an assignment, without its quotes, escapes and comment.
+pub fn parse_value(text: &[u8]) -> Option<Vec<u8>> {
+    Reader(text).value()
+}
+
 /// The settings in order, or `None` if git would reject the file or it holds a NUL.
-pub(crate) fn parse(text: &[u8]) -> Option<Vec<Setting>> {
+pub fn parse(text: &[u8]) -> Option<Vec<Setting>> {
     if text.contains(&0) {
         return None;
     }

@@ -1,18 +1,17 @@
-//! Sensitive files in a directory that a command writes to in place.
+//! Searches a directory for sensitive files.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::sensitive::{
-    GIT_SETTINGS, inside, is_sensitive_name, named_by_git, reached_indirectly, read_small,
-};
+use super::git::named_by_git;
+use super::names::{GIT_SETTINGS, inside, is_sensitive_name, reached_indirectly};
+use crate::base::files::read_text;
 use crate::base::os::fs::lstat;
 use crate::base::os::{RealPath, entries_of};
-use crate::drafts::summary::some_of;
 
 /// The search goes level by level, and opens no more directories once it has seen this many names.
-const MOST_NAMES: usize = 20_000;
+pub const MOST_NAMES: usize = 20_000;
 
 /// Other people's packages, which installers replace wholesale and nobody opens as a project.
 const PASSED_OVER: &[&str] = &["node_modules", "site-packages", "__pycache__"];
@@ -33,68 +32,17 @@ pub fn sensitive_paths(root: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Remembers the sensitive files from before a run.
-pub struct Watch {
-    root: PathBuf,
-    /// Paths inside it are told without it.
-    workspace: Option<PathBuf>,
-    before: Survey,
-}
-
-struct Survey {
-    found: BTreeMap<PathBuf, Identity>,
+pub struct Survey {
+    pub found: BTreeMap<PathBuf, Identity>,
     /// The depth of the first directory that was not opened, if there was one.
-    stopped_at: Option<usize>,
+    pub stopped_at: Option<usize>,
 }
 
 /// An inode number, which may be reused at once, and so also where a link leads.
 type Identity = (u64, Option<PathBuf>);
 
-impl Watch {
-    pub fn begin(root: &Path, workspace: Option<&Path>) -> io::Result<Watch> {
-        Ok(Watch {
-            root: root.to_owned(),
-            workspace: workspace.map(Into::into),
-            before: survey(root)?,
-        })
-    }
-
-    /// Sentences about those that have appeared or been replaced since, if any have.
-    pub fn report(self) -> Vec<String> {
-        let root = self.root.display();
-        let mut after = match survey(&self.root) {
-            Ok(after) => after,
-            Err(error) => {
-                return vec![format!(
-                    "{root} could not be searched for files that the host may run: {error}"
-                )];
-            }
-        };
-        let mut notes = Vec::new();
-        (after.found).retain(|path, identity| self.before.found.get(path) != Some(identity));
-        if !after.found.is_empty() {
-            let list = some_of(after.found.keys().map(|path| {
-                let inside = (self.workspace.as_ref()).and_then(|it| path.strip_prefix(it).ok());
-                inside.unwrap_or(path).display()
-            }));
-            notes.push(format!(
-                "the run created files that the host may run or trust, so review them: {list}"
-            ));
-        }
-        let reach = |survey: &Survey| survey.stopped_at.unwrap_or(usize::MAX);
-        if reach(&after) < reach(&self.before) {
-            notes.push(format!(
-                "{root} now has over {MOST_NAMES} names, so files that the host may run or trust \
-                are no longer guarded or reported in directories {} or more levels down",
-                reach(&after)
-            ));
-        }
-        notes
-    }
-}
-
 /// Only a shortage is an error.
-fn survey(root: &Path) -> io::Result<Survey> {
+pub fn survey(root: &Path) -> io::Result<Survey> {
     let indirect = reached_indirectly(root).into_iter();
     let mut found: Vec<_> = indirect.map(|path| root.join(path)).collect();
     let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
@@ -144,7 +92,8 @@ fn add_git_settings(git: PathBuf, found: &mut Vec<PathBuf>) -> io::Result<()> {
         if is_top || directory.join("HEAD").exists() {
             found.extend(GIT_SETTINGS.iter().map(|name| directory.join(name)));
             let runs = |line: &str| matches!(line.split_whitespace().next(), Some("exec" | "x"));
-            let has_commands = read_small(&directory, TO_DO).lines().any(runs);
+            let has_commands =
+                read_text(&directory.join(TO_DO)).is_some_and(|it| it.lines().any(runs));
             found.extend(has_commands.then(|| directory.join(TO_DO)));
             pending.extend(["modules", "worktrees"].map(|name| (directory.join(name), false)));
         } else {

@@ -1,6 +1,6 @@
 //! Which of git's settings are carried: all but those that hold or fetch a credential.
 
-use crate::base::git_config::{self, Setting};
+use crate::base::git::{Setting, config};
 use crate::view::configuration::credentials::{cleaned, holds_secret, is_secret_name};
 
 /// Sections and keys that lead to a credential, though their names do not say so. The host's proxy
@@ -101,7 +101,7 @@ pub(super) fn judge(setting: &Setting) -> Verdict {
 pub fn has_credential(text: &str) -> bool {
     let is_kept =
         |setting: &Setting| matches!(judge(setting), Verdict::Carry(it) if it == *setting);
-    let settings = git_config::parse(text.as_bytes()).unwrap_or_default();
+    let settings = config::parse(text.as_bytes()).unwrap_or_default();
     // An ignore file or a script may happen to parse, and then has no section.
     (settings.iter()).any(|it| !it.section.is_empty() && it.value.is_some() && !is_kept(it))
 }

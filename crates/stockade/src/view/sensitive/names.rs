@@ -1,15 +1,13 @@
-//! Files that the host runs or trusts without being asked to.
-
-mod git;
+//! The names and places that make a file sensitive.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::files::Tree;
+use super::git::named_by_git;
+use crate::base::git::common_directory;
 use crate::base::places::config_home;
 use crate::base::resolve::real_path_of;
-pub use git::named_by_git;
 
 /// Names that are sensitive at any depth, with everything beneath them.
 #[rustfmt::skip]
@@ -77,8 +75,6 @@ pub const GIT_SETTINGS: &[&str] = &[
     "objects/info/alternates",
 ];
 
-const LONGEST_CONFIG: u64 = 1 << 20;
-
 /// Case is ignored, as it is by the file systems of macOS and Windows.
 pub fn is_sensitive_name(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
@@ -108,7 +104,7 @@ fn in_home(root: &Path) -> Vec<PathBuf> {
 /// home directory or because a link or git's configuration leads to them. They are relative to
 /// `root`, and need not exist.
 pub fn reached_indirectly(root: &Path) -> Vec<PathBuf> {
-    let git = common_git_directory(root);
+    let git = common_directory(root);
     let names = NAMES.iter().map(|name| root.join(name));
     let settings = GIT_SETTINGS.iter().map(|name| git.join(name));
     let links = names.chain(settings).filter_map(|path| {
@@ -129,24 +125,4 @@ pub fn inside(root: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Vec<Path
     let paths = paths.into_iter().flat_map(with_links_on_the_way);
     let paths = paths.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned()));
     paths.filter(|path| !path.as_os_str().is_empty()).collect()
-}
-
-/// The git directory of the work tree at `root`, which a linked work tree names in a file.
-pub fn git_directory(root: &Path) -> PathBuf {
-    match read_small(root, ".git").strip_prefix("gitdir: ") {
-        Some(named) => root.join(named.trim_end()),
-        None => root.join(".git"),
-    }
-}
-
-/// The git directory that all work trees of the repository share.
-pub fn common_git_directory(root: &Path) -> PathBuf {
-    let own = git_directory(root);
-    real_path_of(&own.join(read_small(&own, "commondir").trim_end()))
-}
-
-/// Empty unless it is a regular file.
-pub fn read_small(directory: &Path, name: &str) -> String {
-    let bytes = Tree::open(directory).and_then(|tree| tree.read(Path::new(name), LONGEST_CONFIG));
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }

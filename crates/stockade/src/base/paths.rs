@@ -1,0 +1,25 @@
+//! Small questions about the host's paths, for which an error is the same as no answer.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// The path in an environment variable. As in the XDG specification, a relative one is ignored.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(name).filter(|_| !name.is_empty());
+    value.map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().display().to_string()
+}
+
+/// The paths of the entries of a directory, in no order.
+pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = directory.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+pub fn is_older_than(path: &Path, age: Duration) -> bool {
+    let modified = path.symlink_metadata().and_then(|found| found.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
+}
