@@ -81,9 +81,8 @@ impl ExecTool {
 
     /// Carries out one call. A refusal, and even a panic, comes back as a result.
     pub fn call(&self, call: &ToolCall) -> ToolResult {
-        let answered = catch_unwind(AssertUnwindSafe(|| self.answer(call)));
-        let mut reply = (answered.unwrap_or_else(|_| Err(panicked())))
-            .unwrap_or_else(|refusal| Reply::refusal(&refusal));
+        let answered = catching(|| self.answer(call));
+        let mut reply = answered.unwrap_or_else(|refusal| Reply::refusal(&refusal));
         // Nobody reads the answer to a cancelled call, so the news waits for the next.
         if !call.is_cancelled() {
             let finished = self.jobs.collect_finished(&call.owner);
@@ -132,10 +131,13 @@ impl fmt::Debug for ExecTool {
     }
 }
 
-fn panicked() -> SandboxError {
-    SandboxError::setup(
-        "finish the call",
-        "it met an internal error",
-        "check whether it took effect before you repeat it; other calls still work",
-    )
+/// Turns a panic into a refusal.
+fn catching<T>(work: impl FnOnce() -> Result<T, SandboxError>) -> Result<T, SandboxError> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(SandboxError::setup(
+            "finish the call",
+            "it met an internal error",
+            "check whether it took effect before you repeat it; other calls still work",
+        ))
+    })
 }

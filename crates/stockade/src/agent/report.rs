@@ -7,6 +7,7 @@ use stockade_policy::{Assurances, Changes, Outcome, SandboxError, Status};
 use super::jobs::{Ending, Job};
 use super::output::Excerpt;
 use super::{ExecTool, FailureClass, Reply, Writes};
+use crate::drafts::counts;
 
 const PATHS_NAMED: usize = 10;
 
@@ -164,17 +165,10 @@ fn add_output(reply: &mut Reply, [stdout, stderr]: &[Excerpt; 2]) {
 
 /// Such as "1 added, 1 modified (a.rs, b.rs)".
 pub(super) fn summary(changes: &Changes) -> String {
-    let counts = [
-        (changes.added, "added"),
-        (changes.modified, "modified"),
-        (changes.deleted, "deleted"),
-    ];
-    let counts = counts.iter().filter(|(count, _)| *count > 0);
-    let counts: Vec<_> = counts.map(|(n, kind)| format!("{n} {kind}")).collect();
     let named = changes.paths.iter().take(PATHS_NAMED);
     let mut paths: Vec<_> = named.map(|it| format!("{:.200}", it.path)).collect();
     if changes.total() > paths.len() as u64 {
         paths.push("…".into());
     }
-    format!("{} ({})", counts.join(", "), paths.join(", "))
+    format!("{} ({})", counts(changes), paths.join(", "))
 }

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::os::fs::{Access, access};
+
 /// The path in an environment variable. As in the XDG specification, a relative one is ignored.
 pub fn path_variable(name: &str) -> Option<PathBuf> {
     let value = std::env::var_os(name).filter(|_| !name.is_empty());
@@ -22,4 +24,8 @@ pub fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub fn is_older_than(path: &Path, age: Duration) -> bool {
     let modified = path.symlink_metadata().and_then(|found| found.modified());
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }

@@ -18,10 +18,20 @@ pub(crate) struct Resolved {
 }
 
 impl Resolved {
+    /// The subject and the recovery for refusing this path because of one of its links.
+    pub fn distrust(&self, link: &Path) -> (String, String) {
+        let (link, path) = (link.display(), self.path.display());
+        let subject = format!("{link} is a link that someone else may have made");
+        (subject, format!("if you mean {path}, name that"))
+    }
+
+    pub fn link_paths(&self) -> impl Iterator<Item = &Path> + Clone {
+        self.links.iter().map(|(link, _)| link.as_path())
+    }
+
     /// A link inside `tree` that took this path out of it.
     pub fn escape_from(&self, tree: &Path) -> Option<&Path> {
-        let mut links = self.links.iter().map(|(link, _)| link.as_path());
-        links.find(|link| link.starts_with(tree) && !self.path.starts_with(tree))
+        (self.link_paths()).find(|link| link.starts_with(tree) && !self.path.starts_with(tree))
     }
 }
 

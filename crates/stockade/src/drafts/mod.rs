@@ -34,3 +34,4 @@ pub(crate) use staging::shared::{Share, SharedDraft, Turn};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 pub use store::UNNAMED_DRAFTS_KEPT;
+pub(crate) use summary::counts;

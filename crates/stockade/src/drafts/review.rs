@@ -52,7 +52,11 @@ impl Review {
     /// `paths` are absolute or relative to the workspace. With none, everything is chosen.
     pub fn of(draft: StoredDraft, paths: &[PathBuf]) -> Result<Review, SandboxError> {
         require_descriptors(&draft).map_err(|error| draft.unreadable(&error))?;
-        let read = |root: &PathBuf| Part::read(&draft, root, paths.is_empty());
+        let unnamed = match paths {
+            [] => Choice::Within,
+            _ => Choice::Unchosen,
+        };
+        let read = |root: &PathBuf| Part::read(&draft, root, unnamed);
         let parts = draft
             .catch_up()
             .and_then(|_| draft.record.roots.iter().map(read).collect());
@@ -65,11 +69,7 @@ impl Review {
             let absolute = locate(&draft, path)?;
             let matches = parts.iter_mut().map(|part| part.choose(&absolute));
             if matches.sum::<usize>() == 0 {
-                unmatched.push(shown_path(
-                    &draft.record.workspace,
-                    &absolute,
-                    Path::new(""),
-                ));
+                unmatched.push(shown_path(&draft.record.workspace, &absolute));
             }
         }
         Ok(Review {
@@ -82,8 +82,16 @@ impl Review {
 
     /// The sensitive files that a repository's new state stages or commits, as they are shown.
     pub fn recorded(&self, repository: &Repository) -> Vec<PathBuf> {
-        let shown = |path: &PathBuf| shown_path(&self.draft.record.workspace, path, Path::new(""));
-        repository.recorded.iter().map(shown).collect()
+        repository
+            .recorded
+            .iter()
+            .map(|it| self.shown(it))
+            .collect()
+    }
+
+    /// An absolute path as it is shown.
+    pub fn shown(&self, path: &Path) -> PathBuf {
+        shown_path(&self.draft.record.workspace, path)
     }
 
     pub fn sides(&self) -> Sides<'_> {
@@ -100,20 +108,13 @@ fn require_descriptors(draft: &StoredDraft) -> io::Result<()> {
 }
 
 impl Part {
-    fn read(draft: &StoredDraft, root: &Path, whole: bool) -> io::Result<Part> {
+    fn read(draft: &StoredDraft, root: &Path, choice: Choice) -> io::Result<Part> {
         let mut layer = draft.layer(root)?;
         let entries = layer.scan(Depth::Everything)?;
         let workspace = draft.record.workspace.clone();
         Ok(Part {
             classes: classify(&workspace, &layer, &entries),
-            choices: vec![
-                if whole {
-                    Choice::Within
-                } else {
-                    Choice::Unchosen
-                };
-                entries.len()
-            ],
+            choices: vec![choice; entries.len()],
             layer,
             entries,
             workspace,
@@ -121,11 +122,8 @@ impl Part {
     }
 
     pub fn shown(&self, position: usize) -> PathBuf {
-        shown_path(
-            &self.workspace,
-            &self.layer.root,
-            &self.entries[position].path,
-        )
+        let path = self.layer.root.join(&self.entries[position].path);
+        shown_path(&self.workspace, &path)
     }
 
     /// Whether an entry is in an ignored directory that is not itself sensitive, as a package's

@@ -19,12 +19,10 @@ const CACHES: &[&str] = &[
 ];
 
 /// A path as it is shown: relative to the workspace when it is inside it.
-pub fn shown_path(workspace: &Path, root: &Path, path: &Path) -> PathBuf {
-    let root = root.strip_prefix(workspace).unwrap_or(root);
-    match (root.as_os_str().is_empty(), path.as_os_str().is_empty()) {
-        (true, true) => ".".into(),
-        (false, true) => root.to_owned(),
-        _ => root.join(path),
+pub fn shown_path(workspace: &Path, path: &Path) -> PathBuf {
+    match path.strip_prefix(workspace).unwrap_or(path) {
+        top if top == "" => ".".into(),
+        path => path.components().collect(),
     }
 }
 
@@ -36,13 +34,11 @@ pub fn counts(changes: &Changes) -> String {
         (changes.deleted, "deleted"),
     ];
     let some = all.iter().filter(|(count, _)| *count > 0);
-    match some
-        .map(|(count, kind)| format!("{count} {kind}"))
-        .collect::<Vec<_>>()
-    {
-        none if none.is_empty() => "no changes".into(),
-        some => some.join(", "),
+    let some = Vec::from_iter(some.map(|(count, kind)| format!("{count} {kind}")));
+    if some.is_empty() {
+        return "no changes".into();
     }
+    some.join(", ")
 }
 
 pub struct Tally<'a> {
@@ -67,9 +63,8 @@ impl<'a> Tally<'a> {
 
     pub fn add(&mut self, layer: &Layer, entries: &[Entry]) {
         let shown = |path: &Path| {
-            shown_path(self.workspace, &layer.root, path)
-                .display()
-                .to_string()
+            let shown = shown_path(self.workspace, &layer.root.join(path));
+            shown.display().to_string()
         };
         let conflicts = entries.iter().filter(|entry| layer.ledger.conflicts(entry));
         self.conflicts

@@ -149,12 +149,7 @@ fn refuse_link_out_of(workspace: &Path, given: &Path) -> Result<(), SandboxError
     let Some(link) = resolved.escape_from(workspace) else {
         return Ok(());
     };
-    Err(SandboxError::invalid_args(
-        format!("use {}", given.display()),
-        format!(
-            "{} is a link that someone else may have made",
-            link.display()
-        ),
-        format!("if you mean {}, name that", resolved.path.display()),
-    ))
+    let (action, (subject, recovery)) =
+        (format!("use {}", given.display()), resolved.distrust(link));
+    Err(SandboxError::invalid_args(action, subject, recovery))
 }

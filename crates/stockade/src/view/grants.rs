@@ -97,7 +97,7 @@ impl View {
             let recovery = "add --read-only, or name a directory beneath it";
             return refuse("other file systems are mounted inside it", recovery);
         }
-        if grant.read_only && self.entries.0.get(&workspace) == Some(&Entry::Write) {
+        if grant.read_only && self.entries.at(&workspace) == Some(&Entry::Write) {
             let subject = "it is both read-only and granted for writing";
             return refuse(subject, "drop --read-only or --write");
         }

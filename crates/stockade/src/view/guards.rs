@@ -9,25 +9,22 @@ use super::{Entry, View};
 impl View {
     /// The directories that are written in place.
     pub fn written_trees(&self) -> impl Iterator<Item = &Path> {
-        let written = self.entries.iter().filter(|(_, it)| **it == Entry::Write);
-        written.map(|(path, _)| path).filter(|path| path.is_dir())
+        self.paths_with(Entry::Write).filter(|path| path.is_dir())
     }
 
     /// Whether `path` is read-only because the host trusts it, and would be writable if named.
     pub fn guards(&self, path: &Path) -> bool {
-        self.entries.0.get(path) == Some(&Entry::Read)
+        self.entries.at(path) == Some(&Entry::Read)
             && !self.granted.contains(path)
             && self.grant_over(path) == Some(&Entry::Write)
     }
 
     pub(super) fn guard_sensitive_paths(&mut self) -> io::Result<()> {
-        let workspace = self.workspace.clone();
-        let in_workspace = |root: &Path| workspace.iter().any(|tree| root.starts_with(tree));
         let mut roots: Vec<PathBuf> = self.written_trees().map(Into::into).collect();
         // The workspace's git settings may lead to a file in any of its directories.
-        if roots.iter().any(|root| in_workspace(root)) {
-            roots.retain(|root| !in_workspace(root));
-            roots.extend(workspace.clone());
+        if roots.iter().any(|root| self.in_workspace(root)) {
+            roots.retain(|root| !self.in_workspace(root));
+            roots.extend(self.workspace.clone());
         }
         let mut paths = Vec::new();
         for root in roots {

@@ -71,8 +71,7 @@ impl View {
     /// A link that a command can change must not decide what is hidden, nor open a way into it.
     fn check_links_against(&self, hidden: &[Resolved]) -> Result<(), SandboxError> {
         let can_be_changed = |(link, _): &&(PathBuf, PathBuf)| {
-            let in_workspace = self.workspace.iter().any(|tree| link.starts_with(tree));
-            in_workspace || self.grant_over(link) == Some(&Entry::Write)
+            self.in_workspace(link) || self.grant_over(link) == Some(&Entry::Write)
         };
         let doubtful_link = |way: &Resolved| way.links.iter().find(can_be_changed).cloned();
         let (doubtful, firm): (Vec<_>, Vec<_>) =
@@ -152,7 +151,7 @@ impl View {
             inside.any(|it| self.granted.contains(it) && unnamed.is_none_or(|git| git != it))
         };
         let covered = (self.entries.beneath(&path))
-            .chain(self.entries.0.get(&path).map(|entry| (&*path, entry)))
+            .chain(self.entries.at(&path).map(|entry| (&*path, entry)))
             .filter(|(at, entry)| !matches!(entry, Entry::Private(_)) && !is_shown_again(at));
         for at in Vec::from_iter(covered.map(|(at, _)| at.to_owned())) {
             self.entries.0.remove(&at);

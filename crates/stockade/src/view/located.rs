@@ -89,13 +89,8 @@ impl<'a> Located<'a> {
         let Some(link) = misleading.or(to_home.then_some(self.given)) else {
             return Ok(());
         };
-        Err(SandboxError::invalid_args(
-            action(self.given, &self.entry),
-            format!(
-                "{} is a link that someone else may have made",
-                link.display()
-            ),
-            format!("if you mean {}, name that", path.display()),
-        ))
+        let (subject, recovery) = self.resolved.distrust(link);
+        let action = action(self.given, &self.entry);
+        Err(SandboxError::invalid_args(action, subject, recovery))
     }
 }

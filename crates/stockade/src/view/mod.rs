@@ -81,7 +81,11 @@ impl<T> Table<T> {
         found.map(|(path, entry)| (path.as_path(), entry))
     }
 
-    /// The entry that an entry at `path` stands in.
+    pub fn at(&self, path: &Path) -> Option<&T> {
+        self.0.get(path)
+    }
+
+    /// The entry that an entry at `path` lies beneath.
     pub fn above(&self, path: &Path) -> Option<(&Path, &T)> {
         self.covering(path.parent()?)
     }
@@ -189,7 +193,7 @@ impl View {
                 Component::ParentDir => drop(at.pop()),
                 other => at.push(other),
             }
-            let target = match self.entries.0.get(&at) {
+            let target = match self.entries.at(&at) {
                 Some(Entry::Link(target)) => Some(target.clone()),
                 _ => self.shows(&at).then(|| at.read_link().ok()).flatten(),
             };
@@ -201,6 +205,15 @@ impl View {
         Some(at)
     }
 
+    /// The paths that have this entry, ancestors first.
+    pub fn paths_with(&self, wanted: Entry) -> impl Iterator<Item = &Path> {
+        (self.entries.iter()).filter_map(move |(path, entry)| (*entry == wanted).then_some(path))
+    }
+
+    pub fn in_workspace(&self, path: &Path) -> bool {
+        self.workspace.iter().any(|tree| path.starts_with(tree))
+    }
+
     /// Whether the entry at `path` was asked for by name.
     pub fn is_granted(&self, path: &Path) -> bool {
         self.granted.contains(path)
@@ -209,13 +222,13 @@ impl View {
     /// Whether the workspace is written in place.
     pub fn writes_in_place(&self) -> bool {
         let workspace = self.workspace.as_deref();
-        workspace.and_then(|path| self.entries.0.get(path)) == Some(&Entry::Write)
+        workspace.and_then(|path| self.entries.at(path)) == Some(&Entry::Write)
     }
 
     /// The grant that decides `path`, if one does.
     fn grant_over(&self, path: &Path) -> Option<&Entry> {
         let granted = path.ancestors().find(|at| self.granted.contains(*at));
-        self.entries.0.get(granted?)
+        self.entries.at(granted?)
     }
 
     /// Adds a part of the default view, unless a grant covers it.

@@ -17,12 +17,8 @@ impl View {
         let found = given
             .metadata()
             .and_then(|found| Ok((found, resolve(given)?)));
-        let (found, resolved) = found.map_err(|error| {
-            invalid(
-                error.to_string(),
-                "start its server first, or correct the path".into(),
-            )
-        })?;
+        let recovery = "start its server first, or correct the path";
+        let (found, resolved) = found.map_err(|it| invalid(it.to_string(), recovery.into()))?;
         if !is_socket(&found) {
             let recovery = "name the socket itself; files are granted with --read";
             return Err(invalid("it is not a socket".into(), recovery.into()));
@@ -32,13 +28,8 @@ impl View {
             .map(|(tree, _)| tree)
             .chain(self.workspace.as_deref());
         if let Some(link) = writable.find_map(|tree| resolved.escape_from(tree)) {
-            return Err(invalid(
-                format!(
-                    "{} is a link that someone else may have made",
-                    link.display()
-                ),
-                format!("if you mean {}, name that", resolved.path.display()),
-            ));
+            let (subject, recovery) = resolved.distrust(link);
+            return Err(invalid(subject, recovery));
         }
         drop(writable);
         self.links.extend(resolved.links);
@@ -49,8 +40,7 @@ impl View {
 
     /// The host's sockets that may be connected to.
     pub fn sockets(&self) -> impl Iterator<Item = &Path> {
-        let entries = self.entries.iter();
-        entries.filter_map(|(path, entry)| (*entry == Entry::Socket).then_some(path))
+        self.paths_with(Entry::Socket)
     }
 
     /// Puts `contents` in place of a system file, if the command would find that file.

@@ -24,12 +24,11 @@ impl View {
             named.extend([directory.join("config.toml"), profiles]);
         }
         for way in named.iter().filter_map(|path| resolve(path).ok()) {
-            let mut links = way.links.iter().map(|(link, _)| link);
-            let is_writable = |link: &&PathBuf| {
+            let is_writable = |link: &&Path| {
                 !link.starts_with(&places.config)
                     && matches!(self.entries.above(link), Some((_, Entry::Write)))
             };
-            if let Some(link) = links.find(is_writable) {
+            if let Some(link) = way.link_paths().find(is_writable) {
                 return Err(SandboxError::unenforceable(
                     "keep the command from changing Stockade's configuration",
                     format!("the way to it is {}, a link under --write", link.display()),

@@ -24,18 +24,12 @@ pub(crate) fn with_workspace(grant: &GrantSet, named: &Path) -> Result<GrantSet,
         return Ok(grant.clone());
     }
 
-    let escape = (view.entries.iter())
-        .filter(|(_, entry)| **entry == Entry::Write)
-        .find_map(|(tree, _)| found.escape_from(tree));
-    if let Some(link) = escape.or_else(|| found.escape_from(view.workspace.as_ref()?)) {
-        let subject = format!(
-            "{} is a link that someone else may have made",
-            link.display()
-        );
-        return refuse(
-            &subject,
-            &format!("if you mean {}, name that", found.path.display()),
-        );
+    let trees = view
+        .paths_with(Entry::Write)
+        .chain(view.workspace.as_deref());
+    if let Some(link) = { trees }.find_map(|tree| found.escape_from(tree)) {
+        let (subject, recovery) = found.distrust(link);
+        return refuse(&subject, &recovery);
     }
     let nearest_grant = (found.path.ancestors()).find(|at| view.is_granted(at));
     if nearest_grant.is_none() && is_private(&found.path, &places.home) {

@@ -8,6 +8,7 @@ use stockade_policy::{Origin, SandboxError};
 
 use super::{Entry, View, is_system};
 use crate::base::os::RealPath;
+use crate::base::paths::{children, is_program, name_of};
 use crate::base::resolve::{Resolved, resolve};
 use crate::request::environment::Environment;
 
@@ -65,10 +66,7 @@ fn on_callers_path(name: &Path) -> Option<PathBuf> {
     let mut environment = Environment::default();
     environment.set("PATH", path);
     let mut candidates = environment.candidates(name.as_ref()).into_iter();
-    let is_executable = |path: &Path| {
-        crate::base::os::fs::access(path, crate::base::os::fs::Access::EXEC_OK).is_ok()
-    };
-    candidates.find(|path| path.is_absolute() && path.is_file() && is_executable(path))
+    candidates.find(|path| path.is_absolute() && is_program(path))
 }
 
 impl View {
@@ -145,11 +143,11 @@ impl View {
                 .real_path()
                 .is_ok_and(|real| real == program)
         };
-        let in_workspace = self.workspace.iter().any(|tree| program.starts_with(tree));
+
         match self.entries.covering(program) {
             _ if self.declared.iter().any(|tool| program.starts_with(tool)) => Origin::Declared,
             Some((_, Entry::Private(_))) => Origin::Workspace,
-            _ if in_workspace => Origin::Workspace,
+            _ if self.in_workspace(program) => Origin::Workspace,
             _ if BASE_PROGRAMS.iter().any(is_base) => Origin::Base,
             _ => Origin::Host,
         }
@@ -165,11 +163,7 @@ fn companions(program: &Resolved) -> Vec<Resolved> {
     let Some(prefix) = bin.and_then(Path::parent) else {
         return Vec::new();
     };
-    let spellings = program
-        .links
-        .iter()
-        .map(|(link, _)| link)
-        .chain([&program.path]);
+    let spellings = program.link_paths().chain([&*program.path]);
     let names = spellings
         .filter(|path| path.is_file())
         .filter_map(|path| path.file_name()?.to_str());
@@ -177,13 +171,12 @@ fn companions(program: &Resolved) -> Vec<Resolved> {
     let aliases = ALIASES.iter().filter(|(name, _)| stems.contains(name));
     stems.extend(aliases.map(|(_, alias)| *alias).collect::<Vec<_>>());
 
-    let directories = ["lib", "libexec", "share"].map(|part| prefix.join(part).read_dir());
-    let entries = directories.into_iter().flatten().flatten().flatten();
-    let own = entries.filter(|entry| {
-        let name = entry.file_name().display().to_string();
+    let entries = ["lib", "libexec", "share"].map(|part| children(&prefix.join(part)));
+    let own = entries.into_iter().flatten().filter(|entry| {
+        let name = name_of(entry);
         stems.contains(&stem(&name)) || stems.contains(&stem(name.trim_start_matches("lib")))
     });
-    let resolved = own.filter_map(|entry| resolve(&entry.path()).ok());
+    let resolved = own.filter_map(|entry| resolve(&entry).ok());
     resolved
         .filter(|part| part.path.starts_with(prefix) && part.path != prefix && part.path.exists())
         .collect()

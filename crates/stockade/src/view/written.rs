@@ -27,17 +27,13 @@ fn changed(path: &Path) -> Option<(i64, i64)> {
 }
 
 pub(super) fn record(view: &View, places: &Places) {
-    let written = (view.entries.iter()).filter(|(_, entry)| **entry == Entry::Write);
-    record_all(written.map(|(path, _)| path), places);
+    record_all(view.paths_with(Entry::Write), places);
 }
 
 /// What a command makes in its workspace reaches the host by `apply`. A work tree needs no record,
 /// as nothing in one is believed.
 pub(super) fn record_workspace(view: &View) {
-    let plain = view
-        .workspace
-        .as_deref()
-        .filter(|it| !it.join(".git").exists());
+    let plain = (view.workspace.as_deref()).filter(|it| !it.join(".git").exists());
     if let Some((workspace, places)) = plain.and_then(|it| Some((it, Places::locate().ok()?))) {
         record_all([workspace].into_iter(), &places);
     }

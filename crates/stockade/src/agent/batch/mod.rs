@@ -4,7 +4,6 @@ mod files;
 mod limits;
 mod room;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -90,10 +89,10 @@ impl Batch {
             Ok(line) => line,
             Err(error) => return BatchAnswer::refusal(&Value::Null, not_json(&error)),
         };
-        let result = catch_unwind(AssertUnwindSafe(|| self.run(&line, cancellation)));
+
         BatchAnswer {
             id: as_id(&line["id"]).cloned().unwrap_or_default(),
-            result: result.unwrap_or_else(|_| Err(super::panicked())),
+            result: super::catching(|| self.run(&line, cancellation)),
         }
     }
 

@@ -1,7 +1,6 @@
 //! One command, on a thread of its own.
 
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use stockade_policy::{Arm, Outcome, SandboxError};
 
 use crate::agent::output::{Excerpt, Stream, take_unread};
-use crate::agent::{FailureClass, ShellTally, panicked};
+use crate::agent::{FailureClass, ShellTally, catching};
 use crate::base::sync::lock;
 use crate::request::{Cancellation, Command, Input, Started};
 use crate::streams::Keyboard;
@@ -95,8 +94,7 @@ impl Job {
         command.started = Some(job.started.clone());
         let running = job.clone();
         thread::Builder::new().spawn(move || {
-            let result = catch_unwind(AssertUnwindSafe(move || (launch.runner)(&command)));
-            running.end(result.unwrap_or_else(|_| Err(panicked())), &launch.tally);
+            running.end(catching(move || (launch.runner)(&command)), &launch.tally);
         })?;
         Ok(job)
     }

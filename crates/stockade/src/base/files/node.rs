@@ -48,6 +48,11 @@ impl Node {
         self.kind == Kind::Directory
     }
 
+    /// The mode with which git records a regular file.
+    pub fn git_mode(&self) -> u32 {
+        0o100644 | if self.mode & 0o100 == 0 { 0 } else { 0o111 }
+    }
+
     /// The mode bits that may reach the real tree: nothing that lends an identity to a program.
     pub fn safe_mode(&self) -> u32 {
         match self.kind {

@@ -60,6 +60,11 @@ impl Tree {
         })
     }
 
+    /// Whether there is an entry at `path`, as far as can be seen.
+    pub fn has(&self, path: &Path) -> bool {
+        matches!(self.node(path), Ok(Some(_)))
+    }
+
     /// Opens a regular file for reading. It never waits, as opening a fifo would.
     pub fn file(&self, path: &Path) -> io::Result<File> {
         let (parent, name) = self.locate(path)?;

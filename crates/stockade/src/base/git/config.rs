@@ -40,6 +40,12 @@ impl Setting {
         parts.join(&b'.')
     }
 
+    /// The name with `*` for its subsection.
+    pub fn pattern(&self) -> String {
+        let between = self.subsection.as_ref().map_or(".", |_| ".*.");
+        [&self.section, between, &self.key].concat()
+    }
+
     /// Whether it is `section.key`, with no subsection. Both are given in lower case.
     pub fn is(&self, section: &str, key: &str) -> bool {
         self.section == section && self.subsection.is_none() && self.key == key

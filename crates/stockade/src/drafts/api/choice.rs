@@ -144,19 +144,12 @@ impl Drafts {
         let Shelf {
             state, workspace, ..
         } = &self.shelf;
-        let names = |shelf: &Shelf| -> Vec<_> {
-            shelf
-                .records()
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name)
-                .collect()
-        };
-        let known = names(&self.shelf);
+        let names = |shelf: &Shelf| shelf.records().into_iter().flatten().map(|(name, _)| name);
+        let known = Vec::from_iter(names(&self.shelf));
         let above = workspace
             .ancestors()
             .skip(1)
-            .find(|above| !names(&Shelf::of(state, above)).is_empty());
+            .find(|above| names(&Shelf::of(state, above)).next().is_some());
         let recovery = match (name, above) {
             (Some(path), _) if workspace.join(path).exists() => {
                 format!("if you meant the path, write `-- {path}`")

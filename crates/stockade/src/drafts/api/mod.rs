@@ -135,7 +135,7 @@ impl Drafts {
             let draft = &mut review.draft;
             draft.record.holds = draft.record.holds.min(Holds::Ignored);
             // If this fails, what is left only goes on counting as an edit.
-            let _ = draft.record.write(&draft.directory);
+            let _ = draft.write_record();
         }
         Ok(applied)
     }

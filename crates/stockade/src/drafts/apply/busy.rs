@@ -5,21 +5,27 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::action;
 use super::plan::{Verdict, applied};
+use super::{ApplyOptions, action};
 use crate::base::files::{Kind, Node};
 use crate::base::text::some_of;
 use crate::drafts::layer::{Entry, position_of};
 use crate::drafts::review::{Part, Review};
-use crate::drafts::summary::shown_path;
 
 /// SQLite takes a file with one of these endings for part of the database beside it.
 const SQLITE_COMPANIONS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
-pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxError> {
+pub fn check(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
+    if options.force {
+        return Ok(());
+    }
     let (mut files, mut git_locks) = (Vec::new(), Vec::new());
     let shown = |part: &Part, path: &Path| {
-        let path = shown_path(&review.draft.record.workspace, &part.layer.root, path);
+        let path = review.shown(&part.layer.root.join(path));
         path.display().to_string()
     };
     for (part, verdicts) in review.parts.iter().zip(verdicts) {

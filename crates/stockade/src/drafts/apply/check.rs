@@ -55,7 +55,7 @@ pub fn check(
             recovery,
         ));
     }
-    refuse_busy(review, verdicts, options)?;
+    busy::check(review, verdicts, options)?;
     refuse_conflicts(review, &conflicts)
 }
 
@@ -80,19 +80,8 @@ pub fn check_again(
             }
         }
     }
-    refuse_busy(review, verdicts, options)?;
+    busy::check(review, verdicts, options)?;
     refuse_conflicts(review, &conflicts)
-}
-
-fn refuse_busy(
-    review: &Review,
-    verdicts: &[Vec<Verdict>],
-    options: &ApplyOptions,
-) -> Result<(), SandboxError> {
-    match options.force {
-        true => Ok(()),
-        false => busy::check(review, verdicts),
-    }
 }
 
 fn refuse_conflicts(review: &Review, conflicts: &[PathBuf]) -> Result<(), SandboxError> {

@@ -13,7 +13,6 @@ use crate::base::text::some_paths;
 use crate::drafts::classify::{GitDirectory, Repository, Role};
 use crate::drafts::git::{Commit, History, Objects, Side, Sides, common_directory};
 use crate::drafts::review::Review;
-use crate::drafts::summary::shown_path;
 
 /// For each path as git spells it, the mode and id of each of its stages.
 type Staged = BTreeMap<Vec<u8>, Vec<u8>>;
@@ -28,7 +27,7 @@ pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxEr
     let applied = review.repositories.iter().filter(is_applied);
     let misstated: BTreeSet<_> = (applied.flat_map(|repository| &repository.directories))
         .flat_map(|git| misstated(&sides, git, &record.hidden))
-        .map(|path| shown_path(&record.workspace, &path, Path::new("")))
+        .map(|path| review.shown(&path))
         .collect();
     if misstated.is_empty() {
         return Ok(());

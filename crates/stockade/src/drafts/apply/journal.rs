@@ -65,7 +65,7 @@ pub struct Replacement {
     pub old: Option<Stamp>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DirectoryMode {
     #[serde(with = "stored_path")]
     pub path: PathBuf,

@@ -174,10 +174,7 @@ pub fn steps(part: &Part, verdicts: &[Verdict]) -> io::Result<(TreeSteps, Vec<us
             continue;
         };
         if verdicts[position] != Verdict::Apply {
-            steps.modes.push(DirectoryMode {
-                path: opened.path.clone(),
-                mode: opened.mode,
-            });
+            steps.modes.push(opened.clone());
         }
         steps.opened.push(opened);
     }

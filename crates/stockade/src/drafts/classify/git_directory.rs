@@ -32,10 +32,10 @@ impl GitDirectory {
         outer: Option<&Path>,
     ) -> GitDirectory {
         let path: PathBuf = layer.root.join(&entry.path).components().collect();
-        let real_has = |name: &str| matches!(layer.real.node(&entry.path.join(name)), Ok(Some(_)));
+        let real_has = |name: &str| layer.real.has(&entry.path.join(name));
         let is_converted = entry.old.is_some()
             && !has_layout(real_has)
-            && has_layout(|name| either_has(layer, &entry.path.join(name)));
+            && has_layout(|name| layer.either_has(&entry.path.join(name)));
         let within = outer.and_then(|outer| entry.path.strip_prefix(outer).ok());
         let names = within.map(|within| within.iter().map(|it| it.to_str()).collect::<Vec<_>>());
         let is_linked = matches!(names.as_deref(), Some([Some("worktrees"), _]));
@@ -206,16 +206,10 @@ fn is_in_work_tree(path: &[u8]) -> bool {
 /// Git takes any directory with a `HEAD` for a repository when it is run there, and obeys its
 /// configuration. This finds the makings of one that is not yet complete.
 pub fn is_bare_config(layer: &Layer, entry: &Entry) -> bool {
-    let has_sibling = |name| either_has(layer, &entry.path.with_file_name(name));
+    let has_sibling = |name| layer.either_has(&entry.path.with_file_name(name));
     let name = entry.path.file_name().unwrap_or_default();
     let is = |known| name.eq_ignore_ascii_case(known);
     let obeyed = ["config", "commondir", "hooks"];
     (obeyed.into_iter().any(is) && has_sibling("HEAD"))
         || (is("HEAD") && obeyed.into_iter().any(has_sibling))
-}
-
-/// It asks the file systems, which may ignore case.
-pub fn either_has(layer: &Layer, path: &Path) -> bool {
-    let trees = [&layer.upper, &layer.real];
-    (trees.iter()).any(|tree| matches!(tree.node(path), Ok(Some(_))))
 }

@@ -55,7 +55,7 @@ pub fn is_harmless_change(sides: &Sides, file: &Path, is_new: bool) -> bool {
             file.ends_with("config") && side.node(&directory.join("gitdir")).is_none();
         let is_known = |setting: &Setting| {
             let value = setting.value.as_deref().unwrap_or_default();
-            match pattern(setting).as_str() {
+            match setting.pattern().as_str() {
                 key if INERT.contains(&key) || (is_new && FOUNDING.contains(&key)) => true,
                 key if ADDRESSES.contains(&key) => is_plain_name(setting) && is_plain_url(value),
                 UPSTREAM => value == b"." || remotes.contains(value),
@@ -71,13 +71,8 @@ pub fn is_harmless_change(sides: &Sides, file: &Path, is_new: bool) -> bool {
     old_rest == new_rest && !redirects(&old, &new) && is_written_by_git(sides, file)
 }
 
-fn pattern(setting: &Setting) -> String {
-    let between = setting.subsection.as_ref().map_or(".", |_| ".*.");
-    [&setting.section, between, &setting.key].concat()
-}
-
 fn remotes(settings: &[Setting]) -> HashSet<&[u8]> {
-    let urls = settings.iter().filter(|it| pattern(it) == "remote.*.url");
+    let urls = settings.iter().filter(|it| it.pattern() == "remote.*.url");
     urls.filter_map(|it| it.subsection.as_deref()).collect()
 }
 
@@ -87,7 +82,7 @@ fn redirects(old: &[Setting], new: &[Setting]) -> bool {
     type Values<'a> = HashMap<&'a [u8], Vec<&'a [u8]>>;
     fn values<'a>(settings: &'a [Setting], key: &str) -> Values<'a> {
         let mut values = Values::new();
-        for setting in settings.iter().filter(|it| pattern(it) == key) {
+        for setting in settings.iter().filter(|it| it.pattern() == key) {
             let name = setting.subsection.as_deref().unwrap_or_default();
             (values.entry(name).or_default()).push(setting.value.as_deref().unwrap_or_default());
         }

@@ -76,8 +76,7 @@ pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class
         class.sensitive |= indirect.iter().any(leads_there);
         classes.push(class);
         // A submodule or a nested repository has settings of its own.
-        let is_work_tree = || matches!(layer.real.node(&entry.path.join(".git")), Ok(Some(_)));
-        if entry.holds_changes && entry.was_directory() && is_work_tree() {
+        if entry.holds_changes && layer.is_work_tree(entry) {
             let tree = layer.root.join(&entry.path);
             let named = sensitive::inside(&layer.root, sensitive::named_by_git(&tree));
             indirect.extend(less_own_settings(&layer.root, &tree, named));

@@ -96,13 +96,6 @@ pub fn sensitive(sides: &Sides, workspace: &Path, git: &GitDirectory) -> BTreeSe
 
 /// Recording the user's own version of a file gives the host nothing new.
 fn is_as_on_the_host(sides: &Sides, path: &Path, mode: u32, id: &Id) -> bool {
-    let real_mode = |mode| {
-        if mode & 0o100 == 0 {
-            0o100644
-        } else {
-            0o100755
-        }
-    };
-    (sides.before.node(path)).is_some_and(|node| real_mode(node.mode) == mode)
+    (sides.before.node(path)).is_some_and(|node| node.git_mode() == mode)
         && (sides.before.read(path, LARGEST_COMPARED)).is_some_and(|bytes| id.is_blob(&bytes))
 }

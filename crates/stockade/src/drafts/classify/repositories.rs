@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::git_directory::{GitDirectory, Role, either_has, is_bare_config, role};
+use super::git_directory::{GitDirectory, Role, is_bare_config, role};
 use super::{Root, recorded, work_trees};
 use crate::base::files::Kind;
 use crate::base::os::slashed;
@@ -82,7 +82,7 @@ fn find(sides: &Sides, part: usize, root: &Root, repositories: &mut Vec<Reposito
         let outer = innermost[entry.parent];
         innermost[position] = outer;
         let is_named = classes[position].git_directory == Some(position);
-        let is_laid_out = || has_layout(|name| either_has(layer, &entry.path.join(name)));
+        let is_laid_out = || has_layout(|name| layer.either_has(&entry.path.join(name)));
         let is_one = (entry.holds_changes || entry.differs)
             && (entry.is_directory() || entry.was_directory())
             && (is_named || (position > 0 && is_laid_out()));

@@ -29,8 +29,7 @@ impl Blob {
                 tree.link_target(path)
                     .map(|target| Some(slashed(target.as_ref()).into_owned())),
             ),
-            Kind::File if node.mode & 0o100 == 0 => (0o100644, text_of(tree, path, node.size)),
-            Kind::File => (0o100755, text_of(tree, path, node.size)),
+            Kind::File => (node.git_mode(), text_of(tree, path, node.size)),
             _ => return None,
         };
         Some(Blob {

@@ -9,7 +9,6 @@ use stockade_policy::printable;
 use super::quote;
 use crate::drafts::git::{Commit, History, Target, common_directory};
 use crate::drafts::review::{Choice, Review};
-use crate::drafts::summary::shown_path;
 
 /// How many commits, and how many new refs, the remarks list. The JSON has all that were read.
 const MOST_LISTED: usize = 50;
@@ -47,7 +46,7 @@ impl GitChanges {
             let history = History::of(&sides, &common, &members);
             let (commits, has_more_commits) = history.new_commits(&sides, |_| true);
             GitChanges {
-                shown: shown_path(&review.draft.record.workspace, &common, Path::new("")),
+                shown: review.shown(&common),
                 history,
                 commits,
                 has_more_commits,

@@ -122,11 +122,9 @@ impl History {
 }
 
 fn assignment(setting: &Setting) -> String {
-    let subsection = setting.subsection.as_deref().map(super::target::text_of);
-    let subsection = subsection.map(|name| name + ".").unwrap_or_default();
     let value = match setting.value {
         Some(_) => setting.text(),
         None => "true".into(),
     };
-    format!("{}.{subsection}{}={value}", setting.section, setting.key)
+    format!("{}={value}", String::from_utf8_lossy(&setting.name()))
 }

@@ -34,16 +34,9 @@ impl Layer {
         let is_comparable = entry.new?.size / 2 < entry.old?.size + (64 << 10);
         let is_index = is_comparable
             && entry.path.ends_with("index")
-            && matches!(
-                self.real.node(&entry.path.with_file_name("HEAD")),
-                Ok(Some(_))
-            );
-        Some(
-            is_index
-                .then(|| Index::read(side, &entry.path))??
-                .fingerprint()
-                .into(),
-        )
+            && self.real.has(&entry.path.with_file_name("HEAD"));
+        let index = is_index.then(|| Index::read(side, &entry.path))??;
+        Some(index.fingerprint().into())
     }
 
     fn same_target(&self, path: &Path) -> io::Result<bool> {

@@ -49,7 +49,7 @@ pub struct Layer {
 
 /// One path that the upper directory has something to say about. A list of entries is sorted, with
 /// the root first and each directory before its contents.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub path: PathBuf,
     /// The position of its directory in the list.
@@ -75,11 +75,7 @@ impl Entry {
     /// The version of the real entry.
     pub fn stamp(&self) -> Option<Stamp> {
         let stamp = Stamp::of(self.old?);
-        Some(
-            self.staged
-                .clone()
-                .map_or(stamp.clone(), |staged| stamp.staging(staged)),
-        )
+        Some(self.staged.iter().cloned().fold(stamp, Stamp::staging))
     }
 
     pub fn was_directory(&self) -> bool {
@@ -157,13 +153,8 @@ impl Layer {
         ledger: Ledger,
         began: Nanos,
     ) -> io::Result<Layer> {
-        let mut layer = Layer::over(
-            open_tree(root)?,
-            root,
-            &directory.join(UPPER),
-            hidden,
-            ledger,
-        )?;
+        let upper = directory.join(UPPER);
+        let mut layer = Layer::over(open_tree(root)?, root, &upper, hidden, ledger)?;
         layer.is_in_use = true;
         layer.settle(Settling {
             run_began: Some(began),
@@ -204,16 +195,23 @@ impl Layer {
         Ok(self)
     }
 
+    /// Whether the real entry is a directory with a `.git`.
+    pub fn is_work_tree(&self, entry: &Entry) -> bool {
+        entry.was_directory() && self.real.has(&entry.path.join(".git"))
+    }
+
+    /// It asks the file systems, which may ignore case.
+    pub fn either_has(&self, path: &Path) -> bool {
+        self.upper.has(path) || self.real.has(path)
+    }
+
     pub fn is_hidden(&self, path: &Path) -> bool {
         !self.hidden.is_empty() && path.ancestors().any(|path| self.hidden.contains(path))
     }
 
     /// Whether the upper directory has anything in place of the real entry, or of one above it.
     pub fn shadows(&self, path: &Path) -> io::Result<bool> {
-        for above in path
-            .ancestors()
-            .filter(|above| !above.as_os_str().is_empty())
-        {
+        for above in path.ancestors().filter(|above| *above != "") {
             match self.upper.node(above)? {
                 Some(node) if above == path || !node.is_directory() || self.is_opaque(above)? => {
                     return Ok(true);

@@ -31,7 +31,11 @@ impl Layer {
         let mut links = Links::default();
         let root = PathBuf::new();
         let (old, new) = (self.real.node(&root)?, self.copy_at(&root, &mut links)?);
-        let mut pending = vec![unjudged(root, 0, old, new, false)];
+        let mut pending = vec![Entry {
+            old,
+            new,
+            ..Entry::default()
+        }];
         let mut entries = Vec::new();
         while let Some(mut entry) = pending.pop() {
             entry.staged = self.staged_in(&self.real, &entry);
@@ -65,7 +69,7 @@ impl Layer {
     fn children(
         &mut self,
         directory: &mut Entry,
-        position: usize,
+        parent: usize,
         links: &mut Links,
     ) -> io::Result<Vec<Entry>> {
         let path = directory.path.clone();
@@ -75,7 +79,7 @@ impl Layer {
         }
         let covered = directory.covered
             || !directory.is_directory()
-            || (position > 0 && self.is_opaque(&path)?);
+            || (parent > 0 && self.is_opaque(&path)?);
         let mut is_copied = BTreeMap::new();
         if directory.was_directory() && covered {
             match self.real.names(&path) {
@@ -118,7 +122,14 @@ impl Layer {
             } else {
                 None
             };
-            children.push(unjudged(path, position, old, new, covered));
+            children.push(Entry {
+                path,
+                parent,
+                old,
+                new,
+                covered,
+                ..Entry::default()
+            });
         }
         Ok(children)
     }
@@ -191,26 +202,5 @@ impl Layer {
     fn is_mount_point(&self, path: &Path) -> bool {
         cfg!(target_os = "linux")
             && (self.real.locate(path)).is_ok_and(|(parent, name)| parent.is_mount_point(name))
-    }
-}
-
-fn unjudged(
-    path: PathBuf,
-    parent: usize,
-    old: Option<Node>,
-    new: Option<Node>,
-    covered: bool,
-) -> Entry {
-    Entry {
-        path,
-        parent,
-        old,
-        new,
-        covered,
-        staged: None,
-        differs: false,
-        holds_changes: false,
-        holds_hidden: false,
-        unexplored: false,
     }
 }

@@ -6,13 +6,13 @@ use std::sync::MutexGuard;
 
 use stockade_policy::{Assurances, Guarantee, SandboxError};
 
-use super::{Destination, Staging};
+use super::Staging;
 use crate::base::files::{Directory, shortage};
 use crate::base::sync::lock;
 use crate::drafts::copied::{
     Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, survey,
 };
-use crate::drafts::layer::{Depth, Layer, Ledger, layer_directory};
+use crate::drafts::layer::{Depth, Layer, Ledger};
 use crate::drafts::store::StoredDraft;
 use crate::view::{Entry, View};
 
@@ -54,21 +54,19 @@ impl Staging {
         if self.has_copies() {
             return self.refresh_copies();
         }
-        if roots_of(view).next().is_none() {
+        if view.paths_with(Entry::Copy).next().is_none() {
             return Ok(Copies::default());
         }
-        roots_of(view)
-            .try_for_each(|root| self.add_tree(root, |_, _| Ok(Default::default())).map(drop))?;
-        let draft = match &self.destination {
-            Destination::Named { draft, .. } => Some(&**draft),
-            _ => None,
-        };
+        for root in view.paths_with(Entry::Copy) {
+            self.add_tree(root, |_, _| Ok(Default::default()))?;
+        }
+        let draft = self.named_draft();
         let mut layers = Vec::new();
         let outlines = self.outlines(view, placement, draft, &mut layers);
         let made = (outlines.and_then(|it| survey(&it, bounds))).and_then(|trees| {
             let (state, draft) = (&self.places.state, draft.map(|it| &*it.directory));
             let has_room = || self.has_room();
-            let heir = (!matches!(self.destination, Destination::Nowhere)).then(|| self.base());
+            let heir = self.is_kept().then(|| self.base());
             let made = CopiedTrees::make(state, draft, heir, placement, &trees, &has_room);
             made.map_err(|error| self.cannot_copy(&error))
         });
@@ -84,9 +82,8 @@ impl Staging {
     /// Brings in what the host has changed, and leaves what running commands have.
     pub(super) fn refresh_copies(&self) -> Result<Copies, SandboxError> {
         let failed = |error| self.cannot_copy(&error);
-        let is_named = matches!(self.destination, Destination::Named { .. });
-        let draft = is_named.then(|| self.draft_in_use()).transpose();
-        let draft = draft.map_err(failed)?;
+        let draft = self.named_draft().map(|_| self.draft_in_use());
+        let draft = draft.transpose().map_err(failed)?;
         let Some(Copied { trees, view }) = &mut *self.copied() else {
             return Ok(Copies::default());
         };
@@ -120,7 +117,7 @@ impl Staging {
             }
             Ok(Outline::new(view, placement, root, &directory, &drafted))
         };
-        let outlines: io::Result<_> = roots_of(view).map(outline).collect();
+        let outlines: io::Result<_> = view.paths_with(Entry::Copy).map(outline).collect();
         outlines.map_err(|error| self.cannot_copy(&error))
     }
 
@@ -156,9 +153,9 @@ impl Staging {
         let Some(mut copied) = self.copied().take() else {
             return carried;
         };
-        let is_kept = !matches!(self.destination, Destination::Nowhere);
+
         match carried {
-            Err(_) if is_kept && !disk_full => copied.trees.leave(),
+            Err(_) if self.is_kept() && !disk_full => copied.trees.leave(),
             Ok(()) if !disk_full => {}
             _ => copied.trees.retire(),
         }
@@ -174,12 +171,8 @@ impl Staging {
         lock(&self.copied)
     }
 
-    fn layer_of(&self, root: &Path) -> PathBuf {
-        layer_directory(self.base(), root)
-    }
-
     fn has_room(&self) -> io::Result<()> {
-        match self.reserve.is_breached(&self.run) {
+        match self.disk_is_filling() {
             true => Err(io::Error::new(
                 ErrorKind::StorageFull,
                 "the disk is nearly full",
@@ -210,7 +203,9 @@ impl Copied {
             matches!(view.entries.covering(path), Some((_, Entry::Copy)))
                 && !self.view.hidden.contains(*path)
         };
-        let same_trees = roots_of(view).eq(roots_of(&self.view));
+        let same_trees = view
+            .paths_with(Entry::Copy)
+            .eq(self.view.paths_with(Entry::Copy));
         let subject = match view.hidden.iter().find(is_copied) {
             Some(path) => format!("it was copied before {} had to be hidden", path.display()),
             None if same_trees && placement == self.trees.paths.placement => return Ok(()),
@@ -218,9 +213,4 @@ impl Copied {
         };
         Err(super::shared::cannot_join(subject))
     }
-}
-
-fn roots_of(view: &View) -> impl Iterator<Item = &Path> {
-    let entries = view.entries.iter();
-    entries.filter_map(|(path, entry)| (*entry == Entry::Copy).then_some(path))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use stockade_policy::Changes;
 
-use super::{Destination, Staging, TreeLayer};
+use super::{Staging, TreeLayer};
 use crate::base::files::{Directory, Node, Tree};
 use crate::base::os::fs::{fstat, lstat};
 use crate::base::os::io::Errno;
@@ -17,21 +17,19 @@ impl Staging {
     pub(super) fn count(&self, layers: &mut Vec<Layer>) -> io::Result<Changes> {
         let is_touched =
             |tree: &&TreeLayer| !is_untouched(&layer_directory(&self.run.path, &tree.root), tree);
-        let (record, roots): (_, Vec<_>) = match &self.destination {
-            Destination::Named { draft, .. } => {
-                (&draft.record, draft.record.roots.iter().collect())
-            }
-            _ => {
+        let (record, roots): (_, Vec<_>) = match self.named_draft() {
+            Some(draft) => (&draft.record, draft.record.roots.iter().collect()),
+            None => {
                 let touched = self.trees.iter().filter(is_touched);
                 (&self.record, touched.map(|tree| &tree.root).collect())
             }
         };
         let mut tally = Tally::new(&record.workspace, self.record.began);
-        let mut is_kept = !matches!(self.destination, Destination::Nowhere);
+        let mut is_kept = self.is_kept();
         for root in roots {
             let tree = self.tree_at(root);
             let gone = tree.filter(|tree| tree.is_gone());
-            let directory = layer_directory(self.base(), root);
+            let directory = self.layer_of(root);
             let ledger = Ledger::read(self.base(), root)?;
             let mut layer = match gone {
                 Some(tree) => {

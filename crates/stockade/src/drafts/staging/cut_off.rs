@@ -53,7 +53,7 @@ fn settle_one(mut draft: StoredDraft, interruption: &Interruption) -> io::Result
     }
     flush_changed(&draft.directory, began)?;
     (draft.record.finished, draft.record.holds) = (last_write, Holds::of(&changes));
-    draft.record.write(&draft.directory)?;
+    draft.write_record()?;
     draft.mark_settled()?;
     let is_news = draft.record.cut_off && draft.record.holds != Holds::Caches;
     let name = &draft.name;

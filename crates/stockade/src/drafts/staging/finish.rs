@@ -114,7 +114,7 @@ impl Staging {
         for layer in layers {
             layer.ledger.write(&draft.directory, &layer.root)?;
         }
-        draft.record.write(&draft.directory)?;
+        draft.write_record()?;
         draft.mark_settled()
     }
 }
@@ -125,8 +125,7 @@ impl Drop for Staging {
         let mut changes = Changes::default();
         if let Destination::Named { is_new, .. } = self.destination
             && self.conclude(&mut changes, false).is_ok()
-            && let (true, 0, Destination::Named { draft, .. }) =
-                (is_new, changes.total(), &self.destination)
+            && let (true, 0, Some(draft)) = (is_new, changes.total(), self.named_draft())
         {
             let _ = draft.remove();
         }

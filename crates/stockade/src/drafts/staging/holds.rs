@@ -5,24 +5,23 @@ use std::path::PathBuf;
 
 use rustix::fs::{Mode, OFlags, chmod, open};
 
+use super::Staging;
 use super::count::is_untouched;
-use super::{Destination, Staging};
 use crate::base::files::names_in;
-use crate::drafts::layer::{UPPER, WORK, layer_directory};
+use crate::drafts::layer::{UPPER, WORK};
 
 /// What a volatile overlay makes in its work directory.
 const KERNELS_MARK: &str = "work/incompat/volatile/dirty";
 
 impl Staging {
     fn layers(&self) -> impl Iterator<Item = PathBuf> {
-        let trees = self.trees.iter();
-        let trees = trees.map(|tree| layer_directory(self.base(), &tree.root));
+        let trees = self.trees.iter().map(|tree| self.layer_of(&tree.root));
         trees.chain(self.caches.clone())
     }
 
     /// All that is in the run's directory if the command writes nothing, innermost first.
     pub fn skeleton(&self) -> Vec<PathBuf> {
-        if matches!(self.destination, Destination::Named { .. }) {
+        if self.named_draft().is_some() {
             return Vec::new();
         }
         let mut paths = Vec::new();
@@ -40,9 +39,9 @@ impl Staging {
     /// skeleton. If the command wrote nothing, that is all the clearing up that there is.
     pub fn hand_over(&mut self) -> Vec<OwnedFd> {
         let is_empty = |layer: &PathBuf| names_in(&layer.join(UPPER)).is_ok_and(|it| it.is_empty());
-        let is_named = matches!(self.destination, Destination::Named { .. });
+
         let mut trees = self.trees.iter().zip(self.layers());
-        let wrote_nothing = !is_named
+        let wrote_nothing = self.named_draft().is_none()
             && !self.has_copies()
             && self.layers().next().is_some()
             && trees.all(|(tree, layer)| is_untouched(&layer, tree))

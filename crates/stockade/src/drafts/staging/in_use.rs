@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use stockade_policy::{Changes, SandboxError};
 
-use super::{Destination, Staging};
+use super::Staging;
 use crate::drafts::copied::Activity;
 use crate::drafts::diff::Diff;
 use crate::drafts::layer::Depth;
@@ -26,9 +26,7 @@ impl Staging {
             Ok(())
         });
         let mut changes = tally.into_changes(true);
-        if let Destination::Named { draft, .. } = &self.destination {
-            changes.draft = Some(draft.name.clone());
-        }
+        changes.draft = self.named_draft().map(|draft| draft.name.clone());
         let failed = |error| format!("the draft is in use, and could not be counted: {error}");
         changes.notes.extend(counted.err().map(failed));
         changes
@@ -44,9 +42,9 @@ impl Staging {
 
     pub(super) fn draft_in_use(&self) -> io::Result<StoredDraft> {
         self.carry_copies(Activity::InUse)?;
-        match &self.destination {
-            Destination::Named { draft, .. } => draft.in_use_since(self.record.began),
-            _ => Err(io::Error::other("it has no name")),
-        }
+        let draft = self
+            .named_draft()
+            .ok_or_else(|| io::Error::other("it has no name"))?;
+        draft.in_use_since(self.record.began)
     }
 }

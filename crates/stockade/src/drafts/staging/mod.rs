@@ -93,10 +93,7 @@ struct TreeLayer {
 
 impl Staging {
     pub fn begin(places: &Places, request: &StagingRequest) -> Result<Staging, SandboxError> {
-        let shelf = request
-            .workspace
-            .as_ref()
-            .map(|workspace| Shelf::of(&places.state, workspace));
+        let shelf = (request.workspace.as_ref()).map(|it| Shelf::of(&places.state, it));
         if let (Keep::Named(name), true) = (&request.keep, shelf.is_none() || request.in_place) {
             return Err(SandboxError::invalid_args(
                 format!("keep draft {name}"),
@@ -177,7 +174,7 @@ impl Staging {
             let recovery = "check that it is a directory that you can read";
             failed(format!("open {}", root.display()), &error, recovery)
         })?;
-        let directory = layer_directory(self.base(), root);
+        let directory = self.layer_of(root);
         let prepared = prepare(&directory, root).and_then(|top| {
             if let Destination::Named { draft, .. } = &mut self.destination {
                 named::add_root(draft, root)?;
@@ -233,7 +230,7 @@ impl Staging {
 
     /// The home directory that a named draft keeps from run to run.
     pub fn kept_home(&self) -> Result<Option<PathBuf>, SandboxError> {
-        let Destination::Named { draft, .. } = &self.destination else {
+        let Some(draft) = self.named_draft() else {
             return Ok(None);
         };
         let home = draft.directory.join("home");
@@ -252,11 +249,25 @@ impl Staging {
         self.reserve.is_breached(&self.run)
     }
 
-    fn base(&self) -> &Path {
+    fn named_draft(&self) -> Option<&StoredDraft> {
         match &self.destination {
-            Destination::Named { draft, .. } => &draft.directory,
-            _ => &self.run.path,
+            Destination::Named { draft, .. } => Some(draft),
+            _ => None,
         }
+    }
+
+    fn is_kept(&self) -> bool {
+        !matches!(self.destination, Destination::Nowhere)
+    }
+
+    /// The directory that holds the layers.
+    fn base(&self) -> &Path {
+        self.named_draft()
+            .map_or(&self.run.path, |it| &it.directory)
+    }
+
+    fn layer_of(&self, root: &Path) -> PathBuf {
+        layer_directory(self.base(), root)
     }
 }
 

@@ -59,9 +59,8 @@ fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
 
         // What an earlier run replaced without being able to see it stays out of bounds.
         for path in &before.hidden {
-            if path
-                .strip_prefix(root)
-                .map_or(Ok(false), |beneath| layer.shadows(beneath))?
+            if let Ok(beneath) = path.strip_prefix(root)
+                && layer.shadows(beneath)?
             {
                 hidden.push(path.clone());
             }
@@ -72,7 +71,7 @@ fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
     draft.record.hidden = hidden;
     draft.record.hidden_globs.clone_from(&run.hidden_globs);
     if draft.record != before {
-        draft.record.write(&draft.directory)?;
+        draft.write_record()?;
     }
     draft.mark_running(run.began)?;
     for root in &draft.record.roots {
@@ -128,5 +127,5 @@ pub fn add_root(draft: &mut StoredDraft, root: &Path) -> io::Result<()> {
         return Ok(());
     }
     draft.record.roots.push(root.to_owned());
-    draft.record.write(&draft.directory)
+    draft.write_record()
 }

@@ -27,7 +27,7 @@ impl Staging {
         changes.draft = match &self.destination {
             Destination::Nowhere => None,
             Destination::Named { draft, .. } => {
-                let _ = draft.record.write(&draft.directory);
+                let _ = draft.write_record();
                 Some(draft.name.clone())
             }
             Destination::Unnamed(_) => {

@@ -8,7 +8,7 @@ use super::disk::Reserve;
 use super::{Staging, TreeLayer, unmapped};
 use crate::base::files::{Directory, Node, now, set_modified};
 use crate::drafts::apply::recover;
-use crate::drafts::layer::{UPPER, layer_directory};
+use crate::drafts::layer::UPPER;
 use crate::drafts::store::Shelf;
 
 impl Staging {
@@ -54,7 +54,7 @@ impl Staging {
     fn copy_time(&self, tree: &TreeLayer) -> Option<()> {
         let modified = Node::from(stat(&tree.root).ok()?).modified;
         if tree.seeded.get(Path::new(""))?.modified != modified {
-            let upper = layer_directory(self.base(), &tree.root).join(UPPER);
+            let upper = self.layer_of(&tree.root).join(UPPER);
             set_modified(&Directory::open(&upper).ok()?, modified).ok()?;
         }
         Some(())

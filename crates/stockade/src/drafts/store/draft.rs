@@ -84,6 +84,10 @@ impl StoredDraft {
         Ok(layer)
     }
 
+    pub fn write_record(&self) -> io::Result<()> {
+        self.record.write(&self.directory)
+    }
+
     /// Settles one layer and stores its ledger.
     pub fn settle(
         &self,

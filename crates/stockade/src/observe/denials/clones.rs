@@ -20,7 +20,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 
 pub(super) fn denial(view: &View, environment: &Environment, errors: &str) -> Option<Denial> {
     let workspace = view.workspace.as_deref()?;
-    let is_overlaid = view.entries.0.get(workspace) == Some(&Entry::Copy);
+    let is_overlaid = view.entries.at(workspace) == Some(&Entry::Copy);
     if !is_overlaid || !errors.lines().any(|line| line.contains(MESSAGE)) {
         return None;
     }

@@ -4,7 +4,7 @@
 //! only where programs and packages are, and never whether some other file exists.
 
 use std::collections::HashSet;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
@@ -13,8 +13,8 @@ use stockade_policy::Denial;
 use super::complaints::{self, Cause, Complaint};
 use super::intent::{Intent, with_home, words_of};
 use super::recoveries::{to_read, to_write};
-use super::references::is_program;
 use super::stand_ins::{Place, StandIns};
+use crate::base::paths::is_program;
 use crate::request::environment::Environment;
 use crate::view::{Entry, View};
 
@@ -128,7 +128,7 @@ impl Judge<'_> {
     ) -> Option<Denial> {
         let (subject, caller_may) = (path.to_str()?, |path, right| access(path, right).is_ok());
         let nearest = path.ancestors().find(|at| at.exists())?;
-        let is_socket = path.metadata().is_ok_and(|it| it.file_type().is_socket());
+        let is_socket = is_socket(path);
         let (covering, is_shown) = (self.view.entries.covering(path), self.view.shows(path));
         let reads = complaint.intent == Intent::Read;
         let is_read = reads && !is_socket && nearest == path && !is_shown;
@@ -152,7 +152,7 @@ impl Judge<'_> {
                 advice("the copy is elsewhere, so name it by its absolute path, and grant that")
             }
             Some((_, Entry::Socket)) => None,
-            _ if is_socket => Some(Denial::new("socket", subject, &["--socket", subject])),
+            _ if is_socket => Some(to_connect(subject)),
             _ if is_read => to_read(self.view, path),
             Some((_, Entry::Copy)) if place == Place::Host && complaint.path.starts_with('/') => {
                 advice("that is the real tree; use a relative path, which leads to the copy")
@@ -185,17 +185,13 @@ impl Judge<'_> {
     ) -> Option<Denial> {
         let subject = path.to_str()?;
         let caller_may = |right| access(path, right).is_ok();
-        let found = path.metadata().ok();
-        let is_socket = found
-            .as_ref()
-            .is_some_and(|found| found.file_type().is_socket());
+
         // Only root's command has fewer rights to the system than its caller.
         let is_stranger = *entry == Entry::System && rustix::process::geteuid().is_root();
         let intent = complaint.intent;
         match complaint.cause {
-            Cause::Forbidden | Cause::Refused if is_socket && *entry != Entry::Socket => {
-                caller_may(Access::WRITE_OK)
-                    .then(|| Denial::new("socket", subject, &["--socket", subject]))
+            Cause::Forbidden | Cause::Refused if is_socket(path) && *entry != Entry::Socket => {
+                caller_may(Access::WRITE_OK).then(|| to_connect(subject))
             }
             Cause::ReadOnly
                 if *entry == Entry::Read && self.view.workspace.as_deref() == Some(root) =>
@@ -278,7 +274,7 @@ impl Judge<'_> {
         }
         if complaint.intent == Intent::Read && complaint.cause != Cause::ReadOnly {
             return match (path.extension()).is_some_and(|end| end == "sock" || end == "socket") {
-                true => Some(Denial::new("socket", subject, &["--socket", subject])),
+                true => Some(to_connect(subject)),
                 false => to_read(self.view, path),
             };
         }
@@ -288,4 +284,12 @@ impl Judge<'_> {
             false => to_write(self.view, path, path.parent()?),
         }
     }
+}
+
+fn to_connect(socket: &str) -> Denial {
+    Denial::new("socket", socket, &["--socket", socket])
+}
+
+fn is_socket(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.file_type().is_socket())
 }

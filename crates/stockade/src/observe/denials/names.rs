@@ -9,7 +9,8 @@ use super::breadth::{is_a_programs_own, is_among_credentials, is_shared};
 use super::complaints::{Cause, Complaint};
 use super::files::Judge;
 use super::recoveries::to_read;
-use super::references::{is_program, text_of, without_dots};
+use super::references::{text_of, without_dots};
+use crate::base::paths::{children, is_program};
 
 /// No more directories than this are taken from one source.
 const MOST_DIRECTORIES: usize = 256;
@@ -101,13 +102,9 @@ impl Judge<'_> {
             .iter()
             .filter_map(|bin| bin.parent().map(Path::to_owned));
         let prefixes = beside(".venv").chain(beside("venv")).chain(on_path);
-        let children = |directory: PathBuf| {
-            let entries = directory.read_dir().into_iter().flatten().flatten();
-            entries.map(|entry| entry.path())
-        };
         let prefixes = prefixes.filter(|prefix| prefix.join("pyvenv.cfg").is_file());
-        let versions = prefixes.flat_map(|prefix| children(prefix.join("lib")));
-        let installed = versions.flat_map(|version| children(version.join("site-packages")));
+        let versions = prefixes.flat_map(|prefix| children(&prefix.join("lib")));
+        let installed = versions.flat_map(|version| children(&version.join("site-packages")));
         let mut directories: Vec<PathBuf> = beside("node_modules").collect();
         for file in installed.filter(|file| self.view.shows(file)) {
             let name = file.file_name().unwrap_or_default().to_string_lossy();

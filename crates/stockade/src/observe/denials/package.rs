@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::breadth::{is_a_programs_own, is_among_credentials, is_shared};
-use super::references::{MANIFESTS, is_program, text_of};
+use super::references::{MANIFESTS, text_of};
+use crate::base::paths::is_program;
 use crate::view::{View, is_system};
 
 /// The files that stand beside the `bin` of one whole installation.

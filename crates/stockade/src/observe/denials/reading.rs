@@ -7,6 +7,7 @@ use super::breadth::is_personal;
 use super::package::package_of;
 use super::references::MANIFESTS;
 use super::{dotfiles, references};
+use crate::base::paths::is_program;
 use crate::base::resolve::real_path_of;
 use crate::view::View;
 
@@ -83,7 +84,7 @@ impl Search<'_> {
         let package = package_of(view, &path);
         // A grant of a link brings its target. One that is merely inside a grant does not.
         let is_inside = |top: &PathBuf| real.starts_with(real_path_of(top));
-        let is_alone = package == [path.clone()] && !references::is_program(&path);
+        let is_alone = package == [path.clone()] && !is_program(&path);
         if real != path && !is_alone && (package == [path] || !package.iter().any(is_inside)) {
             self.pending.push_back(real);
         }

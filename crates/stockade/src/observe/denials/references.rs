@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::files::{open_regular, read_at_most};
 use crate::base::git::read_pointer;
-use crate::base::os::fs::{Access, access};
+use crate::base::paths::is_program;
 
 /// The files that stand at the top of a package of sources.
 #[rustfmt::skip]
@@ -17,10 +17,6 @@ pub(super) const MANIFESTS: &[&str] = &[
 const LONGEST_TEXT: u64 = 64 << 10;
 /// How many paths of one manifest, and how many directories of a workspace, are looked at.
 const MOST_LOOKS: usize = 256;
-
-pub(super) fn is_program(path: &Path) -> bool {
-    path.is_file() && access(path, Access::EXEC_OK).is_ok()
-}
 
 /// An absolute path with its `..` taken out, as the tools that name it do.
 pub(super) fn without_dots(path: &Path) -> PathBuf {

@@ -45,7 +45,7 @@ fn kept_in(view: &View, top: &Path, written: &[&Path]) -> Option<PathBuf> {
     }
     let is_named = |path: &Path| {
         written.contains(&path)
-            || (view.is_granted(path) && view.entries.0.get(path) == Some(&Entry::Write))
+            || (view.is_granted(path) && view.entries.at(path) == Some(&Entry::Write))
     };
     let workspace = (view.workspace.as_deref()).filter(|tree| tree.starts_with(top));
     let guarded = workspace.into_iter().chain([top]);

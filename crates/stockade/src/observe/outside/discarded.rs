@@ -155,7 +155,7 @@ impl Search<'_> {
         }
         let is_temporary =
             |entry: &Entry| matches!(entry, Entry::Private(mode) if mode & 0o002 != 0);
-        let parent = path.parent().and_then(|it| self.view.entries.0.get(it));
+        let parent = path.parent().and_then(|it| self.view.entries.at(it));
         if parent.is_some_and(is_temporary) {
             return true;
         }
@@ -183,7 +183,7 @@ impl Search<'_> {
     }
 
     fn was_written(&self, directory: &Directory, name: &OsStr, path: &Path, node: &Node) -> bool {
-        match self.view.entries.0.get(path) {
+        match self.view.entries.at(path) {
             None => node.changed >= self.began - TICK,
             Some(Entry::File(given)) => {
                 let longest = given.len() as u64 + 1;

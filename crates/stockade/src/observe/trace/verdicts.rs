@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::net::{IpAddr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
@@ -207,7 +206,7 @@ impl Verdicts<'_> {
         let is_hosts = path
             .metadata()
             .is_ok_and(|found| found.file_type().is_socket());
-        let is_granted = self.view.entries.0.get(&path) == Some(&Entry::Socket);
+        let is_granted = self.view.entries.at(&path) == Some(&Entry::Socket);
         let subject = name.to_str()?;
         (is_hosts && !is_granted).then(|| Denial::new("socket", subject, &["--socket", subject]))
     }

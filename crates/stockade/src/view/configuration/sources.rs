@@ -108,8 +108,7 @@ impl View {
             return Err(Unusable::Hidden);
         }
         let can_be_changed = |link: &PathBuf| {
-            let in_workspace = self.workspace.iter().any(|tree| link.starts_with(tree));
-            in_workspace || self.is_or_was_written(link, &resolved.path)
+            self.in_workspace(link) || self.is_or_was_written(link, &resolved.path)
         };
         let is_planted = is_doubtful || links.any(can_be_changed);
         match is_planted && self.grant_over(&resolved.path).is_none() {
@@ -126,7 +125,7 @@ impl View {
         if crate::view::written::Written::load().can_redirect(path, reached) {
             return true;
         }
-        (path.ancestors()).any(|at| self.entries.0.get(at) == Some(&Entry::Write))
+        (path.ancestors()).any(|at| self.entries.at(at) == Some(&Entry::Write))
     }
 
     pub(super) fn read_source(&self, path: &Path, is_doubtful: bool) -> Result<Source, Unusable> {
@@ -174,7 +173,7 @@ impl View {
         is_doubtful: bool,
     ) -> Result<(), Unusable> {
         let real = self.show_one(path, inside, is_doubtful)?;
-        if self.entries.0.get(&real) != Some(&Entry::Read) || self.is_granted(&real) {
+        if self.entries.at(&real) != Some(&Entry::Read) || self.is_granted(&real) {
             return Ok(());
         }
         // Hooks are often links into a repository of settings, and git skips one that dangles.

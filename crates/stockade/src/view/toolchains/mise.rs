@@ -56,7 +56,7 @@ impl View {
         let Some(resolved) = source.is_file().then(|| self.resolve(source)).flatten() else {
             return;
         };
-        let mut way = (resolved.links.iter().map(|(link, _)| link)).chain([&resolved.path]);
+        let mut way = resolved.link_paths().chain([&*resolved.path]);
         let is_barred = way.any(|at| self.withholds(at)) || self.is_redirected(&resolved);
         let text = (!is_barred && !self.shows(place)).then(|| read_text(source));
         let Some(all) = text.flatten().and_then(|text| text.parse::<Table>().ok()) else {

@@ -125,12 +125,12 @@ impl View {
     fn admit(&mut self, path: &Path) -> Option<PathBuf> {
         let resolved = path.is_dir().then(|| self.resolve(path)).flatten()?;
         let real = &resolved.path;
-        let is_system = self.entries.0.get(real) == Some(&Entry::System);
+        let is_system = self.entries.at(real) == Some(&Entry::System);
         let too_wide = self.home.starts_with(real) || system::is_default(real);
         let too_wide = too_wide || is_system || real == "/usr/local";
         let decided = self.granted.contains(real)
             || matches!(self.grant_over(real), Some(Entry::Write | Entry::Copy))
-            || (self.workspace.iter()).any(|tree| real.starts_with(tree));
+            || self.in_workspace(real);
         if too_wide || self.is_off_limits(real) {
             return None;
         }
@@ -148,21 +148,23 @@ impl View {
 
     /// Whether a command, of this run or an earlier one, could have chosen where this way leads.
     fn is_redirected(&self, way: &Resolved) -> bool {
-        let mut links = way.links.iter().map(|(link, _)| link);
         #[cfg(unix)]
         if !way.links.is_empty() {
             let written = super::written::Written::load();
-            if (links.clone()).any(|link| written.can_redirect(link, &way.path)) {
+            if way
+                .link_paths()
+                .any(|link| written.can_redirect(link, &way.path))
+            {
                 return true;
             }
         }
-        links.any(|link| self.can_redirect(link, &way.path))
+        way.link_paths()
+            .any(|link| self.can_redirect(link, &way.path))
     }
 
     /// Whether `link` lies where this run's commands can write, and `target` does not.
     fn can_redirect(&self, link: &Path, target: &Path) -> bool {
-        let written =
-            (link.ancestors()).filter(|at| self.entries.0.get(*at) == Some(&Entry::Write));
+        let written = (link.ancestors()).filter(|at| self.entries.at(*at) == Some(&Entry::Write));
         let mut trees = written.chain(self.workspace.as_deref());
         trees.any(|tree| link.starts_with(tree) && !target.starts_with(tree))
     }
@@ -176,9 +178,9 @@ impl View {
             Ok(inside) => inside.components().count() > 1,
             Err(_) => link.file_name() == path.file_name() && !self.variables.iter().any(is_named),
         };
-        let keeps_name = || name_of(&resolved.path).contains(name_of(path).trim_start_matches('.'));
+
         resolved.links.iter().any(is_suspect)
-            && (resolved.path.starts_with(&self.home) || !keeps_name())
+            && (resolved.path.starts_with(&self.home) || !keeps_name(path, &resolved.path))
     }
 
     fn copy_toolchain(&mut self, path: PathBuf) {
@@ -212,4 +214,9 @@ impl View {
             self.add_default(path, Entry::Private(0o755));
         }
     }
+}
+
+/// Whether a link leads to something of its own name, with or without the leading dot.
+fn keeps_name(link: &Path, real: &Path) -> bool {
+    name_of(real).contains(name_of(link).trim_start_matches('.'))
 }

@@ -117,7 +117,7 @@ impl Search<'_> {
     }
 
     fn meet(&mut self, path: &Path) {
-        self.met_workspace |= self.view.workspace.iter().any(|it| path.starts_with(it));
+        self.met_workspace |= self.view.in_workspace(path);
     }
 
     fn take_way(&mut self, way: &Resolved) {
@@ -157,7 +157,7 @@ impl Search<'_> {
         let real = &resolved.path;
         let covering = self.view.entries.covering(real).map(|(_, entry)| entry);
         let is_end = matches!(covering, Some(Entry::System | Entry::Copy | Entry::Write));
-        let is_end = is_end || self.view.workspace.iter().any(|it| real.starts_with(it));
+        let is_end = is_end || self.view.in_workspace(real);
         let program = (!is_end).then(|| Program::at(real)).flatten();
         if !is_end && program.is_none() {
             if !self.view.shows(real) && is_executable(real) {
@@ -222,8 +222,7 @@ impl Search<'_> {
         if self.view.is_off_limits(&way.path) {
             return Some(NOT_A_PLACE_FOR_PROGRAMS.into());
         }
-        let links = way.links.iter().map(|(link, _)| link.as_path());
-        let mut sources = script.into_iter().chain(links);
+        let mut sources = script.into_iter().chain(way.link_paths());
         let source = sources.find(|source| self.may_be_planted(source, &way.path))?;
         Some(format!("someone else may have made {}", source.display()))
     }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::base::files::read_text;
-use crate::base::paths::name_of;
 use crate::base::sync::lock;
 use crate::view::{Entry, View};
 
@@ -69,8 +68,9 @@ impl View {
             return;
         };
         let real = &resolved.path;
-        let keeps_name = name_of(real).contains(name_of(path).trim_start_matches('.'));
-        let is_believed = keeps_name && !self.is_redirected(&resolved) && !self.is_off_limits(real);
+        let is_believed = super::keeps_name(path, real)
+            && !self.is_redirected(&resolved)
+            && !self.is_off_limits(real);
         if is_believed && !self.shows(real) {
             let text = read_text(real).unwrap_or_default();
             let kept = text.split_inclusive('\n').filter(|it| !has_credential(it));

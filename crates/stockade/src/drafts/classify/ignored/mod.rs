@@ -68,11 +68,8 @@ impl Standing {
 fn rules_in(tree: &Tree, directory: &Path, most: u64) -> Option<Vec<u8>> {
     let path = directory.join(GITIGNORE);
     let fits = tree.node(&path).ok()??.size <= most;
-    Some(
-        fits.then(|| tree.read(&path, most).ok())
-            .flatten()
-            .unwrap_or_default(),
-    )
+    let rules = fits.then(|| tree.read(&path, most).ok());
+    Some(rules.flatten().unwrap_or_default())
 }
 
 pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
@@ -106,9 +103,6 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, 
     let outermost = |top: &Path| {
         let local = read_small(&common_directory(&layer.root.join(top)).join("info/exclude"));
         (Standing::default().with(top, &global)).with(top, &local.unwrap_or_default())
-    };
-    let is_work_tree = |entry: &Entry| {
-        entry.was_directory() && matches!(layer.real.node(&entry.path.join(".git")), Ok(Some(_)))
     };
     let mut work_trees = Vec::new();
     // For each directory above the current entry: its position, and its real and drafted standings.
@@ -146,14 +140,15 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, 
             false => drafted.is_ignored,
         };
         if entry.holds_changes {
-            let (real, drafted) = match position == 0 || (!real.is_ignored && is_work_tree(entry)) {
-                true => {
-                    work_trees.push(position);
-                    let rules = outermost(&entry.path);
-                    (rules.clone(), rules)
-                }
-                false => (real, drafted),
-            };
+            let (real, drafted) =
+                match position == 0 || (!real.is_ignored && layer.is_work_tree(entry)) {
+                    true => {
+                        work_trees.push(position);
+                        let rules = outermost(&entry.path);
+                        (rules.clone(), rules)
+                    }
+                    false => (real, drafted),
+                };
             let read = |tree, most| rules_in(tree, &entry.path, most);
             let matter = !real.is_ignored || !drafted.is_ignored;
             let real_rules = (matter && entry.was_directory())
@@ -194,13 +189,10 @@ fn spare_tracked(layer: &Layer, entries: &[Entry], ignored: &mut [bool]) {
     if positions.is_empty() {
         return;
     }
-    let real = Tree::open(&git_directory(&layer.root.join(top)))
-        .ok()
-        .and_then(|git| Index::read(&git, Path::new("index")));
-    for index in real
-        .into_iter()
-        .chain(Index::read(&layer.upper, &drafted_index))
-    {
+    let git = Tree::open(&git_directory(&layer.root.join(top))).ok();
+    let real = git.and_then(|git| Index::read(&git, Path::new("index")));
+    let drafted = Index::read(&layer.upper, &drafted_index);
+    for index in [real, drafted].iter().flatten() {
         index.for_each_path(|path| {
             if let Some(position) = positions.get(path) {
                 ignored[*position] = false;

@@ -150,10 +150,13 @@ impl Carrier<'_> {
             let settings = self.carry_file(index, Origin::default());
             let file = &mut self.files[index];
             file.settings.extend(settings);
-            let real = |path| real_path_of(path);
+
             let is_lost =
                 file.place.is_none() && !self.view.variables.contains(&"GIT_CONFIG_GLOBAL");
-            if is_lost && !file.settings.is_empty() && real(&file.path) != real(place) {
+            if is_lost
+                && !file.settings.is_empty()
+                && real_path_of(&file.path) != real_path_of(place)
+            {
                 let (path, place) = (file.path.display(), place.display());
                 let note = format!("{path} is not used, as the grant shows {place} in its place");
                 self.view.differs(MetBy::Git, note);
@@ -173,14 +176,12 @@ impl Carrier<'_> {
 
     fn carry_file(&mut self, index: usize, outer: Origin<'_>) -> Vec<Setting> {
         let path = self.files[index].path.clone();
-        let read = self
-            .view
-            .read_source(&path, outer.is_doubtful())
-            .and_then(|source| {
-                self.reads_left = self.reads_left.checked_sub(1).ok_or(Unusable::Unreadable)?;
-                let settings = config::parse(&source.bytes).ok_or(Unusable::Unreadable)?;
-                Ok((source, settings))
-            });
+        let source = self.view.read_source(&path, outer.is_doubtful());
+        let read = source.and_then(|source| {
+            self.reads_left = self.reads_left.checked_sub(1).ok_or(Unusable::Unreadable)?;
+            let settings = config::parse(&source.bytes).ok_or(Unusable::Unreadable)?;
+            Ok((source, settings))
+        });
         match read {
             Ok((source, settings)) => {
                 let origin = Origin {
@@ -322,17 +323,13 @@ impl Carrier<'_> {
     }
 
     fn note_tainted(&mut self, setting: &Setting) {
-        let Setting { section, key, .. } = setting;
         // The subsection may be where the credential is.
-        let middle = if setting.subsection.is_some() {
-            ".*."
-        } else {
-            "."
-        };
-        let note =
-            format!("git's {section}{middle}{key} is left out, as it seems to hold a credential");
-        match &**section {
-            "alias" => self.view.differs(MetBy::GitAlias(key.clone()), note),
+        let name = setting.pattern();
+        let note = format!("git's {name} is left out, as it seems to hold a credential");
+        match &*setting.section {
+            "alias" => self
+                .view
+                .differs(MetBy::GitAlias(setting.key.clone()), note),
             _ => self.view.differs(MetBy::Git, note),
         }
     }

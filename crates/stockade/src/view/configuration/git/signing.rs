@@ -66,7 +66,7 @@ impl Signing {
                     .map(Setting::text)
                     .unwrap_or_default();
                 let agent = env::var_os("SSH_AUTH_SOCK").map(|it| real_path_of(it.as_ref()));
-                agent.is_some_and(|it| view.entries.0.get(&it) == Some(&Entry::Socket))
+                agent.is_some_and(|it| view.entries.at(&it) == Some(&Entry::Socket))
                     || is_granted(home.join(key.trim_start_matches("~/").trim_end_matches(".pub")))
             }
             false => is_granted(env::var_os("GNUPGHOME").map_or(home.join(".gnupg"), Into::into)),
