@@ -20,24 +20,26 @@ mod output;
 mod reply;
 mod report;
 mod schemas;
+mod settings;
 mod tools;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use stockade_policy::{GrantSet, SandboxError};
 
+use crate::base::sync::lock;
 use crate::confined::Confined;
 use arguments::Request;
 pub use batch::{Batch, BatchAnswer};
 pub use builder::ExecToolBuilder;
-use builder::{Settings, Writes};
 pub use call::{Operation, ToolCall, ToolResult};
 pub use definitions::ToolDefinition;
 pub use failure::{FailureClass, ShellTally};
 use jobs::Table;
 use reply::Reply;
+use settings::{Settings, Writes};
 use tools::KnownDrafts;
 
 /// Gives an agent the `exec`, `job` and `changes` tools, as JSON in and JSON and text out.
@@ -79,9 +81,8 @@ impl ExecTool {
 
     /// Carries out one call. A refusal, and even a panic, comes back as a result.
     pub fn call(&self, call: &ToolCall) -> ToolResult {
-        let answered = catch_unwind(AssertUnwindSafe(|| self.answer(call)));
-        let mut reply = (answered.unwrap_or_else(|_| Err(panicked())))
-            .unwrap_or_else(|refusal| Reply::refusal(&refusal));
+        let answered = catching(|| self.answer(call));
+        let mut reply = answered.unwrap_or_else(|refusal| Reply::refusal(&refusal));
         // Nobody reads the answer to a cancelled call, so the news waits for the next.
         if !call.is_cancelled() {
             let finished = self.jobs.collect_finished(&call.owner);
@@ -130,15 +131,13 @@ impl fmt::Debug for ExecTool {
     }
 }
 
-fn panicked() -> SandboxError {
-    SandboxError::setup(
-        "finish the call",
-        "it met an internal error",
-        "check whether it took effect before you repeat it; other calls still work",
-    )
-}
-
-/// A panic in one call must not take the others with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Turns a panic into a refusal.
+fn catching<T>(work: impl FnOnce() -> Result<T, SandboxError>) -> Result<T, SandboxError> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(SandboxError::setup(
+            "finish the call",
+            "it met an internal error",
+            "check whether it took effect before you repeat it; other calls still work",
+        ))
+    })
 }

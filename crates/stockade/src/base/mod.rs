@@ -3,9 +3,14 @@
 #[cfg(unix)]
 pub mod bell;
 pub mod files;
-pub mod git_config;
+pub mod fingerprint;
+pub mod git;
 pub mod id;
 pub mod os;
+pub mod paths;
 pub mod places;
 pub mod refusals;
 pub mod resolve;
+pub mod stored_path;
+pub mod sync;
+pub mod text;

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::os::RealPath;
+pub use stockade_sys::paths::real_path_of;
+
 use super::os::io::Errno;
 
 pub const MAX_LINKS: usize = 40;
@@ -17,10 +18,20 @@ pub(crate) struct Resolved {
 }
 
 impl Resolved {
+    /// The subject and the recovery for refusing this path because of one of its links.
+    pub fn distrust(&self, link: &Path) -> (String, String) {
+        let (link, path) = (link.display(), self.path.display());
+        let subject = format!("{link} is a link that someone else may have made");
+        (subject, format!("if you mean {path}, name that"))
+    }
+
+    pub fn link_paths(&self) -> impl Iterator<Item = &Path> + Clone {
+        self.links.iter().map(|(link, _)| link.as_path())
+    }
+
     /// A link inside `tree` that took this path out of it.
     pub fn escape_from(&self, tree: &Path) -> Option<&Path> {
-        let mut links = self.links.iter().map(|(link, _)| link.as_path());
-        links.find(|link| link.starts_with(tree) && !self.path.starts_with(tree))
+        (self.link_paths()).find(|link| link.starts_with(tree) && !self.path.starts_with(tree))
     }
 }
 
@@ -95,26 +106,6 @@ pub(super) fn resolve_beneath(mut real: PathBuf, names: &Path) -> PathBuf {
         }
     }
     real
-}
-
-/// An absolute path with links resolved in the part of it that exists.
-pub(crate) fn real_path_of(path: &Path) -> PathBuf {
-    let existing = |ancestor| {
-        Some((
-            Path::real_path(ancestor).ok()?,
-            path.strip_prefix(ancestor).ok()?,
-        ))
-    };
-    let Some((mut resolved, rest)) = path.ancestors().find_map(existing) else {
-        return path.to_owned();
-    };
-    for component in rest.components() {
-        match component {
-            Component::ParentDir => _ = resolved.pop(),
-            name => resolved.push(name),
-        }
-    }
-    resolved
 }
 
 #[cfg(test)]

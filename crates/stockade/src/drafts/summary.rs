@@ -1,7 +1,6 @@
 //! What a run's result says of its changes.
 
 use std::ffi::OsStr;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use stockade_policy::Changes;
@@ -9,8 +8,7 @@ use stockade_policy::Changes;
 use super::classify::{Class, classify};
 use super::layer::{Entry, Layer};
 use crate::base::files::{CLOCK_LAG, Nanos, Node};
-
-const NAMED_IN_A_SENTENCE: usize = 10;
+use crate::base::text::{NAMED_IN_A_SENTENCE, some_of};
 
 /// What tools make for their own speed, and make again if it is missing.
 #[rustfmt::skip]
@@ -21,25 +19,10 @@ const CACHES: &[&str] = &[
 ];
 
 /// A path as it is shown: relative to the workspace when it is inside it.
-pub fn shown_path(workspace: &Path, root: &Path, path: &Path) -> PathBuf {
-    let root = root.strip_prefix(workspace).unwrap_or(root);
-    match (root.as_os_str().is_empty(), path.as_os_str().is_empty()) {
-        (true, true) => ".".into(),
-        (false, true) => root.to_owned(),
-        _ => root.join(path),
-    }
-}
-
-/// The first few items, and how many more there are.
-pub fn some_of(mut items: impl Iterator<Item: Display>) -> String {
-    let first = items.by_ref().take(NAMED_IN_A_SENTENCE);
-    let list = first
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
-    match items.count() {
-        0 => list,
-        more => format!("{list} and {more} more"),
+pub fn shown_path(workspace: &Path, path: &Path) -> PathBuf {
+    match path.strip_prefix(workspace).unwrap_or(path) {
+        top if top == "" => ".".into(),
+        path => path.components().collect(),
     }
 }
 
@@ -51,13 +34,11 @@ pub fn counts(changes: &Changes) -> String {
         (changes.deleted, "deleted"),
     ];
     let some = all.iter().filter(|(count, _)| *count > 0);
-    match some
-        .map(|(count, kind)| format!("{count} {kind}"))
-        .collect::<Vec<_>>()
-    {
-        none if none.is_empty() => "no changes".into(),
-        some => some.join(", "),
+    let some = Vec::from_iter(some.map(|(count, kind)| format!("{count} {kind}")));
+    if some.is_empty() {
+        return "no changes".into();
     }
+    some.join(", ")
 }
 
 pub struct Tally<'a> {
@@ -82,9 +63,8 @@ impl<'a> Tally<'a> {
 
     pub fn add(&mut self, layer: &Layer, entries: &[Entry]) {
         let shown = |path: &Path| {
-            shown_path(self.workspace, &layer.root, path)
-                .display()
-                .to_string()
+            let shown = shown_path(self.workspace, &layer.root.join(path));
+            shown.display().to_string()
         };
         let conflicts = entries.iter().filter(|entry| layer.ledger.conflicts(entry));
         self.conflicts

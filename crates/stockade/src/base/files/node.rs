@@ -9,7 +9,7 @@ use crate::base::os::fs::{FileType, Stat};
 /// Nanoseconds since 1970.
 pub type Nanos = i64;
 
-const SECOND: i64 = 1_000_000_000;
+pub const SECOND: i64 = 1_000_000_000;
 
 /// An empty file with this modified time stands for a whiteout, where none can be made.
 pub const DELETION_TIME: Nanos = 501_344_236 * SECOND;
@@ -46,6 +46,11 @@ pub struct Node {
 impl Node {
     pub fn is_directory(&self) -> bool {
         self.kind == Kind::Directory
+    }
+
+    /// The mode with which git records a regular file.
+    pub fn git_mode(&self) -> u32 {
+        0o100644 | if self.mode & 0o100 == 0 { 0 } else { 0o111 }
     }
 
     /// The mode bits that may reach the real tree: nothing that lends an identity to a program.

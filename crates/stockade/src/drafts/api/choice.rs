@@ -7,10 +7,10 @@ use std::time::SystemTime;
 use stockade_policy::SandboxError;
 
 use super::Drafts;
+use crate::base::text::some_of;
 use crate::drafts::apply::ApplyOptions;
 use crate::drafts::review::{Choice, Review};
 use crate::drafts::store::{Holds, Record, Shelf, StoredDraft};
-use crate::drafts::summary::some_of;
 
 type Open = fn(&Shelf, &str) -> Result<Option<StoredDraft>, SandboxError>;
 
@@ -144,19 +144,12 @@ impl Drafts {
         let Shelf {
             state, workspace, ..
         } = &self.shelf;
-        let names = |shelf: &Shelf| -> Vec<_> {
-            shelf
-                .records()
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name)
-                .collect()
-        };
-        let known = names(&self.shelf);
+        let names = |shelf: &Shelf| shelf.records().into_iter().flatten().map(|(name, _)| name);
+        let known = Vec::from_iter(names(&self.shelf));
         let above = workspace
             .ancestors()
             .skip(1)
-            .find(|above| !names(&Shelf::of(state, above)).is_empty());
+            .find(|above| names(&Shelf::of(state, above)).next().is_some());
         let recovery = match (name, above) {
             (Some(path), _) if workspace.join(path).exists() => {
                 format!("if you meant the path, write `-- {path}`")

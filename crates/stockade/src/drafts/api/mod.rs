@@ -13,7 +13,7 @@ use super::listing::DraftInfo;
 use super::review::{Choice, Review};
 use super::staging::cut_off;
 use super::store::{Holds, Shelf, StoredDraft, shelve_dead_runs};
-use crate::base::files::{Interruption, Lock, shortage};
+use crate::base::files::{Interruption, Lock, failed};
 use crate::base::places::Places;
 use crate::base::resolve::real_path_of;
 
@@ -135,7 +135,7 @@ impl Drafts {
             let draft = &mut review.draft;
             draft.record.holds = draft.record.holds.min(Holds::Ignored);
             // If this fails, what is left only goes on counting as an edit.
-            let _ = draft.record.write(&draft.directory);
+            let _ = draft.write_record();
         }
         Ok(applied)
     }
@@ -154,12 +154,9 @@ impl Drafts {
             }
         };
         removed.map_err(|error| {
-            let by_hand = format!(
-                "remove {} yourself",
-                self.shelf.directory.join(&name).display()
-            );
-            let recovery = shortage(&error).map_or(by_hand, Into::into);
-            SandboxError::setup(format!("discard draft {name}"), error.to_string(), recovery)
+            let place = self.shelf.directory.join(&name);
+            let recovery = format!("remove {} yourself", place.display());
+            failed(format!("discard draft {name}"), &error, &recovery)
         })?;
         Ok(name)
     }

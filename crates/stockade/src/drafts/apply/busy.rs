@@ -5,20 +5,27 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::action;
 use super::plan::{Verdict, applied};
+use super::{ApplyOptions, action};
 use crate::base::files::{Kind, Node};
-use crate::drafts::layer::Entry;
+use crate::base::text::some_of;
+use crate::drafts::layer::{Entry, position_of};
 use crate::drafts::review::{Part, Review};
-use crate::drafts::summary::{shown_path, some_of};
 
 /// SQLite takes a file with one of these endings for part of the database beside it.
 const SQLITE_COMPANIONS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
-pub fn check(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxError> {
+pub fn check(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
+    if options.force {
+        return Ok(());
+    }
     let (mut files, mut git_locks) = (Vec::new(), Vec::new());
     let shown = |part: &Part, path: &Path| {
-        let path = shown_path(&review.draft.record.workspace, &part.layer.root, path);
+        let path = review.shown(&part.layer.root.join(path));
         path.display().to_string()
     };
     for (part, verdicts) in review.parts.iter().zip(verdicts) {
@@ -78,8 +85,8 @@ fn git_lock(part: &Part, entry: &Entry) -> Option<PathBuf> {
     }
     let lock = entry.path.with_added_extension("lock");
     part.layer.real.node(&lock).ok()??;
-    let is_changed = part.entries.binary_search_by(|it| it.path.cmp(&lock));
-    (!is_changed.is_ok_and(|position| part.entries[position].differs)).then_some(lock)
+    let drafted = position_of(&part.entries, &lock);
+    (!drafted.is_some_and(|at| part.entries[at].differs)).then_some(lock)
 }
 
 #[cfg(unix)]

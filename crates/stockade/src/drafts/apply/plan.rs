@@ -174,10 +174,7 @@ pub fn steps(part: &Part, verdicts: &[Verdict]) -> io::Result<(TreeSteps, Vec<us
             continue;
         };
         if verdicts[position] != Verdict::Apply {
-            steps.modes.push(DirectoryMode {
-                path: opened.path.clone(),
-                mode: opened.mode,
-            });
+            steps.modes.push(opened.clone());
         }
         steps.opened.push(opened);
     }
@@ -222,15 +219,13 @@ fn must_be_opened(part: &Part, position: usize) -> io::Result<Option<DirectoryMo
     let Entry { path, old, .. } = &part.entries[position];
     let directory = part.layer.real.directory(path)?;
     let is_own = |owner| owner == crate::base::os::process::geteuid().as_raw();
-    match (
-        accessat(
-            &directory,
-            Path::new("."),
-            Access::WRITE_OK,
-            AtFlags::empty(),
-        ),
-        old,
-    ) {
+    let access = accessat(
+        &*directory,
+        Path::new("."),
+        Access::WRITE_OK,
+        AtFlags::empty(),
+    );
+    match (access, old) {
         (Ok(()), _) => Ok(None),
         (Err(Errno::ACCESS), Some(old)) if is_own(old.owner) => Ok(Some(DirectoryMode {
             path: path.clone(),

@@ -12,6 +12,7 @@ mod settle;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
@@ -22,10 +23,12 @@ pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
 use crate::base::files::{Interruption, Nanos, Node, Tree, about, set_directory_mode};
+use crate::base::fingerprint::key_of;
 use crate::base::os::fs::{CWD, fgetxattr, stat};
 
 pub const UPPER: &str = "upper";
 pub const WORK: &str = "work";
+pub const TREE_PREFIX: &str = "tree-";
 
 #[derive(Debug)]
 pub struct Layer {
@@ -46,7 +49,7 @@ pub struct Layer {
 
 /// One path that the upper directory has something to say about. A list of entries is sorted, with
 /// the root first and each directory before its contents.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub path: PathBuf,
     /// The position of its directory in the list.
@@ -72,11 +75,7 @@ impl Entry {
     /// The version of the real entry.
     pub fn stamp(&self) -> Option<Stamp> {
         let stamp = Stamp::of(self.old?);
-        Some(
-            self.staged
-                .clone()
-                .map_or(stamp.clone(), |staged| stamp.staging(staged)),
-        )
+        Some(self.staged.iter().cloned().fold(stamp, Stamp::staging))
     }
 
     pub fn was_directory(&self) -> bool {
@@ -97,6 +96,24 @@ impl Entry {
             (_, None) => Some(ChangeKind::Deleted),
         }
     }
+}
+
+/// The positions of the entry at a path and of all beneath it.
+pub fn beneath(entries: &[Entry], path: &Path) -> Range<usize> {
+    let start = entries.partition_point(|entry| entry.path.as_path() < path);
+    start..start + entries[start..].partition_point(|entry| entry.path.starts_with(path))
+}
+
+/// The position of the entry at a path.
+pub fn position_of(entries: &[Entry], path: &Path) -> Option<usize> {
+    entries
+        .binary_search_by(|it| it.path.as_path().cmp(path))
+        .ok()
+}
+
+/// The directory, within the draft or run `base`, of a root whose changes count.
+pub fn layer_directory(base: &Path, root: &Path) -> PathBuf {
+    base.join(format!("{TREE_PREFIX}{}", key_of(root)))
 }
 
 impl Layer {
@@ -136,13 +153,8 @@ impl Layer {
         ledger: Ledger,
         began: Nanos,
     ) -> io::Result<Layer> {
-        let mut layer = Layer::over(
-            open_tree(root)?,
-            root,
-            &directory.join(UPPER),
-            hidden,
-            ledger,
-        )?;
+        let upper = directory.join(UPPER);
+        let mut layer = Layer::over(open_tree(root)?, root, &upper, hidden, ledger)?;
         layer.is_in_use = true;
         layer.settle(Settling {
             run_began: Some(began),
@@ -183,16 +195,23 @@ impl Layer {
         Ok(self)
     }
 
+    /// Whether the real entry is a directory with a `.git`.
+    pub fn is_work_tree(&self, entry: &Entry) -> bool {
+        entry.was_directory() && self.real.has(&entry.path.join(".git"))
+    }
+
+    /// It asks the file systems, which may ignore case.
+    pub fn either_has(&self, path: &Path) -> bool {
+        self.upper.has(path) || self.real.has(path)
+    }
+
     pub fn is_hidden(&self, path: &Path) -> bool {
         !self.hidden.is_empty() && path.ancestors().any(|path| self.hidden.contains(path))
     }
 
     /// Whether the upper directory has anything in place of the real entry, or of one above it.
     pub fn shadows(&self, path: &Path) -> io::Result<bool> {
-        for above in path
-            .ancestors()
-            .filter(|above| !above.as_os_str().is_empty())
-        {
+        for above in path.ancestors().filter(|above| *above != "") {
             match self.upper.node(above)? {
                 Some(node) if above == path || !node.is_directory() || self.is_opaque(above)? => {
                     return Ok(true);
@@ -204,12 +223,8 @@ impl Layer {
     }
 
     pub fn is_opaque(&self, directory: &Path) -> io::Result<bool> {
-        let mut value = [0; 1];
-        let read = fgetxattr(
-            self.upper.directory(directory)?,
-            "user.overlay.opaque",
-            &mut value[..],
-        );
+        let (directory, mut value) = (self.upper.directory(directory)?, [0; 1]);
+        let read = fgetxattr(&*directory, "user.overlay.opaque", &mut value[..]);
         Ok(read.is_ok() && value == *b"y")
     }
 }

@@ -5,36 +5,32 @@ use std::path::Path;
 
 use stockade_policy::Changes;
 
-use super::{Destination, Staging, TreeLayer};
-use crate::base::files::{Node, Tree, names_in, open_directory};
-use crate::base::os::fs::{CWD, fstat, lstat};
+use super::{Staging, TreeLayer};
+use crate::base::files::{Directory, Node, Tree};
+use crate::base::os::fs::{fstat, lstat};
 use crate::base::os::io::Errno;
-use crate::drafts::layer::{Depth, Layer, Settling, UPPER};
-use crate::drafts::store::{StoredDraft, tree_directory};
+use crate::drafts::layer::{Depth, Layer, Ledger, Settling, UPPER, layer_directory};
 use crate::drafts::summary::Tally;
 
 impl Staging {
     /// Settles each layer that may hold changes. `layers` gets them even if that fails.
     pub(super) fn count(&self, layers: &mut Vec<Layer>) -> io::Result<Changes> {
-        let is_touched = |tree: &&TreeLayer| {
-            !is_untouched(&self.run.path.join(tree_directory(&tree.root)), tree)
-        };
-        let (record, roots): (_, Vec<_>) = match &self.destination {
-            Destination::Named { draft, .. } => {
-                (&draft.record, draft.record.roots.iter().collect())
-            }
-            _ => {
+        let is_touched =
+            |tree: &&TreeLayer| !is_untouched(&layer_directory(&self.run.path, &tree.root), tree);
+        let (record, roots): (_, Vec<_>) = match self.named_draft() {
+            Some(draft) => (&draft.record, draft.record.roots.iter().collect()),
+            None => {
                 let touched = self.trees.iter().filter(is_touched);
                 (&self.record, touched.map(|tree| &tree.root).collect())
             }
         };
         let mut tally = Tally::new(&record.workspace, self.record.began);
-        let mut is_kept = !matches!(self.destination, Destination::Nowhere);
+        let mut is_kept = self.is_kept();
         for root in roots {
             let tree = self.tree_at(root);
             let gone = tree.filter(|tree| tree.is_gone());
-            let directory = self.base().join(tree_directory(root));
-            let ledger = StoredDraft::read_ledger(self.base(), root)?;
+            let directory = self.layer_of(root);
+            let ledger = Ledger::read(self.base(), root)?;
             let mut layer = match gone {
                 Some(tree) => {
                     let real = Tree::on(tree.real.try_clone()?);
@@ -101,13 +97,9 @@ impl TreeLayer {
 /// The usual case, which is worth answering without a scan.
 pub(super) fn is_untouched(directory: &Path, tree: &TreeLayer) -> bool {
     let look = || -> io::Result<bool> {
-        let upper = open_directory(CWD, directory.join(UPPER))?;
-        let mode = Node::from(fstat(&upper)?).mode;
-        let same_mode = tree
-            .seeded
-            .get(Path::new(""))
-            .is_some_and(|top| top.mode == mode);
-        Ok(same_mode && names_in(&upper)?.is_empty())
+        let upper = Directory::open(&directory.join(UPPER))?;
+        let seeded = tree.seeded.get(Path::new("")).map(|top| top.mode);
+        Ok(seeded == Some(upper.own_node()?.mode) && upper.is_empty()?)
     };
     look().unwrap_or(false)
 }

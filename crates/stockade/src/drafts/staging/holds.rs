@@ -3,27 +3,25 @@
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
-use rustix::fs::{CWD, Mode, OFlags, chmod, open};
+use rustix::fs::{Mode, OFlags, chmod, open};
 
+use super::Staging;
 use super::count::is_untouched;
-use super::{Destination, Staging};
-use crate::base::files::{names_in, open_directory};
+use crate::base::files::names_in;
 use crate::drafts::layer::{UPPER, WORK};
-use crate::drafts::store::tree_directory;
 
 /// What a volatile overlay makes in its work directory.
 const KERNELS_MARK: &str = "work/incompat/volatile/dirty";
 
 impl Staging {
     fn layers(&self) -> impl Iterator<Item = PathBuf> {
-        let trees = self.trees.iter();
-        let trees = trees.map(|tree| self.base().join(tree_directory(&tree.root)));
+        let trees = self.trees.iter().map(|tree| self.layer_of(&tree.root));
         trees.chain(self.caches.clone())
     }
 
     /// All that is in the run's directory if the command writes nothing, innermost first.
     pub fn skeleton(&self) -> Vec<PathBuf> {
-        if matches!(self.destination, Destination::Named { .. }) {
+        if self.named_draft().is_some() {
             return Vec::new();
         }
         let mut paths = Vec::new();
@@ -40,13 +38,10 @@ impl Staging {
     /// Call it once every process has ended, and give the descriptors to whoever removes the
     /// skeleton. If the command wrote nothing, that is all the clearing up that there is.
     pub fn hand_over(&mut self) -> Vec<OwnedFd> {
-        let is_empty = |layer: &PathBuf| {
-            let names = open_directory(CWD, layer.join(UPPER)).and_then(names_in);
-            names.is_ok_and(|names| names.is_empty())
-        };
-        let is_named = matches!(self.destination, Destination::Named { .. });
+        let is_empty = |layer: &PathBuf| names_in(&layer.join(UPPER)).is_ok_and(|it| it.is_empty());
+
         let mut trees = self.trees.iter().zip(self.layers());
-        let wrote_nothing = !is_named
+        let wrote_nothing = self.named_draft().is_none()
             && !self.has_copies()
             && self.layers().next().is_some()
             && trees.all(|(tree, layer)| is_untouched(&layer, tree))

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Outside;
 use super::rescue::Rescue;
-use crate::base::files::{Directory, Nanos, Node};
+use crate::base::files::{Directory, Nanos, Node, read_at_most};
 use crate::base::resolve::real_path_of;
-use crate::drafts::some_of;
+use crate::base::text::some_paths;
 use crate::view::{Entry, View};
 
 const MOST_EXAMINED: usize = 20_000;
@@ -86,7 +85,7 @@ pub(super) fn note<'a>(
     if found.len() > MOST_FILES_NAMED {
         found = (found.iter().map(|path| outermost_new(view, path).into())).collect();
     }
-    let list = some_of(found.iter().map(|path| path.display()));
+    let list = some_paths(&found);
     let rescued = search.rescue.map_or(String::new(), |mut rescue| {
         rescue.is_partial |= search.examined > MOST_EXAMINED;
         rescue.clause()
@@ -156,7 +155,7 @@ impl Search<'_> {
         }
         let is_temporary =
             |entry: &Entry| matches!(entry, Entry::Private(mode) if mode & 0o002 != 0);
-        let parent = path.parent().and_then(|it| self.view.entries.0.get(it));
+        let parent = path.parent().and_then(|it| self.view.entries.at(it));
         if parent.is_some_and(is_temporary) {
             return true;
         }
@@ -184,14 +183,12 @@ impl Search<'_> {
     }
 
     fn was_written(&self, directory: &Directory, name: &OsStr, path: &Path, node: &Node) -> bool {
-        match self.view.entries.0.get(path) {
+        match self.view.entries.at(path) {
             None => node.changed >= self.began - TICK,
             Some(Entry::File(given)) => {
-                let mut found = Vec::new();
                 let longest = given.len() as u64 + 1;
-                let read =
-                    (directory.file(name)).and_then(|it| it.take(longest).read_to_end(&mut found));
-                node.changed >= self.began - TICK && (read.is_err() || found != *given)
+                let read = (directory.file(name)).and_then(|it| read_at_most(it, longest));
+                node.changed >= self.began - TICK && !read.is_ok_and(|found| found == *given)
             }
             // A mount point or a link of the view's.
             Some(_) => false,

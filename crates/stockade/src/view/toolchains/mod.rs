@@ -12,17 +12,17 @@ mod private;
 #[cfg(unix)]
 mod program;
 #[cfg(unix)]
+mod search;
+#[cfg(unix)]
 mod search_path;
 mod selectors;
 mod table;
-#[cfg(unix)]
-pub(super) mod written;
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use super::{Entry, View, glob, system};
-use crate::base::resolve::{Resolved, resolve_from};
+use crate::base::paths::{name_of, path_variable};
+use crate::base::resolve::{Resolved, real_path_of, resolve_from};
 use table::{BASES, Shown, TOOLCHAINS, Toolchain};
 
 /// Credential files inside a toolchain: its root, and a glob beneath that.
@@ -32,16 +32,11 @@ pub(super) type Secrets = Vec<(PathBuf, &'static str)>;
 /// its store is shown only to a workspace that has its configuration.
 const MAX_IDLE_HOOK_STORE: usize = 100;
 
-fn directory_in(variable: &str) -> Option<PathBuf> {
-    let value = env::var_os(variable).filter(|_| !variable.is_empty());
-    value.map(PathBuf::from).filter(|path| path.is_absolute())
-}
-
 impl View {
     pub(super) fn add_toolchains(&mut self) -> Secrets {
         let mut secrets = Secrets::new();
         for toolchain in TOOLCHAINS {
-            if let Some(root) = directory_in(toolchain.variable) {
+            if let Some(root) = path_variable(toolchain.variable) {
                 self.variables.push(toolchain.variable);
                 self.add_toolchain(toolchain, &root, &mut secrets);
                 continue;
@@ -55,6 +50,7 @@ impl View {
         #[cfg(unix)]
         search_path::add(self, &mut secrets);
         self.add_selectors();
+        self.add_mise_files();
         secrets
     }
 
@@ -62,7 +58,7 @@ impl View {
     fn place(&mut self, place: &str) -> Option<PathBuf> {
         for (variable, usual) in BASES {
             let rest = Path::new(place).strip_prefix(usual).ok();
-            if let Some((rest, base)) = rest.and_then(|rest| Some((rest, directory_in(variable)?)))
+            if let Some((rest, base)) = rest.and_then(|rest| Some((rest, path_variable(variable)?)))
             {
                 let root = Some(base.join(rest)).filter(|root| root.is_dir())?;
                 if !self.variables.contains(variable)
@@ -129,12 +125,12 @@ impl View {
     fn admit(&mut self, path: &Path) -> Option<PathBuf> {
         let resolved = path.is_dir().then(|| self.resolve(path)).flatten()?;
         let real = &resolved.path;
-        let is_system = self.entries.0.get(real) == Some(&Entry::System);
+        let is_system = self.entries.at(real) == Some(&Entry::System);
         let too_wide = self.home.starts_with(real) || system::is_default(real);
         let too_wide = too_wide || is_system || real == "/usr/local";
         let decided = self.granted.contains(real)
             || matches!(self.grant_over(real), Some(Entry::Write | Entry::Copy))
-            || (self.workspace.iter()).any(|tree| real.starts_with(tree));
+            || self.in_workspace(real);
         if too_wide || self.is_off_limits(real) {
             return None;
         }
@@ -152,21 +148,23 @@ impl View {
 
     /// Whether a command, of this run or an earlier one, could have chosen where this way leads.
     fn is_redirected(&self, way: &Resolved) -> bool {
-        let mut links = way.links.iter().map(|(link, _)| link);
         #[cfg(unix)]
         if !way.links.is_empty() {
-            let written = written::Written::load();
-            if (links.clone()).any(|link| written.can_redirect(link, &way.path)) {
+            let written = super::written::Written::load();
+            if way
+                .link_paths()
+                .any(|link| written.can_redirect(link, &way.path))
+            {
                 return true;
             }
         }
-        links.any(|link| self.can_redirect(link, &way.path))
+        way.link_paths()
+            .any(|link| self.can_redirect(link, &way.path))
     }
 
     /// Whether `link` lies where this run's commands can write, and `target` does not.
     fn can_redirect(&self, link: &Path, target: &Path) -> bool {
-        let written =
-            (link.ancestors()).filter(|at| self.entries.0.get(*at) == Some(&Entry::Write));
+        let written = (link.ancestors()).filter(|at| self.entries.at(*at) == Some(&Entry::Write));
         let mut trees = written.chain(self.workspace.as_deref());
         trees.any(|tree| link.starts_with(tree) && !target.starts_with(tree))
     }
@@ -175,15 +173,14 @@ impl View {
     /// is believed only at the top of the home directory, in what a variable names outside it, or
     /// where it moves a directory out of the home under its own name.
     fn may_be_planted(&self, path: &Path, resolved: &Resolved) -> bool {
-        let is_named = |variable: &&str| directory_in(variable).is_some_and(|named| named == path);
+        let is_named = |variable: &&str| path_variable(variable).is_some_and(|named| named == path);
         let is_suspect = |(link, _): &(PathBuf, PathBuf)| match link.strip_prefix(&self.home) {
             Ok(inside) => inside.components().count() > 1,
             Err(_) => link.file_name() == path.file_name() && !self.variables.iter().any(is_named),
         };
-        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-        let keeps_name = || name(&resolved.path).contains(name(path).trim_start_matches('.'));
+
         resolved.links.iter().any(is_suspect)
-            && (resolved.path.starts_with(&self.home) || !keeps_name())
+            && (resolved.path.starts_with(&self.home) || !keeps_name(path, &resolved.path))
     }
 
     fn copy_toolchain(&mut self, path: PathBuf) {
@@ -196,7 +193,7 @@ impl View {
     fn add_file(&mut self, place: &Path, contents: Vec<u8>) {
         // An entry beneath a link would displace the link.
         let place = match self.links.iter().any(|(link, _)| place.starts_with(link)) {
-            true => crate::base::resolve::real_path_of(place),
+            true => real_path_of(place),
             false => place.into(),
         };
         if !self.shows(&place) {
@@ -217,4 +214,9 @@ impl View {
             self.add_default(path, Entry::Private(0o755));
         }
     }
+}
+
+/// Whether a link leads to something of its own name, with or without the leading dot.
+fn keeps_name(link: &Path, real: &Path) -> bool {
+    name_of(real).contains(name_of(link).trim_start_matches('.'))
 }
