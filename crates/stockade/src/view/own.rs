@@ -1,6 +1,6 @@
 //! Stockade's own files, which no command may see or change.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 

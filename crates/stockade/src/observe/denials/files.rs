@@ -12,9 +12,9 @@ use stockade_policy::Denial;
 
 use super::complaints::{self, Cause, Complaint};
 use super::intent::{Intent, with_home, words_of};
-use super::recoveries::{to_read, to_write};
+use super::recoveries::{to_connect, to_read, to_write};
 use super::stand_ins::{Place, StandIns};
-use crate::base::paths::is_program;
+use crate::base::paths::{is_program, is_socket};
 use crate::request::environment::Environment;
 use crate::view::{Entry, View};
 
@@ -284,12 +284,4 @@ impl Judge<'_> {
             false => to_write(self.view, path, path.parent()?),
         }
     }
-}
-
-fn to_connect(socket: &str) -> Denial {
-    Denial::new("socket", socket, &["--socket", socket])
-}
-
-fn is_socket(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| it.file_type().is_socket())
 }

@@ -76,3 +76,7 @@ pub(crate) fn to_unguard(view: &View, path: &Path, is_replaced: bool) -> Option<
     let flags = named.flat_map(|guard| flags_to_write(guard, path));
     with_flags("write", path, &flags.collect::<Vec<_>>())
 }
+
+pub(crate) fn to_connect(socket: &str) -> Denial {
+    Denial::new("socket", socket, &["--socket", socket])
+}

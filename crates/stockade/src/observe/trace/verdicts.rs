@@ -15,7 +15,8 @@ use stockade_sys::seccomp::Watch;
 use stockade_sys::wire::Intent;
 
 use super::Sightings;
-use crate::observe::denials::recoveries::{to_read, to_unguard, to_write};
+use crate::base::paths::is_socket;
+use crate::observe::denials::recoveries::{to_connect, to_read, to_unguard, to_write};
 use crate::view::{Entry, View};
 
 pub(crate) struct Verdicts<'a> {
@@ -203,11 +204,8 @@ impl Verdicts<'_> {
             .canonicalize()
             .ok()
             .filter(|path| self.view.why_hidden(path).is_none())?;
-        let is_hosts = path
-            .metadata()
-            .is_ok_and(|found| found.file_type().is_socket());
         let is_granted = self.view.entries.at(&path) == Some(&Entry::Socket);
         let subject = name.to_str()?;
-        (is_hosts && !is_granted).then(|| Denial::new("socket", subject, &["--socket", subject]))
+        (is_socket(&path) && !is_granted).then(|| to_connect(subject))
     }
 }
