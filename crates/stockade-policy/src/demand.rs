@@ -103,3 +103,35 @@ impl Demand {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_option_makes_its_own_demand_and_no_other() {
+        let plain = || crate::workspace_grant("/w", "cc").env("A", "b");
+        let grants = [
+            (plain().read("/p"), "--read"),
+            (plain().write("/p"), "--write"),
+            (plain().tool("cc"), "--tool"),
+            (plain().read_only(), "--read-only"),
+            (plain().hide("/p"), "--hide"),
+            (plain().deny_network("h"), "--deny-net"),
+            (plain().resolve("h=::1"), "--resolve"),
+            (plain().network("h"), "--net"),
+            (plain().host_port(1), "--host-port"),
+            (plain().publish(1), "--publish"),
+            (plain().socket("/s"), "--socket"),
+            (plain().hermetic(), "--hermetic"),
+            (plain().memory(1), "--memory"),
+            (plain().cpus(1.0), "--cpus"),
+            (plain().pids(1), "--pids"),
+            (plain().fuel(1), "--fuel"),
+        ];
+        for (grant, flag) in grants {
+            assert!(Demand::all_of(&grant, false).map(Demand::name).eq([flag]));
+        }
+        assert!(Demand::all_of(&plain(), true).eq([Demand::Trace]));
+    }
+}

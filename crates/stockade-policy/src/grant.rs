@@ -76,13 +76,13 @@ pub struct Limits {
 }
 
 /// What a checker needs to run `program` over `workspace`, and no more: the default view, that
-/// workspace with throwaway writes, and leave to start that program.
+/// workspace with throwaway writes, and permission to start that program.
 pub fn workspace_grant(workspace: impl AsRef<Path>, program: impl AsRef<OsStr>) -> GrantSet {
     GrantSet::new().workspace(workspace).execute(program)
 }
 
 impl GrantSet {
-    /// The default view alone, with no workspace and leave to start nothing.
+    /// The default view alone, with no workspace and no program that may start.
     pub fn new() -> Self {
         GrantSet::default()
     }
@@ -150,7 +150,7 @@ impl GrantSet {
         self
     }
 
-    /// Gives leave to start a program, named as the command names it.
+    /// Allows a program to start, named as the command names it.
     #[must_use]
     pub fn execute(mut self, program: impl AsRef<OsStr>) -> Self {
         self.execute.push(program.as_ref().into());

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use stockade_sys::paths::{from_bytes, plain, slashed};
 use stockade_sys::windows::files::{self, Purpose};
-use stockade_sys::windows::{Job, Launch, Process, Sid, access, machine};
+use stockade_sys::windows::{Job, Process, ProcessSpec, Sid, access, machine};
 
 const LONG_ENOUGH: Duration = Duration::from_secs(60);
 
@@ -32,7 +32,7 @@ fn cmd(
 ) -> io::Result<(Process, io::PipeWriter, io::PipeReader)> {
     let windows = machine::windows_directory()?;
     let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
-    let process = Launch {
+    let process = ProcessSpec {
         program: &windows.join(r"System32\cmd.exe"),
         command_line: format!("cmd /d {options}").as_ref(),
         environment: format!("SYSTEMROOT={}\0", windows.display()).as_ref(),

@@ -11,7 +11,7 @@ use super::setting::Value;
 use super::source::intact;
 use super::{Keys, Problem, Setting, Source, expand};
 
-type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
+type KeyValue<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
 pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
     let table = DeTable::parse(&source.text).map_err(|error| {
@@ -50,7 +50,7 @@ pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
 
 /// One `[target.TRIPLE]` section, whose only key is `runner`.
 fn target_runner(
-    (triple, section): Entry<'_>,
+    (triple, section): KeyValue<'_>,
     source: &Source,
 ) -> Result<Option<Setting>, SandboxError> {
     let wrong = |offset, subject: String| {
@@ -110,8 +110,8 @@ fn advice(text: &str, offset: usize) -> &'static str {
     }
 }
 
-fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
-    let mut entries: Vec<Entry<'a>> = table.iter().collect();
+fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<KeyValue<'a>> {
+    let mut entries: Vec<KeyValue<'a>> = table.iter().collect();
     entries.sort_by_key(|(name, _)| name.span().start);
     entries
 }
@@ -145,7 +145,7 @@ fn values(key: &Key, value: &Spanned<DeValue<'_>>) -> Values {
     let as_value = |text: String| Value::Text(text.into());
     let one =
         |value: &Spanned<DeValue<'_>>| (value.span().start, text(value.get_ref()).map(as_value));
-    let pair = |(name, value): Entry<'_>| {
+    let pair = |(name, value): KeyValue<'_>| {
         let joined = match value.get_ref() {
             _ if name.get_ref().contains('=') => Err(Problem::new(
                 "a name cannot hold '='",

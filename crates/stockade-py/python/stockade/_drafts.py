@@ -31,14 +31,14 @@ def apply(
     workspace: Path | None = None,
 ) -> Applied:
     """Moves a draft's changes, or those at `paths`, into the real tree."""
-    shelf, name = Drafts(workspace), _named(draft)
+    drafts, name = Drafts(workspace), _named(draft)
     chosen = [] if paths is None else _listed(paths)
     if paths is not None and not chosen:
         recovery = "name some, or leave `paths` out to apply everything"
         raise InvalidArgsError(f"apply draft {name}", "the list of paths is empty", recovery)
     switches = force, include_ignored, include_sensitive
     return Applied(
-        json.loads(blocking(lambda ending: shelf.apply(name, chosen, *switches, ending)))
+        json.loads(blocking(lambda ending: drafts.apply(name, chosen, *switches, ending)))
     )
 
 

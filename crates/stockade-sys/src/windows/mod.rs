@@ -20,7 +20,7 @@ use windows_sys::Win32::System::IO::CancelIoEx;
 
 pub use container::AppContainer;
 pub use job::{Ceilings, Job, Tally};
-pub use process::{Launch, Process};
+pub use process::{Process, ProcessSpec};
 pub use token::Sid;
 
 /// Makes the reads and writes that are waiting on `handle`, in any thread, fail.

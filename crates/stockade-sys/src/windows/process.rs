@@ -27,7 +27,7 @@ const FLAGS: u32 = CREATE_SUSPENDED
 
 /// All that a new process is given.
 #[derive(Debug)]
-pub struct Launch<'a> {
+pub struct ProcessSpec<'a> {
     /// An absolute path. Nothing is searched for.
     pub program: &'a Path,
     pub command_line: &'a OsStr,
@@ -44,7 +44,7 @@ pub struct Launch<'a> {
 #[derive(Debug)]
 pub struct Process(OwnedHandle);
 
-impl Launch<'_> {
+impl ProcessSpec<'_> {
     /// Starts the process, or leaves none. `Unsupported` means that it could not be confined.
     pub fn start(self) -> io::Result<Process> {
         let (process, thread) = self.create_suspended()?;

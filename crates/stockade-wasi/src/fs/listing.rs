@@ -9,7 +9,7 @@ use rustix::io::{Errno, Result};
 use super::{Follow, Kind, Place, Stat, errno};
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct DirEntry {
     pub name: OsString,
     pub kind: Kind,
     pub inode: u64,
@@ -41,9 +41,9 @@ impl Place<'_> {
 }
 
 impl Iterator for Listing {
-    type Item = Result<Entry>;
+    type Item = Result<DirEntry>;
 
-    fn next(&mut self) -> Option<Result<Entry>> {
+    fn next(&mut self) -> Option<Result<DirEntry>> {
         for entry in self.on_host.iter_mut().flatten() {
             let entry = match entry {
                 Ok(entry) => entry,
@@ -56,10 +56,10 @@ impl Iterator for Listing {
             // An entry that has just gone, or cannot be examined, is listed all the same.
             let stat = entry.metadata().map(|found| Stat::from(&found));
             let Stat { kind, inode, .. } = stat.unwrap_or_default();
-            return Some(Ok(Entry { name, kind, inode }));
+            return Some(Ok(DirEntry { name, kind, inode }));
         }
         self.on_host = None;
         let (name, Stat { kind, inode, .. }) = self.mounted.pop_first()?;
-        Some(Ok(Entry { name, kind, inode }))
+        Some(Ok(DirEntry { name, kind, inode }))
     }
 }

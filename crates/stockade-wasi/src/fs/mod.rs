@@ -19,7 +19,7 @@ use std::io;
 
 use rustix::io::Errno;
 
-pub use listing::{Entry, Listing};
+pub use listing::{DirEntry, Listing};
 pub use mounts::Mounts;
 pub use open::{Descriptor, Opening};
 pub use place::{Follow, Place};

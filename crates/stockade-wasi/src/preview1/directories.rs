@@ -7,11 +7,11 @@ use std::vec;
 use rustix::io::{Errno, Result};
 
 use super::{Call, abi};
-use crate::fs::{Descriptor, Entry, Follow, Listing, Mounts, Stat};
+use crate::fs::{Descriptor, DirEntry, Follow, Listing, Mounts, Stat};
 
 /// How far a module has read a directory. A cookie counts the entries before it.
 pub struct Cursor {
-    entries: Peekable<Chain<vec::IntoIter<Result<Entry>>, Listing>>,
+    entries: Peekable<Chain<vec::IntoIter<Result<DirEntry>>, Listing>>,
     cookie: u64,
 }
 
@@ -21,7 +21,7 @@ impl Cursor {
             let place = mounts.resolve(directory.directory()?, name.as_bytes(), Follow::No)?;
             let Stat { kind, inode, .. } = place.stat()?;
             let name = name.into();
-            Ok(Entry { name, kind, inode })
+            Ok(DirEntry { name, kind, inode })
         };
         let listing = directory.place(mounts)?.list()?;
         let dots = vec![dot("."), dot("..")];

@@ -42,8 +42,8 @@ pub fn run(entry: &Path, channel: &Channel) -> Result<Report, Ending> {
 
     let result = engine::on_stack(Stack::PYTHON, || {
         if !channel.job_has_come() {
-            let rehearse = python.system_attribute("_stockade_rehearse")?;
-            python.call(rehearse, &[]).map(drop)?;
+            let warm_up = python.system_attribute("_stockade_warm_up")?;
+            python.call(warm_up, &[]).map(drop)?;
         }
         let mut job = channel.job().map_err(Stop)?;
         job.mounts.push(library_mount(entry));

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use stockade_policy::{Assurance, SandboxError, Status};
 use stockade_sys::Tether;
 
 use super::contract::{Event, Process, ProcessTree, Program, Remote, status_of};
+use crate::base::sync::lock;
 use crate::request::Input;
 
 pub(crate) const COSTS: [&str; 0] = [];
@@ -77,7 +78,7 @@ struct Handle(Arc<Mutex<Option<Pid>>>);
 
 impl Handle {
     fn send(&self, signal: Signal, is_last: bool) {
-        let mut group = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut group = lock(&self.0);
         let _ = group.map(|group| kill_process_group(group, signal));
         group.take_if(|_| is_last);
     }

@@ -46,8 +46,8 @@ impl HostSnapshot {
     pub fn of(view: &View) -> Option<HostSnapshot> {
         let host_mounts = File::open("/proc/self/mountinfo").ok()?;
         // A file of the run's own may be mounted on the host's, and goes when that is replaced.
-        let stands_on_host = |entry: &Entry| entry.shows_host() || matches!(entry, Entry::File(_));
-        let shown = view.entries.iter().filter(|(_, it)| stands_on_host(it));
+        let depends_on_host = |entry: &Entry| entry.shows_host() || matches!(entry, Entry::File(_));
+        let shown = view.entries.iter().filter(|(_, it)| depends_on_host(it));
         let named = (shown.map(|(path, _)| path)).chain(view.hidden.iter().map(PathBuf::as_path));
         let paths: BTreeSet<&Path> = named.flat_map(Path::ancestors).collect();
         let noted = |path: &Path| (path.to_owned(), identify(path));

@@ -7,9 +7,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, mem, process, thread};
+
+use crate::base::sync::lock;
 
 /// A caller that is back this soon gains nothing from a spare, and its own set-up is the cheaper.
 const PAUSE: Duration = Duration::from_millis(1);
@@ -49,10 +51,6 @@ enum Slot<S> {
     Wanted,
     Ready(S),
     Empty,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<R: Recipe> Spares<R> {

@@ -3,20 +3,22 @@
 //! The verdicts are recorded in the cache, which no command can see.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use stockade_policy::{Backend, Guarantee, SandboxError};
 
 use super::diagnosis::{Axis, Fate};
 use super::examiner::{Examinee, Examiner};
+use crate::base::files::{read_json, write_json};
 use crate::base::places::{Places, make_private};
+use crate::base::sync::lock;
 
 /// A failure may have come of a busy machine, so it is tried again after this long.
-const FAILURE_STANDS: Duration = Duration::from_secs(10 * 60);
+const RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
 
 /// Each axis whose probes `backend` has not passed, and why. `probe` is a sandbox of that backend.
 pub(crate) fn unproven(backend: Backend, probe: &dyn Examinee) -> Vec<(Guarantee, String)> {
@@ -48,7 +50,7 @@ impl Record {
     fn obtain(backend: Backend, probe: &dyn Examinee) -> Record {
         // Runs that start together wait for one examination.
         static EXAMINING: Mutex<()> = Mutex::new(());
-        let _guard = EXAMINING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = lock(&EXAMINING);
         Record::load(backend).unwrap_or_else(|| {
             let axes = Examiner::new().and_then(|examiner| examiner.native(probe));
             let record = Record::new(&axes);
@@ -72,7 +74,7 @@ impl Record {
         Record {
             system: system(),
             version: env!("CARGO_PKG_VERSION").into(),
-            expires: failed.then(|| SystemTime::now() + FAILURE_STANDS),
+            expires: failed.then(|| SystemTime::now() + RETRY_AFTER),
             objections: names.zip(objections).collect(),
         }
     }
@@ -88,7 +90,7 @@ impl Record {
     fn load(backend: Backend) -> Option<Record> {
         let path = path(backend).ok()?;
         make_private(path.parent()?).ok()?;
-        let record: Record = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+        let record: Record = read_json(&path).ok()??;
         let is_current = record.system == Some(system()?)
             && record.version == env!("CARGO_PKG_VERSION")
             && (record.expires).is_none_or(|time| SystemTime::now() < time);
@@ -98,10 +100,7 @@ impl Record {
     fn save(&self, backend: Backend) -> io::Result<()> {
         let path = path(backend)?;
         path.parent().map(make_private).transpose()?;
-        let partial = path.with_extension(std::process::id().to_string());
-        let saved = fs::write(&partial, serde_json::to_vec(self)?)
-            .and_then(|()| fs::rename(&partial, path));
-        saved.inspect_err(|_| drop(fs::remove_file(partial)))
+        write_json(&path, self)
     }
 }
 

@@ -111,8 +111,7 @@ fn conclude(backend: Backend, axes: Result<Vec<Axis>, SandboxError>) -> Examined
         }
         Err(error) => {
             let lacks_namespaces = backend == Backend::LinuxNamespaces
-                && matches!(error, SandboxError::Unenforceable(_))
-                && error.refusal().subject.contains("namespaces");
+                && matches!(error, SandboxError::Unenforceable(_));
             let fix = lacks_namespaces.then(fixes::for_namespaces).flatten();
             let refusal = error.refusal().clone();
             Examined::unavailable(backend, refusal.subject, fix.or(Some(refusal.recovery)))

@@ -1,4 +1,4 @@
-//! The probes must notice a mechanism that is off while its claim stands, and the gate must heed
+//! The probes must notice a mechanism that is off while it is still claimed, and the gate must heed
 //! them. The switches are here, outside the backends, so no binary has one.
 
 use std::fs;

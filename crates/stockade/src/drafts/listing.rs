@@ -36,7 +36,7 @@ pub struct DraftInfo {
 
 impl DraftInfo {
     pub(super) fn of(
-        shelf: &Path,
+        store: &Path,
         name: String,
         record: Result<Record, SandboxError>,
     ) -> DraftInfo {
@@ -46,7 +46,7 @@ impl DraftInfo {
             finished.elapsed().unwrap_or_default()
         };
         DraftInfo {
-            size_bytes: size_of(&shelf.join(&name)),
+            size_bytes: size_of(&store.join(&name)),
             name,
             named: record.as_ref().is_ok_and(|record| record.named),
             only_ignored: record.as_ref().is_ok_and(|it| it.holds != Holds::Edits),

@@ -28,7 +28,7 @@ pub use apply::{
 pub(crate) use copied::Copies;
 pub use diff::{Diff, DiffStyle, FileChange};
 pub use listing::DraftInfo;
-pub(crate) use staging::shared::{Attachment, Share, SharedDraft, Turn};
+pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 pub use store::UNNAMED_DRAFTS_KEPT;

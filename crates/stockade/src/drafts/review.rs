@@ -8,7 +8,7 @@ use stockade_policy::SandboxError;
 
 use super::classify::{Class, Repository, classify, judge};
 use super::git::Sides;
-use super::layer::{Depth, Entry, Layer, beneath, position_of};
+use super::layer::{Depth, Layer, LayerEntry, beneath, position_of};
 use super::store::StoredDraft;
 use super::summary::shown_path;
 use crate::base::files::Tree;
@@ -31,7 +31,7 @@ pub struct Review {
 #[derive(Debug)]
 pub struct Part {
     pub layer: Layer,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LayerEntry>,
     pub classes: Vec<Class>,
     pub choices: Vec<Choice>,
     workspace: PathBuf,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::Changes;
 
 use super::classify::{Class, classify};
-use super::layer::{Entry, Layer};
+use super::layer::{Layer, LayerEntry};
 use crate::base::files::{CLOCK_LAG, Nanos, Node};
 use crate::base::text::{NAMED_IN_A_SENTENCE, some_of};
 
@@ -61,7 +61,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn add(&mut self, layer: &Layer, entries: &[Entry]) {
+    pub fn add(&mut self, layer: &Layer, entries: &[LayerEntry]) {
         let shown = |path: &Path| {
             let shown = shown_path(self.workspace, &layer.root.join(path));
             shown.display().to_string()
@@ -116,14 +116,14 @@ impl<'a> Tally<'a> {
 }
 
 /// For each entry, whether it is part of a cache, whatever git makes of it.
-fn caches(entries: &[Entry], classes: &[Class]) -> Vec<bool> {
+fn caches(entries: &[LayerEntry], classes: &[Class]) -> Vec<bool> {
     let mut within = vec![false; entries.len()];
     for (position, entry) in entries.iter().enumerate().skip(1) {
         let name = entry.path.file_name().unwrap_or_default();
         within[position] = within[entry.parent] || CACHES.iter().any(|cache| name == *cache);
     }
     // Any other file that was there already may be someone's own.
-    let is_generated = |entry: &Entry, class: &Class| {
+    let is_generated = |entry: &LayerEntry, class: &Class| {
         entry.old.is_none()
             || class.ignored_from.is_some()
             || entry.path.extension().is_some_and(|it| it == "pyc")
@@ -133,7 +133,7 @@ fn caches(entries: &[Entry], classes: &[Class]) -> Vec<bool> {
         .collect()
 }
 
-fn makes_history(entries: &[Entry], classes: &[Class], began: Nanos) -> bool {
+fn makes_history(entries: &[LayerEntry], classes: &[Class], began: Nanos) -> bool {
     let wrote_in = |names: &[&str]| {
         entries.iter().zip(classes).any(|(entry, class)| {
             let is_fresh = |new: Node| !new.is_directory() && new.modified >= began - CLOCK_LAG;

@@ -1,5 +1,7 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::base::sync::lock;
 
 /// Ends or signals runs from another thread. Clones are one handle, and runs may share it.
 #[derive(Clone, Default)]
@@ -28,7 +30,7 @@ impl Cancellation {
     /// [`Status::Cancelled`](crate::Status::Cancelled). A run that writes in place or to a named
     /// draft gets `SIGTERM` first, and a second to clear up.
     pub fn cancel(&self) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         state.cancelled = true;
         let runs = state.runs.iter().filter_map(Weak::upgrade);
         runs.for_each(|run| run.cancel());
@@ -36,7 +38,7 @@ impl Cancellation {
 
     /// Whether [`cancel`](Self::cancel) was called.
     pub fn is_cancelled(&self) -> bool {
-        self.state().cancelled
+        lock(&self.0).cancelled
     }
 
     /// Sends a signal to the commands that are running now, and returns whether there was one.
@@ -44,33 +46,29 @@ impl Cancellation {
     /// For a command on a terminal, `SIGWINCH` copies the size of this process's terminal. When
     /// `SIGTSTP` stops a command, this process stops with it.
     pub fn signal(&self, signal: i32) -> bool {
-        let state = self.state();
+        let state = lock(&self.0);
         let runs = state.runs.iter().filter_map(Weak::upgrade);
         runs.map(|run| run.signal(signal)).count() > 0
     }
 
     /// Cancels, and has the runs keep no unnamed draft, since nobody will learn its id.
     pub(crate) fn abandon(&self) {
-        self.state().abandoned = true;
+        lock(&self.0).abandoned = true;
         self.cancel();
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {
-        self.state().abandoned
+        lock(&self.0).abandoned
     }
 
     /// Steers `run` for as long as it lives.
     pub(crate) fn attach(&self, run: &Arc<impl Steerable + 'static>) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         if state.cancelled {
             run.cancel();
         }
         state.runs.retain(|run| run.strong_count() > 0);
         state.runs.push(Arc::downgrade(run) as _);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

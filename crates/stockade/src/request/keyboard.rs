@@ -1,11 +1,12 @@
 //! Keys for a terminal that is not the caller's.
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use stockade_policy::SandboxError;
 
 use crate::base::bell::Bell;
+use crate::base::sync::lock;
 
 const MOST_WAITING: usize = 1 << 20;
 
@@ -28,7 +29,7 @@ impl Keyboard {
 
     /// Takes all of `keys` or none.
     pub fn press(&self, keys: &[u8]) -> Result<(), SandboxError> {
-        let mut waiting = self.waiting();
+        let mut waiting = lock(&self.waiting);
         if waiting.len() + keys.len() > MOST_WAITING {
             return Err(SandboxError::invalid_args(
                 "type on the command's terminal",
@@ -48,10 +49,6 @@ impl Keyboard {
 
     pub fn take(&self) -> Vec<u8> {
         self.pressed.silence();
-        std::mem::take(&mut *self.waiting())
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut *lock(&self.waiting))
     }
 }

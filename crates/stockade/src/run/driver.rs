@@ -21,7 +21,7 @@ use crate::backends::contract::{Confinement, Launch, Plan, Process, Program, Req
 use crate::backends::support::refuse_unmet;
 use crate::base::places::Places;
 use crate::base::refusals::no_streams;
-use crate::drafts::{SharedDraft, Staging, Turn};
+use crate::drafts::{DraftGuard, SharedDraft, Staging};
 use crate::observe::outside::Outside;
 #[cfg(target_os = "linux")]
 use crate::observe::trace::Tracer;
@@ -60,13 +60,13 @@ impl Driver {
     ) -> Result<Running, SandboxError> {
         let is_named = matches!(request.grant.keep, Keep::Named(_));
         let shared = self.shared_draft.as_ref().filter(|_| is_named);
-        let mut guard = shared.map(SharedDraft::turn);
+        let mut guard = shared.map(SharedDraft::guard);
         let mut running = retrying(confinement, |confinement| {
             let began = Instant::now();
             let prepared = self.prepare(confinement, request, guard.as_mut())?;
             self.launch(prepared, request, guard.as_mut(), began)
         })?;
-        running.share = guard.map(Turn::into_share);
+        running.share = guard.map(DraftGuard::into_share);
         Ok(running)
     }
 
@@ -99,7 +99,7 @@ impl Driver {
         &self,
         mut confinement: Box<dyn Confinement>,
         request: &Request<'_>,
-        guard: Option<&mut Turn<'_>>,
+        guard: Option<&mut DraftGuard<'_>>,
     ) -> Result<Prepared, SetupError> {
         let (backend, has_mounts) = (confinement.backend(), confinement.has_mounts());
         confinement.begin(guard.as_ref().and_then(|it| it.attachment()))?;
@@ -147,7 +147,7 @@ impl Driver {
         &self,
         mut prepared: Prepared,
         request: &Request<'_>,
-        guard: Option<&mut Turn<'_>>,
+        guard: Option<&mut DraftGuard<'_>>,
         began: Instant,
     ) -> Result<Running, SetupError> {
         let has_mounts = prepared.has_mounts;
@@ -167,7 +167,7 @@ impl Driver {
         (self.requirements).check(&guarantees, view.writes_in_place())?;
 
         // Nothing is copied for a run that is refused, unless the copy had to be mounted.
-        let holder = guard.and_then(Turn::staging).unwrap_or(staging);
+        let holder = guard.and_then(DraftGuard::staging).unwrap_or(staging);
         let site = (!has_mounts).then(|| Site::make(places, view, holder, &program));
         let site = site.transpose()?;
         if self.is_probe {

@@ -1,11 +1,11 @@
 //! Where one of a command's outputs goes.
 
 use std::io;
-use std::sync::PoisonError;
 
 use stockade_policy::{Capture, Captured};
 
 use super::Own;
+use crate::base::sync::lock;
 use crate::request::{Output, Sink};
 
 pub(super) enum Destination {
@@ -28,7 +28,7 @@ impl Destination {
             Destination::Capture(capture) => capture.push(bytes),
             Destination::Descriptor(own) => write_all(own, bytes)?,
             Destination::Sink(sink) => {
-                let mut sink = sink.0.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut sink = lock(&sink.0);
                 sink.write_all(bytes)?;
                 sink.flush()?;
             }

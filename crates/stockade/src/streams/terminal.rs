@@ -6,8 +6,8 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustix::event::PollFlags;
@@ -21,6 +21,8 @@ use rustix::termios::{
 };
 
 use super::{Destination, Finish, Relayed, Woke, output};
+
+use crate::base::sync::lock;
 
 /// Nothing announces that a running job has come to the foreground.
 const FOREGROUND_CHECK: Duration = Duration::from_millis(100);
@@ -85,12 +87,12 @@ impl Terminal {
 
     /// Whether the user's keys go to the sandbox alone, and so cannot stop this process.
     pub fn is_raw(&self) -> bool {
-        self.saved().is_some()
+        lock(&self.saved).is_some()
     }
 
     /// Hands the terminal back and stops, as the command has. Returns on being continued.
     pub fn suspend(&self) {
-        let mut saved = self.saved();
+        let mut saved = lock(&self.saved);
         restore(&mut saved);
         // A command that stops itself must not be able to stop the caller's other processes.
         stockade_sys::suspend(self.suspend_typed.swap(false, Ordering::Relaxed));
@@ -101,7 +103,7 @@ impl Terminal {
 
     /// Puts the caller's settings back.
     pub fn release(&self) {
-        restore(&mut self.saved());
+        restore(&mut lock(&self.saved));
     }
 
     pub(super) fn relay_screen(&self, finish: &Finish) -> Relayed {
@@ -141,7 +143,7 @@ impl Terminal {
 
     /// Whether keys are the command's to read now. If so, an interactive terminal is made raw.
     fn claim_keyboard(&self) -> bool {
-        let mut saved = self.saved();
+        let mut saved = lock(&self.saved);
         let behind = tcgetpgrp(stdin()).is_ok_and(|group| group != rustix::process::getpgrp());
         let (true, Ok(current)) = (self.has_keyboard && !behind, tcgetattr(stdin())) else {
             return false;
@@ -157,10 +159,6 @@ impl Terminal {
             *saved = Some(current);
         }
         true
-    }
-
-    fn saved(&self) -> MutexGuard<'_, Option<Termios>> {
-        self.saved.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -65,7 +65,7 @@ impl Runners {
     }
 
     /// Runs the program of `artefact` through the chosen runner. The toolchain and the runner's
-    /// package are added to the grant, which must give leave to start the artefact.
+    /// package are added to the grant, which must allow the artefact to start.
     pub fn run(
         &self,
         sandbox: &dyn Sandbox,

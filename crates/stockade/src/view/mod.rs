@@ -34,7 +34,7 @@ pub use git::find_workspace;
 pub(crate) use rebase::with_workspace;
 pub(crate) use system::is_system;
 
-/// What stands at one path, and beneath it up to the next entry.
+/// What is at one path, and beneath it up to the next entry.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Entry {
     /// The host's public programs and configuration, read-only.

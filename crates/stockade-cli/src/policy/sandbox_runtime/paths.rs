@@ -22,14 +22,17 @@ pub(super) struct Lists {
     pub deny_write: Vec<Listed>,
 }
 
-struct Entry {
+struct PathRule {
     listed: Listed,
     path: PathBuf,
     is_glob: bool,
 }
 
-fn resolved<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<PathBuf> {
-    entries.into_iter().map(|it| real_path_of(&it.path)).collect()
+fn resolved<'a>(entries: impl IntoIterator<Item = &'a PathRule>) -> Vec<PathBuf> {
+    entries
+        .into_iter()
+        .map(|it| real_path_of(&it.path))
+        .collect()
 }
 
 impl Reading {
@@ -58,7 +61,7 @@ impl Reading {
         let workspace = Vec::from_iter(workspace.and_then(|path| path.real_path().ok()));
 
         (hidden.iter()).for_each(|it| self.settings.push(Setting::new("hide", &it.path)));
-        for Entry { path, .. } in &writable {
+        for PathRule { path, .. } in &writable {
             let flag = if is_under(path, &frozen_at) {
                 "read"
             } else {
@@ -71,12 +74,12 @@ impl Reading {
             let existing = path.ancestors().find(|at| at.exists()).unwrap_or(path);
             depth_under(path, &written_at) > depth_under(existing, &hidden_at)
         };
-        for Entry { path, .. } in readable.iter().filter(|it| !is_written(&it.path)) {
+        for PathRule { path, .. } in readable.iter().filter(|it| !is_written(&it.path)) {
             self.settings.push(Setting::new("read", path));
         }
         let is_readable_again =
             |path: &Path| depth_under(path, &resolved(&readable)) > depth_under(path, &hidden_at);
-        for Entry {
+        for PathRule {
             listed,
             path,
             is_glob,
@@ -113,7 +116,7 @@ impl Reading {
         }
     }
 
-    fn entries(&mut self, list: Vec<Listed>, base: &Path) -> Vec<Entry> {
+    fn entries(&mut self, list: Vec<Listed>, base: &Path) -> Vec<PathRule> {
         let entry = |listed: Listed| {
             let text = listed
                 .text
@@ -124,7 +127,7 @@ impl Reading {
                 .map_err(|it| self.refuse(&listed.key, it))
                 .ok()?;
             let is_glob = text.contains(WILD) && !path.exists();
-            Some(Entry {
+            Some(PathRule {
                 listed,
                 path,
                 is_glob,
@@ -134,9 +137,9 @@ impl Reading {
     }
 
     /// A grant that cannot be made only narrows the sandbox, so it is a note.
-    fn grantable(&mut self, list: Vec<Listed>, base: &Path) -> Vec<Entry> {
+    fn grantable(&mut self, list: Vec<Listed>, base: &Path) -> Vec<PathRule> {
         let mut entries = self.entries(list, base);
-        entries.retain(|Entry { path, is_glob, .. }| {
+        entries.retain(|PathRule { path, is_glob, .. }| {
             let why = match path.metadata() {
                 _ if *is_glob => "is a glob",
                 Err(_) => "does not exist",
@@ -169,7 +172,6 @@ impl Reading {
         );
     }
 }
-
 
 /// How deep the nearest of `roots` above or at `path` is. A root may be a glob.
 fn depth_under(path: &Path, roots: &[PathBuf]) -> Option<usize> {

@@ -21,7 +21,7 @@ fn each_native_backend_holds_what_it_should(world: &World) {
 
     let copied_tree = backend(diagnosis, "copied_tree");
     holds_exactly(copied_tree, &["filesystem"]);
-    // With no wall in the way, every attempt must be seen to get through.
+    // With nothing in the way, every attempt must be seen to get through.
     for axis in &AXES[1..5] {
         let attempts = attempts(copied_tree, axis);
         let through = attempts.iter().all(|it| it["result"] == "got_through");

@@ -61,7 +61,7 @@ fn a_kernel_that_only_pretends_to_enforce_landlock_is_found_out(world: &World) {
     let paths = |name| &backend(&diagnosis, name)["guarantees"]["paths"];
     assert_eq!(paths("linux_landlock")["verdict"], "broken");
     assert_eq!(paths("linux_landlock")["held"], false);
-    // There Landlock is only the second wall.
+    // There Landlock is only the second defence.
     assert_eq!(paths("linux_namespaces")["verdict"], "held");
 }
 

@@ -40,12 +40,12 @@ CANNOT_FLUSH = 120
 Program = Callable[[], object]
 
 
-def rehearse() -> None:
+def warm_up() -> None:
     """Touches the pages that a run needs, in a runtime that has time before its job comes."""
     os.environ["REHEARSAL"] = os.fsdecode(b"1")
     del os.environ["REHEARSAL"]
     source = "import json, re\nfor i in range(2): print(i, f'{i}', [i + 1], file=sink)"
-    code = compile(source, "<rehearsal>", "exec")
+    code = compile(source, "<warm-up>", "exec")
     exec(code, {"sink": io.TextIOWrapper(io.BytesIO(), "utf-8")})
     random.seed(int.from_bytes(os.urandom(32)))
     flush_streams()
@@ -227,7 +227,7 @@ def prepare_snapshot() -> None:
     gc.freeze()
 
 
-STEPS = {f"_stockade_{step.__name__}": step for step in (rehearse, start, finish)}
+STEPS = {f"_stockade_{step.__name__}": step for step in (warm_up, start, finish)}
 STDOUT: Any = sys.stdout
 FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 # From a directory entry to the modules that it would shadow.

@@ -15,7 +15,7 @@ use crate::request::{Cancellation, Command, Input, Keyboard, Started};
 type Runner = Box<dyn FnOnce(&Command) -> Result<Outcome, SandboxError> + Send>;
 
 /// All that it takes to start a job.
-pub(in crate::agent) struct Launch {
+pub(in crate::agent) struct JobSpec {
     pub owner: String,
     pub what: String,
     pub command: Command,
@@ -60,7 +60,7 @@ pub(super) struct State {
 
 impl Job {
     /// Starts the job, with one watcher counted.
-    pub(super) fn start(handle: String, launch: Launch) -> io::Result<Arc<Job>> {
+    pub(super) fn start(handle: String, launch: JobSpec) -> io::Result<Arc<Job>> {
         let keyboard = match &launch.command.stdin {
             Input::Terminal(keyboard) => Some(keyboard.clone()),
             _ => None,

@@ -4,6 +4,6 @@ mod job;
 mod table;
 mod watch;
 
-pub(super) use job::{Ending, Job, Launch};
+pub(super) use job::{Ending, Job, JobSpec};
 pub(super) use table::Table;
 pub(super) use watch::{Until, Watch};

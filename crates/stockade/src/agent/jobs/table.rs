@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use stockade_policy::{GrantSet, SandboxError};
 
-use super::{Job, Launch, Watch};
+use super::{Job, JobSpec, Watch};
 use crate::agent::open_files;
 use crate::base::sync::lock;
 
@@ -31,7 +31,7 @@ impl Table {
     }
 
     /// `grant` says how many descriptors a job may need.
-    pub fn start(&self, launch: Launch, grant: &GrantSet) -> Result<Watch, SandboxError> {
+    pub fn start(&self, launch: JobSpec, grant: &GrantSet) -> Result<Watch, SandboxError> {
         let action = "start a command";
         let mut table = lock(&self.state);
         if table.is_closed {

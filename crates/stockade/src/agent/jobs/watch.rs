@@ -13,11 +13,11 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 /// A job that has printed nothing for this long is taken to have had its say.
 const PAUSE: Duration = Duration::from_millis(400);
 
-/// A result should say what holds, which is known once the sandbox stands, so even a short wait
+/// A result should say what holds, which is known once the sandbox is set up, so even a short wait
 /// lasts until then or for this long. Only compiling the Python guest takes longer.
 const SLOW_SET_UP: Duration = Duration::from_secs(8);
 
-/// Nothing announces that a sandbox stands, which only a very short wait has to know.
+/// Nothing announces that a sandbox is set up, which only a very short wait has to know.
 const SET_UP_CHECK: Duration = Duration::from_millis(2);
 
 /// What ends a wait besides the job's end, the time limit and cancellation.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use stockade_policy::{Arm, DEFAULT_TIMEOUT, SandboxError};
 
 use crate::agent::arguments::{ExecArguments, grant_of};
-use crate::agent::jobs::{Launch, Until};
+use crate::agent::jobs::{JobSpec, Until};
 use crate::agent::{ExecTool, Reply, ToolCall, host};
 use crate::request::Sandbox;
 
@@ -22,7 +22,7 @@ impl ExecTool {
         if call.is_cancelled() {
             return Err(super::cancelled());
         }
-        let launch = Launch {
+        let launch = JobSpec {
             owner: call.owner.clone(),
             what: arguments.code.what(),
             command,

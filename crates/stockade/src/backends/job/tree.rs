@@ -72,7 +72,7 @@ impl JobTree {
                     Arm::Shell => CommandLine::of_shell(&found, arguments)?,
                     _ => CommandLine::of_program(&found, arguments, &interpreters()?)?,
                 };
-                let launch = windows::Launch {
+                let launch = windows::ProcessSpec {
                     program: &line.program,
                     command_line: &line.text,
                     environment: &block_of(program),

@@ -144,23 +144,23 @@ mod tests {
     /// Holds a line for each container and each grant.
     #[derive(Default)]
     struct Model {
-        standing: RefCell<BTreeSet<String>>,
+        in_force: RefCell<BTreeSet<String>>,
         fails_at: Cell<Option<&'static str>>,
     }
 
     impl Model {
-        fn set(&self, line: String, stands: bool) -> io::Result<()> {
+        fn set(&self, line: String, is_set: bool) -> io::Result<()> {
             if self.fails_at.get().is_some_and(|end| line.ends_with(end)) {
                 return Err(ErrorKind::ResourceBusy.into());
             }
-            let mut standing = self.standing.borrow_mut();
-            standing.remove(&line);
-            standing.extend(stands.then_some(line));
+            let mut in_force = self.in_force.borrow_mut();
+            in_force.remove(&line);
+            in_force.extend(is_set.then_some(line));
             Ok(())
         }
 
         fn lines(&self) -> Vec<String> {
-            self.standing.borrow().iter().cloned().collect()
+            self.in_force.borrow().iter().cloned().collect()
         }
     }
 

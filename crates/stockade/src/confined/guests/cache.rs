@@ -27,7 +27,7 @@ pub(super) struct Cache {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct CacheEntry {
     pub path: PathBuf,
     /// Tells an entry from one that was built in its place.
     made: (u64, i64, i64),
@@ -54,7 +54,7 @@ impl Cache {
     }
 
     /// The entry of this name, if it is whole.
-    pub fn find(&self, name: &str) -> Option<Entry> {
+    pub fn find(&self, name: &str) -> Option<CacheEntry> {
         let path = self.directory.join(name);
         let manifest = File::open(path.join(MANIFEST)).ok()?;
         let sizes: BTreeMap<String, u64> =
@@ -70,7 +70,7 @@ impl Cache {
         }
         let made = manifest.metadata().ok()?;
         let made = (made.ino(), made.mtime(), made.mtime_nsec());
-        Some(Entry { path, made })
+        Some(CacheEntry { path, made })
     }
 
     /// Waits for the turn to do something slow, which ends when the file is dropped.
@@ -102,7 +102,7 @@ impl Cache {
     }
 
     /// Makes `built` the entry of this name, unless another run got there first.
-    pub fn publish(&self, built: Unfinished, name: &str) -> io::Result<Entry> {
+    pub fn publish(&self, built: Unfinished, name: &str) -> io::Result<CacheEntry> {
         let mut sizes = BTreeMap::new();
         for file in fs::read_dir(&built.0)? {
             let file = file?;
@@ -161,7 +161,7 @@ impl Drop for Unfinished {
 mod tests {
     use super::*;
 
-    fn add(cache: &Cache, name: &str, contents: &str) -> Entry {
+    fn add(cache: &Cache, name: &str, contents: &str) -> CacheEntry {
         let built = cache.begin().unwrap();
         fs::write(built.0.join("code"), contents).unwrap();
         cache.publish(built, name).unwrap()

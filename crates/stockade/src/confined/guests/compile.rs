@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use stockade_policy::{GrantSet, Keep, SandboxError, Status};
 use stockade_wasi_protocol::{self as protocol, MAX_MODULE_BYTES};
 
-use super::cache::{Cache, Entry};
+use super::cache::{Cache, CacheEntry};
 use super::locate::Runtime;
 use super::outcome::{no_module, not_a_module, runtime_failed};
 use crate::backends::contract::Request;
@@ -31,14 +31,14 @@ const SLOW_MODULE_BYTES: usize = 2 << 20;
 /// What the runtime is to run.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Code {
-    Python(Entry),
-    Compiled(Entry),
+    Python(CacheEntry),
+    Compiled(CacheEntry),
     /// A module that only the sandbox can see as it is, which the runtime compiles there.
     InDraft(PathBuf),
 }
 
 impl Code {
-    pub fn entry(&self) -> Option<&Entry> {
+    pub fn entry(&self) -> Option<&CacheEntry> {
         match self {
             Code::Python(entry) | Code::Compiled(entry) => Some(entry),
             Code::InDraft(_) => None,
@@ -105,7 +105,7 @@ impl Compiler<'_> {
         done
     }
 
-    fn python(&self) -> Result<Entry, Unready> {
+    fn python(&self) -> Result<CacheEntry, Unready> {
         let name = format!("python-{}", self.runtime.build);
         if let Some(entry) = self.cache.find(&name) {
             return Ok(entry);
@@ -160,7 +160,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn module(&self, bytes: &[u8], given: &Path) -> Result<Entry, Unready> {
+    fn module(&self, bytes: &[u8], given: &Path) -> Result<CacheEntry, Unready> {
         let name = format!("module-{}-{:x}", self.runtime.build, Sha256::digest(bytes));
         if let Some(entry) = self.cache.find(&name) {
             return Ok(entry);

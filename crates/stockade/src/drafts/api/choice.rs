@@ -10,9 +10,9 @@ use super::Drafts;
 use crate::base::text::some_of;
 use crate::drafts::apply::ApplyOptions;
 use crate::drafts::review::{Choice, Review};
-use crate::drafts::store::{Holds, Record, Shelf, StoredDraft};
+use crate::drafts::store::{DraftStore, Holds, Record, StoredDraft};
 
-type Open = fn(&Shelf, &str) -> Result<Option<StoredDraft>, SandboxError>;
+type Open = fn(&DraftStore, &str) -> Result<Option<StoredDraft>, SandboxError>;
 
 impl Drafts {
     pub(super) fn open(
@@ -25,7 +25,7 @@ impl Drafts {
             Some(name) => Some(name.to_owned()),
             None => self.newest_unnamed(|holds| holds)?,
         };
-        let found = chosen.map(|name| open(&self.shelf, &name)).transpose()?;
+        let found = chosen.map(|name| open(&self.store, &name)).transpose()?;
         found
             .flatten()
             .ok_or_else(|| self.no_such_draft(verb, name))
@@ -61,7 +61,7 @@ impl Drafts {
             return Ok(None);
         }
         for (name, _) in self.ahead_of_the_edits()? {
-            let review = open(&self.shelf, &name)?.map(|draft| Review::of(draft, paths));
+            let review = open(&self.store, &name)?.map(|draft| Review::of(draft, paths));
             let is_named = |review: &Review| {
                 let mut choices = review.parts.iter().flat_map(|part| &part.choices);
                 review.unmatched.is_empty() && choices.any(|choice| *choice >= Choice::Named)
@@ -76,7 +76,7 @@ impl Drafts {
     /// The unnamed drafts that were made, or partly applied, since the last with edits was. The
     /// latest is first, so that what an apply has just left out is the first to be asked for.
     fn ahead_of_the_edits(&self) -> Result<Vec<(String, Holds)>, SandboxError> {
-        let records = self.shelf.records()?.into_iter();
+        let records = self.store.records()?.into_iter();
         let mut unnamed: Vec<_> = records
             .filter_map(|(name, record)| Some((name, record.ok().filter(|it| !it.named)?.holds)))
             .collect();
@@ -86,7 +86,7 @@ impl Drafts {
     }
 
     fn written(&self, name: &str) -> Option<SystemTime> {
-        let directory = self.shelf.directory.join(name);
+        let directory = self.store.directory.join(name);
         directory.metadata().ok()?.modified().ok()
     }
 
@@ -100,7 +100,7 @@ impl Drafts {
 
     /// Of those that rank highest.
     fn newest_unnamed<R: Ord>(&self, rank: fn(Holds) -> R) -> Result<Option<String>, SandboxError> {
-        let records = self.shelf.records()?;
+        let records = self.store.records()?;
         let unnamed = records.iter().filter_map(|(name, record)| {
             Some((name, record.as_ref().ok().filter(|it| !it.named)?.holds))
         });
@@ -122,7 +122,7 @@ impl Drafts {
                 && record.finished > newest.began
                 && record.began <= newest.finished
         };
-        let mut records = self.shelf.records()?;
+        let mut records = self.store.records()?;
         records.retain(|(_, record)| record.as_ref().is_ok_and(overlaps));
         if records.len() < 2 {
             return Ok(());
@@ -141,15 +141,16 @@ impl Drafts {
     }
 
     fn no_such_draft(&self, verb: &str, name: Option<&str>) -> SandboxError {
-        let Shelf {
+        let DraftStore {
             state, workspace, ..
-        } = &self.shelf;
-        let names = |shelf: &Shelf| shelf.records().into_iter().flatten().map(|(name, _)| name);
-        let known = Vec::from_iter(names(&self.shelf));
+        } = &self.store;
+        let names =
+            |store: &DraftStore| store.records().into_iter().flatten().map(|(name, _)| name);
+        let known = Vec::from_iter(names(&self.store));
         let above = workspace
             .ancestors()
             .skip(1)
-            .find(|above| names(&Shelf::of(state, above)).next().is_some());
+            .find(|above| names(&DraftStore::of(state, above)).next().is_some());
         let recovery = match (name, above) {
             (Some(path), _) if workspace.join(path).exists() => {
                 format!("if you meant the path, write `-- {path}`")

@@ -12,7 +12,7 @@ use super::diff::Diff;
 use super::listing::DraftInfo;
 use super::review::{Choice, Review};
 use super::staging::cut_off;
-use super::store::{Holds, Shelf, StoredDraft, shelve_dead_runs};
+use super::store::{DraftStore, Holds, StoredDraft, store_dead_runs};
 use crate::base::files::{Interruption, Lock, failed};
 use crate::base::places::Places;
 use crate::base::resolve::real_path_of;
@@ -33,7 +33,7 @@ use crate::base::resolve::real_path_of;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Drafts {
-    shelf: Shelf,
+    store: DraftStore,
 }
 
 impl Drafts {
@@ -49,26 +49,26 @@ impl Drafts {
 
     pub(crate) fn within(places: &Places, workspace: &Path) -> Drafts {
         Drafts {
-            shelf: Shelf::of(&places.state, workspace),
+            store: DraftStore::of(&places.state, workspace),
         }
     }
 
     /// Whether there is such a draft. A name that none could have is refused.
     pub(crate) fn has(&self, name: &str) -> Result<bool, SandboxError> {
-        Ok(self.shelf.place_of(name)?.exists())
+        Ok(self.store.place_of(name)?.exists())
     }
 
     /// Finishes or undoes an interrupted apply, and says which, if there was one.
     pub fn recover(&self) -> Result<Option<Recovered>, SandboxError> {
-        apply::recover(&self.shelf)
+        apply::recover(&self.store)
     }
 
     /// Makes drafts of what killed runs wrote, and returns a sentence for each. It is no stable
     /// interface: see [`DraftInfo::cut_off`].
     #[doc(hidden)]
     pub fn rescue(&self) -> Vec<String> {
-        shelve_dead_runs(&self.shelf.state);
-        cut_off::settle(&self.shelf, &Interruption::default())
+        store_dead_runs(&self.store.state);
+        cut_off::settle(&self.store, &Interruption::default())
     }
 
     fn catch_up(&self) -> Result<(), SandboxError> {
@@ -80,8 +80,8 @@ impl Drafts {
     /// Every draft, newest first.
     pub fn list(&self) -> Result<Vec<DraftInfo>, SandboxError> {
         self.catch_up()?;
-        let describe = |(name, record)| DraftInfo::of(&self.shelf.directory, name, record);
-        Ok(self.shelf.records()?.into_iter().map(describe).collect())
+        let describe = |(name, record)| DraftInfo::of(&self.store.directory, name, record);
+        Ok(self.store.records()?.into_iter().map(describe).collect())
     }
 
     /// A draft's changes against the real tree as it is now. `paths`, which are absolute or
@@ -113,12 +113,12 @@ impl Drafts {
         let name = options.draft.as_deref();
         self.rescue();
         let _lock = self
-            .shelf
+            .store
             .directory
             .exists()
-            .then(|| self.shelf.lock())
+            .then(|| self.store.lock())
             .transpose()?;
-        let recovered = apply::recover_locked(&self.shelf)?;
+        let recovered = apply::recover_locked(&self.store)?;
         // A caller who repeats an interrupted command does not mean the next draft down.
         let repeated = recovered
             .as_ref()
@@ -127,7 +127,7 @@ impl Drafts {
             return Ok(recovered.as_applied());
         }
         let mut review = self.review_to_apply(options)?;
-        let mut applied = apply::apply(&self.shelf, &review, options, &mut observer)?;
+        let mut applied = apply::apply(&self.store, &review, options, &mut observer)?;
         let notes = &mut applied.changes.notes;
         notes.extend(recovered.map(|recovered| recovered.to_string()));
         notes.extend((review.draft.record.cut_off).then(|| cut_off::note(&review.draft.name)));
@@ -144,17 +144,17 @@ impl Drafts {
     /// holds.
     pub fn discard(&self, draft: Option<&str>) -> Result<String, SandboxError> {
         self.catch_up()?;
-        let damaged = draft.map(|name| self.shelf.hold_damaged(name));
+        let damaged = draft.map(|name| self.store.hold_damaged(name));
         let damaged: Option<Lock> = damaged.transpose()?.flatten();
         let (name, removed) = match draft.zip(damaged) {
-            Some((name, lock)) => (name.to_owned(), self.shelf.remove(name, &lock)),
+            Some((name, lock)) => (name.to_owned(), self.store.remove(name, &lock)),
             None => {
                 let draft = self.open_to_discard(draft)?;
                 (draft.name.clone(), draft.remove())
             }
         };
         removed.map_err(|error| {
-            let place = self.shelf.directory.join(&name);
+            let place = self.store.directory.join(&name);
             let recovery = format!("remove {} yourself", place.display());
             failed(format!("discard draft {name}"), &error, &recovery)
         })?;
@@ -164,7 +164,7 @@ impl Drafts {
     /// Removes every draft that it can, named ones too, and returns how each attempt went.
     pub fn discard_all(&self) -> Result<Vec<Result<String, SandboxError>>, SandboxError> {
         self.catch_up()?;
-        let records = self.shelf.records()?;
+        let records = self.store.records()?;
         Ok(records
             .iter()
             .map(|(name, _)| self.discard(Some(name)))

@@ -9,7 +9,7 @@ use super::plan::{Verdict, applied};
 use super::{ApplyOptions, action};
 use crate::base::files::{Kind, Node};
 use crate::base::text::some_of;
-use crate::drafts::layer::{Entry, position_of};
+use crate::drafts::layer::{LayerEntry, position_of};
 use crate::drafts::review::{Part, Review};
 
 /// SQLite takes a file with one of these endings for part of the database beside it.
@@ -64,7 +64,7 @@ pub fn check(
 }
 
 /// The real file that an entry replaces, or the database that it becomes part of.
-fn affected(part: &Part, entry: &Entry) -> Option<(PathBuf, Node)> {
+fn affected(part: &Part, entry: &LayerEntry) -> Option<(PathBuf, Node)> {
     let (path, node) = match entry.old {
         Some(old) => (entry.path.clone(), old),
         None => {
@@ -79,7 +79,7 @@ fn affected(part: &Part, entry: &Entry) -> Option<(PathBuf, Node)> {
 }
 
 /// Git locks a file by making another beside it. One that the draft removes is taken to be stale.
-fn git_lock(part: &Part, entry: &Entry) -> Option<PathBuf> {
+fn git_lock(part: &Part, entry: &LayerEntry) -> Option<PathBuf> {
     if !part.entries[entry.parent].was_directory() {
         return None;
     }

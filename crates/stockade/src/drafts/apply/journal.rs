@@ -11,7 +11,7 @@ use crate::base::files::{shortage, write_json};
 use crate::base::os::flush_directory;
 use crate::base::stored_path;
 use crate::drafts::layer::Stamp;
-use crate::drafts::store::{FORMAT, Shelf};
+use crate::drafts::store::{DraftStore, FORMAT};
 
 /// The journal's name says how far it got. No draft's name starts with a dot.
 const PREPARING: &str = ".preparing.json";
@@ -73,26 +73,26 @@ pub struct DirectoryMode {
 }
 
 impl Phase {
-    fn file(self, shelf: &Shelf) -> PathBuf {
-        shelf.directory.join(match self {
+    fn file(self, store: &DraftStore) -> PathBuf {
+        store.directory.join(match self {
             Phase::Preparing => PREPARING,
             Phase::Committed => COMMITTED,
         })
     }
 
     /// Looks in the order that an apply goes in, so that one under way is not missed.
-    pub fn of(shelf: &Shelf) -> Option<Phase> {
+    pub fn of(store: &DraftStore) -> Option<Phase> {
         [Phase::Preparing, Phase::Committed]
             .into_iter()
-            .find(|phase| phase.file(shelf).exists())
+            .find(|phase| phase.file(store).exists())
     }
 }
 
 impl Journal {
-    pub fn read(shelf: &Shelf, phase: Phase) -> Result<Journal, SandboxError> {
-        let file = phase.file(shelf);
+    pub fn read(store: &DraftStore, phase: Phase) -> Result<Journal, SandboxError> {
+        let file = phase.file(store);
         let refusal = |cause: String, recovery: String| {
-            let action = format!("finish an apply to {}", shelf.workspace.display());
+            let action = format!("finish an apply to {}", store.workspace.display());
             let subject = format!("its journal {} {cause}", file.display());
             SandboxError::setup(action, subject, recovery)
         };
@@ -120,18 +120,18 @@ impl Journal {
         }
     }
 
-    pub fn begin(&self, shelf: &Shelf) -> io::Result<()> {
-        write_json(&Phase::Preparing.file(shelf), self)
+    pub fn begin(&self, store: &DraftStore) -> io::Result<()> {
+        write_json(&Phase::Preparing.file(store), self)
     }
 
-    pub fn commit(shelf: &Shelf) -> io::Result<()> {
-        fs::rename(Phase::Preparing.file(shelf), Phase::Committed.file(shelf))?;
-        flush_directory(&shelf.directory)
+    pub fn commit(store: &DraftStore) -> io::Result<()> {
+        fs::rename(Phase::Preparing.file(store), Phase::Committed.file(store))?;
+        flush_directory(&store.directory)
     }
 
-    pub fn end(shelf: &Shelf, phase: Phase) -> io::Result<()> {
-        fs::remove_file(phase.file(shelf))?;
-        flush_directory(&shelf.directory)
+    pub fn end(store: &DraftStore, phase: Phase) -> io::Result<()> {
+        fs::remove_file(phase.file(store))?;
+        flush_directory(&store.directory)
     }
 
     /// Where the entry that is `number`th in a `put` list is prepared.

@@ -9,7 +9,7 @@ use crate::base::files::{Directory, Kind, Node};
 use crate::base::os::fd::AsFd;
 use crate::base::os::fs::flistxattr;
 use crate::base::os::process::getegid;
-use crate::drafts::layer::Entry;
+use crate::drafts::layer::LayerEntry;
 use crate::drafts::review::Part;
 
 /// Less than this is copied, since marking the draft would take longer than it saves.
@@ -26,7 +26,7 @@ pub fn is_worthwhile(part: &Part, verdicts: &[Verdict]) -> bool {
 }
 
 /// A new file with one name, whose mode in the draft is the one that it should get.
-fn candidate(entry: &Entry) -> Option<Node> {
+fn candidate(entry: &LayerEntry) -> Option<Node> {
     let has_final_mode = |new: &Node| new.mode == new.safe_mode() && new.mode & 0o400 != 0;
     let new = entry.new.filter(|_| entry.old.is_none());
     new.filter(|new| new.kind == Kind::File && !new.has_other_names && has_final_mode(new))
@@ -44,7 +44,7 @@ impl Lender {
     pub fn link(
         &mut self,
         part: &Part,
-        entry: &Entry,
+        entry: &LayerEntry,
         directory: &Directory,
         name: &OsStr,
     ) -> io::Result<bool> {

@@ -30,7 +30,7 @@ pub use report::{Applied, ApplyOptions, ApplyProgress, LeftOut, Reason};
 use stockade_policy::SandboxError;
 
 use super::review::Review;
-use super::store::{FORMAT, Shelf};
+use super::store::{DraftStore, FORMAT};
 use crate::base::files::{Kind, MOST_FLUSHED, Tree, flush_file_system, shortage};
 use crate::base::id::new_id;
 use check::{check, check_again};
@@ -39,9 +39,9 @@ use plan::Verdict;
 
 pub type Observer<'a> = &'a mut dyn FnMut(ApplyProgress) -> ControlFlow<()>;
 
-/// The caller holds the shelf's lock, and the draft's exclusively.
+/// The caller holds the store's lock, and the draft's exclusively.
 pub fn apply(
-    shelf: &Shelf,
+    store: &DraftStore,
     review: &Review,
     options: &ApplyOptions,
     observer: Observer,
@@ -63,15 +63,15 @@ pub fn apply(
         exhausts_draft: report.left_out.is_empty(),
         trees: Vec::new(),
     };
-    let prepared = prepare_all(shelf, review, &verdicts, &mut journal, observer)
+    let prepared = prepare_all(store, review, &verdicts, &mut journal, observer)
         .map_err(|error| not_prepared(review, &error));
     if let Err(error) = prepared.and_then(|()| check_again(review, &verdicts, options)) {
         // If this fails too, the journal is still there for the next call.
-        let _ = replay::undo(&journal).and_then(|()| Journal::end(shelf, Phase::Preparing));
+        let _ = replay::undo(&journal).and_then(|()| Journal::end(store, Phase::Preparing));
         return Err(error);
     }
-    Journal::commit(shelf).map_err(|error| recover::unfinished(shelf, &error))?;
-    recover::complete(shelf, &journal, Some(&review.draft))?;
+    Journal::commit(store).map_err(|error| recover::unfinished(store, &error))?;
+    recover::complete(store, &journal, Some(&review.draft))?;
     refresh::indexes(review, &verdicts);
     Ok(report)
 }
@@ -98,7 +98,7 @@ fn report(review: &Review, verdicts: &[Vec<Verdict>]) -> Applied {
 }
 
 fn prepare_all(
-    shelf: &Shelf,
+    store: &DraftStore,
     review: &Review,
     verdicts: &[Vec<Verdict>],
     journal: &mut Journal,
@@ -110,7 +110,7 @@ fn prepare_all(
         journal.trees.push(steps);
         put_positions.push(positions);
     }
-    journal.begin(shelf)?;
+    journal.begin(store)?;
     let total = verdicts
         .iter()
         .flatten()

@@ -10,7 +10,7 @@ use crate::base::files::about;
 use crate::base::os::fs::{Access, AtFlags, accessat};
 use crate::base::os::io::Errno;
 use crate::drafts::classify::{Role, moves};
-use crate::drafts::layer::{Entry, Stamp};
+use crate::drafts::layer::{LayerEntry, Stamp};
 use crate::drafts::review::{Choice, Part};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -207,7 +207,7 @@ fn spent(part: &Part, verdicts: &[Verdict]) -> Vec<PathBuf> {
 pub fn applied<'a>(
     part: &'a Part,
     verdicts: &'a [Verdict],
-) -> impl Iterator<Item = (usize, &'a Entry)> {
+) -> impl Iterator<Item = (usize, &'a LayerEntry)> {
     part.entries
         .iter()
         .enumerate()
@@ -216,7 +216,7 @@ pub fn applied<'a>(
 
 /// A read-only directory of the user's own, which the command must have opened up too.
 fn must_be_opened(part: &Part, position: usize) -> io::Result<Option<DirectoryMode>> {
-    let Entry { path, old, .. } = &part.entries[position];
+    let LayerEntry { path, old, .. } = &part.entries[position];
     let directory = part.layer.real.directory(path)?;
     let is_own = |owner| owner == crate::base::os::process::geteuid().as_raw();
     let access = accessat(

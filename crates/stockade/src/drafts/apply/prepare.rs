@@ -15,7 +15,7 @@ use crate::base::os::fs::{self, AtFlags, Gid, Uid};
 use crate::base::os::io::Errno;
 use crate::drafts::classify::Role;
 use crate::drafts::git_index::Index;
-use crate::drafts::layer::Entry;
+use crate::drafts::layer::LayerEntry;
 use crate::drafts::review::Part;
 use crate::drafts::store::StoredDraft;
 
@@ -63,7 +63,7 @@ pub fn prepare(
 /// Real files to which the command gave another name, by their inode in the draft. One that is
 /// sensitive or git's gets no second name, through which it could be changed unnoticed.
 fn unchanged_names(part: &Part) -> HashMap<u64, PathBuf> {
-    let anchor = |entry: &Entry| {
+    let anchor = |entry: &LayerEntry| {
         let (old, new) = (entry.old?, entry.new?);
         let holds =
             new.has_other_names && !entry.differs && part.layer.is_identical(&entry.path, old, new);
@@ -151,7 +151,13 @@ impl Writer<'_> {
         }
     }
 
-    fn finish(&self, entry: &Entry, new: Node, handle: impl AsFd, mode: u32) -> io::Result<()> {
+    fn finish(
+        &self,
+        entry: &LayerEntry,
+        new: Node,
+        handle: impl AsFd,
+        mode: u32,
+    ) -> io::Result<()> {
         if let Some((owner, group)) = self.ownership(entry, new) {
             // Only root, or a member of the group, is allowed to.
             let _ = fs::fchown(&handle, owner, group);
@@ -161,7 +167,7 @@ impl Writer<'_> {
 
     /// A replaced entry keeps its owner and group. A new one is the user's, or under root belongs
     /// to whoever the command wrote as.
-    fn ownership(&self, entry: &Entry, new: Node) -> Option<(Option<Uid>, Option<Gid>)> {
+    fn ownership(&self, entry: &LayerEntry, new: Node) -> Option<(Option<Uid>, Option<Gid>)> {
         let model = entry
             .old
             .or((self.is_root && new.owner != 0).then_some(new))?;

@@ -9,7 +9,7 @@ use super::journal::{Journal, Phase, TreeSteps};
 use super::{Applied, remedy, replay};
 use crate::base::text::some_of;
 use crate::drafts::layer::Depth;
-use crate::drafts::store::{Shelf, StoredDraft};
+use crate::drafts::store::{DraftStore, StoredDraft};
 
 /// What was done about an interrupted apply. It displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,27 +37,27 @@ impl fmt::Display for Recovered {
 }
 
 /// Waits for an apply that is under way, and finishes or undoes one that died.
-pub fn recover(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> {
-    if Phase::of(shelf).is_none() {
+pub fn recover(store: &DraftStore) -> Result<Option<Recovered>, SandboxError> {
+    if Phase::of(store).is_none() {
         return Ok(None);
     }
-    let _lock = shelf.lock()?;
-    recover_locked(shelf)
+    let _lock = store.lock()?;
+    recover_locked(store)
 }
 
-pub fn recover_locked(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> {
-    let Some(phase) = Phase::of(shelf) else {
+pub fn recover_locked(store: &DraftStore) -> Result<Option<Recovered>, SandboxError> {
+    let Some(phase) = Phase::of(store) else {
         return Ok(None);
     };
-    let journal = Journal::read(shelf, phase)?;
+    let journal = Journal::read(store, phase)?;
     match phase {
         Phase::Preparing => replay::undo(&journal)
-            .and_then(|()| Journal::end(shelf, phase))
-            .map_err(|error| unfinished(shelf, &error))?,
+            .and_then(|()| Journal::end(store, phase))
+            .map_err(|error| unfinished(store, &error))?,
         Phase::Committed => complete(
-            shelf,
+            store,
             &journal,
-            StoredDraft::hold(shelf, &journal.draft)?.as_ref(),
+            StoredDraft::hold(store, &journal.draft)?.as_ref(),
         )?,
     }
     Ok(Some(Recovered {
@@ -67,15 +67,15 @@ pub fn recover_locked(shelf: &Shelf) -> Result<Option<Recovered>, SandboxError> 
 }
 
 pub(super) fn complete(
-    shelf: &Shelf,
+    store: &DraftStore,
     journal: &Journal,
     draft: Option<&StoredDraft>,
 ) -> Result<(), SandboxError> {
     let completed = replay::finish(journal).and_then(|skipped| {
         draft.map_or(Ok(()), |draft| tidy(draft, journal, skipped.is_empty()))?;
-        Journal::end(shelf, Phase::Committed).map(|()| skipped)
+        Journal::end(store, Phase::Committed).map(|()| skipped)
     });
-    let skipped = completed.map_err(|error| unfinished(shelf, &error))?;
+    let skipped = completed.map_err(|error| unfinished(store, &error))?;
     if skipped.is_empty() {
         return Ok(());
     }
@@ -115,14 +115,14 @@ fn tidy(draft: &StoredDraft, journal: &Journal, took_every_step: bool) -> io::Re
     Ok(())
 }
 
-pub(super) fn unfinished(shelf: &Shelf, error: &io::Error) -> SandboxError {
+pub(super) fn unfinished(store: &DraftStore, error: &io::Error) -> SandboxError {
     SandboxError::setup(
-        format!("finish an apply to {}", shelf.workspace.display()),
+        format!("finish an apply to {}", store.workspace.display()),
         error.to_string(),
         format!(
             "{} and run `stockade apply` again, which goes on from the journal in {}",
             remedy(error).unwrap_or("put that right"),
-            shelf.directory.display()
+            store.directory.display()
         ),
     )
 }

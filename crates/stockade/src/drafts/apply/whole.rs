@@ -9,7 +9,7 @@ use super::plan::Verdict;
 use super::{ApplyOptions, Reason, action};
 use crate::base::text::some_of;
 use crate::drafts::classify::{Class, Repository, Role};
-use crate::drafts::layer::Entry;
+use crate::drafts::layer::LayerEntry;
 use crate::drafts::review::{Part, Review};
 
 /// One entry, with what was decided about it.
@@ -21,7 +21,7 @@ struct Decided<'a> {
 }
 
 impl Decided<'_> {
-    fn entry(&self) -> &Entry {
+    fn entry(&self) -> &LayerEntry {
         &self.part.entries[self.position]
     }
 

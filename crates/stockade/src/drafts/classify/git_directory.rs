@@ -7,7 +7,7 @@ use super::{git_operation, git_settings};
 use crate::base::files::Kind;
 use crate::base::os::from_bytes;
 use crate::drafts::git::{Side, Sides, common_directory, has_layout, settings_in, work_tree_of};
-use crate::drafts::layer::{Entry, Layer};
+use crate::drafts::layer::{Layer, LayerEntry};
 
 #[derive(Debug)]
 pub struct GitDirectory {
@@ -27,7 +27,7 @@ impl GitDirectory {
     pub fn at(
         sides: &Sides,
         layer: &Layer,
-        entry: &Entry,
+        entry: &LayerEntry,
         position: usize,
         outer: Option<&Path>,
     ) -> GitDirectory {
@@ -106,7 +106,7 @@ pub fn is_its_name(name: &OsStr) -> bool {
 }
 
 /// The role of a changed entry, which is at `path` in `git`.
-pub fn role(sides: &Sides, git: &GitDirectory, path: &Path, entry: &Entry) -> Role {
+pub fn role(sides: &Sides, git: &GitDirectory, path: &Path, entry: &LayerEntry) -> Role {
     let within = path.strip_prefix(&git.path).into_iter().flatten();
     let names: Vec<_> = within.map(|name| name.to_str().unwrap_or("?")).collect();
     let is_plain = (entry.new).is_none_or(|new| matches!(new.kind, Kind::File | Kind::Directory));
@@ -205,7 +205,7 @@ fn is_in_work_tree(path: &[u8]) -> bool {
 
 /// Git takes any directory with a `HEAD` for a repository when it is run there, and obeys its
 /// configuration. This finds the makings of one that is not yet complete.
-pub fn is_bare_config(layer: &Layer, entry: &Entry) -> bool {
+pub fn is_bare_config(layer: &Layer, entry: &LayerEntry) -> bool {
     let has_sibling = |name| layer.either_has(&entry.path.with_file_name(name));
     let name = entry.path.file_name().unwrap_or_default();
     let is = |known| name.eq_ignore_ascii_case(known);

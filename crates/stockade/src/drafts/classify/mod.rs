@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 pub use git_directory::{GitDirectory, Role};
 pub use repositories::{Repository, judge};
 
-use super::layer::{Entry, Layer};
+use super::layer::{Layer, LayerEntry};
 use crate::base::files::Kind;
 use crate::base::git;
 use crate::base::resolve::real_path_of;
@@ -45,12 +45,12 @@ impl Class {
 }
 
 /// One root's layer, with its entries and their classes.
-pub type Root<'a> = (&'a Layer, &'a [Entry], &'a mut [Class]);
+pub type Root<'a> = (&'a Layer, &'a [LayerEntry], &'a mut [Class]);
 
 /// One class for each entry. A root outside the workspace is a linked work tree's git directory.
 ///
 /// It goes by names, and by what was moved. [`judge`] adds what depends on the contents of git's own files.
-pub fn classify(workspace: &Path, layer: &Layer, entries: &[Entry]) -> Vec<Class> {
+pub fn classify(workspace: &Path, layer: &Layer, entries: &[LayerEntry]) -> Vec<Class> {
     let root_is_git = !layer.root.starts_with(workspace);
     let reached = sensitive::reached_indirectly(&layer.root);
     let mut indirect = less_own_settings(&layer.root, &layer.root, reached);

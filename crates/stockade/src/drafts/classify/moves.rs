@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::Class;
 use crate::base::files::{Kind, Nanos, Node, Tree, next_data};
-use crate::drafts::layer::{Entry, Layer, beneath, position_of};
+use crate::drafts::layer::{Layer, LayerEntry, beneath, position_of};
 
 const CHUNK: u64 = 128 << 10;
 
@@ -28,7 +28,7 @@ pub struct Candidates {
 }
 
 /// No ignore rule applies to one half of a move when the other is an edit.
-pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
+pub fn mark(layer: &Layer, entries: &[LayerEntry], classes: &mut [Class]) {
     let is_ignored = |at: &usize| classes[*at].ignored_from.is_some();
     if !(0..entries.len()).any(|at| is_ignored(&at)) {
         return;
@@ -54,7 +54,7 @@ pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
 /// Reads only files whose size is on both sides, and of those only the groups that are wanted.
 pub fn find(
     layer: &Layer,
-    entries: &[Entry],
+    entries: &[LayerEntry],
     classes: &[Class],
     is_wanted: impl Fn(&Candidates) -> bool,
 ) -> Vec<Move> {
@@ -88,7 +88,12 @@ pub fn find(
     moves
 }
 
-fn pair_by_contents(layer: &Layer, entries: &[Entry], group: &Candidates, moves: &mut Vec<Move>) {
+fn pair_by_contents(
+    layer: &Layer,
+    entries: &[LayerEntry],
+    group: &Candidates,
+    moves: &mut Vec<Move>,
+) {
     type Half<'a> = (usize, (u64, Option<Nanos>, Option<&'a OsStr>));
     let hashing = RandomState::new();
     let half = |tree, at: usize, node: Option<Node>| -> Option<Half> {
@@ -162,7 +167,7 @@ fn digest(
 }
 
 /// Where a file went with its directory, so did the others there, even those edited since.
-fn pair_within_directories(entries: &[Entry], moves: &mut Vec<Move>) {
+fn pair_within_directories(entries: &[LayerEntry], moves: &mut Vec<Move>) {
     let mut directories = BTreeMap::new();
     for &Move { mut from, mut to } in moves.iter() {
         while entries[from].path.file_name() == entries[to].path.file_name()
@@ -188,7 +193,7 @@ fn pair_within_directories(entries: &[Entry], moves: &mut Vec<Move>) {
 }
 
 /// A file that was moved and then edited is known only by its name, if just one new file has it.
-fn pair_by_name(entries: &[Entry], classes: &[Class], moves: &mut Vec<Move>) {
+fn pair_by_name(entries: &[LayerEntry], classes: &[Class], moves: &mut Vec<Move>) {
     let paired: HashSet<_> = moves.iter().flat_map(|it| [it.from, it.to]).collect();
     let is_file = |node: Option<Node>| node.is_some_and(|it| it.kind == Kind::File && it.size > 0);
     let mut by_name: HashMap<_, Candidates> = HashMap::new();

@@ -12,7 +12,7 @@ use super::{Root, recorded, work_trees};
 use crate::base::files::Kind;
 use crate::base::os::slashed;
 use crate::drafts::git::{Side, Sides, claimed_work_tree, has_layout, marker_target};
-use crate::drafts::layer::{Entry, beneath};
+use crate::drafts::layer::{LayerEntry, beneath};
 
 /// One of these changes whenever git updates a work tree or records it.
 const FOLLOWS_WORK_TREE: [&str; 5] = ["index", "HEAD", "logs/HEAD", "refs/stash", "reftable"];
@@ -69,7 +69,7 @@ pub fn judge(workspace: &Path, roots: &mut [Root]) -> Vec<Repository> {
     repositories
 }
 
-fn is_changed(entries: &[Entry], path: &Path) -> bool {
+fn is_changed(entries: &[LayerEntry], path: &Path) -> bool {
     let found = entries[beneath(entries, path)].first();
     found.is_some_and(|entry| entry.differs || entry.holds_changes)
 }

@@ -74,7 +74,7 @@ impl Outline {
         placement: Placement,
         root: &Path,
         layer: &Path,
-        drafted: &[layer::Entry],
+        drafted: &[layer::LayerEntry],
     ) -> Outline {
         let mut outline = Outline {
             root: root.into(),

@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 use stockade_policy::{ChangeKind, Changes, SCHEMA, SandboxError};
 
 use super::classify::Class;
-use super::layer::Entry;
+use super::layer::LayerEntry;
 use super::review::{Choice, Part, Review};
 use crate::base::files::{Kind, Node, Tree};
 use crate::base::text::some_of;
@@ -219,7 +219,7 @@ struct Shown<'a> {
 }
 
 impl Shown<'_> {
-    fn entry(&self) -> &Entry {
+    fn entry(&self) -> &LayerEntry {
         &self.part.entries[self.position]
     }
 

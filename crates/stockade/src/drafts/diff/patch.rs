@@ -7,7 +7,7 @@ use super::contents::{Blob, is_unreadable, text};
 use super::hunks::{Hunk, hunks};
 use super::{Diff, DiffStyle, Shown, encoded, quote};
 use crate::base::files::{Kind, Node};
-use crate::drafts::layer::Entry;
+use crate::drafts::layer::LayerEntry;
 
 pub const BOLD: &str = "1";
 pub const RED: &str = "31";
@@ -175,7 +175,7 @@ fn by_name(shown: &Shown, old: Option<&Blob>, new: Option<&Blob>) -> String {
 }
 
 /// What git has no notation for: directories, fifos, and mode bits but the owner's right to run.
-fn unpatchable(path: &Path, entry: &Entry) -> Option<String> {
+fn unpatchable(path: &Path, entry: &LayerEntry) -> Option<String> {
     let name = quote::name("", path);
     let noun = |node: Option<Node>| match node?.kind {
         Kind::Directory if !entry.holds_changes => Some("directory"),

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use crate::base::files::{Node, Tree, read_at_most};
 use crate::drafts::git_index::{self, Index};
-use crate::drafts::layer::{Entry, Layer, position_of};
+use crate::drafts::layer::{Layer, LayerEntry, position_of};
 
 /// What one side may read and inflate in all, in bytes. Opening a file counts as a page.
 const BUDGET: u64 = 1 << 30;
@@ -21,13 +21,13 @@ pub struct Sides<'a> {
 
 /// Nothing hidden from the command, and nothing outside the roots, is on either side.
 pub struct Side<'a> {
-    layers: Vec<(&'a Layer, &'a [Entry])>,
+    layers: Vec<(&'a Layer, &'a [LayerEntry])>,
     is_drafted: bool,
     budget: Cell<u64>,
 }
 
 impl<'a> Sides<'a> {
-    pub fn of(layers: impl Iterator<Item = (&'a Layer, &'a [Entry])>) -> Self {
+    pub fn of(layers: impl Iterator<Item = (&'a Layer, &'a [LayerEntry])>) -> Self {
         let layers: Vec<_> = layers.collect();
         let side = |is_drafted| Side {
             layers: layers.clone(),
@@ -43,7 +43,7 @@ impl<'a> Sides<'a> {
 
 impl<'a> Side<'a> {
     /// The innermost layer that holds a path, with the path from its root.
-    fn layer<'p>(&self, path: &'p Path) -> Option<(&'a Layer, &'a [Entry], &'p Path)> {
+    fn layer<'p>(&self, path: &'p Path) -> Option<(&'a Layer, &'a [LayerEntry], &'p Path)> {
         let holders = self.layers.iter().filter_map(|&(layer, entries)| {
             Some((layer, entries, path.strip_prefix(&layer.root).ok()?))
         });

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{Entry, Layer};
+use super::{Layer, LayerEntry};
 use crate::base::files::{Kind, Node, Tree, next_data, unless_shortage};
 use crate::drafts::git_index::Index;
 
@@ -29,7 +29,7 @@ impl Layer {
     }
 
     /// A fingerprint of what an entry stages, on one side, if it is a git directory's index.
-    pub(super) fn staged_in(&self, side: &Tree, entry: &Entry) -> Option<Box<str>> {
+    pub(super) fn staged_in(&self, side: &Tree, entry: &LayerEntry) -> Option<Box<str>> {
         // One that has grown this much stages more, and may be too large to read.
         let is_comparable = entry.new?.size / 2 < entry.old?.size + (64 << 10);
         let is_index = is_comparable

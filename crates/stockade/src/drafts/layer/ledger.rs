@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, layer_directory};
+use super::{LayerEntry, layer_directory};
 use crate::base::files::{Kind, Nanos, Node, about, read_json, write_json};
 use crate::base::stored_path;
 
@@ -106,7 +106,7 @@ impl Ledger {
     }
 
     /// Whether the real tree no longer has what this change was made over.
-    pub fn conflicts(&self, entry: &Entry) -> bool {
+    pub fn conflicts(&self, entry: &LayerEntry) -> bool {
         entry.differs
             && match self.bases.get(&entry.path) {
                 None => entry.old.is_some(),

@@ -50,7 +50,7 @@ pub struct Layer {
 /// One path that the upper directory has something to say about. A list of entries is sorted, with
 /// the root first and each directory before its contents.
 #[derive(Clone, Debug, Default)]
-pub struct Entry {
+pub struct LayerEntry {
     pub path: PathBuf,
     /// The position of its directory in the list.
     pub parent: usize,
@@ -71,7 +71,7 @@ pub struct Entry {
     pub unexplored: bool,
 }
 
-impl Entry {
+impl LayerEntry {
     /// The version of the real entry.
     pub fn stamp(&self) -> Option<Stamp> {
         let stamp = Stamp::of(self.old?);
@@ -99,13 +99,13 @@ impl Entry {
 }
 
 /// The positions of the entry at a path and of all beneath it.
-pub fn beneath(entries: &[Entry], path: &Path) -> Range<usize> {
+pub fn beneath(entries: &[LayerEntry], path: &Path) -> Range<usize> {
     let start = entries.partition_point(|entry| entry.path.as_path() < path);
     start..start + entries[start..].partition_point(|entry| entry.path.starts_with(path))
 }
 
 /// The position of the entry at a path.
-pub fn position_of(entries: &[Entry], path: &Path) -> Option<usize> {
+pub fn position_of(entries: &[LayerEntry], path: &Path) -> Option<usize> {
     entries
         .binary_search_by(|it| it.path.as_path().cmp(path))
         .ok()
@@ -196,7 +196,7 @@ impl Layer {
     }
 
     /// Whether the real entry is a directory with a `.git`.
-    pub fn is_work_tree(&self, entry: &Entry) -> bool {
+    pub fn is_work_tree(&self, entry: &LayerEntry) -> bool {
         entry.was_directory() && self.real.has(&entry.path.join(".git"))
     }
 

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{RenameFlags, XattrFlags, fsetxattr, renameat_with};
 
-use super::{Entry, LONGEST_PATH, Layer};
+use super::{LONGEST_PATH, Layer, LayerEntry};
 use crate::base::files::{Kind, Node};
 
 const PREFIX: &str = ".stockade-rename-";
@@ -25,7 +25,7 @@ const DEEPEST: u32 = 256;
 impl Layer {
     /// `entries` are from a scan, which has opened every directory up. Returns whether they are
     /// now out of date.
-    pub(super) fn undo_renames(&mut self, entries: &[Entry]) -> io::Result<bool> {
+    pub(super) fn undo_renames(&mut self, entries: &[LayerEntry]) -> io::Result<bool> {
         let mut found = false;
         for aside in entries.iter().rev().filter_map(aside_of) {
             let note = aside.with_extension(NAME_NOTE);
@@ -124,7 +124,7 @@ impl Layer {
 }
 
 /// Where the moved entries are, if this is the note of their directory's name.
-fn aside_of(entry: &Entry) -> Option<PathBuf> {
+fn aside_of(entry: &LayerEntry) -> Option<PathBuf> {
     let number = entry.path.file_stem()?.to_str()?.strip_prefix(PREFIX)?;
     let is_note = number.parse::<u32>().is_ok()
         && entry.path.extension() == Some(OsStr::new(NAME_NOTE))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Base, Entry, Layer};
+use super::{Base, Layer, LayerEntry};
 use crate::base::files::{Kind, Node, shortage};
 
 /// No ordinary program can name a longer path, so the scan does not descend past it.
@@ -26,15 +26,15 @@ struct Links {
 
 impl Layer {
     /// Nothing may be writing to the upper directory, unless the layer was opened as in use.
-    pub fn scan(&mut self, depth: Depth) -> io::Result<Vec<Entry>> {
+    pub fn scan(&mut self, depth: Depth) -> io::Result<Vec<LayerEntry>> {
         self.written_hidden.clear();
         let mut links = Links::default();
         let root = PathBuf::new();
         let (old, new) = (self.real.node(&root)?, self.copy_at(&root, &mut links)?);
-        let mut pending = vec![Entry {
+        let mut pending = vec![LayerEntry {
             old,
             new,
-            ..Entry::default()
+            ..LayerEntry::default()
         }];
         let mut entries = Vec::new();
         while let Some(mut entry) = pending.pop() {
@@ -68,10 +68,10 @@ impl Layer {
 
     fn children(
         &mut self,
-        directory: &mut Entry,
+        directory: &mut LayerEntry,
         parent: usize,
         links: &mut Links,
-    ) -> io::Result<Vec<Entry>> {
+    ) -> io::Result<Vec<LayerEntry>> {
         let path = directory.path.clone();
         if path.as_os_str().len() > LONGEST_PATH {
             (directory.unexplored, directory.differs) = (true, true);
@@ -122,13 +122,13 @@ impl Layer {
             } else {
                 None
             };
-            children.push(Entry {
+            children.push(LayerEntry {
                 path,
                 parent,
                 old,
                 new,
                 covered,
-                ..Entry::default()
+                ..LayerEntry::default()
             });
         }
         Ok(children)
@@ -162,7 +162,7 @@ impl Layer {
         Ok(Some(node))
     }
 
-    fn differs(&self, entry: &Entry, links: &mut Links) -> io::Result<bool> {
+    fn differs(&self, entry: &LayerEntry, links: &mut Links) -> io::Result<bool> {
         let is_mere_copy = self.is_mere_copy(entry);
         let (Some(old), Some(new)) = (entry.old, entry.new) else {
             return Ok(!is_mere_copy && (entry.old.is_some() || entry.new.is_some()));
@@ -181,7 +181,7 @@ impl Layer {
 
     /// Whether the command is known to have left this entry as it found it. If the real one is now
     /// different, that is not the draft's doing.
-    pub(super) fn is_mere_copy(&self, entry: &Entry) -> bool {
+    pub(super) fn is_mere_copy(&self, entry: &LayerEntry) -> bool {
         let Some(new) = entry.new.filter(|_| !entry.covered) else {
             return false;
         };

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::{Base, Depth, Entry, Layer};
+use super::{Base, Depth, Layer, LayerEntry};
 use crate::base::files::{Kind, Nanos, Node, now};
 use crate::base::os::fd::AsFd;
 use crate::base::os::fs::fgetxattr;
@@ -24,7 +24,7 @@ pub struct Settling {
 
 impl Layer {
     /// Brings the ledger up to date, and returns the entries.
-    pub fn settle(&mut self, settling: Settling) -> io::Result<Vec<Entry>> {
+    pub fn settle(&mut self, settling: Settling) -> io::Result<Vec<LayerEntry>> {
         if settling.run_began.is_some() {
             // The run may have changed any of them.
             self.ledger
@@ -79,7 +79,7 @@ impl Layer {
         Ok(())
     }
 
-    fn keep_unvisited(&self, entries: &[Entry], bases: &mut BTreeMap<PathBuf, Base>) {
+    fn keep_unvisited(&self, entries: &[LayerEntry], bases: &mut BTreeMap<PathBuf, Base>) {
         for skipped in entries
             .iter()
             .filter(|entry| entry.is_directory() && !entry.was_directory())
@@ -91,7 +91,7 @@ impl Layer {
     }
 
     /// Removes an upper entry that changes nothing, if it can go, and says whether it went.
-    fn drop_copy(&mut self, entry: &Entry, settling: Settling) -> bool {
+    fn drop_copy(&mut self, entry: &LayerEntry, settling: Settling) -> bool {
         if self.is_in_use {
             return false;
         }
@@ -126,7 +126,7 @@ impl Layer {
     }
 
     /// For each entry, whether the real one may have changed while the command ran.
-    fn disturbed(&self, entries: &[Entry], run: RangeInclusive<Nanos>) -> Vec<bool> {
+    fn disturbed(&self, entries: &[LayerEntry], run: RangeInclusive<Nanos>) -> Vec<bool> {
         let during = |time: Option<Nanos>| time.is_some_and(|time| run.contains(&time));
         // A file that the command only renamed was copied up too, and keeps its time.
         let replaced = entries
@@ -161,7 +161,7 @@ impl Layer {
     }
 
     /// Whether overlayfs made this entry from a real one.
-    fn was_copied_up(&self, entry: &Entry) -> bool {
+    fn was_copied_up(&self, entry: &LayerEntry) -> bool {
         let has_origin =
             |handle: &dyn AsFd| fgetxattr(handle, "user.overlay.origin", &mut [0; 0][..]).is_ok();
         self.seeded.contains_key(&entry.path)

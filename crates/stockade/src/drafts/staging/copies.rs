@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::MutexGuard;
 
 use stockade_policy::{Assurances, Guarantee, SandboxError};
 
@@ -48,7 +47,7 @@ impl Staging {
         placement: Placement,
         bounds: Bounds,
     ) -> Result<Copies, SandboxError> {
-        if let Some(copied) = &*self.copied() {
+        if let Some(copied) = &*lock(&self.copied) {
             copied.admit(view, placement)?;
         }
         if self.has_copies() {
@@ -75,7 +74,7 @@ impl Staging {
         let (trees, view) = (made?, view.clone());
         closed.map_err(|error| self.cannot_copy(&error))?;
         let paths = trees.paths.clone();
-        *self.copied() = Some(Copied { trees, view });
+        *lock(&self.copied) = Some(Copied { trees, view });
         Ok(paths)
     }
 
@@ -84,7 +83,7 @@ impl Staging {
         let failed = |error| self.cannot_copy(&error);
         let draft = self.named_draft().map(|_| self.draft_in_use());
         let draft = draft.transpose().map_err(failed)?;
-        let Some(Copied { trees, view }) = &mut *self.copied() else {
+        let Some(Copied { trees, view }) = &mut *lock(&self.copied) else {
             return Ok(Copies::default());
         };
         let placement = trees.paths.placement;
@@ -128,17 +127,17 @@ impl Staging {
             true => Survivors::Confined,
             false => Survivors::Unconfined,
         };
-        (self.copied().iter_mut()).for_each(|copied| copied.trees.allow_for(survivors));
+        (lock(&self.copied).iter_mut()).for_each(|copied| copied.trees.allow_for(survivors));
     }
 
     /// For a workspace that will not be used again, whose copy would only push others out.
     pub fn keep_no_copies(&self) {
-        (self.copied().iter_mut()).for_each(|copied| copied.trees.retire());
+        (lock(&self.copied).iter_mut()).for_each(|copied| copied.trees.retire());
     }
 
     /// Brings the upper directories up to date with the copies.
     pub(super) fn carry_copies(&self, activity: Activity) -> io::Result<()> {
-        let mut copied = self.copied();
+        let mut copied = lock(&self.copied);
         let real = |root: &Path| match self.tree_at(root).filter(|tree| tree.is_gone()) {
             Some(tree) => tree.real.try_clone(),
             None => Directory::open(root),
@@ -150,7 +149,7 @@ impl Staging {
     /// Carries the last changes over, and gives the copies up.
     pub(super) fn close_copies(&mut self, disk_full: bool) -> io::Result<()> {
         let carried = self.carry_copies(Activity::Idle);
-        let Some(mut copied) = self.copied().take() else {
+        let Some(mut copied) = lock(&self.copied).take() else {
             return carried;
         };
 
@@ -164,11 +163,7 @@ impl Staging {
     }
 
     pub(super) fn has_copies(&self) -> bool {
-        self.copied().is_some()
-    }
-
-    fn copied(&self) -> MutexGuard<'_, Option<Copied>> {
-        lock(&self.copied)
+        lock(&self.copied).is_some()
     }
 
     fn has_room(&self) -> io::Result<()> {

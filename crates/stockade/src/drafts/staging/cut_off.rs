@@ -1,23 +1,23 @@
-//! Unnamed drafts that came to the shelf uncounted, because their runs did not end in good order.
+//! Unnamed drafts that were stored uncounted, because their runs did not end in good order.
 
 use std::io;
 
 use crate::base::files::{Interruption, flush_changed, now};
 use crate::drafts::layer::Depth;
-use crate::drafts::store::{Holds, Shelf, StoredDraft};
+use crate::drafts::store::{DraftStore, Holds, StoredDraft};
 use crate::drafts::summary::Tally;
 
 /// Counts each, drops those that change nothing, and returns a sentence for each that is news.
-pub fn settle(shelf: &Shelf, interruption: &Interruption) -> Vec<String> {
-    let Ok(records) = shelf.records() else {
+pub fn settle(store: &DraftStore, interruption: &Interruption) -> Vec<String> {
+    let Ok(records) = store.records() else {
         return Vec::new();
     };
     let (mut notes, mut is_any_left) = (Vec::new(), false);
     for (name, record) in records {
-        if !record.is_ok_and(|record| !record.named) || !shelf.is_unsettled(&name) {
+        if !record.is_ok_and(|record| !record.named) || !store.is_unsettled(&name) {
             continue;
         }
-        let draft = StoredDraft::hold(shelf, &name).ok().flatten();
+        let draft = StoredDraft::hold(store, &name).ok().flatten();
         match draft.map(|draft| settle_one(draft, interruption)) {
             Some(Ok(note)) => notes.extend(note),
             // Whoever asks for the draft itself is told why.
@@ -25,7 +25,7 @@ pub fn settle(shelf: &Shelf, interruption: &Interruption) -> Vec<String> {
         }
     }
     if !is_any_left {
-        shelf.flag_unsettled(false);
+        store.flag_unsettled(false);
     }
     notes
 }

@@ -9,7 +9,7 @@ use super::{Destination, Staging, TreeLayer, cut_off};
 use crate::base::files::{flush_changed, now, remove_all};
 use crate::base::text::some_of;
 use crate::drafts::layer::{Layer, WORK, layer_directory};
-use crate::drafts::store::{Holds, Shelf, StoredDraft, UNNAMED_DRAFTS_KEPT};
+use crate::drafts::store::{DraftStore, Holds, StoredDraft, UNNAMED_DRAFTS_KEPT};
 
 impl Staging {
     /// Call it once every process has ended. The command has run by then, so trouble with its
@@ -40,9 +40,9 @@ impl Staging {
             self.postpone(&mut changes, &obstacle);
         }
         self.destination = Destination::Nowhere;
-        if let Some(shelf) = self.shelf.as_ref().filter(|it| it.may_hold_unsettled()) {
+        if let Some(store) = self.store.as_ref().filter(|it| it.may_hold_unsettled()) {
             self.notes
-                .extend(cut_off::settle(shelf, &self.interruption));
+                .extend(cut_off::settle(store, &self.interruption));
         }
         changes.notes.append(&mut self.notes);
         Ok(changes)
@@ -70,8 +70,8 @@ impl Staging {
             (Destination::Nowhere, _) => {}
             (Destination::Unnamed(_), _) if changes.total() == 0 => {}
             (_, Some(layer)) => return Err(Obstacle::Gone(layer.root.clone())),
-            (Destination::Unnamed(shelf), None) => {
-                self.shelve(&shelf.clone(), layers, Holds::of(changes))?;
+            (Destination::Unnamed(store), None) => {
+                self.store_run(&store.clone(), layers, Holds::of(changes))?;
                 changes.draft = Some(self.run.id.clone());
             }
             (Destination::Named { draft, .. }, None) => {
@@ -83,7 +83,7 @@ impl Staging {
     }
 
     /// Makes a draft of the run's own directory.
-    fn shelve(&mut self, shelf: &Shelf, layers: &[Layer], holds: Holds) -> io::Result<()> {
+    fn store_run(&mut self, store: &DraftStore, layers: &[Layer], holds: Holds) -> io::Result<()> {
         for layer in layers {
             let directory = layer_directory(&self.run.path, &layer.root);
             remove_all(&directory.join(WORK))?;
@@ -94,8 +94,8 @@ impl Staging {
         flush_changed(&self.run.path, self.record.began)?;
         (self.record.finished, self.record.holds) = (now(), holds);
         self.record.write(&self.run.path)?;
-        shelf.put(&self.run.path, &self.run.id)?;
-        let removed = shelf.trim(holds);
+        store.put(&self.run.path, &self.run.id)?;
+        let removed = store.trim(holds);
         if holds == Holds::Edits && !removed.is_empty() {
             self.notes.push(format!(
                 "removed draft {}: only the newest {UNNAMED_DRAFTS_KEPT} unnamed drafts are kept, so use --draft NAME for one that should last",

@@ -30,7 +30,7 @@ use stockade_policy::{Keep, PlacedFile, SandboxError};
 
 use super::apply::recover;
 use super::layer::{UPPER, WORK, layer_directory};
-use super::store::{FORMAT, Holds, Record, RunDirectory, Shelf, StoredDraft, sweep};
+use super::store::{DraftStore, FORMAT, Holds, Record, RunDirectory, StoredDraft, sweep};
 use crate::base::files::{
     Directory, Interruption, Node, failed, make_directory, now, permissions, remove_all,
     set_modified,
@@ -62,7 +62,7 @@ pub struct Staging {
     reserve: Reserve,
     record: Record,
     copied: Mutex<Option<copies::Copied>>,
-    shelf: Option<Shelf>,
+    store: Option<DraftStore>,
     destination: Destination,
     interruption: Interruption,
     trees: Vec<TreeLayer>,
@@ -76,7 +76,7 @@ pub struct Staging {
 
 enum Destination {
     Nowhere,
-    Unnamed(Shelf),
+    Unnamed(DraftStore),
     Named {
         draft: Box<StoredDraft>,
         is_new: bool,
@@ -93,8 +93,8 @@ struct TreeLayer {
 
 impl Staging {
     pub fn begin(places: &Places, request: &StagingRequest) -> Result<Staging, SandboxError> {
-        let shelf = (request.workspace.as_ref()).map(|it| Shelf::of(&places.state, it));
-        if let (Keep::Named(name), true) = (&request.keep, shelf.is_none() || request.in_place) {
+        let store = (request.workspace.as_ref()).map(|it| DraftStore::of(&places.state, it));
+        if let (Keep::Named(name), true) = (&request.keep, store.is_none() || request.in_place) {
             return Err(SandboxError::invalid_args(
                 format!("keep draft {name}"),
                 "this run has no copy of a workspace to write to",
@@ -103,7 +103,7 @@ impl Staging {
         }
         places.ensure_state()?;
         let swept = sweep(&places.state);
-        let recovered = shelf.as_ref().map(recover).transpose()?.flatten();
+        let recovered = store.as_ref().map(recover).transpose()?.flatten();
         let notes = recovered.iter().map(ToString::to_string).collect();
         let run =
             RunDirectory::create(&places.state).map_err(|error| places.unusable_state(&error))?;
@@ -125,7 +125,7 @@ impl Staging {
             places: places.clone(),
             reserve: Reserve::on(&run),
             copied: Mutex::default(),
-            shelf: shelf.clone(),
+            store: store.clone(),
             destination: Destination::Nowhere,
             interruption: Interruption::default(),
             trees: Vec::new(),
@@ -141,16 +141,16 @@ impl Staging {
         if !request.files.is_empty() {
             staging.heed(request.cancellation.as_ref());
         }
-        match (&request.keep, shelf) {
-            (Keep::Unnamed, Some(shelf)) => staging.destination = Destination::Unnamed(shelf),
-            (Keep::Named(name), Some(shelf)) => staging.start_from(&shelf, name)?,
+        match (&request.keep, store) {
+            (Keep::Unnamed, Some(store)) => staging.destination = Destination::Unnamed(store),
+            (Keep::Named(name), Some(store)) => staging.start_from(&store, name)?,
             _ => {}
         }
         Ok(staging)
     }
 
-    fn start_from(&mut self, shelf: &Shelf, name: &str) -> Result<(), SandboxError> {
-        let (mut draft, is_new) = named::hold_or_create(shelf, name, &self.run, &self.record)?;
+    fn start_from(&mut self, store: &DraftStore, name: &str) -> Result<(), SandboxError> {
+        let (mut draft, is_new) = named::hold_or_create(store, name, &self.run, &self.record)?;
         self.notes.extend(named::resume(&mut draft, &self.record)?);
         self.destination = Destination::Named {
             draft: Box::new(draft),
@@ -196,7 +196,7 @@ impl Staging {
 
     /// Leaves the record with which a later command can make a draft of this run's directory.
     fn provide_for_a_kill(&mut self) -> io::Result<()> {
-        // A rehearsal and a sandbox that waits for its command have nothing to lose.
+        // A dry run and a sandbox that waits for its command have nothing to lose.
         let has_command = self.record.command.iter().any(|word| !word.is_empty());
         if !has_command || !matches!(self.destination, Destination::Unnamed(_)) {
             return Ok(());

@@ -7,28 +7,28 @@ use stockade_policy::SandboxError;
 
 use crate::base::files::{Kind, Tree, about, failed, make_directory};
 use crate::drafts::layer::{Depth, UPPER, layer_directory};
-use crate::drafts::store::{Holds, Record, RunDirectory, Shelf, StoredDraft};
+use crate::drafts::store::{DraftStore, Holds, Record, RunDirectory, StoredDraft};
 
 /// Locks the draft, making it first if it is new, and says whether it was.
 pub fn hold_or_create(
-    shelf: &Shelf,
+    store: &DraftStore,
     name: &str,
     run: &RunDirectory,
     record: &Record,
 ) -> Result<(StoredDraft, bool), SandboxError> {
-    if let Some(draft) = StoredDraft::hold(shelf, name)? {
+    if let Some(draft) = StoredDraft::hold(store, name)? {
         return Ok((draft, false));
     }
     let fresh = run.path.join("new");
     let made = make_directory(&fresh)
         .and_then(|_| record.write(&fresh))
-        .and_then(|()| shelf.put(&fresh, name));
+        .and_then(|()| store.put(&fresh, name));
     // Another run may have made it meanwhile, and then this one is refused or follows on.
-    match StoredDraft::hold(shelf, name)? {
+    match StoredDraft::hold(store, name)? {
         Some(draft) => Ok((draft, made.is_ok())),
         None => {
             let error = (made.err()).unwrap_or(io::Error::other("it was removed at once"));
-            let (action, error) = (format!("make draft {name}"), about(&shelf.directory, error));
+            let (action, error) = (format!("make draft {name}"), about(&store.directory, error));
             Err(failed(action, &error, "try again, or choose another name"))
         }
     }

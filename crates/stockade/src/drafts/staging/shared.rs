@@ -27,17 +27,13 @@ struct InUse {
 impl SharedDraft {
     /// Keeps runs from starting or ending while `act` has the draft, which is given if it is in use.
     pub fn between_starts<T>(&self, act: impl FnOnce(Option<&Staging>) -> T) -> T {
-        act(self.state().as_ref().map(|in_use| &in_use.staging))
+        act(lock(&self.0).as_ref().map(|in_use| &in_use.staging))
     }
 
-    /// Runs start one at a time, each holding this until its sandbox stands.
-    pub fn turn(self: &Arc<Self>) -> Turn<'_> {
-        let state = self.state();
-        Turn { draft: self, state }
-    }
-
-    fn state(&self) -> MutexGuard<'_, Option<InUse>> {
-        lock(&self.0)
+    /// Runs start one at a time, each holding this until its sandbox is set up.
+    pub fn guard(self: &Arc<Self>) -> DraftGuard<'_> {
+        let state = lock(&self.0);
+        DraftGuard { draft: self, state }
     }
 }
 
@@ -47,12 +43,12 @@ impl fmt::Debug for SharedDraft {
     }
 }
 
-pub struct Turn<'a> {
+pub struct DraftGuard<'a> {
     draft: &'a Arc<SharedDraft>,
     state: MutexGuard<'a, Option<InUse>>,
 }
 
-impl Turn<'_> {
+impl DraftGuard<'_> {
     /// The draft, for one attempt at a set-up.
     pub fn staging_and_attachment(
         &mut self,
@@ -88,7 +84,7 @@ impl Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for DraftGuard<'_> {
     fn drop(&mut self) {
         self.state.take_if(|in_use| in_use.runs == 0);
     }
@@ -112,7 +108,7 @@ impl Share {
 
     fn leave<T>(&mut self, then: impl FnOnce(&mut Option<InUse>) -> T) -> Option<T> {
         let draft = self.0.take()?;
-        let mut state = draft.state();
+        let mut state = lock(&draft.0);
         state.iter_mut().for_each(|in_use| in_use.runs -= 1);
         Some(then(&mut state))
     }

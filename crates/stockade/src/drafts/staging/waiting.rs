@@ -9,14 +9,14 @@ use super::{Staging, TreeLayer, unmapped};
 use crate::base::files::{Directory, Node, now, set_modified};
 use crate::drafts::apply::recover;
 use crate::drafts::layer::UPPER;
-use crate::drafts::store::Shelf;
+use crate::drafts::store::DraftStore;
 
 impl Staging {
     /// Counts the run from now, so that what the host did meanwhile is no conflict. Returns whether
     /// the layers are as new ones would be.
     pub fn begin_again(&mut self, command: Vec<String>) -> bool {
         let workspace = &self.record.workspace;
-        let Ok(recovered) = recover(&Shelf::of(&self.places.state, workspace)) else {
+        let Ok(recovered) = recover(&DraftStore::of(&self.places.state, workspace)) else {
             return false;
         };
         self.notes.extend(recovered.iter().map(ToString::to_string));

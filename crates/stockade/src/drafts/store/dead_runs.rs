@@ -4,10 +4,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::draft_store::RUNNING;
 use super::record::Fault;
 use super::runs::RUNS;
-use super::shelf::RUNNING;
-use super::{CACHE_PREFIX, Record, Shelf};
+use super::{CACHE_PREFIX, DraftStore, Record};
 use crate::base::files::{Lock, make_directory, names_in, remove_all};
 use crate::drafts::copied::CopiedTrees;
 use crate::drafts::layer::{UPPER, WORK, layer_directory};
@@ -15,7 +15,7 @@ use crate::drafts::layer::{UPPER, WORK, layer_directory};
 /// Makes drafts of what dead runs wrote, removes the rest, and returns their ids.
 pub fn sweep(state: &Path) -> Vec<String> {
     let remove = |(id, path, _lock): (String, PathBuf, Lock)| {
-        shelve(state, &id, &path).ok()?;
+        store_run(state, &id, &path).ok()?;
         // The dead run's monitor may be removing a part of it at the same time.
         (0..3).find_map(|_| remove_all(&path).ok())?;
         Some(id)
@@ -24,9 +24,9 @@ pub fn sweep(state: &Path) -> Vec<String> {
 }
 
 /// The first half alone. The directories stay, for a run that will remove their cgroups too.
-pub fn shelve_dead_runs(state: &Path) {
+pub fn store_dead_runs(state: &Path) {
     for (id, path, _lock) in dead_runs(state) {
-        let _ = shelve(state, &id, &path);
+        let _ = store_run(state, &id, &path);
     }
 }
 
@@ -44,7 +44,7 @@ fn dead_runs(state: &Path) -> impl Iterator<Item = (String, PathBuf, Lock)> {
 
 /// Leaves nothing in `run` that is worth keeping, or fails. The draft is not settled here: that is
 /// for a command in its own workspace, which can tell the user.
-fn shelve(state: &Path, id: &str, run: &Path) -> io::Result<()> {
+fn store_run(state: &Path, id: &str, run: &Path) -> io::Result<()> {
     let mut record = match Record::load(run) {
         Ok(record) => record,
         // The run was to keep nothing, or had yet to start.
@@ -78,9 +78,9 @@ fn shelve(state: &Path, id: &str, run: &Path) -> io::Result<()> {
     }
     // An empty mark needs no room on the disk, and stands for when the record says the run began.
     fs::File::create(run.join(RUNNING))?;
-    let shelf = Shelf::of(state, &record.workspace);
-    shelf.put(run, id)?;
-    shelf.flag_unsettled(true);
+    let store = DraftStore::of(state, &record.workspace);
+    store.put(run, id)?;
+    store.flag_unsettled(true);
     make_directory(run).map(drop)
 }
 

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::shelf::RUNNING;
-use super::{Record, Shelf};
+use super::draft_store::RUNNING;
+use super::{DraftStore, Record};
 use crate::base::files::{Interruption, Lock, Nanos, about, failed, names_in, remove_all};
 use crate::drafts::copied::{CopiedTrees, tidy_copies};
-use crate::drafts::layer::{Depth, Entry, Layer, Ledger, Settling, TREE_PREFIX, layer_directory};
+use crate::drafts::layer::{
+    Depth, Layer, LayerEntry, Ledger, Settling, TREE_PREFIX, layer_directory,
+};
 
 /// A draft that is locked for as long as this value lives.
 #[derive(Debug)]
@@ -19,7 +21,7 @@ pub struct StoredDraft {
     pub directory: PathBuf,
     pub record: Record,
     pub interruption: Interruption,
-    shelf: Shelf,
+    store: DraftStore,
     lock: Lock,
     /// Since when commands have been writing to it, if they still are.
     in_use: Option<Nanos>,
@@ -27,25 +29,25 @@ pub struct StoredDraft {
 
 impl StoredDraft {
     /// Opens a draft to change it. None if there is no such draft.
-    pub fn hold(shelf: &Shelf, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
-        StoredDraft::open(shelf, name, Lock::exclusive)
+    pub fn hold(store: &DraftStore, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
+        StoredDraft::open(store, name, Lock::exclusive)
     }
 
     /// Opens a draft to look at it, which others may do at the same time.
-    pub fn view(shelf: &Shelf, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
-        match shelf.place_of(name)?.join(RUNNING).exists() {
-            true => StoredDraft::hold(shelf, name),
-            false => StoredDraft::open(shelf, name, Lock::shared),
+    pub fn view(store: &DraftStore, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
+        match store.place_of(name)?.join(RUNNING).exists() {
+            true => StoredDraft::hold(store, name),
+            false => StoredDraft::open(store, name, Lock::shared),
         }
     }
 
     fn open(
-        shelf: &Shelf,
+        store: &DraftStore,
         name: &str,
         lock: fn(&Path) -> io::Result<Option<Lock>>,
     ) -> Result<Option<StoredDraft>, SandboxError> {
-        let directory = shelf.place_of(name)?;
-        let Some(lock) = shelf.lock_draft(name, lock)? else {
+        let directory = store.place_of(name)?;
+        let Some(lock) = store.lock_draft(name, lock)? else {
             return Ok(None);
         };
         Ok(Record::read(&directory, name)?.map(|record| StoredDraft {
@@ -53,7 +55,7 @@ impl StoredDraft {
             directory,
             record,
             interruption: Interruption::default(),
-            shelf: shelf.clone(),
+            store: store.clone(),
             lock,
             in_use: None,
         }))
@@ -66,7 +68,7 @@ impl StoredDraft {
             directory: self.directory.clone(),
             record: self.record.clone(),
             interruption: Interruption::default(),
-            shelf: self.shelf.clone(),
+            store: self.store.clone(),
             lock: Lock::none(&self.directory)?,
             in_use: Some(began),
         })
@@ -94,7 +96,7 @@ impl StoredDraft {
         layer: &mut Layer,
         run_began: Option<Nanos>,
         depth: Depth,
-    ) -> io::Result<Vec<Entry>> {
+    ) -> io::Result<Vec<LayerEntry>> {
         let keep_times = self.record.named;
         let settled = layer.settle(Settling {
             run_began,
@@ -137,7 +139,7 @@ impl StoredDraft {
         let Some(began) = self.unsettled_since()? else {
             return Ok(false);
         };
-        CopiedTrees::rescue(&self.shelf.state, &self.directory, began)?;
+        CopiedTrees::rescue(&self.store.state, &self.directory, began)?;
         for root in &self.record.roots {
             self.settle(&mut self.layer(root)?, Some(began), Depth::Everything)?;
         }
@@ -145,9 +147,9 @@ impl StoredDraft {
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        self.shelf.remove(&self.name, &self.lock)?;
+        self.store.remove(&self.name, &self.lock)?;
         if self.record.named {
-            tidy_copies(&self.shelf.state);
+            tidy_copies(&self.store.state);
         }
         Ok(())
     }

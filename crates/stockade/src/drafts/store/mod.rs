@@ -2,17 +2,17 @@
 
 mod dead_runs;
 mod draft;
+mod draft_store;
 mod lending;
 #[cfg(target_os = "linux")]
 mod monitor;
 mod record;
 mod runs;
-mod shelf;
 
-pub use dead_runs::{shelve_dead_runs, sweep};
+pub use dead_runs::{store_dead_runs, sweep};
 pub use draft::StoredDraft;
+pub use draft_store::{DraftStore, UNNAMED_DRAFTS_KEPT};
 pub use record::{FORMAT, Holds, Record};
 pub use runs::RunDirectory;
-pub use shelf::{Shelf, UNNAMED_DRAFTS_KEPT};
 
 pub const CACHE_PREFIX: &str = "cache-";

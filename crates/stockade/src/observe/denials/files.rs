@@ -118,7 +118,7 @@ impl Judge<'_> {
         }
     }
 
-    /// The command sees the host's own paths, and a wall answers "permission denied" where the
+    /// The command sees the host's own paths, and the sandbox answers "permission denied" where the
     /// caller would have been allowed. What exists is no secret there.
     fn without_mounts(
         &self,

@@ -16,7 +16,7 @@ use crate::base::files::{Tree, read_small};
 use crate::base::git::{common_directory, git_directory};
 use crate::base::os::slashed;
 use crate::drafts::git_index::Index;
-use crate::drafts::layer::{Entry, Layer, beneath};
+use crate::drafts::layer::{Layer, LayerEntry, beneath};
 use rule_file::RuleFile;
 
 const GITIGNORE: &str = ".gitignore";
@@ -33,15 +33,15 @@ struct Rules {
     outer: Option<Rc<Rules>>,
 }
 
-/// Where an entry stands, and the rules for what is beneath it.
+/// Whether an entry is ignored, and the rules for what is beneath it.
 #[derive(Clone, Default)]
-struct Standing {
+struct IgnoreState {
     is_ignored: bool,
     rules: Option<Rc<Rules>>,
 }
 
-impl Standing {
-    fn with(mut self, directory: &Path, text: &[u8]) -> Standing {
+impl IgnoreState {
+    fn with(mut self, directory: &Path, text: &[u8]) -> IgnoreState {
         if text.is_empty() || self.is_ignored {
             return self;
         }
@@ -54,10 +54,10 @@ impl Standing {
         self
     }
 
-    fn of_child(&self, path: &Path, is_directory: bool) -> Standing {
+    fn of_child(&self, path: &Path, is_directory: bool) -> IgnoreState {
         let files = std::iter::successors(self.rules.as_deref(), |rules| rules.outer.as_deref());
         let mut verdicts = files.filter_map(|rules| rules.own.ignores(path, is_directory));
-        Standing {
+        IgnoreState {
             is_ignored: self.is_ignored || verdicts.next() == Some(true),
             rules: self.rules.clone(),
         }
@@ -72,7 +72,7 @@ fn rules_in(tree: &Tree, directory: &Path, most: u64) -> Option<Vec<u8>> {
     Some(rules.flatten().unwrap_or_default())
 }
 
-pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
+pub fn mark(layer: &Layer, entries: &[LayerEntry], classes: &mut [Class]) {
     let (mut ignored, work_trees) = by_rules(layer, entries, classes);
     for top in work_trees {
         let within = beneath(entries, &entries[top].path);
@@ -96,17 +96,17 @@ pub fn mark(layer: &Layer, entries: &[Entry], classes: &mut [Class]) {
 }
 
 /// Also returns the positions of the root, and of the submodules and other repositories in it.
-fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, Vec<usize>) {
+fn by_rules(layer: &Layer, entries: &[LayerEntry], classes: &[Class]) -> (Vec<bool>, Vec<usize>) {
     let global = gitconfig_excludes_path().and_then(|path| std::fs::read(path).ok());
     let global = global.unwrap_or_default();
     // No rule from above a repository applies in it.
     let outermost = |top: &Path| {
         let local = read_small(&common_directory(&layer.root.join(top)).join("info/exclude"));
-        (Standing::default().with(top, &global)).with(top, &local.unwrap_or_default())
+        (IgnoreState::default().with(top, &global)).with(top, &local.unwrap_or_default())
     };
     let mut work_trees = Vec::new();
-    // For each directory above the current entry: its position, and its real and drafted standings.
-    let mut above: Vec<(usize, Standing, Standing)> = Vec::new();
+    // For each directory above the current entry: its position, and its real and drafted states.
+    let mut above: Vec<(usize, IgnoreState, IgnoreState)> = Vec::new();
     let mut ignored = vec![false; entries.len()];
     let mut budget = DRAFTED_RULES;
     for (position, entry) in entries.iter().enumerate() {
@@ -120,16 +120,16 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, 
         {}
         let is_new_rule = entry.path.ends_with(GITIGNORE) && entries[entry.parent].was_directory();
         let answers_to_real = entry.old.is_some() || is_new_rule;
-        let real = |above: &Standing| {
+        let real = |above: &IgnoreState| {
             let is_directory = entry.was_directory() || entry.old.is_none() && entry.is_directory();
             above.of_child(&entry.path, is_directory)
         };
-        let drafted = |above: &Standing| above.of_child(&entry.path, entry.is_directory());
+        let drafted = |above: &IgnoreState| above.of_child(&entry.path, entry.is_directory());
         let (real, drafted) = match above.last() {
             None => Default::default(),
             Some((_, old, new)) if entry.holds_changes => (real(old), drafted(new)),
-            Some((_, old, _)) if answers_to_real => (real(old), Standing::default()),
-            Some((_, _, new)) => (Standing::default(), drafted(new)),
+            Some((_, old, _)) if answers_to_real => (real(old), IgnoreState::default()),
+            Some((_, _, new)) => (IgnoreState::default(), drafted(new)),
         };
         if let Some(git) = classes[position].git_directory {
             ignored[position] = git > 0 && ignored[entries[git].parent];
@@ -171,13 +171,13 @@ fn by_rules(layer: &Layer, entries: &[Entry], classes: &[Class]) -> (Vec<bool>, 
 
 /// No rule applies to a file that git tracks, in the real index or in the draft's. `entries` are
 /// those of one work tree, starting with its top.
-fn spare_tracked(layer: &Layer, entries: &[Entry], ignored: &mut [bool]) {
+fn spare_tracked(layer: &Layer, entries: &[LayerEntry], ignored: &mut [bool]) {
     let Some(top) = entries.first().map(|top| &top.path) else {
         return;
     };
     let drafted_index = top.join(".git").join("index");
     let is_staged_anew = (entries.iter()).any(|entry| entry.differs && entry.path == drafted_index);
-    let may_be_tracked = |(position, entry): &(usize, &Entry)| {
+    let may_be_tracked = |(position, entry): &(usize, &LayerEntry)| {
         ignored[*position] && entry.differs && (entry.old.is_some() || is_staged_anew)
     };
     let candidates = entries.iter().enumerate().filter(may_be_tracked);

@@ -32,15 +32,15 @@ const ORPHANS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
 pub type Listed = (String, Result<Record, SandboxError>);
 
 #[derive(Clone, Debug)]
-pub struct Shelf {
+pub struct DraftStore {
     pub state: PathBuf,
     pub workspace: PathBuf,
     pub directory: PathBuf,
 }
 
-impl Shelf {
-    pub fn of(state: &Path, workspace: &Path) -> Shelf {
-        Shelf {
+impl DraftStore {
+    pub fn of(state: &Path, workspace: &Path) -> DraftStore {
+        DraftStore {
             state: state.to_owned(),
             workspace: workspace.to_owned(),
             directory: state.join(DRAFTS).join(key_of(workspace)),
@@ -141,7 +141,7 @@ impl Shelf {
         Ok(records)
     }
 
-    /// Moves a finished draft on to the shelf. It fails if the name is taken.
+    /// Moves a finished draft into the store. It fails if the name is taken.
     pub fn put(&self, draft: &Path, name: &str) -> io::Result<()> {
         if !self.directory.exists() {
             self.remove_orphans();
@@ -151,7 +151,7 @@ impl Shelf {
         flush_directory(&self.directory)
     }
 
-    /// Takes a draft off the shelf in one step, and then removes its files.
+    /// Takes a draft out of the store in one step, and then removes its files.
     pub fn remove(&self, name: &str, _held: &Lock) -> io::Result<()> {
         let place = self.directory.join(name);
         match RunDirectory::create(&self.state) {
@@ -188,7 +188,7 @@ impl Shelf {
     fn remove_orphans(&self) {
         let is_old = |path: &PathBuf| is_older_than(path, ORPHANS_KEPT);
         for directory in children(&self.state.join(DRAFTS)).filter(is_old) {
-            let other = Shelf {
+            let other = DraftStore {
                 directory,
                 ..self.clone()
             };
