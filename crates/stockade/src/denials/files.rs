@@ -265,7 +265,8 @@ impl Judge<'_> {
         let top = base.join(path.strip_prefix(base).ok()?.iter().next()?);
         let is_public = !base.starts_with(&self.view.home);
         let is_absent = is_public && top.symlink_metadata().is_err();
-        if complaint.cause == Cause::ReadOnly && is_absent {
+        let needs_it = complaint.path.ends_with('/') && !self.command.contains("mkdir");
+        if complaint.cause == Cause::ReadOnly && is_absent && !needs_it {
             let recovery = format!(
                 "make {} on the host, and grant it with --write",
                 top.display()

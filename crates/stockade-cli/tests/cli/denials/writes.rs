@@ -63,7 +63,7 @@ fn landlock_is_not_offered_a_directory_that_it_would_refuse(world: &World) {
     let (parent, tree) = (world.in_home("work"), world.in_home("work/app"));
     let options = [&BACKENDS[1][..], &["--workspace", &tree]].concat();
     let with = |more: [&str; 2], line| world.sh(&[&options, &more[..]].concat(), line);
-    with(["--write", &parent], "true").fails();
+    with(["--write", &parent], "true").exits(125);
 
     let refused = world.result(&options, "mv draft ../draft");
     let (denial, file) = (result::denial(&refused, "write"), parent + "/draft");
