@@ -74,12 +74,21 @@ impl Changes {
     pub fn edits(&self) -> Option<String> {
         let all = [self.added, self.modified, self.deleted].into_iter();
         let edits = (all.zip(self.ignored_by_kind)).map(|(all, other)| all.saturating_sub(other));
-        let edits: Vec<_> = (edits.zip(["added", "modified", "deleted"]))
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, kind)| format!("{count} {kind}"))
-            .collect();
-        (!edits.is_empty()).then(|| edits.join(", "))
+        in_words(edits)
     }
+
+    /// The same for all of them.
+    #[doc(hidden)]
+    pub fn counts(&self) -> String {
+        in_words([self.added, self.modified, self.deleted]).unwrap_or("no changes".into())
+    }
+}
+
+fn in_words(counts: impl IntoIterator<Item = u64>) -> Option<String> {
+    let all = counts.into_iter().zip(["added", "modified", "deleted"]);
+    let some = all.filter(|(count, _)| *count > 0);
+    let words = Vec::from_iter(some.map(|(count, kind)| format!("{count} {kind}")));
+    (!words.is_empty()).then(|| words.join(", "))
 }
 
 /// One changed entry.

@@ -7,7 +7,6 @@ use stockade_policy::{Assurances, Changes, Outcome, SandboxError, Status};
 use super::jobs::{Ending, Job};
 use super::output::Excerpt;
 use super::{ExecTool, FailureClass, Reply, Writes};
-use crate::drafts::counts;
 
 const PATHS_NAMED: usize = 10;
 
@@ -178,5 +177,5 @@ pub(super) fn summary(changes: &Changes) -> String {
     if changes.total() > paths.len() as u64 {
         paths.push("…".into());
     }
-    format!("{} ({})", counts(changes), paths.join(", "))
+    format!("{} ({})", changes.counts(), paths.join(", "))
 }

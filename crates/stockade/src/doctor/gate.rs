@@ -13,7 +13,7 @@ use stockade_policy::{Backend, Guarantee, SandboxError};
 
 use super::diagnosis::{Axis, Fate};
 use super::examiner::{Examinee, Examiner};
-use crate::base::files::{read_json, write_json};
+use crate::base::files::read_json;
 use crate::base::places::{Places, make_private};
 use crate::base::sync::lock;
 
@@ -100,7 +100,7 @@ impl Record {
     fn save(&self, backend: Backend) -> io::Result<()> {
         let path = path(backend)?;
         path.parent().map(make_private).transpose()?;
-        write_json(&path, self)
+        stockade_sys::files::replace(&path, &serde_json::to_vec(self)?)
     }
 }
 

@@ -32,4 +32,3 @@ pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;
 pub use store::UNNAMED_DRAFTS_KEPT;
-pub(crate) use summary::counts;

@@ -26,21 +26,6 @@ pub fn shown_path(workspace: &Path, path: &Path) -> PathBuf {
     }
 }
 
-/// Such as "2 added, 1 deleted".
-pub fn counts(changes: &Changes) -> String {
-    let all = [
-        (changes.added, "added"),
-        (changes.modified, "modified"),
-        (changes.deleted, "deleted"),
-    ];
-    let some = all.iter().filter(|(count, _)| *count > 0);
-    let some = Vec::from_iter(some.map(|(count, kind)| format!("{count} {kind}")));
-    if some.is_empty() {
-        return "no changes".into();
-    }
-    some.join(", ")
-}
-
 pub struct Tally<'a> {
     workspace: &'a Path,
     began: Nanos,

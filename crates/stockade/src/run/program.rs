@@ -7,8 +7,8 @@ use stockade_policy::{Arm, Assurances, Outcome, SandboxError, Status, shell_word
 
 use crate::backends::contract::{Program, Request};
 use crate::base::os::RealPath;
-use crate::base::os::fs::{Access, access};
 use crate::base::os::io::Errno;
+use crate::base::paths::is_program;
 use crate::base::resolve::resolve;
 use crate::observe::denials::flags_to_read;
 use crate::request::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES, is_path};
@@ -90,8 +90,7 @@ impl Program {
         is_seen: impl Fn(&Path) -> bool,
     ) -> Option<()> {
         let is_usable = |path: &PathBuf| {
-            let is_file = |real: PathBuf| real.is_file() && is_seen(&real);
-            path.is_absolute() && is_executable(path) && path.real_path().is_ok_and(is_file)
+            path.is_absolute() && is_program(path) && path.real_path().is_ok_and(|it| is_seen(&it))
         };
         self.directory.extend(command.get_current_dir());
         let name = match command.arm {
@@ -144,7 +143,7 @@ impl Program {
     fn is_out_of_view(&self, view: &View) -> bool {
         match self.on_host().find(|path| view.shows(path)) {
             Some(script) => !flags_to_read(view, &script).is_empty(),
-            None => !self.is_path() || self.on_host().any(|path| is_executable(&path)),
+            None => !self.is_path() || self.on_host().any(|path| is_program(&path)),
         }
     }
 
@@ -194,8 +193,4 @@ impl Program {
             ),
         }
     }
-}
-
-fn is_executable(path: &Path) -> bool {
-    access(path, Access::EXEC_OK).is_ok()
 }

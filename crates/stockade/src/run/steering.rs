@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(1);
 /// How long a run's processes have between `SIGTERM` and `SIGKILL`. They get it where a lock file
 /// that they left would be in a later command's way.
 pub(super) fn grace(view: &View, grant: &GrantSet) -> Duration {
-    let writes_in_place = (view.entries.iter()).any(|(_, entry)| *entry == Entry::Write);
+    let writes_in_place = view.paths_with(Entry::Write).next().is_some();
     match writes_in_place || matches!(grant.keep, Keep::Named(_)) {
         true => GRACE,
         false => Duration::ZERO,

@@ -7,7 +7,6 @@ use serde::Serialize;
 use stockade_policy::{Changes, SCHEMA, printable};
 
 use crate::base::text::some_of;
-use crate::drafts::summary::counts;
 
 /// Which changes to apply. The default is the newest unnamed draft, less what needs asking for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -114,7 +113,7 @@ impl fmt::Display for Applied {
         match self.changes.total() {
             _ if self.resumed => write!(f, "finished the interrupted apply of draft {draft}"),
             0 => write!(f, "applied nothing from draft {draft}"),
-            _ => write!(f, "applied draft {draft}: {}", counts(&self.changes)),
+            _ => write!(f, "applied draft {draft}: {}", self.changes.counts()),
         }?;
         match self.dropped {
             0 => Ok(()),

@@ -7,7 +7,6 @@ use stockade_policy::{ChangeKind, printable};
 use super::patch::{GREEN, RED, YELLOW};
 use super::{Diff, DiffStyle, FoldReason, GitChanges, quote};
 use crate::base::text::some_of;
-use crate::drafts::summary::counts;
 
 const WIDEST_COLUMN: usize = 60;
 
@@ -42,7 +41,7 @@ impl Diff {
             writeln!(out, "{letter} {name:width$} | {size}")?;
         }
         self.write_remarks(out, style, Vec::new())?;
-        writeln!(out, "draft {}: {}", self.draft(), counts(&self.totals))
+        writeln!(out, "draft {}: {}", self.draft(), self.totals.counts())
     }
 
     pub(super) fn write_remarks(
@@ -61,7 +60,7 @@ impl Diff {
                 FoldReason::Git => "git internals",
             };
             let paths = printable(&some_of(fold.paths.iter()));
-            remarks.push(format!("{what}: {} in {paths}", counts(&fold.changes)));
+            remarks.push(format!("{what}: {} in {paths}", fold.changes.counts()));
         }
         let names = |paths: &[std::path::PathBuf]| -> Vec<_> {
             paths.iter().map(|path| quote::name("", path)).collect()

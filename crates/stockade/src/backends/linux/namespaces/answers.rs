@@ -70,17 +70,10 @@ fn user_for_root(view: &View) -> Assurance {
         .iter()
         .filter(|(_, entry)| entry.shows_host() && **entry != Entry::System);
     let in_system = mapped.map(|(path, _)| path).filter(|path| is_system(path));
-    let held = except(
-        held,
-        in_system,
-        "files in it that only their owner may read can be read",
-    );
-    let in_place = view
-        .entries
-        .iter()
-        .filter(|(_, entry)| **entry == Entry::Write);
+    let why = "files in it that only their owner may read can be read";
+    let held = except(held, in_system, why);
     let why = "it is written with its owner's rights, set-id programs in it included";
-    except(held, in_place.map(|(path, _)| path), why)
+    except(held, view.paths_with(Entry::Write), why)
 }
 
 fn network(inputs: &Inputs<'_>) -> Assurance {

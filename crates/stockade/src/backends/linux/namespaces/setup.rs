@@ -51,18 +51,21 @@ struct Way {
 }
 
 impl Way {
+    fn attempt(self, is_retry: bool) -> Box<Namespaces> {
+        Box::new(Namespaces {
+            way: self,
+            is_retry,
+            client: None,
+        })
+    }
+
     fn after(&self, failure: Failure<Purpose>) -> SetupError {
         let mut way = self.clone();
         let downgraded = match failure {
             Failure::Step(purpose, errno) => way.fallbacks.downgrade(&purpose, errno),
             Failure::Other(error) => Err(error),
         };
-        let (is_retry, client) = (true, None);
-        let weaker = Box::new(Namespaces {
-            way,
-            is_retry,
-            client,
-        });
+        let weaker = way.attempt(true);
         downgraded.map_or_else(SetupError::Refused, |()| SetupError::Retry(weaker))
     }
 
@@ -126,12 +129,7 @@ impl Namespaces {
             cgroup_parent: cgroup_parent.map(Into::into),
             fallbacks: Fallbacks::default(),
         };
-        let (is_retry, client) = (false, None);
-        Ok(Box::new(Namespaces {
-            way,
-            is_retry,
-            client,
-        }))
+        Ok(way.attempt(false))
     }
 
     /// Refuses to copy a tree in an overlay's stead, for finding out whether there are overlays.
