@@ -27,6 +27,7 @@ pub const SIGKILL: i32 = 9;
 pub const SIGTERM: i32 = 15;
 pub const SIGCHLD: i32 = 17;
 pub const SIGCONT: i32 = 18;
+pub const SIGURG: i32 = 23;
 
 pub const POLLIN: i16 = 1;
 pub const POLLRDHUP: i16 = 0x2000;
@@ -198,6 +199,11 @@ pub fn wait(pid: i32, options: usize) -> Result<(i32, i32)> {
 
 pub fn kill(pid: i32, signal: i32) {
     let _ = call!(KILL, pid, signal);
+}
+
+pub fn block(signals: u64) {
+    const SIG_BLOCK: i32 = 0;
+    let _ = call!(RT_SIGPROCMASK, SIG_BLOCK, &[signals], 0, 8);
 }
 
 /// Blocks these signals and no others.

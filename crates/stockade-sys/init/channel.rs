@@ -72,7 +72,11 @@ fn send(socket: Fd, report: Report, control: &[u32]) -> Result<()> {
 
 /// Sends a report. A library that has gone needs none, so a failure is ignored.
 pub fn report(report: Report) {
-    let _ = send(SOCKET, report, &[]);
+    report_on(SOCKET, report);
+}
+
+pub fn report_on(socket: Fd, report: Report) {
+    let _ = send(socket, report, &[]);
 }
 
 pub fn announce() -> Result<()> {
@@ -84,7 +88,7 @@ pub fn fail(step: u32, errno: Errno) -> ! {
 }
 
 pub fn fail_on(socket: Fd, step: u32, errno: Errno) -> ! {
-    let _ = send(socket, Report::Failed { step, errno }, &[]);
+    report_on(socket, Report::Failed { step, errno });
     calls::exit(125)
 }
 

@@ -17,6 +17,8 @@ pub struct Command {
     pub environment: &'static [u8],
     pub descriptors: &'static [u8],
     pub terminal: Fd,
+    /// Whether other commands run beside it, in a box.
+    pub has_leader: bool,
 }
 
 pub fn open_terminal(master_number: Fd, terminal_number: Fd) -> Result<()> {
@@ -46,17 +48,24 @@ pub fn limit_processes(count: u64) -> Result<()> {
 
 /// Forks the command, and returns its id. If it cannot start, it reports `step` as failed.
 /// The child first runs `prepare`, with its socket to the library.
-pub fn start(command: &Command, step: u32, prepare: impl FnOnce(Fd)) -> Result<i32> {
-    let socket = duplicate_high(SOCKET)?;
-    let pid = calls::fork(0)?;
+pub fn start(command: &Command, step: u32, prepare: &dyn Fn(Fd)) -> Result<i32> {
+    let (pid, socket) = fork(prepare)?;
     if pid == 0 {
-        prepare(socket.0);
         let Err(errno) = execute(command);
         channel::fail_on(socket.0, step, errno);
     }
     // The child does the same: a signal for its group must not arrive before the group exists.
     let _ = call!(SETPGID, pid, pid);
     Ok(pid)
+}
+
+/// Forks a child that has run `prepare` on a copy of the library's socket.
+pub fn fork(prepare: &dyn Fn(Fd)) -> Result<(i32, Owned)> {
+    let (socket, pid) = (duplicate_high(SOCKET)?, calls::fork(0)?);
+    if pid == 0 {
+        prepare(socket.0);
+    }
+    Ok((pid, socket))
 }
 
 fn execute(command: &Command) -> Result<Infallible> {
@@ -68,8 +77,10 @@ fn execute(command: &Command) -> Result<Infallible> {
     arrange_descriptors(command.descriptors)?;
     let arguments = pointers(command.arguments)?;
     let environment = pointers(command.environment)?;
-    // Nothing else runs here yet, and init may need to read the program's name.
-    call!(PRCTL, crate::identity::PR_SET_DUMPABLE, 1)?;
+    // Init may need to read the program's name. In a box, another command could take the socket.
+    if !command.has_leader {
+        call!(PRCTL, crate::identity::PR_SET_DUMPABLE, 1)?;
+    }
     let mut programs = command.programs;
     let mut failure = ENOENT;
     while let Some(program) = <&CStr>::take(&mut programs) {
@@ -84,11 +95,16 @@ fn execute(command: &Command) -> Result<Infallible> {
 }
 
 fn take_foreground(terminal: Fd) -> Result<()> {
+    call!(SETPGID, 0, 0)?;
+    set_foreground(terminal)
+}
+
+/// Gives the terminal, if there is one, to this process's group.
+pub fn set_foreground(terminal: Fd) -> Result<()> {
     const SIGTTOU: i32 = 22;
     const TIOCSPGRP: u32 = 0x5410;
-    call!(SETPGID, 0, 0)?;
     if terminal != NONE {
-        calls::block_only(calls::signal_set(SIGTTOU));
+        calls::block(calls::signal_set(SIGTTOU));
         call!(IOCTL, terminal, TIOCSPGRP, &[call!(GETPID)? as i32])?;
     }
     Ok(())

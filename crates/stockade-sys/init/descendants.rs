@@ -3,24 +3,25 @@
 //! Orphans come to the nearest subreaper above them, so every descendant is in the end a child of
 //! this process. A child's id names nothing else until it is reaped, which makes it safe to signal.
 
-use crate::calls::{self, Owned, Result, SIGCHLD, SIGKILL, call};
-use crate::files::{self, AT_FDCWD, O_CLOEXEC};
+use crate::calls::{self, Owned, Result, SIGCHLD, SIGKILL, SIGURG, call};
+use crate::files::{self, AT_FDCWD, O_CLOEXEC, O_NONBLOCK};
 use crate::numbers::*;
 
-const WAITID: usize = by_arch(247, 95);
 const NANOSLEEP: usize = by_arch(35, 101);
 const WNOHANG: usize = 1;
 
+/// The second is the exit signal of a box's leaders.
+pub const OF_CHILDREN: u64 = calls::signal_set(SIGCHLD) | calls::signal_set(SIGURG);
+
 pub fn adopt_orphans() -> Result<()> {
     const PR_SET_CHILD_SUBREAPER: i32 = 36;
-    calls::block_only(calls::signal_set(SIGCHLD));
+    calls::block(OF_CHILDREN);
     call!(PRCTL, PR_SET_CHILD_SUBREAPER, 1).map(drop)
 }
 
 /// Becomes readable once a child has ended or stopped, at any time since `SIGCHLD` was blocked.
 pub fn watch_children() -> Result<Owned> {
-    let signals = [calls::signal_set(SIGCHLD)];
-    Owned::from(call!(SIGNALFD4, -1, &signals, 8, O_CLOEXEC))
+    Owned::from(call!(SIGNALFD4, -1, &[OF_CHILDREN], 8, O_CLOEXEC | O_NONBLOCK))
 }
 
 /// Kills and reaps one generation after another, until this process has no child.

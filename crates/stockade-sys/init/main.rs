@@ -20,6 +20,8 @@
 //!   ([`watch`]). It has only the command's access to files, so confinement does not rest on these.
 //! - Without them, init is a subreaper outside the command's ruleset and filter. It allows or
 //!   refuses the calls that Landlock does not check ([`guard`]). Confinement does rest on that.
+//!
+//! In a box init has no command of its own. Each has a leader, which is forked inside ([`leaders`]).
 
 #![no_std]
 #![no_main]
@@ -33,6 +35,7 @@ mod files;
 mod guard;
 mod identity;
 mod landlock;
+mod leaders;
 mod monitor;
 mod mounts;
 mod network;
@@ -49,8 +52,9 @@ mod watch;
 mod wire;
 
 use calls::{EINVAL, EMFILE, Result};
+use supervise::Duties;
 use watch::Watcher;
-use wire::{Fd, NONE, Report, Step, Wire};
+use wire::{Fd, Report, Step, Wire};
 
 /// What earlier steps leave for later ones.
 struct Helper {
@@ -59,10 +63,9 @@ struct Helper {
     rest: &'static [u8],
     step: u32,
     caller_umask: usize,
-    /// Where the filter holds calls for init.
-    listener: Fd,
-    watcher: Watcher,
-    guard: Option<guard::Guard>,
+    duties: Duties,
+    /// Whether this process leads one command of a box.
+    is_leader: bool,
     /// Readable once the library's process has ended.
     caller: Fd,
 }
@@ -77,12 +80,8 @@ fn main() -> ! {
         part: &[],
         rest: &[],
         step: 0,
-        listener: NONE,
-        guard: None,
-        watcher: Watcher {
-            socket: NONE,
-            calls: &[],
-        },
+        duties: Duties::NONE,
+        is_leader: false,
     };
     helper.receive_part();
     if let Err(errno) = command::leave_real_time() {
@@ -93,7 +92,7 @@ fn main() -> ! {
         if let Err(errno) = step.and_then(|step| helper.take(step)) {
             channel::fail(helper.step, errno);
         }
-        helper.step += 1;
+        helper.step = helper.step.wrapping_add(1);
     }
     channel::report(Report::Ended {
         wait_status: 0,
@@ -132,7 +131,7 @@ impl Helper {
                 mounts::clone(at, path, attributes, id_map)?.place(fd)
             }
             Step::NewMount { fd, kind, options, attributes } => {
-                mounts::create(kind, options, attributes)?.place(fd)
+                mounts::create(kind, options, attributes)?.1.place(fd)
             }
             Step::Attach { mount, at, path } => mounts::attach(mount, at, path),
             Step::MakeDirectory { at, path, mode } => {
@@ -168,13 +167,13 @@ impl Helper {
             Step::Allow { ruleset, at, path, rights } => landlock::allow(ruleset, at, path, rights),
             Step::Restrict { ruleset } => landlock::restrict(ruleset),
             Step::Filter { assisted, plain } => {
-                seccomp::install_filter(assisted, plain).map(|listener| self.listener = listener)
+                seccomp::install_filter(assisted, plain).map(|it| self.duties.listener = it)
             }
             Step::AdoptOrphans => descendants::adopt_orphans(),
             Step::TakeTerminal { terminal } => command::take_terminal(terminal),
             Step::Renounce => identity::drop_host_privileges(),
             Step::Guard { ruleset, filter, listens, changeable, connectable, shared_memory } => {
-                self.guard = Some(guard::Guard {
+                self.duties.guard = Some(guard::Guard {
                     step: self.step,
                     ruleset, filter, listens, changeable, connectable, shared_memory,
                 });
@@ -183,15 +182,33 @@ impl Helper {
             Step::LimitProcesses { count } => command::limit_processes(count),
             Step::ChangeDirectory { path } => files::change_directory(path),
             Step::Watch { socket, calls } => {
-                self.watcher = Watcher { socket, calls };
+                self.duties.watcher = Watcher { socket, calls };
                 Ok(())
             }
             Step::Announce => channel::announce(),
             Step::Run { programs, arguments, environment, descriptors, terminal } => {
                 calls::set_umask(self.caller_umask);
-                let command =
-                    command::Command { programs, arguments, environment, descriptors, terminal };
-                supervise::run(&command, self.step, self.listener, self.watcher, self.guard)
+                let command = command::Command {
+                    programs, arguments, environment, descriptors, terminal,
+                    has_leader: self.is_leader,
+                };
+                supervise::run(&command, self.step, self.duties)
+            }
+            Step::Serve { requests } => {
+                supervise::serve(requests, self.duties)?;
+                // A leader's steps are counted from its own first.
+                (self.duties, self.is_leader, self.step) = (Duties::NONE, true, u32::MAX);
+                self.receive_part();
+                Ok(())
+            }
+            Step::OpenOwnTerminal { fd } => {
+                files::open(files::AT_FDCWD, c"/dev/tty", files::O_RDWR)?.place(fd)
+            }
+            Step::NewOverlay { fd, options, attributes } => {
+                let (context, mount) = mounts::create(c"overlay", options, attributes)?;
+                channel::send_with(Report::Overlay, context.0)?;
+                channel::send_with(Report::Overlay, mount.0)?;
+                mount.place(fd)
             }
         }
     }

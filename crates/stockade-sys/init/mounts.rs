@@ -32,7 +32,8 @@ pub fn clone(at: Fd, path: &CStr, attributes: u64, id_map: Fd) -> Result<Owned> 
     Ok(mount)
 }
 
-pub fn create(kind: &CStr, mut options: &[u8], attributes: u64) -> Result<Owned> {
+/// The file system's context, and its mount.
+pub fn create(kind: &CStr, mut options: &[u8], attributes: u64) -> Result<(Owned, Owned)> {
     const CLOSE_ON_EXEC: i32 = 1;
     const FSCONFIG_SET_FLAG: i32 = 0;
     const FSCONFIG_SET_STRING: i32 = 1;
@@ -47,7 +48,8 @@ pub fn create(kind: &CStr, mut options: &[u8], attributes: u64) -> Result<Owned>
         };
     }
     call!(FSCONFIG, context.0, FSCONFIG_CMD_CREATE, 0, 0, 0)?;
-    Owned::from(call!(FSMOUNT, context.0, CLOSE_ON_EXEC, attributes))
+    let mount = Owned::from(call!(FSMOUNT, context.0, CLOSE_ON_EXEC, attributes))?;
+    Ok((context, mount))
 }
 
 pub fn attach(mount: Fd, at: Fd, path: &CStr) -> Result<()> {

@@ -71,6 +71,7 @@ pub const UNLINKAT: usize = by_arch(263, 35);
 pub const UNSHARE: usize = by_arch(272, 97);
 pub const UTIMENSAT: usize = by_arch(280, 88);
 pub const WAIT4: usize = by_arch(61, 260);
+pub const WAITID: usize = by_arch(247, 95);
 pub const WRITE: usize = by_arch(1, 64);
 
 // Newer calls have one number everywhere.

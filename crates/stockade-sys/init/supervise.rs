@@ -1,54 +1,107 @@
 //! Init's work while the command runs.
 
-use crate::calls::{
-    self, Owned, POLLIN, PollFd, Result, SIGCHLD, SIGCONT, SIGKILL, SIGTERM, call, out, raw,
-};
+use crate::calls::{self, Owned, POLLIN, PollFd, Result, SIGCONT, SIGKILL, SIGTERM, call, out, raw};
 use crate::channel::{self, SOCKET};
 use crate::command::{self, Command};
 use crate::files::{self, O_CLOEXEC};
 use crate::guard::Guard;
+use crate::leaders::{self, Forked};
 use crate::numbers::*;
 use crate::watch::Watcher;
 use crate::wire::{Control, Fd, NONE, Report};
 use crate::{descendants, notification, rename};
 
-/// Runs the command and ends init. It returns only an error in starting.
-pub fn run(
-    command: &Command,
-    step: u32,
-    listener: Fd,
-    watcher: Watcher,
-    guard: Option<Guard>,
-) -> Result<()> {
-    calls::block_only(calls::signal_set(SIGCHLD));
-    let children = descendants::watch_children()?;
-    let (pid, listener) = match guard {
-        Some(guard) => guard.start(command, step)?,
-        None => (command::start(command, step, |_| {})?, listener),
+/// What a supervisor has besides its children.
+#[derive(Clone, Copy)]
+pub struct Duties {
+    /// Where the filter holds calls for init.
+    pub listener: Fd,
+    pub watcher: Watcher,
+    pub guard: Option<Guard>,
+}
+
+impl Duties {
+    pub const NONE: Duties = Duties {
+        listener: NONE,
+        watcher: Watcher {
+            socket: NONE,
+            calls: &[],
+        },
+        guard: None,
     };
+}
+
+/// Runs the command and ends this process. It returns only an error in starting.
+pub fn run(command: &Command, step: u32, mut duties: Duties) -> Result<()> {
+    calls::block(descendants::OF_CHILDREN);
+    let children = descendants::watch_children()?;
+    let start = |prepare: &dyn Fn(Fd)| command::start(command, step, prepare);
+    let pid;
+    (pid, duties.listener) = match duties.guard {
+        Some(guard) => guard.start(start)?,
+        None => (start(&|_| {})?, duties.listener),
+    };
+    supervise(children.leak(), pid, Some(command), NONE, duties);
+    Ok(())
+}
+
+/// Keeps a box up until the library hangs `requests` up. It returns in each leader.
+pub fn serve(requests: Fd, mut duties: Duties) -> Result<()> {
+    calls::block(descendants::OF_CHILDREN);
+    let children = descendants::watch_children()?.leak();
+    let Some(guard) = duties.guard else {
+        channel::announce()?;
+        supervise(children, 0, None, requests, duties);
+        return Ok(());
+    };
+    let pid;
+    (pid, duties.listener) = guard.start(|confine| Ok(command::fork(confine)?.0))?;
+    if pid != 0 {
+        supervise(children, pid, None, NONE, duties);
+    }
+    leaders::serve(requests)
+}
+
+/// Ends this process once the child `pid` has ended, or `requests` has been hung up. It returns
+/// only in a leader that it has forked.
+fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd, duties: Duties) {
+    let (listener, watcher) = (duties.listener, duties.watcher);
+    let terminal = command.map_or(NONE, |it| it.terminal);
     // The terminal stays open, or it would hang up whenever the command closed its streams.
-    calls::close_all_but(&[children.0, listener, command.terminal, watcher.socket]);
+    calls::close_all_but(&[children, listener, terminal, watcher.socket, requests]);
     notification::prepare(listener);
 
+    let mut spares_the_rest = command.is_some_and(|it| it.has_leader);
     let (mut ended, mut linger, mut timer) = (None, 0, NONE);
     let wait_status = loop {
-        let mut fds = [children.0, SOCKET, listener, timer].map(|fd| PollFd::new(fd, POLLIN));
+        let mut fds = [children, SOCKET, listener, timer, requests].map(|it| PollFd::new(it, POLLIN));
         calls::poll(&mut fds);
-        let [child_changed, has_message, call_is_held, time_is_up] = fds.map(|fd| fd.ready());
+        let [mut child_changed, has_message, call_is_held, time_is_up, has_request] =
+            fds.map(|fd| fd.ready());
         if has_message {
-            match channel::receive() {
-                Some(Control::Signal { number }) if ended.is_none() => forward(pid, number),
+            let message = channel::receive();
+            spares_the_rest &= matches!(message, Some(Control::Signal { .. }));
+            match message {
+                Some(Control::Signal { number }) if ended.is_none() && pid != 0 => {
+                    forward(pid, number);
+                }
                 Some(Control::Signal { .. }) => {}
                 Some(Control::Terminate) => terminate(),
                 Some(Control::Linger { micros }) => linger = micros,
-                // With no PID namespace, nothing ends with init unless init ends it.
-                None if guard.is_some() => break ended.unwrap_or(SIGKILL),
-                None => calls::exit(1),
+                None if call!(GETPID) == Ok(1) && duties.guard.is_none() => calls::exit(1),
+                // With no PID namespace, nothing ends with this process unless it ends it.
+                None => break ended.unwrap_or(SIGKILL),
+            }
+        } else if has_request {
+            match leaders::fork(requests) {
+                Forked::InLeader => return,
+                Forked::InParent => {}
+                Forked::HungUp => (requests, ended, child_changed) = (NONE, Some(0), true),
             }
         }
         let mut has_children = true;
         if child_changed {
-            let _ = files::read(children.0, &mut [0; 128]);
+            let _ = files::read(children, &mut [0; 256]);
             has_children = reap(pid, &mut ended);
         }
         if let Some(status) = ended {
@@ -59,7 +112,7 @@ pub fn run(
                 break status;
             }
         }
-        if let (true, Some(guard)) = (call_is_held, guard) {
+        if let (true, Some(guard)) = (call_is_held, duties.guard) {
             guard.serve(listener);
         } else if call_is_held {
             notification::handle(listener, |held| {
@@ -68,7 +121,11 @@ pub fn run(
             });
         }
     };
-    end_every_process();
+    match spares_the_rest {
+        // The group in the foreground is hung up on when the session's leader exits.
+        true => drop(command::set_foreground(terminal)),
+        false => end_every_process(),
+    }
     channel::report(Report::Ended {
         wait_status,
         cpu_micros: cpu_of_children(),
@@ -77,7 +134,7 @@ pub fn run(
 }
 
 /// Reaps what has ended, notes the command's status, and returns whether any child is left.
-fn reap(command: i32, ended: &mut Option<i32>) -> bool {
+pub fn reap(command: i32, ended: &mut Option<i32>) -> bool {
     const WNOHANG_WUNTRACED: usize = 3;
     loop {
         let (pid, status) = match calls::wait(-1, WNOHANG_WUNTRACED) {
@@ -88,7 +145,8 @@ fn reap(command: i32, ended: &mut Option<i32>) -> bool {
         match (pid == command && ended.is_none(), stopped) {
             (true, true) => channel::report(Report::Stopped),
             (true, false) => *ended = Some(status),
-            (false, _) => {}
+            (false, true) => leaders::continue_if_leader(pid),
+            (false, false) => {}
         }
     }
 }

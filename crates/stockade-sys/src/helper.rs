@@ -1,20 +1,17 @@
 //! The library's end of the helper: starting it, and the socket between them.
 
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, Write};
-use std::mem::MaybeUninit;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
-};
+use rustix::io::Errno;
+use rustix::net::{self, SendFlags, Shutdown};
 use rustix::process::{Pid, Resource};
 use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
+use crate::passing::{receive_descriptors, send_descriptors, socket_pair};
 use crate::reaper;
 use crate::spawn::spawn;
 use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire, encode};
@@ -33,7 +30,8 @@ pub fn expect_one_run() {
 /// A running helper. Dropping it ends the sandbox.
 #[derive(Debug)]
 pub struct Helper {
-    monitor: Pid,
+    /// A leader has none.
+    monitor: Option<Pid>,
     channel: Channel,
 }
 
@@ -47,8 +45,7 @@ impl Helper {
         if let Some(helper) = PRESPAWNED.get().and_then(|it| it.lock().ok()?.take()) {
             return Ok(helper);
         }
-        let (kind, flags) = (SocketType::SEQPACKET, SocketFlags::CLOEXEC);
-        let (ours, theirs) = net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
+        let (ours, theirs) = socket_pair()?;
         let theirs = match theirs.as_raw_fd() {
             0..=2 => rustix::io::fcntl_dupfd_cloexec(theirs, 3)?,
             _ => theirs,
@@ -60,12 +57,21 @@ impl Helper {
         }
         let channel = Channel(Arc::new(ours));
         reaper::add(monitor, &channel.0);
+        let monitor = Some(monitor);
+        Ok(Helper { monitor, channel })
+    }
+
+    /// Has the box that serves `requests` fork a leader, which waits for its plan.
+    pub fn lead(requests: BorrowedFd<'_>) -> io::Result<Helper> {
+        let (ours, theirs) = socket_pair()?;
+        send_descriptors(requests, &[0], &[theirs.as_fd()])?;
+        let (monitor, channel) = (None, Channel(Arc::new(ours)));
         Ok(Helper { monitor, channel })
     }
 
     /// The monitor's process id.
     pub fn id(&self) -> u32 {
-        self.monitor.as_raw_pid() as u32
+        Pid::as_raw(self.monitor) as u32
     }
 
     /// The channel for control messages to this sandbox.
@@ -78,7 +84,7 @@ impl Helper {
         let mut file = File::from(memfd_create("stockade-plan", MemfdFlags::CLOEXEC)?);
         file.write_all(plan)?;
         let all = [&[file.as_fd()], descriptors].concat();
-        self.send_descriptors(&plan.len().to_ne_bytes(), &all)
+        send_descriptors(self.as_fd(), &plan.len().to_ne_bytes(), &all).map(drop)
     }
 
     /// Once the run has ended, has these closed with the helper and not by the caller. Nothing
@@ -86,40 +92,22 @@ impl Helper {
     pub fn close_later(&self, descriptors: Vec<OwnedFd>) {
         for some in descriptors.chunks(MAX_SENT) {
             let borrowed: Vec<_> = some.iter().map(AsFd::as_fd).collect();
-            let _ = self.send_descriptors(&[u8::MAX], &borrowed);
+            let _ = send_descriptors(self.as_fd(), &[u8::MAX], &borrowed);
         }
-    }
-
-    fn send_descriptors(&self, bytes: &[u8], all: &[BorrowedFd<'_>]) -> io::Result<()> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SENT + 1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if all.len() > MAX_SENT + 1 || !control.push(SendAncillaryMessage::ScmRights(all)) {
-            return Err(Errno::MFILE.into());
-        }
-        let message = [IoSlice::new(bytes)];
-        retry_on_intr(|| net::sendmsg(self, &message, &mut control, SendFlags::NOSIGNAL))?;
-        Ok(())
     }
 
     /// Waits for the next report and any descriptor with it. `None` means that the helper died.
     pub fn receive(&self) -> Option<(Report, Option<OwnedFd>)> {
         let mut bytes = [0; MAX_MESSAGE];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let received = loop {
-            let message = &mut [IoSliceMut::new(&mut bytes)];
-            match net::recvmsg(self, message, &mut control, RecvFlags::CMSG_CLOEXEC) {
+        let mut descriptors = Vec::new();
+        let length = loop {
+            match receive_descriptors(self.as_fd(), &mut bytes, &mut descriptors) {
                 // A helper that failed left a part unread. Its last report comes after this error.
-                Err(Errno::INTR | Errno::CONNRESET) => {}
-                received => break received,
+                Err(error) if error.kind() == io::ErrorKind::ConnectionReset => {}
+                received => break received.ok()?,
             }
         };
-        let report = Report::take(&mut &bytes[..received.ok()?.bytes])?;
-        let descriptor = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-            _ => None,
-        });
-        Some((report, descriptor))
+        Some((Report::take(&mut &bytes[..length])?, descriptors.pop()))
     }
 }
 
@@ -133,8 +121,8 @@ impl Drop for Helper {
     fn drop(&mut self) {
         let _ = net::shutdown(&*self, Shutdown::Both);
         // Taking the namespaces down costs a millisecond or more, which no caller need wait for.
-        if PRESPAWNED.get().is_none() {
-            reaper::reap_later(self.monitor);
+        if let Some(monitor) = self.monitor.filter(|_| PRESPAWNED.get().is_none()) {
+            reaper::reap_later(monitor);
         }
     }
 }

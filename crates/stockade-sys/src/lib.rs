@@ -8,6 +8,8 @@
 #[cfg(target_os = "linux")]
 mod deadline;
 pub mod files;
+#[cfg(target_os = "linux")]
+mod fsuid;
 mod heap;
 #[cfg(target_os = "linux")]
 mod helper;
@@ -16,6 +18,8 @@ pub mod identity;
 pub mod landlock;
 #[cfg(unix)]
 pub mod open_files;
+#[cfg(target_os = "linux")]
+pub mod passing;
 pub mod paths;
 #[cfg(target_os = "linux")]
 mod reaper;
@@ -36,6 +40,8 @@ pub mod wire;
 
 #[cfg(target_os = "linux")]
 pub use deadline::Deadline;
+#[cfg(target_os = "linux")]
+pub use fsuid::as_owner;
 pub use heap::use_one_heap;
 #[cfg(target_os = "linux")]
 pub use helper::{Channel, Helper, expect_one_run};

@@ -222,6 +222,13 @@ messages! {
             descriptors: &'a [u8],
             terminal: Fd,
         },
+        /// In place of [`Step::Run`]: sends [`Report::Ready`], and forks a leader for each socket
+        /// that arrives on `requests`. A leader takes a plan of its own from that socket.
+        Serve { requests: Fd },
+        /// Opens `/dev/tty`.
+        OpenOwnTerminal { fd: Fd },
+        /// The same as [`Step::NewMount`] for an overlay, which it also sends as [`Report::Overlay`].
+        NewOverlay { fd: Fd, options: &'a [u8], attributes: u64 },
     }
 }
 
@@ -252,7 +259,7 @@ messages! {
         Stage,
         /// The sandbox is set up.
         Ready,
-        /// The command asked for an IP socket, which its guard refused. This is sent once.
+        /// The command asked for an IP socket, which its guard refused.
         WantedNetwork,
         /// The command was stopped by a signal.
         Stopped,
@@ -261,6 +268,8 @@ messages! {
         Ended { wait_status: i32, cpu_micros: u64 },
         /// Init has ended, and every other process with it.
         Gone { timed_out: bool },
+        /// The first of two carries an overlay's context, and the second its mount.
+        Overlay,
     }
 }
 

@@ -14,7 +14,7 @@ use core::ffi::CStr;
 
 use crate::calls::{EINVAL, Owned, Result, call, out, raw};
 use crate::channel::{self, SOCKET};
-use crate::command::{self, Command, TIOCGPTPEER};
+use crate::command::TIOCGPTPEER;
 use crate::files::O_CLOEXEC;
 use crate::numbers::*;
 use crate::wire::{Fd, NONE};
@@ -39,8 +39,9 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// Starts the command under Landlock and seccomp, and returns its id and the filter's listener.
-    pub fn start(&self, command: &Command, step: u32) -> Result<(i32, Fd)> {
+    /// Has `fork` start a child under Landlock and seccomp, and returns its id and the filter's
+    /// listener. `fork` is given what the child must run first.
+    pub fn start(&self, fork: impl FnOnce(&dyn Fn(Fd)) -> Result<i32>) -> Result<(i32, Fd)> {
         const SOCKETPAIR: usize = by_arch(53, 199);
         const AF_UNIX: usize = 1;
         const SOCK_SEQPACKET: usize = 5;
@@ -49,13 +50,13 @@ impl Guard {
         // SAFETY: `ends` has room for two descriptors.
         unsafe { raw(SOCKETPAIR, &arguments) }?;
         let [ours, theirs] = ends.map(Owned);
-        let pid = command::start(command, step, |library| {
+        let pid = fork(&|library| {
             if let Err(errno) = self.confine(theirs.0, library) {
                 channel::fail_on(library, self.step, errno);
             }
         })?;
         drop(theirs);
-        let listener = self.listens.then(|| channel::receive_descriptor(ours.0));
+        let listener = (self.listens && pid != 0).then(|| channel::receive_descriptor(ours.0));
         Ok((pid, listener.flatten().unwrap_or(NONE)))
     }
 

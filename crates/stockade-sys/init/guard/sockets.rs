@@ -1,7 +1,6 @@
 //! Unix sockets, which must stay among the command's own processes.
 
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::held::{Held, Reply, is_within};
 use crate::calls::{self, EACCES, EINVAL, Owned, Result, call, out, raw};
@@ -67,10 +66,6 @@ pub fn connect(held: &Held, roots: &[u8]) -> Result<Reply> {
 }
 
 pub fn refuse_network() -> Result<Reply> {
-    static REPORTED: AtomicBool = AtomicBool::new(false);
-    if !REPORTED.load(Ordering::Relaxed) {
-        REPORTED.store(true, Ordering::Relaxed);
-        crate::channel::report(Report::WantedNetwork);
-    }
+    crate::channel::report(Report::WantedNetwork);
     Err(EACCES)
 }

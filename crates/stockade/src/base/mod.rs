@@ -6,7 +6,11 @@ pub mod files;
 pub mod fingerprint;
 pub mod git;
 pub mod id;
+#[cfg(target_os = "linux")]
+pub mod link;
 pub mod os;
+#[cfg(target_os = "linux")]
+pub mod overlay;
 pub mod paths;
 pub mod places;
 pub mod refusals;

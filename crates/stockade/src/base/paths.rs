@@ -35,3 +35,9 @@ pub fn is_socket(path: &Path) -> bool {
     use std::os::unix::fs::FileTypeExt;
     path.metadata().is_ok_and(|it| it.file_type().is_socket())
 }
+
+/// The directories between the top of a tree and a relative `path` in it, outermost first.
+pub fn directories_above(path: &Path) -> impl Iterator<Item = &Path> {
+    let above = path.ancestors().skip(1).filter(|it| *it != "");
+    Vec::from_iter(above).into_iter().rev()
+}

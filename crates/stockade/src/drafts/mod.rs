@@ -11,6 +11,8 @@ mod copied;
 mod diff;
 #[cfg(test)]
 mod fixture;
+#[cfg(target_os = "linux")]
+mod follow;
 mod git;
 mod git_index;
 mod layer;
@@ -28,6 +30,8 @@ pub use apply::{
 pub(crate) use copied::Copies;
 pub use diff::{Diff, DiffStyle, FileChange};
 pub use listing::DraftInfo;
+#[cfg(target_os = "linux")]
+pub(crate) use staging::following::{Follower, Look};
 pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;

@@ -136,12 +136,8 @@ impl Part {
 
     /// Chooses what is at or beneath a path, and returns how many changes that is.
     fn choose(&mut self, absolute: &Path) -> usize {
-        let path = match absolute.strip_prefix(&self.layer.root) {
-            Ok(path) => path,
-            Err(_) if self.layer.root.starts_with(absolute) => Path::new(""),
-            Err(_) => return 0,
-        };
-        let Some(start) = position_of(&self.entries, path) else {
+        let path = within(&self.layer.root, absolute);
+        let Some((path, start)) = path.and_then(|it| Some((it, position_of(&self.entries, it)?))) else {
             return 0;
         };
         let choice = match self.classes[start] {
@@ -159,8 +155,14 @@ impl Part {
     }
 }
 
+/// The part of the tree at `root` that an absolute path names, if it names any.
+pub fn within<'a>(root: &Path, absolute: &'a Path) -> Option<&'a Path> {
+    let all = root.starts_with(absolute).then_some(Path::new(""));
+    absolute.strip_prefix(root).ok().or(all)
+}
+
 /// Links are resolved only on the way to the workspace: within it, the draft may disagree on them.
-fn locate(draft: &StoredDraft, path: &Path) -> Result<PathBuf, SandboxError> {
+pub fn locate(draft: &StoredDraft, path: &Path) -> Result<PathBuf, SandboxError> {
     let workspace = &draft.record.workspace;
     let mut roots = draft.record.roots.iter().chain([workspace]);
     let mut absolute = PathBuf::new();

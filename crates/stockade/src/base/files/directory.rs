@@ -39,7 +39,7 @@ impl Directory {
         open_directory(CWD, path).map(Directory)
     }
 
-    pub(super) fn on(handle: OwnedFd) -> Directory {
+    pub fn on(handle: OwnedFd) -> Directory {
         Directory(handle)
     }
 
@@ -204,6 +204,12 @@ impl Directory {
     /// Whether a file here can be written to and keep all its times.
     pub fn times_miss_writes(&self) -> bool {
         system::times_miss_writes(self)
+    }
+
+    /// Whether another machine or a server may change it with no event here.
+    #[cfg(target_os = "linux")]
+    pub fn is_remote(&self) -> bool {
+        system::is_remote(self)
     }
 
     pub fn is_mount_point(&self, name: &OsStr) -> bool {

@@ -21,6 +21,13 @@ const KERNEL_FILE_SYSTEMS: &[u32] = &[
 /// tmpfs and ramfs, which take no note of a write to a shared mapping that has been read.
 const MEMORY_FILE_SYSTEMS: &[u32] = &[0x0102_1994, 0x8584_58f6];
 
+/// NFS, SMB in three versions, 9p, FUSE, Ceph, AFS and VirtualBox's shared folders.
+#[rustfmt::skip]
+const REMOTE_FILE_SYSTEMS: &[u32] = &[
+    0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x6573_5546, 0x00c3_6400, 0x5346_414f,
+    0x786f_4256,
+];
+
 /// A new file, and whether it already has the contents of `from`.
 pub fn create_clone(at: &Directory, name: &OsStr, from: &File) -> io::Result<(File, bool)> {
     let file = at.create(name)?;
@@ -54,6 +61,10 @@ pub fn is_kernels(directory: &Directory) -> bool {
 
 pub fn times_miss_writes(directory: &Directory) -> bool {
     is_on(directory, MEMORY_FILE_SYSTEMS)
+}
+
+pub fn is_remote(directory: &Directory) -> bool {
+    is_on(directory, REMOTE_FILE_SYSTEMS)
 }
 
 fn is_on(directory: &Directory, kinds: &[u32]) -> bool {

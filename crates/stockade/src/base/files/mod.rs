@@ -14,6 +14,7 @@ mod node;
 mod read;
 mod remove;
 mod tree;
+mod widened;
 
 pub use copy::{copy_bytes, next_data, set_modified};
 pub use directory::{
@@ -29,3 +30,4 @@ pub use node::{Kind, Nanos, Node, SECOND, now};
 pub use read::{SMALL_FILE, open_regular, read_at_most, read_small, read_text};
 pub use remove::{remove_all, remove_all_until};
 pub use tree::Tree;
+pub use widened::{CHANGE, LIST, READ, widened};

@@ -34,6 +34,11 @@ impl Tree {
         &self.root
     }
 
+    /// Closes the directory that was last visited, which may have been moved since.
+    pub fn forget(&self) {
+        self.cursor.replace(Cursor::at(&self.root));
+    }
+
     pub fn directory(&self, path: &Path) -> io::Result<Arc<Directory>> {
         // On Windows an open directory keeps those above it from being renamed.
         match cfg!(unix) {

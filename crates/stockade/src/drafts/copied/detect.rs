@@ -8,7 +8,7 @@ use std::io;
 
 use super::fan_out::fan_out;
 use super::manifest::{Check, MOST_LEVELS, Origin, Record, Records};
-use super::widened::{LIST, widened};
+use crate::base::files::{LIST, widened};
 use super::{is_gone, list};
 use crate::base::files::{Directory, Kind, Node};
 

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use super::manifest::{Origin, Record};
 use super::survey::Wanted;
-use super::widened::{LIST, widened};
+use crate::base::files::{LIST, widened};
 use crate::base::files::Directory;
 use crate::base::sync::{lock, unpoisoned};
 

@@ -24,7 +24,6 @@ mod survey;
 mod sync;
 #[cfg(test)]
 mod tests;
-mod widened;
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};

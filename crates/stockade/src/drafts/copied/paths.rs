@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::widened::CHANGE;
+use crate::base::files::CHANGE;
 use crate::base::files::Directory;
 
 /// Where a command finds its copy.

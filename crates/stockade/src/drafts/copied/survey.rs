@@ -39,6 +39,8 @@ pub struct Outline {
     layer: PathBuf,
     /// By the real path of a directory, and the name in it.
     exceptions: HashMap<PathBuf, BTreeMap<OsString, Exception>>,
+    /// The host may make a file that one matches after the view was worked out.
+    hidden_globs: globset::GlobSet,
 }
 
 #[derive(Clone, Copy)]
@@ -75,11 +77,12 @@ impl Outline {
         root: &Path,
         layer: &Path,
         drafted: &[layer::LayerEntry],
-    ) -> Outline {
+    ) -> io::Result<Outline> {
         let mut outline = Outline {
             root: root.into(),
             layer: layer.into(),
             exceptions: HashMap::new(),
+            hidden_globs: layer::glob_set(&view.hidden_globs())?,
         };
         for entry in drafted {
             let exception = entry.new.map_or(Exception::Absent, Exception::Draft);
@@ -105,7 +108,7 @@ impl Outline {
                 outline.except(way, Exception::Way);
             }
         }
-        outline
+        Ok(outline)
     }
 
     fn except(&mut self, path: &Path, exception: Exception) {
@@ -181,7 +184,9 @@ impl Surveyor<'_> {
         let listed = real.filter(|real| shows_real && !real.is_kernels());
         let names = listed.and_then(|real| self.if_readable(path, real.names()).transpose());
         let mut names = names.transpose()?.unwrap_or_default();
-        names.retain(|name| !exceptions.contains_key(name));
+        let globs = &self.outline.hidden_globs;
+        let is_hidden = |name: &OsString| !globs.is_empty() && globs.is_match(path.join(name));
+        names.retain(|name| !exceptions.contains_key(name) && !is_hidden(name));
         let present = |(_, it): &(_, &Exception)| !matches!(it, Exception::Absent);
         names.extend(exceptions.iter().filter(present).map(|it| it.0.clone()));
         self.count(path, &names, level)?;

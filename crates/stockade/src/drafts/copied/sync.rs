@@ -14,9 +14,10 @@ use super::links::Links;
 use super::manifest::{Check, Origin, Record, Records};
 use super::pointers::Pointer;
 use super::survey::{Surveyed, Wanted};
-use super::widened::{CHANGE, widened};
+use crate::base::files::{CHANGE, widened};
 use super::{Activity, Copies, GoOn, about, is_gone, list};
 use crate::base::files::{CLOCK_LAG, Directory, Kind, Node, SECOND};
+use crate::drafts::layer::MIRRORING;
 use crate::base::sync::{lock, unpoisoned};
 
 /// One directory in the real tree and in the draft, where they have it.
@@ -108,7 +109,10 @@ impl<'a> Syncer<'a> {
             case.found = None;
         }
         if self.in_use && self.is_commands_own(at.copy, &case) {
-            return Ok(case.was);
+            // If the draft has let go of it meanwhile, the command's change is one over an old version.
+            let is_let_go = |was: &Record| was.origin == Origin::Draft && wanted.origin == Origin::Real;
+            let origin = |was: &Record| if is_let_go(was) { Origin::Real } else { was.origin };
+            return Ok(case.was.map(|was| Record { origin: origin(&was), ..was }));
         }
         if wanted.node.is_directory() {
             let child = |source: &Option<Directory>| match source.as_ref().map(|it| it.child(name))
@@ -129,9 +133,13 @@ impl<'a> Syncer<'a> {
         {
             return Ok(case.was);
         }
-        self.remove(at.copy, name, case.found)?;
-        match self.make(at, name, wanted) {
-            Ok(is_plain) => self.record(at.copy, name, wanted, is_plain, Records::new()),
+        let made = match case.found.filter(|it| self.in_use && !it.is_directory()) {
+            Some(found) => self.replace(at, name, wanted, found),
+            None => (self.remove(at.copy, name, case.found)).and_then(|()| self.make(at, [name; 2], wanted).map(Some)),
+        };
+        match made {
+            Ok(None) => Ok(case.was),
+            Ok(Some(is_plain)) => self.record(at.copy, name, wanted, is_plain, Records::new()),
             Err(error) if is_gone(&error) => Ok(None),
             Err(error) if is_denied(&error) => {
                 lock(&self.unreadable).push(at.path.join(name));
@@ -152,7 +160,7 @@ impl<'a> Syncer<'a> {
                 was.copy.kind != Kind::Directory || !case.wanted.node.is_directory()
             }
             (Some(was), Some(found)) => {
-                was.origin == Origin::Draft || !self.check.is_intact(copy, case.name, found, was)
+                (was.origin, case.wanted.origin) == (Origin::Draft, Origin::Draft) || !self.check.is_intact(copy, case.name, found, was)
             }
             _ => true,
         }
@@ -243,10 +251,10 @@ impl<'a> Syncer<'a> {
         found.map_or(Ok(()), |_| copy.remove_all(name))
     }
 
-    /// Removes as much as is still a copy of the real tree, and says whether that was all.
+    /// Removes as much as no command has changed since it was synced or carried, and says whether that was all.
     fn remove_untouched(&self, copy: &Directory, name: &OsStr, was: &mut Record) -> bool {
         let found = copy.node(name).ok().flatten();
-        let Some(found) = found.filter(|_| was.origin == Origin::Real) else {
+        let Some(found) = found.filter(|_| matches!(was.origin, Origin::Real | Origin::Draft)) else {
             return false;
         };
         if !found.is_directory() {
@@ -258,15 +266,27 @@ impl<'a> Syncer<'a> {
         was.copy.kind == Kind::Directory && copy.remove(name, Kind::Directory).is_ok()
     }
 
-    /// Makes a file or a link, and says whether it is a plain copy of its source.
-    fn make(&self, at: &Place, name: &OsStr, wanted: &Wanted) -> io::Result<bool> {
+    /// Makes an entry anew so that running commands find the old one or the new. None if one of
+    /// them has changed it meanwhile.
+    fn replace(&self, at: &Place, name: &OsStr, wanted: &Wanted, found: Node) -> io::Result<Option<bool>> {
+        let temporary = OsStr::new(MIRRORING);
+        at.copy.remove_all(temporary)?;
+        let replaced = self.make(at, [name, temporary], wanted).and_then(|is_plain| {
+            let is_untouched = at.copy.node(name)? == Some(found);
+            is_untouched.then(|| at.copy.move_to(temporary, at.copy, name).map(|()| is_plain)).transpose()
+        });
+        at.copy.remove_all(temporary).and(replaced)
+    }
+
+    /// Makes the file or link `name` at `to`, and says whether it is a plain copy of its source.
+    fn make(&self, at: &Place, [name, to]: [&OsStr; 2], wanted: &Wanted) -> io::Result<bool> {
         let source = match (wanted.origin, wanted.node.kind) {
             (Origin::Real, _) => &at.sources.real,
             (Origin::Draft, _) => &at.sources.draft,
             (_, Kind::Symlink) => {
-                return at.copy.make_link(name, &at.path.join(name)).map(|()| false);
+                return at.copy.make_link(to, &at.path.join(name)).map(|()| false);
             }
-            _ => return at.copy.write_file(name, &[], 0o444).map(|()| false),
+            _ => return at.copy.write_file(to, &[], 0o444).map(|()| false),
         };
         let (source, node) = (source.as_ref().ok_or(io::ErrorKind::NotFound)?, wanted.node);
         // A set-id bit must not lend another owner's identity, nor root's to what a command writes.
@@ -279,14 +299,14 @@ impl<'a> Syncer<'a> {
         let redirected = pointer.as_ref().map(|it| it.for_copy(self.copies));
         let go_on = || (self.go_on)();
         let copy = || match &redirected {
-            Some(pointer) => pointer.write(at.copy, name, mode),
+            Some(pointer) => pointer.write(at.copy, to, mode),
             None => {
                 go_on()?;
-                (at.copy).copy_file(name, &source.file(name)?, mode, &mut { go_on })
+                (at.copy).copy_file(to, &source.file(name)?, mode, &mut { go_on })
             }
         };
         match Links::are_kept_for(wanted) {
-            true => self.links.name(node.inode, (at.copy, name), copy)?,
+            true => self.links.name(node.inode, (at.copy, to), copy)?,
             false => copy()?,
         }
         Ok(redirected == pointer)

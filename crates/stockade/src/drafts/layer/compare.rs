@@ -28,8 +28,19 @@ impl Layer {
         same_contents.or_else(|error| unless_shortage(error).map(|()| false))
     }
 
+    /// The same for an entry with both sides, where two indexes need only stage the same.
+    #[cfg(target_os = "linux")]
+    pub fn agrees(&self, entry: &LayerEntry) -> io::Result<bool> {
+        let staged = self.staged_in(&self.real, entry);
+        if staged.is_some() && staged == self.staged_in(&self.upper, entry) {
+            return Ok(true);
+        }
+        let both = entry.old.zip(entry.new);
+        both.map_or(Ok(false), |(old, new)| self.are_identical(&entry.path, old, new))
+    }
+
     /// A fingerprint of what an entry stages, on one side, if it is a git directory's index.
-    pub(super) fn staged_in(&self, side: &Tree, entry: &LayerEntry) -> Option<Box<str>> {
+    pub fn staged_in(&self, side: &Tree, entry: &LayerEntry) -> Option<Box<str>> {
         // One that has grown this much stages more, and may be too large to read.
         let is_comparable = entry.new?.size / 2 < entry.old?.size + (64 << 10);
         let is_index = is_comparable

@@ -60,6 +60,10 @@ impl Stamp {
         }
     }
 
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     /// A git index is known by what it stages alone.
     pub fn staging(self, staged: Box<str>) -> Stamp {
         Stamp {

@@ -4,9 +4,12 @@
 //! opaque replaces the real one instead of merging with it.
 
 mod compare;
+mod handover;
 mod ledger;
+mod marks;
 #[cfg(target_os = "linux")]
 mod renames;
+mod revert;
 mod scan;
 mod settle;
 
@@ -18,7 +21,11 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet};
 use stockade_policy::ChangeKind;
 
+pub use handover::Handover;
 pub use ledger::{Base, Ledger, Stamp};
+pub use marks::{MIRRORING, Mark, Marks};
+#[cfg(target_os = "linux")]
+pub use revert::is_replaced;
 pub use scan::{Depth, LONGEST_PATH};
 pub use settle::Settling;
 
@@ -29,6 +36,7 @@ use crate::base::os::fs::{CWD, fgetxattr, stat};
 pub const UPPER: &str = "upper";
 pub const WORK: &str = "work";
 pub const TREE_PREFIX: &str = "tree-";
+const OPAQUE: &str = "user.overlay.opaque";
 
 #[derive(Debug)]
 pub struct Layer {
@@ -38,6 +46,8 @@ pub struct Layer {
     pub ledger: Ledger,
     /// Copies that Stockade itself put in the upper directory, as it left them.
     pub seeded: HashMap<PathBuf, Node>,
+    /// While it is in use, what following the host has put there.
+    pub marks: Marks,
     /// Hidden paths at which the last scan found something that the command wrote.
     pub written_hidden: Vec<PathBuf>,
     pub interruption: Interruption,
@@ -142,7 +152,26 @@ impl Layer {
             ledger.modes.insert(PathBuf::new(), mode);
             set_directory_mode(CWD, upper.as_os_str(), mode | 0o700)?;
         }
-        Layer::over(real, root, &upper, hidden, ledger)
+        let mut layer = Layer::over(real, root, &upper, hidden, ledger)?;
+        let marks = Marks::read(directory)?;
+        if !marks.is_empty() {
+            layer.unfold(marks)?;
+        }
+        Ok(layer)
+    }
+
+    /// Opens a layer that commands are writing to.
+    pub fn mounted(root: &Path, directory: &Path, hidden: &[PathBuf], ledger: Ledger) -> io::Result<Layer> {
+        let mut layer = Layer::over(open_tree(root)?, root, &directory.join(UPPER), hidden, ledger)?;
+        (layer.is_in_use, layer.marks) = (true, Marks::read(directory)?);
+        Ok(layer)
+    }
+
+    /// Marks the copies that Stockade made before the run.
+    #[cfg(target_os = "linux")]
+    pub fn mark_seeds(&mut self, seeded: &HashMap<PathBuf, Node>) -> io::Result<()> {
+        let mut files = seeded.iter().filter(|(_, node)| !node.is_directory());
+        files.try_for_each(|(path, it)| self.marks.set(path, Some(Mark::Copy(Stamp::of(*it)))))
     }
 
     /// Opens a layer that has been mounted since `began`, with its ledger settled in memory alone.
@@ -153,9 +182,7 @@ impl Layer {
         ledger: Ledger,
         began: Nanos,
     ) -> io::Result<Layer> {
-        let upper = directory.join(UPPER);
-        let mut layer = Layer::over(open_tree(root)?, root, &upper, hidden, ledger)?;
-        layer.is_in_use = true;
+        let mut layer = Layer::mounted(root, directory, hidden, ledger)?;
         layer.settle(Settling {
             run_began: Some(began),
             keep_times: true,
@@ -179,6 +206,7 @@ impl Layer {
             interruption: Interruption::default(),
             ledger,
             seeded: HashMap::new(),
+            marks: Marks::default(),
             written_hidden: Vec::new(),
             is_in_use: false,
             hidden: hidden.iter().filter_map(beneath).collect(),
@@ -188,10 +216,7 @@ impl Layer {
 
     /// Also passes over each real entry that one of these absolute globs matches.
     pub fn hiding(mut self, globs: &[String]) -> io::Result<Layer> {
-        let compile = |glob: &String| GlobBuilder::new(glob).literal_separator(true).build();
-        // One that is malformed matched nothing but itself.
-        let globs = globs.iter().filter_map(|glob| compile(glob).ok());
-        self.hidden_globs = GlobSet::new(globs).map_err(io::Error::other)?;
+        self.hidden_globs = glob_set(globs)?;
         Ok(self)
     }
 
@@ -209,6 +234,12 @@ impl Layer {
         !self.hidden.is_empty() && path.ancestors().any(|path| self.hidden.contains(path))
     }
 
+    /// The same, or a hidden glob matches it.
+    pub fn hides(&self, path: &Path) -> bool {
+        let matches = |at: &Path| at != "" && self.hidden_globs.is_match(self.root.join(at));
+        self.is_hidden(path) || (!self.hidden_globs.is_empty() && path.ancestors().any(matches))
+    }
+
     /// Whether the upper directory has anything in place of the real entry, or of one above it.
     pub fn shadows(&self, path: &Path) -> io::Result<bool> {
         for above in path.ancestors().filter(|above| *above != "") {
@@ -224,9 +255,15 @@ impl Layer {
 
     pub fn is_opaque(&self, directory: &Path) -> io::Result<bool> {
         let (directory, mut value) = (self.upper.directory(directory)?, [0; 1]);
-        let read = fgetxattr(&*directory, "user.overlay.opaque", &mut value[..]);
+        let read = fgetxattr(&*directory, OPAQUE, &mut value[..]);
         Ok(read.is_ok() && value == *b"y")
     }
+}
+
+pub fn glob_set(globs: &[String]) -> io::Result<GlobSet> {
+    let compile = |glob: &String| GlobBuilder::new(glob).literal_separator(true).build();
+    // One that is malformed matched nothing but itself.
+    GlobSet::new(globs.iter().filter_map(|glob| compile(glob).ok())).map_err(io::Error::other)
 }
 
 fn open_tree(root: &Path) -> io::Result<Tree> {

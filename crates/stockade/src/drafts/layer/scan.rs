@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Base, Layer, LayerEntry};
+use super::{Base, Layer, LayerEntry, MIRRORING};
 use crate::base::files::{Kind, Node, shortage};
 
 /// No ordinary program can name a longer path, so the scan does not descend past it.
@@ -38,11 +38,15 @@ impl Layer {
         }];
         let mut entries = Vec::new();
         while let Some(mut entry) = pending.pop() {
-            entry.staged = self.staged_in(&self.real, &entry);
-            entry.differs = self.differs(&entry, &mut links)?;
+            let is_mirrored = self.marks.describe(&entry.path, entry.new);
+            if !is_mirrored {
+                entry.staged = self.staged_in(&self.real, &entry);
+                entry.differs = self.differs(&entry, &mut links)?;
+            }
             // A comparison that was interrupted passes for a difference.
             self.interruption.check()?;
-            if entry.was_directory() || (entry.is_directory() && depth == Depth::Everything) {
+            let hides_nothing = is_mirrored && !entry.is_directory();
+            if (entry.was_directory() && !hides_nothing) || (entry.is_directory() && depth == Depth::Everything) {
                 let children = match self.children(&mut entry, entries.len(), &mut links) {
                     Err(_) if self.is_in_use => {
                         (entry.unexplored, entry.differs) = (true, true);
@@ -58,6 +62,8 @@ impl Layer {
             let entry = &mut entries[index];
             // A directory that must stay for the sake of a hidden file is not deleted.
             entry.differs &= entry.new.is_some() || !entry.holds_hidden;
+            // One that the host has only just removed is needed for what commands put in it.
+            entry.differs |= entry.holds_changes && !entry.was_directory();
             let (changes, hidden) = (entry.differs || entry.holds_changes, entry.holds_hidden);
             let parent = entry.parent;
             entries[parent].holds_changes |= changes;
@@ -89,8 +95,14 @@ impl Layer {
             }
         }
         if directory.is_directory() {
+            if self.marks.is_whole(&path) {
+                is_copied.retain(|name, _| self.marks.was_given(&path.join(name)));
+            }
             let names = self.upper.names(&path)?;
             is_copied.extend(names.into_iter().map(|name| (name, true)));
+            if is_copied.remove(std::ffi::OsStr::new(MIRRORING)).is_some() && !self.is_in_use {
+                self.upper.remove_all(&path.join(MIRRORING))?;
+            }
         }
         let mut children = Vec::with_capacity(is_copied.len());
         for (name, is_copied) in is_copied {
@@ -199,7 +211,7 @@ impl Layer {
     }
 
     /// An overlay does not show what is mounted within its lower layer.
-    fn is_mount_point(&self, path: &Path) -> bool {
+    pub(super) fn is_mount_point(&self, path: &Path) -> bool {
         cfg!(target_os = "linux")
             && (self.real.locate(path)).is_ok_and(|(parent, name)| parent.is_mount_point(name))
     }

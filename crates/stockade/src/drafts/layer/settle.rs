@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Base, Depth, Layer, LayerEntry};
 use crate::base::files::{Kind, Nanos, Node, now};
@@ -162,20 +162,17 @@ impl Layer {
 
     /// Whether overlayfs made this entry from a real one.
     fn was_copied_up(&self, entry: &LayerEntry) -> bool {
-        let has_origin =
-            |handle: &dyn AsFd| fgetxattr(handle, "user.overlay.origin", &mut [0; 0][..]).is_ok();
         self.seeded.contains_key(&entry.path)
-            || match entry.new.map(|new| new.kind) {
-                Some(Kind::File) => self
-                    .upper
-                    .file(&entry.path)
-                    .is_ok_and(|file| has_origin(&file)),
-                Some(Kind::Directory) => self
-                    .upper
-                    .directory(&entry.path)
-                    .is_ok_and(|handle| has_origin(&handle)),
-                _ => false,
-            }
+            || entry.new.is_some_and(|new| self.has_origin(&entry.path, new.kind))
+    }
+
+    pub fn has_origin(&self, path: &Path, kind: Kind) -> bool {
+        let has = |it: &dyn AsFd| fgetxattr(it, "user.overlay.origin", &mut [0; 0][..]).is_ok();
+        match kind {
+            Kind::File => self.upper.file(path).is_ok_and(|file| has(&file)),
+            Kind::Directory => self.upper.directory(path).is_ok_and(|it| has(&it)),
+            _ => false,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::{Assurances, Guarantee, SandboxError};
 
 use super::Staging;
-use crate::base::files::{Directory, shortage};
+use crate::base::files::{Directory, Nanos, shortage};
 use crate::base::sync::lock;
 use crate::drafts::copied::{
     Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, survey,
@@ -80,8 +80,16 @@ impl Staging {
 
     /// Brings in what the host has changed, and leaves what running commands have.
     pub(super) fn refresh_copies(&self) -> Result<Copies, SandboxError> {
+        if self.named_draft().is_some() {
+            (self.carry_copies(Activity::InUse)).map_err(|error| self.cannot_copy(&error))?;
+        }
+        self.sync_copies(self.record.began)
+    }
+
+    /// The second half of that. What the host changed before `since` is no conflict.
+    pub(super) fn sync_copies(&self, since: Nanos) -> Result<Copies, SandboxError> {
         let failed = |error| self.cannot_copy(&error);
-        let draft = self.named_draft().map(|_| self.draft_in_use());
+        let draft = self.named_draft().map(|it| it.in_use_since(since));
         let draft = draft.transpose().map_err(failed)?;
         let Some(Copied { trees, view }) = &mut *lock(&self.copied) else {
             return Ok(Copies::default());
@@ -114,7 +122,7 @@ impl Staging {
             if matches!(&drafted[..], [top] if !top.differs) {
                 drafted.clear();
             }
-            Ok(Outline::new(view, placement, root, &directory, &drafted))
+            Outline::new(view, placement, root, &directory, &drafted)
         };
         let outlines: io::Result<_> = view.paths_with(Entry::Copy).map(outline).collect();
         outlines.map_err(|error| self.cannot_copy(&error))
@@ -160,6 +168,12 @@ impl Staging {
         }
         self.notes.extend(copied.trees.notes());
         carried
+    }
+
+    /// Where the copy of a tree is stored, if it is copied.
+    #[cfg(target_os = "linux")]
+    pub(super) fn copy_of(&self, root: &Path) -> Option<PathBuf> {
+        Some(lock(&self.copied).as_ref()?.trees.paths.translate(root))
     }
 
     pub(super) fn has_copies(&self) -> bool {

@@ -6,6 +6,8 @@ pub mod cut_off;
 mod disk;
 mod finish;
 #[cfg(target_os = "linux")]
+pub mod following;
+#[cfg(target_os = "linux")]
 mod holds;
 mod in_use;
 mod named;

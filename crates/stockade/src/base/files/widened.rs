@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 
-use crate::base::files::{Directory, Node};
+use super::{Directory, Node};
 
 pub const READ: u32 = 0o400;
 pub const LIST: u32 = 0o500;

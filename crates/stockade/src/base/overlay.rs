@@ -1,0 +1,23 @@
+//! An overlay that a sandbox has mounted, as the process outside holds it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+#[derive(Debug)]
+pub struct Overlay {
+    /// The real directory beneath it.
+    pub root: PathBuf,
+    pub context: OwnedFd,
+    /// Only a tree whose changes count has one.
+    pub mount: Option<OwnedFd>,
+    /// The host id under which entries must be made in it, if that is not this process's.
+    pub owner: Option<u32>,
+}
+
+impl Overlay {
+    /// Drops the names that it has cached, but for those in use, so that it looks beneath afresh.
+    pub fn forget_names(&self) -> io::Result<()> {
+        Ok(rustix::mount::fsconfig_reconfigure(&self.context)?)
+    }
+}
