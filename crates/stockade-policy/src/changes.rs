@@ -1,4 +1,4 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const LISTED_PATHS: usize = 100;
 
@@ -26,10 +26,14 @@ pub struct Changes {
     #[doc(hidden)]
     #[serde(skip)]
     pub made_history: bool,
+    /// Whether the last result from the same box listed just these.
+    #[doc(hidden)]
     #[serde(skip)]
-    ignored_by_kind: [u64; 3],
+    pub were_told: bool,
     #[serde(skip)]
-    caches: u64,
+    pub(crate) ignored_by_kind: [u64; 3],
+    #[serde(skip)]
+    pub(crate) caches: u64,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -92,7 +96,7 @@ fn in_words(counts: impl IntoIterator<Item = u64>) -> Option<String> {
 }
 
 /// One changed entry.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
     /// The path, relative to the workspace when it is inside it.
@@ -102,7 +106,7 @@ pub struct Change {
 }
 
 /// What happened to an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {

@@ -24,6 +24,8 @@ pub enum Demand {
     Pids,
     Fuel,
     Trace,
+    /// To stay up, and take many commands.
+    Box,
 }
 
 impl Demand {
@@ -100,6 +102,7 @@ impl Demand {
             Demand::Pids => "--pids",
             Demand::Fuel => "--fuel",
             Demand::Trace => "the trace",
+            Demand::Box => "--box",
         }
     }
 }

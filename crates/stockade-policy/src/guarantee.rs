@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::SandboxError;
 
@@ -86,7 +86,7 @@ impl FromStr for Guarantee {
 }
 
 /// Whether one axis holds, and how or why not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Assurance {
     /// Whether the guarantee holds.
@@ -101,12 +101,12 @@ pub struct Assurance {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     /// What a guarantee that holds does not cover.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exceptions: Vec<Exception>,
 }
 
 /// One thing that a guarantee does not cover.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Exception {
     /// The path or destination.
@@ -164,7 +164,7 @@ pub struct Answers {
 
 /// An answer for every axis.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Assurances([Assurance; Guarantee::ALL.len()]);
+pub struct Assurances(pub(crate) [Assurance; Guarantee::ALL.len()]);
 
 impl From<Answers> for Assurances {
     fn from(answers: Answers) -> Self {

@@ -21,6 +21,8 @@ mod statement;
 #[doc(hidden)]
 pub mod summary;
 mod text;
+#[doc(hidden)]
+pub mod transfer;
 mod units;
 
 use std::time::Duration;

@@ -1,9 +1,9 @@
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Assurances, Captured, Changes, Denial, Executed, Runner, SCHEMA};
 
 /// The form in which a command was given.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Arm {
@@ -19,7 +19,7 @@ pub enum Arm {
 }
 
 /// How a run ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -71,7 +71,7 @@ impl Status {
 }
 
 /// What a run used. `None` was not measured.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Usage {
     /// Elapsed time.
@@ -109,6 +109,8 @@ pub struct Outcome {
     pub env: Vec<String>,
     /// What it wrote to its copy of the workspace.
     pub changes: Changes,
+    /// What was then applied to the real tree, if that was asked for and done.
+    pub applied: Option<Changes>,
     /// What it was refused. Each entry is true, but the list may be incomplete.
     pub denials: Vec<Denial>,
     /// The granted destinations that it connected to, as `HOST:PORT`.
@@ -134,6 +136,7 @@ impl Outcome {
             guarantees,
             env: Vec::new(),
             changes: Changes::default(),
+            applied: None,
             denials: Vec::new(),
             destinations: Vec::new(),
             runner: None,
@@ -186,6 +189,8 @@ struct Document<'a> {
     statement: String,
     env: &'a [String],
     changes: &'a Changes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    applied: &'a Option<Changes>,
     denials: &'a [Denial],
     destinations: &'a [String],
     runner: &'a Option<Runner>,
@@ -219,6 +224,7 @@ impl Serialize for Outcome {
             statement: self.statement(),
             env: &self.env,
             changes: &self.changes,
+            applied: &self.applied,
             denials: &self.denials,
             destinations: &self.destinations,
             runner: &self.runner,

@@ -7,6 +7,8 @@
 
 #[cfg(target_os = "linux")]
 mod deadline;
+#[cfg(target_os = "linux")]
+mod detach;
 pub mod files;
 #[cfg(target_os = "linux")]
 mod fsuid;
@@ -40,6 +42,8 @@ pub mod wire;
 
 #[cfg(target_os = "linux")]
 pub use deadline::Deadline;
+#[cfg(target_os = "linux")]
+pub use detach::detach;
 #[cfg(target_os = "linux")]
 pub use fsuid::as_owner;
 pub use heap::use_one_heap;

@@ -54,11 +54,3 @@ pub fn receive_descriptors(
     }
     Ok(received.bytes)
 }
-
-/// Closes what the parent left open, for a process that will outlive it.
-///
-/// Call it first in `main`, while nothing owns a descriptor but the standard streams.
-pub fn close_inherited() {
-    // SAFETY: it takes no pointer, and by the rule above no value owns these descriptors.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-}

@@ -21,6 +21,7 @@
 mod agent;
 mod backends;
 mod base;
+mod boxes;
 mod confined;
 mod doctor;
 mod drafts;
@@ -42,11 +43,12 @@ pub use agent::{
 };
 #[doc(hidden)]
 pub use base::places::{config_directory, state_directory};
+pub use boxes::{BoxHandle, BoxInfo};
 pub use confined::Confined;
 pub use doctor::Diagnosis;
 pub use drafts::{
     Applied, ApplyOptions, ApplyProgress, Diff, DiffStyle, DraftInfo, Drafts, FileChange, LeftOut,
-    LeftOutReason, Recovered, UNNAMED_DRAFTS_KEPT,
+    LeftOutReason, Recovered, UNNAMED_DRAFTS_KEPT, Undoable, Undone,
 };
 pub use request::{Cancellation, Command, Sandbox};
 pub use run::Explanation;

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stockade_policy::{Arm, GrantSet, SandboxError};
+use stockade_policy::{Arm, GrantSet, Keep, SandboxError};
 
 use super::arguments::grant_for;
 use super::definitions::{Machine, define};
 use super::settings::{Settings, Writes};
 use super::{ExecTool, Operation, ToolCall};
+use crate::boxes::BoxHandle;
 use crate::confined::Confined;
 use crate::drafts::SharedDraft;
 
@@ -19,6 +20,7 @@ pub struct ExecToolBuilder {
     sandbox: Confined,
     grant: GrantSet,
     settings: Settings,
+    boxed: Option<Arc<BoxHandle>>,
 }
 
 impl ExecToolBuilder {
@@ -26,7 +28,9 @@ impl ExecToolBuilder {
         ExecToolBuilder {
             sandbox,
             grant,
+            boxed: None,
             settings: Settings {
+                applies_each: false,
                 allow_host: false,
                 allow_apply: false,
                 background_after: Duration::from_secs(10),
@@ -47,6 +51,22 @@ impl ExecToolBuilder {
     /// Allows `changes` to apply drafts. It never applies sensitive files.
     pub fn allow_apply(mut self, allowed: bool) -> Self {
         self.settings.allow_apply = allowed;
+        self
+    }
+
+    /// Runs every command in this box, which must have been started with the tool's grant. The
+    /// python arm is then refused.
+    pub fn in_box(mut self, handle: BoxHandle) -> Self {
+        self.grant.keep = Keep::Named(handle.name().into());
+        self.boxed = Some(Arc::new(handle));
+        self
+    }
+
+    /// Applies each command's changes when it exits, as [`Drafts::apply_after`] does.
+    ///
+    /// [`Drafts::apply_after`]: crate::Drafts::apply_after
+    pub fn apply_each(mut self, applies: bool) -> Self {
+        self.settings.applies_each = applies;
         self
     }
 
@@ -89,17 +109,22 @@ impl ExecToolBuilder {
     pub fn build(self) -> Result<ExecTool, SandboxError> {
         let (mut sandbox, grant, settings) = (self.sandbox, self.grant, self.settings);
         let native = grant_for(Arm::Program, &grant);
-        #[cfg(target_os = "linux")]
-        sandbox.native.share_network(&native)?;
-        sandbox.native.driver.shared_draft = Some(Arc::new(SharedDraft::default()));
-        let explanation = sandbox.explain(&native)?;
-        let writes = Writes::under(&grant, explanation.writes_in_place)?;
-        let machine = Machine::sample(&sandbox, &native, explanation)?;
+        let machine = match &self.boxed {
+            Some(boxed) => Machine::in_box(boxed, &native)?,
+            None => {
+                #[cfg(target_os = "linux")]
+                sandbox.native.share_network(&native)?;
+                sandbox.native.driver.shared_draft = Some(Arc::new(SharedDraft::default()));
+                Machine::sample(&sandbox, &native)?
+            }
+        };
+        let writes = Writes::under(&grant, machine.writes_in_place)?;
         Ok(ExecTool {
             definitions: define(&machine, &grant, &writes, &settings),
             jobs: super::Table::new(settings.max_jobs),
             drafts: Default::default(),
             tally: Arc::default(),
+            boxed: self.boxed,
             sandbox,
             grant,
             settings,

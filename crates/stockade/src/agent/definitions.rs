@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use stockade_policy::{GrantSet, Keep, SandboxError};
+use stockade_policy::{Assurances, Backend, GrantSet, Keep, Outcome, SandboxError};
 
 use super::schemas;
 use super::settings::{Settings, Writes};
 use crate::base::os::RealPath;
+use crate::boxes::BoxHandle;
 use crate::confined::Confined;
 use crate::drafts::UNNAMED_DRAFTS_KEPT;
 use crate::request::{Command, Sandbox};
-use crate::run::Explanation;
 
 /// One tool, in the terms that MCP and model APIs ask for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,32 +36,60 @@ pub struct ToolDefinition {
 
 /// What trying the sandbox out showed.
 pub(super) struct Machine {
-    explanation: Explanation,
+    guarantees: Assurances,
+    statement: String,
+    /// What differs from a sandbox of namespaces.
+    costs: Vec<String>,
+    pub writes_in_place: bool,
     shell: Option<PathBuf>,
     has_python: bool,
+    is_box: bool,
 }
 
 impl Machine {
-    pub fn sample(
-        sandbox: &Confined,
-        grant: &GrantSet,
-        explanation: Explanation,
-    ) -> Result<Machine, SandboxError> {
-        let (mut nothing, started) = (Command::shell(":"), Arc::new(OnceLock::new()));
-        nothing.started = Some(started.clone());
-        let grant = grant.clone().keep(Keep::Nothing);
-        let grant = grant.execute(nothing.get_program());
-        let shell = match sandbox.run(&nothing, &grant) {
-            Ok(_) => started.get().map(|started| started.program.clone()),
-            Err(error) if error.code() == "E_TOOL_UNAVAILABLE" => None,
-            Err(error) => return Err(error),
-        };
+    pub fn sample(sandbox: &Confined, grant: &GrantSet) -> Result<Machine, SandboxError> {
+        let explanation = sandbox.explain(grant)?;
         Ok(Machine {
-            explanation,
-            shell,
+            guarantees: explanation.guarantees,
+            statement: explanation.statement,
+            costs: explanation.costs,
+            writes_in_place: explanation.writes_in_place,
+            shell: match try_shell(sandbox, &grant.clone().keep(Keep::Nothing)) {
+                Ok((_, shell)) => shell,
+                Err(error) if error.code() == "E_TOOL_UNAVAILABLE" => None,
+                Err(error) => return Err(error),
+            },
             has_python: sandbox.has_wasi_runtime(grant.workspace.as_deref()),
+            is_box: false,
         })
     }
+
+    /// The box may have more than `grant` asks for, so only a command in it can tell what holds.
+    pub fn in_box(boxed: &BoxHandle, grant: &GrantSet) -> Result<Machine, SandboxError> {
+        let (outcome, shell) = try_shell(boxed, grant)?;
+        let mut costs = Vec::new();
+        if outcome.backend != Backend::LinuxNamespaces.name() {
+            costs.push("The copy of the workspace has another path, so use relative paths. Use TMPDIR for /tmp. There is no private loopback.".into());
+        }
+        let options = boxed.info()?.map(|it| it.options.join(" ")).filter(|it| !it.is_empty());
+        Ok(Machine {
+            statement: outcome.statement() + &options.map_or(String::new(), |it| format!(" The box was started with {it}.")),
+            guarantees: outcome.guarantees,
+            costs,
+            writes_in_place: false,
+            shell,
+            has_python: false,
+            is_box: true,
+        })
+    }
+}
+
+/// Runs a line that does nothing, and returns the path of the shell too.
+fn try_shell(sandbox: &dyn Sandbox, grant: &GrantSet) -> Result<(Outcome, Option<PathBuf>), SandboxError> {
+    let (mut nothing, started) = (Command::shell(":"), Arc::new(OnceLock::new()));
+    nothing.started = Some(started.clone());
+    let outcome = sandbox.run(&nothing, &grant.clone().execute(nothing.get_program()))?;
+    Ok((outcome, started.get().map(|started| started.program.clone())))
 }
 
 pub(super) fn define(
@@ -70,10 +98,10 @@ pub(super) fn define(
     writes: &Writes,
     settings: &Settings,
 ) -> Vec<ToolDefinition> {
-    let network = (machine.explanation.guarantees).get(stockade_policy::Guarantee::Network);
-    let is_cut_off = network.held && network.exceptions.is_empty() && grant.network.is_empty();
+    let network = machine.guarantees.get(stockade_policy::Guarantee::Network);
+    let is_cut_off = network.held && network.exceptions.is_empty() && grant.network.is_empty() && !machine.is_box;
     let open_world = settings.allow_host || !is_cut_off;
-    let lasts = matches!(writes, Writes::SharedDraft(_) | Writes::InPlace);
+    let lasts = settings.applies_each || matches!(writes, Writes::SharedDraft(_) | Writes::InPlace);
     let destructive = open_world || lasts || !grant.write.is_empty();
     let mut tools = vec![
         ToolDefinition {
@@ -103,7 +131,7 @@ pub(super) fn define(
     tools.extend(writes.makes_drafts().then(|| ToolDefinition {
         name: "changes",
         title: "Review what commands wrote",
-        description: describe_changes(writes, settings),
+        description: describe_changes(writes, settings, machine.is_box),
         input_schema: schemas::changes_input(settings),
         output_schema: schemas::changes_output(),
         destructive: true,
@@ -124,19 +152,27 @@ fn describe_exec(
         Some(path) => format!("The shell arm uses {}.", path.display()),
         None => "There is no shell here, so use the program arm.".into(),
     };
+    let (carried, left) = match machine.is_box {
+        true => (
+            "Files in the home and /tmp carry over between calls; variables and the directory do not.",
+            "What you start with & goes on, but its later output is thrown away.",
+        ),
+        false => (
+            "Each call starts afresh: no variable, directory or /tmp file carries over.",
+            "So run a server in the foreground: what you start with & ends with its command.",
+        ),
+    };
     let paragraphs = [
         format!(
             "Runs a program, a shell line or a short Python script in a sandbox{}. {}",
             workspace.map_or(String::new(), |path| format!(", in the workspace {path}")),
-            describe_writes(writes, settings),
+            describe_writes(writes, settings, machine.is_box),
         ),
-        machine.explanation.statement.clone(),
-        describe_reach(&machine.explanation, grant, settings),
+        machine.statement.clone(),
+        describe_reach(machine, grant, settings),
         format!(
-            "{shell}{} Each call starts afresh: no variable, directory or /tmp file carries over. \
-             A command still running after {} s goes on as a job, and the result has its handle \
-             and its output so far. So run a server in the foreground: what you start with & ends \
-             with its command. Input is closed unless you set tty.",
+            "{shell}{} {carried} A command still running after {} s goes on as a job, and the \
+             result has its handle and its output so far. {left} Input is closed unless you set tty.",
             match machine.has_python {
                 true => "",
                 false => " The python arm is not installed.",
@@ -147,13 +183,27 @@ fn describe_exec(
     paragraphs.join("\n\n")
 }
 
-fn describe_writes(writes: &Writes, settings: &Settings) -> String {
+fn describe_writes(writes: &Writes, settings: &Settings, is_box: bool) -> String {
     let applied = match settings.allow_apply {
         true => "you apply it with the changes tool",
         false => "the user applies it",
     };
     match writes {
         Writes::Impossible => "No workspace can be written to.".into(),
+        Writes::DraftEach | Writes::SharedDraft(_) if settings.applies_each => format!(
+            "What a command changes reaches the real tree when it exits, except files that git \
+             ignores and files that the host would run or trust. {}",
+            match (writes, is_box) {
+                (_, true) => "Those persist here. Edits made with other tools show here at once.",
+                (Writes::DraftEach, _) => "No later command sees those.",
+                _ => "Those persist here.",
+            }
+        ),
+        Writes::SharedDraft(name) if is_box => format!(
+            "Writes persist from command to command in draft {name}, and stay out of the real tree \
+             until {applied}. Other tools do not see them. Edits made with other tools show here \
+             at once, except to a file that a command has changed too."
+        ),
         Writes::ThrownAway => "Writes do not persist: each command works on a fresh copy of the \
             real tree, which is then thrown away."
             .into(),
@@ -171,7 +221,7 @@ fn describe_writes(writes: &Writes, settings: &Settings) -> String {
     }
 }
 
-fn describe_reach(explanation: &Explanation, grant: &GrantSet, settings: &Settings) -> String {
+fn describe_reach(machine: &Machine, grant: &GrantSet, settings: &Settings) -> String {
     let paths = |paths: &[PathBuf]| paths.iter().map(|path| shown(path)).collect::<Vec<_>>();
     let mut text = String::from("Commands see the system, toolchains and an otherwise empty home.");
     for (lead, items) in [
@@ -183,13 +233,13 @@ fn describe_reach(explanation: &Explanation, grant: &GrantSet, settings: &Settin
             text += &format!(" {lead}: {}.", items.join(", "));
         }
     }
-    if grant.network.is_empty() {
+    if grant.network.is_empty() && !machine.is_box {
         text += " No internet destination is granted.";
     }
-    if explanation.costs.is_empty() {
+    if machine.costs.is_empty() {
         text += " They share a private loopback, so one can reach a server that another runs.";
     }
-    text.extend(explanation.costs.iter().map(|cost| format!(" {cost}")));
+    text.extend(machine.costs.iter().map(|cost| format!(" {cost}")));
     if settings.allow_host {
         text += " With `where: host` a command runs outside all this, on the real files and \
                  network, and nothing is guaranteed; use it only for what the sandbox denies.";
@@ -197,7 +247,7 @@ fn describe_reach(explanation: &Explanation, grant: &GrantSet, settings: &Settin
     text
 }
 
-fn describe_changes(writes: &Writes, settings: &Settings) -> String {
+fn describe_changes(writes: &Writes, settings: &Settings, is_box: bool) -> String {
     let apply = match settings.allow_apply {
         true => {
             "apply moves it into the real tree, except files that git ignores (unless named in \
@@ -207,6 +257,7 @@ fn describe_changes(writes: &Writes, settings: &Settings) -> String {
         false => "Only the user can apply one, with `stockade apply DRAFT`.",
     };
     let keeping = match writes {
+        Writes::SharedDraft(name) if is_box => format!("All commands share draft {name}."),
         Writes::SharedDraft(name) => {
             format!(
                 "All commands share draft {name}, which cannot be applied or discarded while a job runs."

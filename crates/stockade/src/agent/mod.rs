@@ -30,6 +30,7 @@ use std::sync::{Arc, Mutex};
 use stockade_policy::{GrantSet, SandboxError};
 
 use crate::base::sync::lock;
+use crate::boxes::BoxHandle;
 use crate::confined::Confined;
 use arguments::Request;
 pub use batch::{Batch, BatchAnswer};
@@ -58,6 +59,7 @@ use tools::KnownDrafts;
 /// ```
 pub struct ExecTool {
     sandbox: Confined,
+    boxed: Option<Arc<BoxHandle>>,
     grant: GrantSet,
     settings: Settings,
     writes: Writes,

@@ -1,5 +1,7 @@
 //! What a result says of a job.
 
+use std::sync::Arc;
+
 use serde_json::json;
 use stockade_policy::summary::{Lapses, of_denials};
 use stockade_policy::{Assurances, Changes, Outcome, SandboxError, Status};
@@ -7,6 +9,7 @@ use stockade_policy::{Assurances, Changes, Outcome, SandboxError, Status};
 use super::jobs::{Ending, Job};
 use super::output::Excerpt;
 use super::{ExecTool, FailureClass, Reply, Writes};
+use crate::boxes::BoxHandle;
 
 const PATHS_NAMED: usize = 10;
 
@@ -56,9 +59,13 @@ impl ExecTool {
             Status::TimedOut => reply.note("allow it longer with timeout_ms"),
             _ => {}
         }
-        let allow = "the user can allow it by restarting the server with";
-        (of_denials(outcome, allow).iter()).for_each(|line| reply.remark(line));
-        if outcome.changes.total() > outcome.changes.caches() {
+        let stop = |it: &Arc<BoxHandle>| format!("running `stockade stop {}` and ", it.name());
+        let first = self.boxed.as_ref().map(stop).unwrap_or_default();
+        let allow = format!("the user can allow it by {first}restarting the server with");
+        (of_denials(outcome, &allow).iter()).for_each(|line| reply.remark(line));
+        if let Some(applied) = outcome.applied.as_ref().filter(|it| it.total() > 0) {
+            reply.note(&format!("applied to the real tree: {}", summary(applied)));
+        } else if outcome.changes.total() > outcome.changes.caches() && !outcome.changes.were_told {
             reply.note(&self.describe(&outcome.changes));
         }
         let notes = outcome.notes.iter().chain(&outcome.changes.notes);

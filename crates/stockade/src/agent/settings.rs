@@ -12,6 +12,7 @@ type Policy = Box<dyn Fn(&ToolCall, Operation) -> Result<(), String> + Send + Sy
 pub(super) struct Settings {
     pub allow_host: bool,
     pub allow_apply: bool,
+    pub applies_each: bool,
     pub background_after: Duration,
     pub longest_run: Option<Duration>,
     pub max_output: usize,

@@ -18,6 +18,8 @@ use stockade_policy::{Answers, Backend, Demand, GrantSet, Limits, Outcome, Sandb
 use stockade_sys::seccomp::Watch;
 
 use super::support::Support;
+#[cfg(target_os = "linux")]
+use crate::base::overlay::Overlay;
 use crate::base::places::Places;
 use crate::egress::Activity;
 use crate::request::Command;
@@ -28,7 +30,7 @@ use crate::view::View;
 /// What a backend is asked to start.
 #[derive(Clone)]
 pub(crate) struct Request<'a> {
-    /// With none it is a dry run: the sandbox is set up and nothing runs.
+    /// With none the sandbox is set up and nothing runs: it is a dry run, or a box.
     pub command: Option<&'a Command>,
     pub grant: &'a GrantSet,
     /// Real paths that Stockade itself needs inside, read-only, whatever is hidden.
@@ -38,6 +40,11 @@ pub(crate) struct Request<'a> {
     /// These become the program's descriptors 3, 4 and so on.
     #[cfg(unix)]
     pub descriptors: Vec<BorrowedFd<'a>>,
+    /// For a box, the socket on which init is asked for each command's leader.
+    #[cfg(target_os = "linux")]
+    pub leaders: Option<BorrowedFd<'a>>,
+    /// The caller's variables, where the caller is another process.
+    pub caller: Option<&'a Environment>,
 }
 
 impl<'a> Request<'a> {
@@ -56,7 +63,17 @@ impl<'a> Request<'a> {
             bare: false,
             #[cfg(unix)]
             descriptors: Vec::new(),
+            #[cfg(target_os = "linux")]
+            leaders: None,
+            caller: None,
         }
+    }
+
+    pub fn is_box(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return self.leaders.is_some();
+        #[cfg(not(target_os = "linux"))]
+        false
     }
 
     /// `None` in a dry run, and for a run that is already cancelled.
@@ -256,6 +273,18 @@ pub(crate) trait ProcessTree: Send {
         Vec::new()
     }
 
+    /// The overlays that can be made to follow the host, if the request asked for that.
+    #[cfg(target_os = "linux")]
+    fn take_overlays(&mut self) -> Vec<Overlay> {
+        Vec::new()
+    }
+
+    /// The same processes, for a backend that was asked for a box.
+    #[cfg(target_os = "linux")]
+    fn into_box(self: Box<Self>) -> Option<Box<dyn BoxTree>> {
+        None
+    }
+
     /// Has descriptors closed off the caller's clock, where it can.
     #[cfg(target_os = "linux")]
     fn close_later(&mut self, _: Vec<OwnedFd>) {}
@@ -267,6 +296,39 @@ pub(crate) trait ProcessTree: Send {
     fn activity(&mut self) -> Activity {
         Activity::default()
     }
+}
+
+/// The processes of a box, whose commands share its network and its ceilings.
+#[cfg(target_os = "linux")]
+pub(crate) trait BoxTree: ProcessTree {
+    /// One of these can be read when there is something to attend to.
+    fn bells(&self) -> Vec<BorrowedFd<'_>>;
+
+    /// Does what is waiting, and says whether the box is still up.
+    fn attend(&mut self) -> bool;
+
+    /// The process that all of its others descend from.
+    fn monitor(&self) -> u32;
+
+    /// The host id of its commands, if that is not the caller's.
+    fn owner(&self) -> Option<u32> {
+        None
+    }
+
+    fn reading(&mut self) -> Reading;
+
+    /// Adds what the box was refused since `before`, and returns what it asked of the network.
+    fn account_since(&mut self, before: Reading, outcome: &mut Outcome) -> Activity;
+}
+
+/// A box's counters at one moment.
+#[cfg(target_os = "linux")]
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reading {
+    pub network: crate::egress::Mark,
+    pub memory_kills: u64,
+    pub forks_refused: u64,
+    pub sockets_refused: u64,
 }
 
 /// Reaches a run's processes from any thread. No method may block, and all do nothing once

@@ -10,7 +10,7 @@ use super::filesystem;
 use super::job::tree as processes;
 #[cfg(unix)]
 use super::process_group as processes;
-use super::support::{NO_FUEL, Support};
+use super::support::{NO_BOXES, NO_FUEL, Support};
 use crate::view::View;
 
 pub(crate) struct CopiedTree {
@@ -32,6 +32,7 @@ impl Confinement for CopiedTree {
                 Support::Lacking("copied_tree only makes a copy of the workspace")
             }
             Fuel => NO_FUEL,
+            Demand::Box => NO_BOXES,
         }
     }
 

@@ -1,8 +1,9 @@
 //! A backend's answer to each demand, and the refusal of those that it does not meet.
 
-use stockade_policy::{Backend, Demand, GrantSet, Guarantee, SandboxError};
+use stockade_policy::{Backend, Demand, Guarantee, SandboxError};
 
-use crate::request::{Command, Requirements};
+use super::contract::Request;
+use crate::request::Requirements;
 
 /// Each text but a recovery says why.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,14 +28,21 @@ pub(crate) const NO_FUEL: Support = Support::Refused {
     recovery: "use --timeout or --cpus",
 };
 
+/// The answer of every backend that cannot keep a sandbox up.
+pub(crate) const NO_BOXES: Support = Support::Refused {
+    why: "only linux_namespaces and linux_landlock keep a sandbox up",
+    recovery: "add --no-box, and carry work from run to run with --draft NAME",
+};
+
 /// Refuses the first demand that `support` does not meet.
 pub(crate) fn refuse_unmet(
     backend: Backend,
-    (command, grant): (Option<&Command>, &GrantSet),
+    request: &Request<'_>,
     requirements: &Requirements,
     support: impl Fn(Demand) -> Support,
 ) -> Result<(), SandboxError> {
-    for demand in Demand::all_of(grant, command.is_some_and(|it| it.trace)) {
+    let of_grant = Demand::all_of(request.grant, request.command.is_some_and(|it| it.trace));
+    for demand in (request.is_box().then_some(Demand::Box).into_iter()).chain(of_grant) {
         let name = demand.name();
         let or_else = |step: &str| format!("{step}, or {}", alternative_to(backend));
         let (why, recovery) = match support(demand) {

@@ -2,6 +2,9 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 #[derive(Debug)]
 pub struct Bell {
@@ -30,6 +33,11 @@ impl Bell {
         let _ = rustix::io::write(end, &1u64.to_ne_bytes());
     }
 
+    /// Whether it has been rung, or is within `limit`.
+    pub fn rings_within(&self, limit: Duration) -> bool {
+        readable(&[self.as_fd()], Some(limit))[0]
+    }
+
     /// Takes back one ring or more. There must have been one.
     pub fn silence(&self) {
         let _ = rustix::io::read(&self.heard, &mut [0; 8]);
@@ -40,4 +48,12 @@ impl AsFd for Bell {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.heard.as_fd()
     }
+}
+
+/// Waits until one of these can be read or has hung up, and says which.
+pub fn readable(all: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<bool> {
+    let mut watches = Vec::from_iter(all.iter().map(|it| PollFd::new(it, PollFlags::IN)));
+    let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
+    let _ = rustix::io::retry_on_intr(|| poll(&mut watches, limit.as_ref()));
+    watches.iter().map(|it| !it.revents().is_empty()).collect()
 }

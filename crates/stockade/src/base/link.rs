@@ -8,7 +8,6 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stockade_sys::passing::{receive_descriptors, send_descriptors};
@@ -93,8 +92,17 @@ impl Link {
 
     /// Whether a message, or the end, comes within `limit`.
     pub fn is_readable(&self, limit: Duration) -> bool {
-        let mut watch = [PollFd::new(&self.stream, PollFlags::IN)];
-        poll(&mut watch, Timespec::try_from(limit).ok().as_ref()) == Ok(1)
+        super::bell::readable(&[self.as_fd()], Some(limit))[0]
+    }
+
+    /// The process at the other end, as it was when it connected or listened.
+    pub fn peer(&self) -> io::Result<rustix::net::UCred> {
+        Ok(rustix::net::sockopt::socket_peercred(self)?)
+    }
+
+    /// Ends every wait for a message, in any thread.
+    pub fn stop_reading(&self) {
+        let _ = self.stream.shutdown(std::net::Shutdown::Read);
     }
 
     fn fill(&self, mut rest: &mut [u8], fds: &mut Vec<OwnedFd>) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! The public sandbox: it chooses a backend, sets sandboxes up ahead of their calls, and runs guests.
 
+#[cfg_attr(not(target_os = "linux"), path = "boxes_absent.rs")]
+mod boxes;
 #[cfg_attr(not(target_os = "linux"), path = "choice_elsewhere.rs")]
 mod choice;
 #[cfg_attr(not(target_os = "linux"), path = "guests/absent.rs")]
@@ -17,6 +19,7 @@ use std::path::Path;
 use stockade_policy::{Backend, GrantSet, Guarantee, Keep, Offerings, Outcome, SandboxError};
 
 use crate::backends::contract::Request;
+use crate::boxes::BoxHandle;
 use crate::doctor::{self, Diagnosis, Examinee};
 use crate::request::{Command, Sandbox};
 use crate::run::Explanation;
@@ -86,6 +89,31 @@ impl Confined {
         self.native.explain(grant)
     }
 
+    /// Starts a box under `grant`, which this process keeps. Dropping the handle stops it, and so
+    /// does the end of the process. With [`Keep::Named`] others can join it under that name. With
+    /// [`Keep::Unnamed`] it leaves an unnamed draft, and with [`Keep::Nothing`] none.
+    pub fn start_box(&self, grant: &GrantSet) -> Result<BoxHandle, SandboxError> {
+        boxes::start(&self.native, grant, None)
+    }
+
+    /// The same, for a box that starts with the files that `original` has now.
+    pub fn fork_box(&self, original: &BoxHandle, grant: &GrantSet) -> Result<BoxHandle, SandboxError> {
+        boxes::start(&self.native, grant, Some(original))
+    }
+
+    /// The box of this name in `workspace`, whoever keeps it. Using the handle is refused while the
+    /// box is not up, and dropping it leaves the box as it is.
+    pub fn join_box(&self, workspace: impl AsRef<Path>, name: &str) -> Result<BoxHandle, SandboxError> {
+        boxes::join(&self.native, workspace.as_ref(), name)
+    }
+
+    /// The same, but a draft whose box is not up gets one for as long as the handle lives. It is no
+    /// stable interface.
+    #[doc(hidden)]
+    pub fn open_box(&self, workspace: impl AsRef<Path>, name: &str) -> Result<BoxHandle, SandboxError> {
+        boxes::open(&self.native, workspace.as_ref(), name)
+    }
+
     /// Runs guests with this `stockade-wasi` binary, instead of looking for one.
     pub fn wasi_runtime(mut self, binary: impl AsRef<Path>) -> Self {
         self.guests.runtime = Some(binary.as_ref().into());
@@ -100,7 +128,8 @@ impl Confined {
     /// Tries to break each guarantee of every backend, whichever one this sandbox names. It aims
     /// only at files, processes and loopback listeners that it makes, and removes them.
     pub fn doctor(&self) -> Result<Diagnosis, SandboxError> {
-        doctor::diagnose(|backend| self.probe(backend), &Confined::detect())
+        let in_boxes = |backend| InBoxes(self.probe(Some(backend)));
+        doctor::diagnose(|backend| self.probe(backend), in_boxes, &Confined::detect())
     }
 
     pub(crate) fn probe(&self, backend: Option<Backend>) -> Confined {
@@ -140,5 +169,14 @@ impl Examinee for Native {
 impl Examinee for Confined {
     fn explain(&self, grant: &GrantSet) -> Result<Explanation, SandboxError> {
         self.native.explain(grant)
+    }
+}
+
+/// Runs each command in a box of its own, for the doctor.
+struct InBoxes(Confined);
+
+impl Sandbox for InBoxes {
+    fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
+        self.0.start_box(grant)?.run(command, grant)
     }
 }

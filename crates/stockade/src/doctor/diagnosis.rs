@@ -12,12 +12,14 @@ pub struct Diagnosis {
     /// The name of the backend that a run gets when it names none.
     pub chosen: String,
     pub(super) backends: Vec<Examined>,
+    /// The same for a box, on each backend that has them.
+    pub(super) boxes: Vec<Examined>,
 }
 
 impl Diagnosis {
     /// Whether a backend claims a guarantee that a probe got through.
     pub fn is_broken(&self) -> bool {
-        let mut axes = self.backends.iter().flat_map(|it| &it.guarantees);
+        let mut axes = self.backends.iter().chain(&self.boxes).flat_map(|it| &it.guarantees);
         axes.any(|axis| axis.verdict == Verdict::Broken)
     }
 }

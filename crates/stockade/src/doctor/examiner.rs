@@ -35,6 +35,15 @@ impl Examiner {
         Ok(self.programs(sandbox, &claims))
     }
 
+    /// The same for a sandbox whose claims are known only from a result.
+    pub fn by_running(&self, sandbox: &dyn Sandbox) -> Result<Vec<Axis>, SandboxError> {
+        let site = self.scratch.site().map_err(|error| crate::base::os::shortage(&error))?;
+        let idle = crate::request::Command::new(&site.program);
+        let grant = GrantSet::new().workspace(&site.workspace).read(self.scratch.tools());
+        let outcome = sandbox.run(&idle, &grant.execute(&site.program))?;
+        Ok(self.programs(sandbox, &self.in_general(outcome.guarantees, &site.workspace)))
+    }
+
     pub fn programs(&self, sandbox: &dyn Sandbox, claims: &Assurances) -> Vec<Axis> {
         let runner = Runner::Program(sandbox);
         let axes = claims.iter().map(|(axis, claim)| {
@@ -64,12 +73,12 @@ impl Examiner {
         GrantSet::new().workspace(self.scratch.tools())
     }
 
-    /// The claims for the plain grant, as they read for any workspace.
-    fn in_general(&self, claims: Assurances) -> Assurances {
+    /// The claims for one `workspace`, as they read for any.
+    fn in_general(&self, claims: Assurances, workspace: &Path) -> Assurances {
         Guarantee::ALL.iter().fold(claims, |claims, &axis| {
             let mut claim = claims.get(axis).clone();
             for exception in &mut claim.exceptions {
-                if Path::new(&exception.subject) == self.scratch.tools() {
+                if Path::new(&exception.subject) == workspace {
                     exception.subject = "the workspace".into();
                 }
             }

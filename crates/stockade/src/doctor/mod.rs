@@ -20,6 +20,7 @@ use std::thread::{self, Scope};
 
 use stockade_policy::{Backend, SCHEMA, SandboxError};
 
+use crate::request::Sandbox;
 pub use diagnosis::Diagnosis;
 use diagnosis::{Axis, Examined};
 pub(crate) use examiner::Examinee;
@@ -36,21 +37,28 @@ const NATIVE: [(Backend, Option<&str>); 5] = [
     (Backend::CopiedTree, None),
 ];
 
-/// `probe` makes a sandbox that runs whatever holds. `plain` is one with no settings.
-pub(crate) fn diagnose<E: Examinee>(
+const WITH_BOXES: [Backend; 2] = [Backend::LinuxNamespaces, Backend::LinuxLandlock];
+
+/// `probe` makes a sandbox that runs whatever holds, and `in_boxes` one that does so in a box.
+/// `plain` is one with no settings.
+pub(crate) fn diagnose<E: Examinee, B: Sandbox>(
     probe: impl Fn(Option<Backend>) -> E + Sync,
+    in_boxes: impl Fn(Backend) -> B + Sync,
     plain: &E,
 ) -> Result<Diagnosis, SandboxError> {
-    let probe = &probe;
+    let (probe, in_boxes) = (&probe, &in_boxes);
     let examiner = &Examiner::new()?;
-    let (natives, guests) = thread::scope(|scope| {
+    let (natives, guests, boxes) = thread::scope(|scope| {
         let natives = NATIVE.map(|(backend, system)| {
             meanwhile(scope, move || {
                 examine(examiner, &probe(Some(backend)), backend, system)
             })
         });
+        let boxes = WITH_BOXES.map(|backend| {
+            meanwhile(scope, move || conclude(backend, examiner.by_running(&in_boxes(backend))))
+        });
         let guests = examiner.guests(&probe(Some(Backend::Wasi)));
-        (natives.map(|finish| finish()), guests)
+        (natives.map(|finish| finish()), guests, boxes.map(|finish| finish()))
     });
     let mut backends = natives.into_iter().collect::<Result<Vec<_>, _>>()?;
 
@@ -66,6 +74,7 @@ pub(crate) fn diagnose<E: Examinee>(
         schema: SCHEMA,
         chosen: chosen.unwrap_or_else(|| Backend::Unavailable.name().into()),
         backends,
+        boxes: boxes.into(),
     })
 }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use stockade_policy::printable;
 
-use super::diagnosis::{Axis, Diagnosis, Fate, Verdict};
+use super::diagnosis::{Axis, Diagnosis, Examined, Fate, Verdict};
 
 /// The width of an axis's name, with its indent.
 const NAME: usize = 16;
@@ -24,6 +24,10 @@ impl fmt::Display for Diagnosis {
             }
             writeln!(f)?;
         }
+        for boxed in &self.boxes {
+            let plain = self.backends.iter().find(|it| it.name == boxed.name && it.available);
+            plain.into_iter().try_for_each(|plain| differences(f, plain, boxed))?;
+        }
         for backend in &self.backends {
             if let Some(why) = &backend.why {
                 writeln!(f, "{} is not available: {}", backend.name, printable(why))?;
@@ -39,6 +43,20 @@ impl fmt::Display for Diagnosis {
             false => write!(f, " No claim is broken."),
         }
     }
+}
+
+/// Where a box fares otherwise than a run.
+fn differences(f: &mut Formatter<'_>, plain: &Examined, boxed: &Examined) -> fmt::Result {
+    if let Some(why) = &boxed.why {
+        return writeln!(f, "{} has no boxes: {}\n", boxed.name, printable(why));
+    }
+    writeln!(f, "A box on {} holds as a run does, but for:", boxed.name)?;
+    for (plain, boxed) in plain.guarantees.iter().zip(&boxed.guarantees) {
+        if (plain.verdict, &plain.answer.exceptions) != (boxed.verdict, &boxed.answer.exceptions) {
+            row(f, boxed)?;
+        }
+    }
+    writeln!(f)
 }
 
 fn row(f: &mut Formatter<'_>, axis: &Axis) -> fmt::Result {

@@ -13,6 +13,7 @@ mod diff;
 mod fixture;
 #[cfg(target_os = "linux")]
 mod follow;
+mod fork;
 mod git;
 mod git_index;
 mod layer;
@@ -25,13 +26,19 @@ mod summary;
 pub use api::Drafts;
 pub use apply::{
     Applied, ApplyOptions, ApplyProgress, LeftOut, Reason as LeftOutReason, Recovered,
+    Undoable, Undone,
 };
 
 pub(crate) use copied::Copies;
 pub use diff::{Diff, DiffStyle, FileChange};
 pub use listing::DraftInfo;
 #[cfg(target_os = "linux")]
-pub(crate) use staging::following::{Follower, Look};
+pub(crate) use {
+    layer::glob_set,
+    staging::disk::Reserve,
+    staging::live::LiveDraft,
+    store::door::{Asked, Door, Hello, Purpose},
+};
 pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
 pub(crate) use staging::{Staging, StagingRequest};
 pub(crate) use store::RunDirectory;

@@ -13,6 +13,7 @@ use super::store::StoredDraft;
 use super::summary::shown_path;
 use crate::base::files::Tree;
 use crate::base::resolve::real_path_of;
+use crate::base::text::some_paths;
 
 /// Each of a root's two trees keeps its top and its last directory open.
 const DESCRIPTORS_A_ROOT: usize = 4;
@@ -60,6 +61,7 @@ impl Review {
         let parts = draft
             .catch_up()
             .and_then(|_| draft.record.roots.iter().map(read).collect());
+        draft.visit.iter().for_each(|visit| visit.release());
         let mut parts: Vec<Part> = parts.map_err(|error| draft.unreadable(&error))?;
         let roots = parts.iter_mut();
         let roots = roots.map(|part| (&part.layer, &part.entries[..], &mut part.classes[..]));
@@ -87,6 +89,18 @@ impl Review {
             .iter()
             .map(|it| self.shown(it))
             .collect()
+    }
+
+    /// Refuses to `action` if a path that was asked for holds no change.
+    pub fn expect_matched(&self, action: &str) -> Result<(), SandboxError> {
+        if self.unmatched.is_empty() {
+            return Ok(());
+        }
+        Err(SandboxError::invalid_args(
+            action,
+            format!("it changes nothing at {}", some_paths(&self.unmatched)),
+            format!("name a path that `stockade diff {} --stat` lists", self.draft.name),
+        ))
     }
 
     /// An absolute path as it is shown.

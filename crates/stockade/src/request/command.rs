@@ -29,6 +29,7 @@ pub struct Command {
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_output: usize,
     pub(crate) trace: bool,
+    pub(crate) follows_edits: bool,
     pub(crate) cancellation: Option<Cancellation>,
     pub(crate) guest: GuestOptions,
 }
@@ -105,6 +106,7 @@ impl Command {
             timeout: Some(DEFAULT_TIMEOUT),
             max_output: MAX_OUTPUT,
             trace: false,
+            follows_edits: false,
             cancellation: None,
             guest: GuestOptions::default(),
         }
@@ -193,6 +195,13 @@ impl Command {
     /// Records every program that it executes, and everything that it is denied.
     pub fn trace(mut self) -> Self {
         self.trace = true;
+        self
+    }
+
+    /// Shows it the host's edits to the workspace once it has run for a second, as a box would at
+    /// once. Only Linux does so.
+    pub fn follow_edits(mut self) -> Self {
+        self.follows_edits = true;
         self
     }
 

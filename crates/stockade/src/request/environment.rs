@@ -22,6 +22,9 @@ mod system {
 
 pub(crate) use system::{HOME_NAMES, TEMPORARY_NAMES};
 
+/// Set in every sandbox: to the name of its box, or to 1.
+pub(crate) const INSIDE: &str = "STOCKADE";
+
 const ALWAYS_PASSED: &[&str] = &["PATH", "LANG", "LC_ALL", "TZ"];
 
 #[derive(Clone, Debug, Default)]
@@ -30,9 +33,21 @@ pub(crate) struct Environment(BTreeMap<OsString, OsString>);
 impl Environment {
     /// The caller's path, language and time zone, and nothing else.
     pub fn basic() -> Self {
+        Environment::basic_of(None)
+    }
+
+    /// The same for a `caller` that may be another process.
+    pub fn basic_of(caller: Option<&Environment>) -> Self {
         let mut environment = Environment::default();
-        (ALWAYS_PASSED.iter().chain(system::ESSENTIAL)).for_each(|name| environment.pass(name));
+        for name in ALWAYS_PASSED.iter().chain(system::ESSENTIAL) {
+            environment.pass_from(caller, name);
+        }
         environment
+    }
+
+    /// A variable of `caller`, or with none of this process.
+    pub fn of_caller(caller: Option<&Environment>, name: impl AsRef<OsStr>) -> Option<OsString> {
+        caller.map_or_else(|| env::var_os(&name), |it| it.0.get(name.as_ref()).cloned())
     }
 
     pub fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
@@ -46,7 +61,11 @@ impl Environment {
 
     /// Passes on the caller's variable. One that is unset stays unset.
     pub fn pass(&mut self, name: impl AsRef<OsStr>) {
-        if let Some(value) = env::var_os(&name) {
+        self.pass_from(None, name);
+    }
+
+    pub fn pass_from(&mut self, caller: Option<&Environment>, name: impl AsRef<OsStr>) {
+        if let Some(value) = Environment::of_caller(caller, &name) {
             self.set(name, value);
         }
     }

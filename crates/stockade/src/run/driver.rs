@@ -110,12 +110,7 @@ impl Driver {
             site::prepare_caches(&mut view, grant);
         }
         let support = |demand| confinement.support(demand, grant);
-        refuse_unmet(
-            backend,
-            (request.command, grant),
-            &self.requirements,
-            support,
-        )?;
+        refuse_unmet(backend, request, &self.requirements, support)?;
 
         let mut wanted = staging_request(request, &view);
         let shared = guard.map(|it| it.staging_and_attachment(&places, &wanted));
@@ -162,7 +157,7 @@ impl Driver {
         if !has_mounts {
             variables.extend(view.mise_ceiling(&places.state));
         }
-        let program = Program::new(request, view, variables)?;
+        let program = Program::new(request, view, variables.clone())?;
         let guarantees = self.less_unproven(plan.answers.clone().into());
         (self.requirements).check(&guarantees, view.writes_in_place())?;
 
@@ -173,10 +168,10 @@ impl Driver {
         if self.is_probe {
             holder.keep_no_copies();
         }
-        if request.command.is_some() {
+        if request.command.is_some() || request.is_box() {
             holder.allow_for_survivors(&guarantees);
         }
-        let moved = (site.as_ref()).map(|site| site.move_in(&program, view, request.grant));
+        let moved = (site.as_ref()).map(|site| site.move_in(&program, view, request));
         let moved = moved.transpose()?;
 
         let idle = Command::new("");
@@ -220,6 +215,7 @@ impl Driver {
             view: prepared.view,
             rules: prepared.rules,
             program,
+            variables,
             guarantees,
             ceilings: prepared.plan.ceilings,
             costs: prepared.plan.costs,

@@ -3,11 +3,17 @@
 
 mod driver;
 mod explanation;
+#[cfg(target_os = "linux")]
+mod following;
+#[cfg(target_os = "linux")]
+mod joined;
 mod kept_home;
 mod on_host;
 mod program;
 mod running;
 mod site;
+#[cfg(target_os = "linux")]
+mod standing;
 mod steering;
 mod storage;
 mod supervise;
@@ -18,3 +24,10 @@ pub(crate) use driver::Prepared;
 pub use explanation::Explanation;
 pub(crate) use on_host::OnHost;
 pub(crate) use running::Running;
+#[cfg(target_os = "linux")]
+pub(crate) use {
+    joined::{Joined, Joining},
+    standing::Standing,
+    steering::GRACE,
+    supervise::{Streams, Supervisor},
+};

@@ -48,9 +48,9 @@ impl OnHost {
             #[cfg(unix)]
             terminal: terminal.transpose().map_err(failed)?.flatten(),
         })?;
-        let started = || program.started(self.backend, &self.guarantees);
-        let mut supervisor = Supervisor::new(&*tree, command, streams, Duration::ZERO, started)?;
-        let status = supervisor.wait(&mut *tree, || false).map_err(failed)?;
+        command.announce(|| program.started(self.backend, &self.guarantees));
+        let mut supervisor = Supervisor::new(&*tree, command, streams, Duration::ZERO)?;
+        let status = supervisor.wait(&mut *tree, |_| false).map_err(failed)?;
         let mut outcome = program.outcome(self.backend, status, self.guarantees, command);
         outcome.usage.wall_ms = Some(began.elapsed().as_millis() as u64);
         supervisor.deliver(&mut outcome).map(|_| outcome)

@@ -11,7 +11,7 @@ use crate::base::os::io::Errno;
 use crate::base::paths::is_program;
 use crate::base::resolve::resolve;
 use crate::observe::denials::flags_to_read;
-use crate::request::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES, is_path};
+use crate::request::environment::{Environment, HOME_NAMES, INSIDE, TEMPORARY_NAMES, is_path};
 use crate::request::{Command, Started};
 use crate::view::View;
 
@@ -26,10 +26,9 @@ impl Program {
         view: &View,
         variables: Vec<(&'static str, String)>,
     ) -> Result<Self, SandboxError> {
-        let mut environment = Environment::basic();
-        view.variables
-            .iter()
-            .for_each(|name| environment.pass(name));
+        let mut environment = Environment::basic_of(request.caller);
+        (view.variables.iter()).for_each(|name| environment.pass_from(request.caller, name));
+        environment.set(INSIDE, "1");
         for (name, value) in view.settings_variables() {
             environment.set(name, value);
         }

@@ -36,6 +36,8 @@ pub(crate) struct Running {
     pub(super) rules: Rules,
     /// In real paths.
     pub(super) program: Program,
+    /// Those of its variables that the backend set.
+    pub(super) variables: Vec<(&'static str, String)>,
     pub(super) ceilings: Limits,
     pub(super) costs: Vec<&'static str>,
     pub(super) began: Instant,
@@ -75,9 +77,15 @@ impl Running {
     /// Waits for the end, with the streams, time limit and cancellation of `command`.
     pub fn finish(mut self, command: &Command) -> Result<Outcome, SandboxError> {
         let (name, tree) = (self.backend.name(), &mut *self.tree);
-        let started = || self.program.started(name, &self.guarantees);
-        let mut supervisor = Supervisor::new(tree, command, self.streams, self.grace, started)?;
-        let status = supervisor.wait(tree, || self.staging.disk_is_filling());
+        command.announce(|| self.program.started(name, &self.guarantees));
+        let mut supervisor = Supervisor::new(tree, command, self.streams, self.grace)?;
+        #[cfg(target_os = "linux")]
+        let status = match command.follows_edits && self.share.is_none() {
+            true => super::following::wait(&supervisor, tree, &mut self.staging, &self.view),
+            false => supervisor.wait(tree, |_| self.staging.disk_is_filling()),
+        };
+        #[cfg(not(target_os = "linux"))]
+        let status = supervisor.wait(tree, |_| self.staging.disk_is_filling());
         let status = status.map_err(|error| self.program.cannot_start(&error, &self.view))?;
         let (wall_time, disk_full) = (self.began.elapsed(), status == Status::DiskFull);
 

@@ -14,7 +14,7 @@ use crate::request::{Command, Steerable};
 use crate::streams::Terminal;
 use crate::view::{Entry, View};
 
-const GRACE: Duration = Duration::from_secs(1);
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
 
 /// How long a run's processes have between `SIGTERM` and `SIGKILL`. They get it where a lock file
 /// that they left would be in a later command's way.

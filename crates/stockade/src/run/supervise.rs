@@ -9,7 +9,7 @@ use stockade_policy::{Outcome, SandboxError, Status};
 use super::steering::Steering;
 use crate::backends::contract::{Event, ProcessTree};
 use crate::base::refusals::no_streams;
-use crate::request::{Command, Started};
+use crate::request::Command;
 use crate::streams::{Ends, Relays, Tail, Terminal, Wiring};
 
 /// How often the disk, the memory ceiling and whatever else can end a run are looked at.
@@ -17,7 +17,7 @@ const WATCH_EVERY: Duration = Duration::from_millis(50);
 
 /// The caller's side of a command's streams.
 #[derive(Default)]
-pub(super) struct Streams {
+pub(crate) struct Streams {
     wiring: Wiring,
     terminal: Option<Arc<Terminal>>,
 }
@@ -45,7 +45,7 @@ impl Streams {
 }
 
 /// A command that has started. Its cancellation steers it for as long as this lives.
-pub(super) struct Supervisor<'a> {
+pub(crate) struct Supervisor<'a> {
     command: &'a Command,
     steering: Arc<Steering>,
     relays: Option<Relays>,
@@ -59,10 +59,8 @@ impl<'a> Supervisor<'a> {
         command: &'a Command,
         Streams { wiring, terminal }: Streams,
         grace: Duration,
-        started: impl FnOnce() -> Started,
     ) -> Result<Self, SandboxError> {
         let steering = Steering::attach(tree.remote(), terminal.clone(), command, grace);
-        command.announce(started);
         let relays = wiring
             .relay(command, terminal.as_ref())
             .map_err(no_streams)?;
@@ -76,14 +74,15 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Returns once every process has ended. An error says why the program never started.
+    /// `disk_is_filling` is asked now and then.
     pub fn wait(
         &self,
         tree: &mut dyn ProcessTree,
-        disk_is_filling: impl Fn() -> bool,
+        mut disk_is_filling: impl FnMut(&mut dyn ProcessTree) -> bool,
     ) -> io::Result<Status> {
         let steering = &self.steering;
-        let breach = |tree: &dyn ProcessTree| {
-            (tree.breach()).or_else(|| disk_is_filling().then_some(Status::DiskFull))
+        let mut breach = |tree: &mut dyn ProcessTree| {
+            (tree.breach()).or_else(|| disk_is_filling(tree).then_some(Status::DiskFull))
         };
         let mut next_watch = Instant::now() + WATCH_EVERY;
         loop {

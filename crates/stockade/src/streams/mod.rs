@@ -62,6 +62,14 @@ pub(crate) fn on_terminal(command: &Command) -> [bool; 3] {
     ]
 }
 
+/// Lets a command with this host id reopen its own pipes, as `/dev/stderr` does.
+#[cfg(target_os = "linux")]
+pub(crate) fn give_to(owner: Option<u32>, ends: &Ends) {
+    for end in ends.iter().flatten().filter(|_| owner.is_some()) {
+        let _ = std::os::unix::fs::fchown(end, owner, owner);
+    }
+}
+
 impl Wiring {
     /// Makes a pipe for each stream that is not `on_terminal`.
     pub fn new(command: &Command, on_terminal: [bool; 3]) -> io::Result<(Wiring, Ends)> {
@@ -192,6 +200,10 @@ enum Woke {
 impl Finish {
     fn announce(&self) {
         self.0.ring();
+    }
+
+    fn is_announced(&self) -> bool {
+        self.0.rings_within(Duration::ZERO)
     }
 
     /// Waits for `fd`, and returns false if the command ended first.

@@ -9,6 +9,9 @@ use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 
 use super::{CHUNK, Destination, Finish, Relayed, Tail};
 
+/// What a terminal may hold beyond what it says can be read.
+const IN_A_TERMINAL: usize = 128 << 10;
+
 /// Whether every writer has closed `source` by `limit`, and what is left can be relayed without
 /// waiting for a reader.
 pub(super) fn is_over_by(limit: Instant, source: BorrowedFd<'_>, to: &Destination) -> bool {
@@ -24,8 +27,20 @@ pub(super) fn relay(source: BorrowedFd<'_>, mut to: Destination, finish: &Finish
     ioctl_fionbio(source, true)?;
     let mut buffer = Vec::with_capacity(CHUNK);
     let (mut running, mut tail) = (true, Tail::default());
+    let (mut relayed, mut next_check, mut end) = (0, CHUNK, usize::MAX);
     loop {
         tail.push(&buffer);
+        relayed += buffer.len();
+        // In a box, a process that the command left behind may never stop writing.
+        if relayed >= next_check && end == usize::MAX {
+            next_check = relayed + CHUNK;
+            if finish.is_announced() {
+                end = relayed + ioctl_fionread(source).unwrap_or(0) as usize + IN_A_TERMINAL;
+            }
+        }
+        if relayed >= end {
+            break;
+        }
         buffer.clear();
         match read(source, rustix::buffer::spare_capacity(&mut buffer)) {
             Ok(1..) => match to.take(&buffer) {

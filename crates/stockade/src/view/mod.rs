@@ -33,6 +33,8 @@ use crate::base::resolve::{MAX_LINKS, Resolved};
 pub use git::find_workspace;
 pub(crate) use rebase::with_workspace;
 pub(crate) use system::is_system;
+#[cfg(target_os = "linux")]
+pub(crate) use toolchains::selectors::is_version_variable;
 
 /// What is at one path, and beneath it up to the next entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -208,6 +210,12 @@ impl View {
     /// The paths that have this entry, ancestors first.
     pub fn paths_with(&self, wanted: Entry) -> impl Iterator<Item = &Path> {
         (self.entries.iter()).filter_map(move |(path, entry)| (*entry == wanted).then_some(path))
+    }
+
+    /// The real paths that are hidden by name, whether or not an entry would show them.
+    #[cfg(target_os = "linux")]
+    pub fn all_hidden(&self) -> impl Iterator<Item = &Path> {
+        self.hidden.union(&self.withheld).map(PathBuf::as_path)
     }
 
     pub fn in_workspace(&self, path: &Path) -> bool {

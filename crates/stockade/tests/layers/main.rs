@@ -17,7 +17,7 @@ use modules::{Modules, Sources};
 const LAYERS: &[&[&str]] = &[
     &["agent", "toolchain", "unconfined"],
     &["confined"],
-    &["doctor"],
+    &["doctor", "boxes"],
     &["run"],
     &["backends"],
     &["drafts", "egress", "streams", "observe"],

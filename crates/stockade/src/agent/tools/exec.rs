@@ -7,6 +7,7 @@ use stockade_policy::{Arm, DEFAULT_TIMEOUT, SandboxError};
 use crate::agent::arguments::{ExecArguments, grant_of};
 use crate::agent::jobs::{JobSpec, Until};
 use crate::agent::{ExecTool, Reply, ToolCall, host};
+use crate::drafts::Drafts;
 use crate::request::Sandbox;
 
 impl ExecTool {
@@ -22,16 +23,27 @@ impl ExecTool {
         if call.is_cancelled() {
             return Err(super::cancelled());
         }
+        let boxed = self.boxed.clone();
+        if boxed.is_some() && command.is_guest() {
+            let lack = SandboxError::tool_unavailable("run Python", "a box has no python arm", "");
+            return Err(with_other_arm(lack, command.arm));
+        }
+        let applied_to = grant.workspace.as_ref().filter(|_| self.settings.applies_each);
+        let drafts = applied_to.map(Drafts::of).transpose()?;
         let launch = JobSpec {
             owner: call.owner.clone(),
             what: arguments.code.what(),
             command,
             runner: Box::new(move |command| {
-                let result = match arguments.on_host {
-                    true => host::run(command, &grant),
-                    false => sandbox.run(command, &grant),
+                let result = match (arguments.on_host, boxed) {
+                    (true, _) => host::run(command, &grant),
+                    (false, Some(boxed)) => boxed.run(command, &grant),
+                    (false, None) => sandbox.run(command, &grant),
                 };
-                result.map_err(|error| with_other_arm(error, command.arm))
+                let mut outcome = result.map_err(|error| with_other_arm(error, command.arm))?;
+                // The outcome says so if this fails.
+                drafts.inspect(|it| drop(it.apply_after(&mut outcome)));
+                Ok(outcome)
             }),
             max_output: self.settings.max_output,
             tally: self.tally.clone(),

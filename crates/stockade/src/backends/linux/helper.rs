@@ -25,7 +25,9 @@ pub(super) struct Client<P> {
     is_init_gone: bool,
     /// The tmpfs that holds the private directories.
     pub stage: Option<OwnedFd>,
-    pub wanted_network: bool,
+    /// The context and then the mount of each overlay that was sent.
+    pub overlays: Vec<Option<OwnedFd>>,
+    pub sockets_refused: u64,
 }
 
 pub(super) enum Failure<P> {
@@ -35,14 +37,19 @@ pub(super) enum Failure<P> {
 
 impl<P: Clone + Default> Client<P> {
     pub fn spawn() -> io::Result<Self> {
-        Ok(Client {
-            helper: Helper::spawn()?,
+        Helper::spawn().map(Client::of)
+    }
+
+    pub fn of(helper: Helper) -> Self {
+        Client {
+            helper,
             sent: Steps::default(),
             ending: None,
             is_init_gone: false,
             stage: None,
-            wanted_network: false,
-        })
+            overlays: Vec::new(),
+            sockets_refused: 0,
+        }
     }
 
     pub fn send(&mut self, part: Part<'_, P>) -> io::Result<()> {
@@ -79,13 +86,15 @@ impl<P> Client<P> {
     }
 
     pub fn receive(&mut self) -> Option<(Report, Option<OwnedFd>)> {
-        let received = self.helper.receive();
-        if let Some((Report::Stage, stage)) = received {
-            self.stage = stage;
-            return self.receive();
-        }
+        let received = loop {
+            match self.helper.receive() {
+                Some((Report::Stage, stage)) => self.stage = stage,
+                Some((Report::Overlay, part)) => self.overlays.push(part),
+                other => break other,
+            }
+        };
         let report = received.as_ref().map(|(report, _)| *report);
-        self.wanted_network |= report == Some(Report::WantedNetwork);
+        self.sockets_refused += u64::from(report == Some(Report::WantedNetwork));
         self.is_init_gone |= matches!(report, None | Some(Report::Gone { .. }));
         if self.is_init_gone || matches!(report, Some(Report::Ended { .. })) {
             self.ending.get_or_insert(report);
@@ -163,7 +172,7 @@ impl<P: Clone + Default> Processes<P> {
     }
 
     pub fn breach(&self) -> Option<Status> {
-        (self.cgroup.ran_out_of_memory()).then_some(Status::OutOfMemory)
+        (self.cgroup.memory_kills() > 0).then_some(Status::OutOfMemory)
     }
 
     /// Adds what the cgroup counted and refused.
@@ -172,7 +181,7 @@ impl<P: Clone + Default> Processes<P> {
             Some(Report::Ended { cpu_micros, .. }) => Some(cpu_micros),
             _ => None,
         });
-        outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory);
+        outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory, 0);
     }
 }
 

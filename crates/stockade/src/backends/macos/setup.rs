@@ -11,7 +11,7 @@ use crate::backends::contract::{
     Confinement, Launch, Plan, Planned, ProcessTree, Request, SetupError, Storage,
 };
 use crate::backends::openings::{self, Opening};
-use crate::backends::support::{NO_FUEL, Support};
+use crate::backends::support::{NO_BOXES, NO_FUEL, Support};
 use crate::backends::{filesystem, process_group};
 use crate::view::View;
 
@@ -60,6 +60,7 @@ impl Confinement for Seatbelt {
             Hermetic => Support::Lacking("the host's programs would still be found"),
             Trace => Support::Lacking("it does not watch what a command uses"),
             Fuel => NO_FUEL,
+            Demand::Box => NO_BOXES,
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::{Answers, Assurance, Demand, Limits, SandboxError};
 
 use crate::backends::filesystem;
-use crate::backends::support::{NO_FUEL, Support};
+use crate::backends::support::{NO_BOXES, NO_FUEL, Support};
 use crate::view::{Entry, View};
 
 const MIB: u64 = 1 << 20;
@@ -48,6 +48,7 @@ pub(super) fn support(demand: Demand) -> Support {
         Hermetic => Support::Lacking("every AppContainer can run the system's programs"),
         Trace => Support::Lacking("only Linux can watch a command's calls"),
         Fuel => NO_FUEL,
+        Demand::Box => NO_BOXES,
     }
 }
 
@@ -144,13 +145,16 @@ pub(super) fn answers(view: &View, resources: Assurance) -> Answers {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backends::contract::Request;
     use crate::backends::support::refuse_unmet;
     use crate::request::Command;
     use stockade_policy::{Assurances, Backend, GrantSet, Guarantee};
 
     fn admit(grant: &GrantSet, command: Option<&Command>) -> Result<(), SandboxError> {
         let backend = Backend::WindowsJobObject;
-        refuse_unmet(backend, (command, grant), &Default::default(), support)
+        let mut request = Request::dry_run(grant);
+        request.command = command;
+        refuse_unmet(backend, &request, &Default::default(), support)
     }
 
     const MACHINE: Machine = Machine {

@@ -104,6 +104,18 @@ impl Directory {
         Ok(fs::symlinkat(target, &self.0, name)?)
     }
 
+    /// Makes a private named pipe, and opens it without waiting.
+    #[cfg(target_os = "linux")]
+    pub fn make_fifo(&self, name: &OsStr) -> io::Result<File> {
+        fs::mknodat(self, name, FileType::Fifo, Mode::RUSR, 0)?;
+        Ok(fs::openat(self, name, LOOK, Mode::empty())?.into())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn make_fifo(&self, _: &OsStr) -> io::Result<File> {
+        Err(io::Error::other("a named pipe is copied only on Linux"))
+    }
+
     pub fn write_file(&self, name: &OsStr, contents: &[u8], mode: u32) -> io::Result<()> {
         let mut file = self.create(name)?;
         file.write_all(contents)?;

@@ -5,6 +5,7 @@
 mod copy;
 mod cursor;
 mod directory;
+mod duplicate;
 mod durable;
 mod errors;
 mod interruption;
@@ -20,6 +21,7 @@ pub use copy::{copy_bytes, next_data, set_modified};
 pub use directory::{
     Directory, copy_owner, make_directory, names_in, permissions, set_directory_mode,
 };
+pub use duplicate::Duplicator;
 pub use durable::{
     CLOCK_LAG, MOST_FLUSHED, flush_changed, flush_file_system, read_json, write_json,
 };

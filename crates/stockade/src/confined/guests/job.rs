@@ -6,10 +6,11 @@ use std::path::Path;
 use stockade_policy::{Backend, Demand, GrantSet, SandboxError};
 use stockade_wasi_protocol::{Job, Mount};
 
-use crate::backends::support::{Support, refuse_unmet};
+use crate::backends::contract::Request;
+use crate::backends::support::{NO_BOXES, Support, refuse_unmet};
 use crate::base::resolve::resolve;
 use crate::request::Command;
-use crate::request::environment::Environment;
+use crate::request::environment::{Environment, INSIDE};
 use crate::view::{Entry, View};
 
 /// About a minute of Python on a server core of today.
@@ -29,6 +30,7 @@ fn support(demand: Demand) -> Support {
         Read | Write | Tool | ReadOnly | Hide | Hermetic | Cpus | Trace => Support::Enforced,
         DenyNetwork | Resolve | Pids => Support::Moot,
         Network | HostPort | Publish | Socket => Support::Lacking("a guest has no network"),
+        Demand::Box => NO_BOXES,
     }
 }
 
@@ -36,7 +38,7 @@ fn support(demand: Demand) -> Support {
 pub(super) fn admit(command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
     refuse_unmet(
         Backend::Wasi,
-        (Some(command), grant),
+        &Request::new(command, grant),
         &Default::default(),
         support,
     )?;
@@ -56,6 +58,7 @@ pub(super) fn new(command: &Command, grant: &GrantSet, view: &View) -> Result<Jo
     let mut environment = Environment::basic();
     environment.set("HOME", SCRATCH);
     environment.set("TMPDIR", SCRATCH);
+    environment.set(INSIDE, "1");
     environment.declare(grant)?;
     let variables = environment.iter();
 

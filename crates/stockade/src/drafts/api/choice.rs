@@ -10,9 +10,7 @@ use super::Drafts;
 use crate::base::text::some_of;
 use crate::drafts::apply::ApplyOptions;
 use crate::drafts::review::{Choice, Review};
-use crate::drafts::store::{DraftStore, Holds, Record, StoredDraft};
-
-type Open = fn(&DraftStore, &str) -> Result<Option<StoredDraft>, SandboxError>;
+use crate::drafts::store::{DraftStore, Holds, Open, Record, StoredDraft};
 
 impl Drafts {
     pub(super) fn open(
@@ -25,7 +23,7 @@ impl Drafts {
             Some(name) => Some(name.to_owned()),
             None => self.newest_unnamed(|holds| holds)?,
         };
-        let found = chosen.map(|name| open(&self.store, &name)).transpose()?;
+        let found = chosen.map(|name| StoredDraft::or_visit(open, &self.store, &name)).transpose()?;
         found
             .flatten()
             .ok_or_else(|| self.no_such_draft(verb, name))
@@ -95,7 +93,9 @@ impl Drafts {
     pub(super) fn open_to_discard(&self, name: Option<&str>) -> Result<StoredDraft, SandboxError> {
         let newest = name.is_none().then(|| self.newest_unnamed(|_| ()));
         let newest = newest.transpose()?.flatten();
-        self.open("discard", name.or(newest.as_deref()), StoredDraft::hold)
+        let name = name.or(newest.as_deref());
+        let found = name.map(|name| StoredDraft::hold(&self.store, name)).transpose()?;
+        found.flatten().ok_or_else(|| self.no_such_draft("discard", name))
     }
 
     /// Of those that rank highest.

@@ -1,13 +1,14 @@
 //! Listing, reviewing, applying and discarding the drafts of a workspace.
 
 mod choice;
+mod edit;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use stockade_policy::SandboxError;
+use stockade_policy::{Outcome, SandboxError, Status};
 
-use super::apply::{self, Applied, ApplyOptions, ApplyProgress, Reason, Recovered};
+use super::apply::{self, Applied, ApplyOptions, ApplyProgress, LeftOut, Reason, Recovered, Undoable, Undone};
 use super::diff::Diff;
 use super::listing::DraftInfo;
 use super::review::{Choice, Review};
@@ -71,6 +72,11 @@ impl Drafts {
         cut_off::settle(&self.store, &Interruption::default())
     }
 
+    /// Waits for any apply. A workspace that has no drafts has nothing to lock.
+    fn lock(&self) -> Result<Option<Lock>, SandboxError> {
+        (self.store.directory.exists().then(|| self.store.lock())).transpose()
+    }
+
     fn catch_up(&self) -> Result<(), SandboxError> {
         self.recover()?;
         self.rescue();
@@ -112,17 +118,11 @@ impl Drafts {
     ) -> Result<Applied, SandboxError> {
         let name = options.draft.as_deref();
         self.rescue();
-        let _lock = self
-            .store
-            .directory
-            .exists()
-            .then(|| self.store.lock())
-            .transpose()?;
+        let _lock = self.lock()?;
         let recovered = apply::recover_locked(&self.store)?;
         // A caller who repeats an interrupted command does not mean the next draft down.
-        let repeated = recovered
-            .as_ref()
-            .filter(|recovered| name.is_none_or(|name| name == recovered.draft));
+        let repeated = (recovered.as_ref())
+            .filter(|it| !it.was_undo && name.is_none_or(|name| name == it.draft));
         if let Some(recovered) = repeated.filter(|recovered| recovered.finished) {
             return Ok(recovered.as_applied());
         }
@@ -138,6 +138,39 @@ impl Drafts {
             let _ = draft.write_record();
         }
         Ok(applied)
+    }
+
+    /// Applies what a command that has exited left in its draft, with no option, and adds that to
+    /// its `outcome`. After an error the outcome has a note, and the draft has the changes.
+    pub fn apply_after(&self, outcome: &mut Outcome) -> Result<(), SandboxError> {
+        let changes = &mut outcome.changes;
+        let is_due = matches!(outcome.status, Status::Exited { .. }) && changes.edits().is_some();
+        let Some(draft) = changes.draft.clone().filter(|_| is_due) else {
+            return Ok(());
+        };
+        let applied = self.apply(&ApplyOptions::new().draft(&draft));
+        let mut applied = applied.inspect_err(|error| changes.notes.push(format!("not applied: {error}")))?;
+        let is_news = |it: &&LeftOut| it.reason != Reason::Ignored;
+        changes.notes.append(&mut applied.changes.notes);
+        changes.notes.extend(applied.left_out.iter().filter(is_news).map(ToString::to_string));
+        changes.draft.take_if(|_| self.has(&draft) == Ok(false));
+        outcome.applied = Some(applied.changes);
+        Ok(())
+    }
+
+    /// Reverses the newest apply that has not been undone. What that replaces is kept as an unnamed
+    /// draft. It answers [`SandboxError::Conflict`] if one of those files has changed since, unless
+    /// `force` is set.
+    pub fn undo(&self, force: bool) -> Result<Undone, SandboxError> {
+        let undone = self.lock().and_then(|_held| apply::undo(&self.store, force));
+        self.rescue();
+        undone
+    }
+
+    /// The applies that [`undo`](Self::undo) would reverse, in that order.
+    pub fn undoable(&self) -> Result<Vec<Undoable>, SandboxError> {
+        self.recover()?;
+        Ok(apply::undoable(&self.store)?.into_iter().map(|(_, it)| it).collect())
     }
 
     /// Removes a draft, and returns its name or id. None means the newest unnamed one, whatever it

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use stockade_policy::SandboxError;
 
 use super::plan::{Verdict, applied};
-use super::{ApplyOptions, Reason, action, busy, hidden, whole};
+use super::{ApplyOptions, Reason, action, busy, hidden, live, whole};
 use crate::base::text::{first_of, some_paths};
 use crate::drafts::layer::Stamp;
 use crate::drafts::review::{Choice, Review};
@@ -18,15 +18,8 @@ pub fn check(
     options: &ApplyOptions,
 ) -> Result<(), SandboxError> {
     let (name, action) = (&review.draft.name, action(review));
-    if !review.unmatched.is_empty() {
-        let paths = some_paths(&review.unmatched);
-        let recovery = format!("name a path that `stockade diff {name} --stat` lists");
-        return Err(SandboxError::invalid_args(
-            action,
-            format!("it changes nothing at {paths}"),
-            recovery,
-        ));
-    }
+    review.expect_matched(&action)?;
+    live::check(review, verdicts, options)?;
     hidden::check(review, verdicts)?;
     whole::check(review, verdicts, options)?;
     let (mut withheld, mut conflicts) = (Vec::new(), Vec::new());
@@ -80,6 +73,7 @@ pub fn check_again(
             }
         }
     }
+    live::check_again(review, verdicts)?;
     busy::check(review, verdicts, options)?;
     refuse_conflicts(review, &conflicts)
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use stockade_policy::{SandboxError, shell_words};
 
 use crate::base::files::{shortage, write_json};
+use crate::base::id::new_id;
 use crate::base::os::flush_directory;
 use crate::base::stored_path;
 use crate::drafts::layer::Stamp;
@@ -36,6 +37,9 @@ pub struct Journal {
     /// Whether nothing worth keeping is left in the draft afterwards.
     pub exhausts_draft: bool,
     pub trees: Vec<TreeSteps>,
+    /// For an undo, the name of the inverse that it applies. `draft` then names none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<String>,
 }
 
 /// What to do to one real tree, in the order of the fields.
@@ -89,6 +93,17 @@ impl Phase {
 }
 
 impl Journal {
+    pub fn new(draft: &str, exhausts_draft: bool) -> Journal {
+        Journal {
+            version: FORMAT,
+            draft: draft.into(),
+            token: new_id(),
+            exhausts_draft,
+            trees: Vec::new(),
+            undoes: None,
+        }
+    }
+
     pub fn read(store: &DraftStore, phase: Phase) -> Result<Journal, SandboxError> {
         let file = phase.file(store);
         let refusal = |cause: String, recovery: String| {

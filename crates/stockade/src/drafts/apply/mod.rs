@@ -2,21 +2,25 @@
 //!
 //! 1. Check: decide what goes, and refuse if the real tree has moved on or git's state would
 //!    arrive in part. Nothing is written.
-//! 2. Prepare: write the journal, then each new entry under a temporary name beside its place.
+//! 2. Prepare: write the journal, then each new entry under a temporary name beside its place,
+//!    and keep what they will replace as the apply's inverse.
 //! 3. Commit: rename the journal. Before this an interruption is undone; after it, finished.
 //! 4. Replay: remove, rename and change modes, then drop from the draft what has been applied.
 
 mod busy;
 mod check;
 mod hidden;
+mod inverse;
 mod journal;
 mod lend;
+mod live;
 mod plan;
 mod prepare;
 mod recover;
 mod refresh;
 mod replay;
 mod report;
+mod undo;
 mod whole;
 
 use std::collections::BTreeSet;
@@ -24,17 +28,19 @@ use std::io::{self, ErrorKind};
 use std::ops::ControlFlow;
 use std::path::Path;
 
+pub use inverse::Undoable;
+pub use live::reviewed;
+pub use undo::{Undone, undo, undoable};
 pub use recover::{Recovered, recover, recover_locked};
 pub use report::{Applied, ApplyOptions, ApplyProgress, LeftOut, Reason};
 
 use stockade_policy::SandboxError;
 
 use super::review::Review;
-use super::store::{DraftStore, FORMAT};
+use super::store::DraftStore;
 use crate::base::files::{Kind, MOST_FLUSHED, Tree, flush_file_system, shortage};
-use crate::base::id::new_id;
 use check::{check, check_again};
-use journal::{Journal, Phase};
+use journal::Journal;
 use plan::Verdict;
 
 pub type Observer<'a> = &'a mut dyn FnMut(ApplyProgress) -> ControlFlow<()>;
@@ -52,28 +58,38 @@ pub fn apply(
         .map(|part| plan::decide(part, options))
         .collect();
     check(review, &verdicts, options)?;
-    let report = report(review, &verdicts);
+    let mut report = report(review, &verdicts);
     if report.changes.total() == 0 && !report.left_out.is_empty() {
         return Ok(report);
     }
-    let mut journal = Journal {
-        version: FORMAT,
-        draft: review.draft.name.clone(),
-        token: new_id(),
-        exhausts_draft: report.left_out.is_empty(),
-        trees: Vec::new(),
-    };
-    let prepared = prepare_all(store, review, &verdicts, &mut journal, observer)
-        .map_err(|error| not_prepared(review, &error));
-    if let Err(error) = prepared.and_then(|()| check_again(review, &verdicts, options)) {
-        // If this fails too, the journal is still there for the next call.
-        let _ = replay::undo(&journal).and_then(|()| Journal::end(store, Phase::Preparing));
-        return Err(error);
-    }
-    Journal::commit(store).map_err(|error| recover::unfinished(store, &error))?;
-    recover::complete(store, &journal, Some(&review.draft))?;
-    refresh::indexes(review, &verdicts);
+    let journal = Journal::new(&review.draft.name, report.left_out.is_empty());
+    let note = carry_out(store, review, &verdicts, journal, options, observer)?;
+    report.changes.notes.extend(note);
+    let untold = |error: SandboxError| format!("the box may still list it: {}", error.refusal().subject);
+    report.changes.notes.extend(live::hand_over(review, &verdicts).err().map(untold));
     Ok(report)
+}
+
+/// Returns a sentence if it cannot be undone.
+fn carry_out(
+    store: &DraftStore,
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    mut journal: Journal,
+    options: &ApplyOptions,
+    observer: Observer,
+) -> Result<Option<String>, SandboxError> {
+    let prepared = prepare_all(store, review, verdicts, &mut journal, observer)
+        .and_then(|places| inverse::make(store, review, verdicts, &places, &journal))
+        .map_err(|error| not_prepared(review, &error));
+    let checked = prepared.and_then(|note| check_again(review, verdicts, options).map(|()| note));
+    // If this fails too, the journal is still there for the next call.
+    let note = checked.inspect_err(|_| _ = recover::abandon(store, &journal))?;
+    Journal::commit(store).map_err(|error| recover::unfinished(store, &error))?;
+    let is_held = review.draft.visit.is_none() && journal.undoes.is_none();
+    recover::complete(store, &journal, is_held.then_some(&review.draft))?;
+    refresh::indexes(review, verdicts);
+    Ok(note)
 }
 
 fn report(review: &Review, verdicts: &[Vec<Verdict>]) -> Applied {
@@ -103,8 +119,8 @@ fn prepare_all(
     verdicts: &[Vec<Verdict>],
     journal: &mut Journal,
     observer: Observer,
-) -> io::Result<()> {
-    let mut put_positions = Vec::new();
+) -> io::Result<Vec<prepare::Places>> {
+    let (mut put_positions, mut places) = (Vec::new(), Vec::new());
     for (part, verdicts) in review.parts.iter().zip(verdicts) {
         let (steps, positions) = plan::steps(part, verdicts)?;
         journal.trees.push(steps);
@@ -144,15 +160,15 @@ fn prepare_all(
             .enumerate()
             .map(temporary)
             .collect();
-        prepare::prepare(
+        places.push(prepare::prepare(
             &review.draft,
             part,
             &verdicts[index],
             &temporaries,
             &mut pulse,
-        )?;
+        )?);
     }
-    Ok(())
+    Ok(places)
 }
 
 /// What to do about an error from writing, if that is known.
@@ -169,12 +185,15 @@ fn not_prepared(review: &Review, error: &io::Error) -> SandboxError {
     SandboxError::setup(
         action(review),
         error.to_string(),
-        format!("nothing was changed: {first}apply it again"),
+        format!("nothing was changed: {first}{}", if review.draft.is_inverse() { "try again" } else { "apply it again" }),
     )
 }
 
 fn action(review: &Review) -> String {
-    format!("apply draft {}", review.draft.name)
+    match review.draft.is_inverse() {
+        true => "undo the last apply".into(),
+        false => format!("apply draft {}", review.draft.name),
+    }
 }
 
 /// Flushes these entries, as far as they exist, and the directories that hold them.

@@ -70,7 +70,7 @@ fn hold_back(
 }
 
 /// Makes the verdicts of directories and their contents agree.
-fn with_directories(part: &Part, own: &[Verdict]) -> Vec<Verdict> {
+pub fn with_directories(part: &Part, own: &[Verdict]) -> Vec<Verdict> {
     let entries = &part.entries;
     let mut verdicts: Vec<Verdict> = Vec::with_capacity(entries.len());
     for (entry, &own) in entries.iter().zip(own) {

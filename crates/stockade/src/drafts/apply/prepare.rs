@@ -1,7 +1,6 @@
 //! Writes new entries into the real tree under temporary names, and flushes them.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::flush;
 use super::lend::{self, Lender};
 use super::plan::{Verdict, applied};
-use crate::base::files::{Directory, Kind, Node, about, copy_bytes, permissions, set_modified};
+use crate::base::files::{Kind, Node, about, copy_bytes, permissions, set_modified};
 use crate::base::os::fd::AsFd;
 use crate::base::os::fs::{self, AtFlags, Gid, Uid};
 use crate::base::os::io::Errno;
@@ -22,15 +21,19 @@ use crate::drafts::store::StoredDraft;
 /// Told of each finished entry, and now and then during a long one. An error stops the work.
 pub type Pulse<'a> = &'a mut dyn FnMut(u64) -> io::Result<()>;
 
+/// Where each new entry waits, by its position.
+pub type Places = HashMap<usize, PathBuf>;
+
 /// `temporaries` says where each topmost new entry goes, by its position.
 pub fn prepare(
     draft: &StoredDraft,
     part: &Part,
     verdicts: &[Verdict],
-    temporaries: &HashMap<usize, PathBuf>,
+    temporaries: &Places,
     pulse: Pulse,
-) -> io::Result<()> {
-    let lends = lend::is_worthwhile(part, verdicts);
+) -> io::Result<Places> {
+    // A command in a box could write through a lent file.
+    let lends = draft.visit.is_none() && lend::is_worthwhile(part, verdicts);
     if lends {
         draft.mark_lent()?;
     }
@@ -40,24 +43,20 @@ pub fn prepare(
         lender: lends.then(Lender::default),
         is_root: crate::base::os::process::geteuid().is_root(),
     };
-    let mut directories: HashMap<usize, PathBuf> = HashMap::new();
-    let mut written = Vec::new();
+    let mut written = Places::new();
     for (position, entry) in applied(part, verdicts) {
         let name = entry.path.file_name().unwrap_or_default();
-        let within = || Some(directories.get(&entry.parent)?.join(name));
+        let within = || Some(written.get(&entry.parent)?.join(name));
         let place = temporaries.get(&position).cloned().or_else(within);
         if let (Some(place), Some(new)) = (place, entry.new) {
             writer
                 .write(position, new, &place, pulse)
                 .map_err(|error| about(&part.shown(position), error))?;
-            if new.is_directory() {
-                directories.insert(position, place.clone());
-            }
-            written.push(place);
+            written.insert(position, place);
         }
         pulse(1)?;
     }
-    flush(&part.layer.real, written.iter().map(PathBuf::as_path))
+    flush(&part.layer.real, written.values().map(PathBuf::as_path)).map(|()| written)
 }
 
 /// Real files to which the command gave another name, by their inode in the draft. One that is
@@ -120,7 +119,7 @@ impl Writer<'_> {
                 self.finish(entry, new, parent.child(name)?, new.safe_mode() | 0o700)
             }
             Kind::Fifo => {
-                let fifo = make_fifo(&parent, name)?;
+                let fifo = parent.make_fifo(name)?;
                 self.finish(entry, new, fifo, new.safe_mode())
             }
             Kind::Symlink => {
@@ -174,20 +173,6 @@ impl Writer<'_> {
         let owner = self.is_root.then(|| Uid::from_raw(model.owner));
         Some((owner, Some(Gid::from_raw(model.group))))
     }
-}
-
-#[cfg(target_os = "linux")]
-fn make_fifo(parent: &Directory, name: &OsStr) -> io::Result<File> {
-    use rustix::fs::{FileType, Mode, OFlags};
-
-    fs::mknodat(parent, name, FileType::Fifo, Mode::RUSR, 0)?;
-    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Ok(fs::openat(parent, name, flags, Mode::empty())?.into())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn make_fifo(_: &Directory, _: &OsStr) -> io::Result<File> {
-    Err(io::Error::other("a named pipe is applied only on Linux"))
 }
 
 /// Keeps a replaced file's access list and labels, as writing to it would have. The draft's own

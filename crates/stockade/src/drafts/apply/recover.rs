@@ -6,7 +6,7 @@ use std::io;
 use stockade_policy::SandboxError;
 
 use super::journal::{Journal, Phase, TreeSteps};
-use super::{Applied, remedy, replay};
+use super::{Applied, inverse, remedy, replay};
 use crate::base::text::some_of;
 use crate::drafts::layer::Depth;
 use crate::drafts::store::{DraftStore, StoredDraft};
@@ -19,6 +19,8 @@ pub struct Recovered {
     pub draft: String,
     /// Whether the apply was finished. Otherwise it was undone.
     pub finished: bool,
+    /// Whether it was the apply of an inverse.
+    pub(crate) was_undo: bool,
 }
 
 impl Recovered {
@@ -32,7 +34,11 @@ impl Recovered {
 impl fmt::Display for Recovered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.finished { "finished" } else { "undid" };
-        write!(f, "{verb} the interrupted apply of draft {}", self.draft)
+        match (self.was_undo, self.finished) {
+            (true, true) => write!(f, "finished the interrupted undo"),
+            (true, false) => write!(f, "cleared up after an undo that changed nothing"),
+            (false, _) => write!(f, "{verb} the interrupted apply of draft {}", self.draft),
+        }
     }
 }
 
@@ -51,9 +57,11 @@ pub fn recover_locked(store: &DraftStore) -> Result<Option<Recovered>, SandboxEr
     };
     let journal = Journal::read(store, phase)?;
     match phase {
-        Phase::Preparing => replay::undo(&journal)
-            .and_then(|()| Journal::end(store, phase))
-            .map_err(|error| unfinished(store, &error))?,
+        Phase::Preparing => abandon(store, &journal).map_err(|error| unfinished(store, &error))?,
+        // A box finds out by itself what the real tree now has.
+        Phase::Committed if journal.undoes.is_some() || store.has_box(&journal.draft) => {
+            complete(store, &journal, None)?;
+        }
         Phase::Committed => complete(
             store,
             &journal,
@@ -61,9 +69,17 @@ pub fn recover_locked(store: &DraftStore) -> Result<Option<Recovered>, SandboxEr
         )?,
     }
     Ok(Some(Recovered {
+        was_undo: journal.undoes.is_some(),
         draft: journal.draft,
         finished: phase == Phase::Committed,
     }))
+}
+
+/// Removes all that was prepared.
+pub(super) fn abandon(store: &DraftStore, journal: &Journal) -> io::Result<()> {
+    replay::undo(journal)?;
+    inverse::abandon(store, journal)?;
+    Journal::end(store, Phase::Preparing)
 }
 
 pub(super) fn complete(
@@ -73,19 +89,21 @@ pub(super) fn complete(
 ) -> Result<(), SandboxError> {
     let completed = replay::finish(journal).and_then(|skipped| {
         draft.map_or(Ok(()), |draft| tidy(draft, journal, skipped.is_empty()))?;
+        inverse::keep(store, journal, skipped.is_empty())?;
         Journal::end(store, Phase::Committed).map(|()| skipped)
     });
     let skipped = completed.map_err(|error| unfinished(store, &error))?;
     if skipped.is_empty() {
         return Ok(());
     }
+    let skipped = some_of(skipped.iter().map(|(path, why)| format!("{} ({why})", path.display())));
+    if journal.undoes.is_some() {
+        let recovery = "the rest was undone, and `stockade undo` tries those again";
+        return Err(SandboxError::conflict("undo all of the apply", skipped, recovery));
+    }
     Err(SandboxError::conflict(
         format!("apply all of draft {}", journal.draft),
-        some_of(
-            skipped
-                .iter()
-                .map(|(path, why)| format!("{} ({why})", path.display())),
-        ),
+        skipped,
         format!(
             "the rest was applied, and `stockade diff {}` shows what is left",
             journal.draft

@@ -1,5 +1,6 @@
 //! What an apply is asked for, and what it did.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,10 @@ use serde::Serialize;
 use stockade_policy::{Changes, SCHEMA, printable};
 
 use crate::base::text::some_of;
+use crate::drafts::layer::Stamp;
+
+/// The draft's version of each change that a diff had, by its absolute path. None is a deletion.
+pub type Reviewed = BTreeMap<PathBuf, Option<Stamp>>;
 
 /// Which changes to apply. The default is the newest unnamed draft, less what needs asking for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,6 +27,7 @@ pub struct ApplyOptions {
     pub include_ignored: bool,
     /// Includes files that the host would run or trust.
     pub include_sensitive: bool,
+    pub(in crate::drafts) reviewed: Option<Reviewed>,
 }
 
 impl ApplyOptions {

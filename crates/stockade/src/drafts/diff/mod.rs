@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 use stockade_policy::{ChangeKind, Changes, SCHEMA, SandboxError};
 
+use super::apply::{ApplyOptions, reviewed};
 use super::classify::Class;
 use super::layer::LayerEntry;
 use super::review::{Choice, Part, Review};
@@ -22,7 +23,8 @@ use crate::base::text::some_of;
 use contents::{Blob, is_unreadable, text};
 use history::GitChanges;
 
-/// The changes in a draft. While it lives, the draft cannot be run on, applied or discarded.
+/// The changes in a draft. While it lives, the draft cannot be run on, applied or discarded,
+/// unless its box is up.
 ///
 /// It serialises as the JSON of `stockade diff --json`.
 #[derive(Debug)]
@@ -161,6 +163,18 @@ impl Diff {
     /// The changes, less git-ignored files and git's internals unless their path was named.
     pub fn files(&self) -> Vec<FileChange> {
         self.shown().filter_map(|shown| shown.describe()).collect()
+    }
+
+    /// Has an apply refuse whatever a command has changed since this diff was taken.
+    pub fn pin(&self, options: &mut ApplyOptions) {
+        options.draft = Some(self.draft().into());
+        options.reviewed = Some(reviewed(&self.review));
+    }
+
+    /// Whether it changes a repository's commits, refs, index or settings. It is no stable interface.
+    #[doc(hidden)]
+    pub fn changes_git(&self) -> bool {
+        self.folds.iter().any(|it| it.reason == FoldReason::Git)
     }
 
     /// Fails if a changed file cannot be read, so that the patch names it and lacks its hunks.

@@ -29,8 +29,32 @@ impl DiffStyle {
 impl Diff {
     /// Writes a git-style patch, followed by `#` lines for what a patch cannot carry.
     pub fn write_patch(&self, out: &mut dyn Write, style: DiffStyle) -> io::Result<()> {
+        let remarks = self.write_hunks(self.shown(), out, style)?;
+        self.write_remarks(out, style, remarks)
+    }
+
+    /// The same for one of [`files`](Self::files), by its position. It is no stable interface.
+    #[doc(hidden)]
+    pub fn write_file(&self, position: usize, out: &mut dyn Write, style: DiffStyle) -> io::Result<()> {
+        let remarks = self.write_hunks(self.shown().skip(position).take(1), out, style)?;
+        remarks.iter().try_for_each(|it| writeln!(out, "# {it}"))
+    }
+
+    /// The remarks on all that is not among the files. It is no stable interface.
+    #[doc(hidden)]
+    pub fn write_rest(&self, out: &mut dyn Write, style: DiffStyle) -> io::Result<()> {
+        self.write_remarks(out, style, Vec::new())
+    }
+
+    /// Returns the remarks on these changes.
+    fn write_hunks<'a>(
+        &self,
+        changes: impl Iterator<Item = Shown<'a>>,
+        out: &mut dyn Write,
+        style: DiffStyle,
+    ) -> io::Result<Vec<String>> {
         let mut remarks = Vec::new();
-        for shown in self.shown() {
+        for shown in changes {
             let (old, new) = shown.blobs();
             let path = shown.path();
             // `git apply` refuses a whole patch that names a path in a git directory.
@@ -53,7 +77,7 @@ impl Diff {
                 (old, new) => writer.file(&path, old, new)?,
             }
         }
-        self.write_remarks(out, style, remarks)
+        Ok(remarks)
     }
 }
 

@@ -64,7 +64,8 @@ impl Mounted {
                 await_tick(real.modified);
                 let flags = parent.node(name)?.map_or(RenameFlags::NOREPLACE, |_| RenameFlags::empty());
                 let is_wanted = is_still_wanted()?;
-                match is_wanted.then(|| renameat_with(parent, temporary, parent, name, flags)) {
+                let rename = || renameat_with(parent, temporary, parent, name, flags);
+                match is_wanted.then(|| as_owner(self.overlay.owner, rename)) {
                     Some(Err(rustix::io::Errno::EXIST)) | None => Ok(false),
                     Some(renamed) => Ok(renamed.map(|()| true)?),
                 }

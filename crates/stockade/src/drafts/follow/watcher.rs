@@ -7,11 +7,14 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{AtFlags, StatxFlags, statx};
 
 use super::{Excluded, file_clock};
+use crate::base::bell::Bell;
 use crate::base::files::{Directory, Nanos, SECOND, Tree, unless_shortage};
 use crate::drafts::layer::LONGEST_PATH;
 
@@ -57,6 +60,8 @@ pub struct Watcher {
     /// Every change before this has been reported.
     since: Nanos,
     must_look_everywhere: bool,
+    /// Cuts a long walk short.
+    pub end: Option<Arc<Bell>>,
 }
 
 impl Watcher {
@@ -74,6 +79,7 @@ impl Watcher {
             by_watch: HashMap::new(),
             since,
             must_look_everywhere: false,
+            end: None,
         }
     }
 
@@ -267,6 +273,9 @@ impl Watcher {
 
     /// None for a directory that has gone, cannot be read, or is the kernel's.
     fn list(&self, path: &Path) -> io::Result<Option<Listing>> {
+        if self.end.as_ref().is_some_and(|it| it.rings_within(Duration::ZERO)) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
         let list = || -> io::Result<Listing> {
             let directory = self.tree.directory(path)?;
             let wanted = StatxFlags::INO | StatxFlags::BTIME;
@@ -280,7 +289,7 @@ impl Watcher {
     }
 }
 
-type Listing = (std::sync::Arc<Directory>, (u64, Nanos), Vec<OsString>);
+type Listing = (Arc<Directory>, (u64, Nanos), Vec<OsString>);
 
 fn names_in(joined: &[u8]) -> impl Iterator<Item = &OsStr> {
     let names = joined.split(|byte| *byte == 0);

@@ -60,6 +60,11 @@ impl Stamp {
         }
     }
 
+    /// One that a rename, or a new name elsewhere, leaves as it is.
+    pub fn lasting(node: Node) -> Stamp {
+        Stamp::of(Node { changed: 0, ..node })
+    }
+
     pub fn size(&self) -> u64 {
         self.size
     }

@@ -254,10 +254,25 @@ impl Layer {
     }
 
     pub fn is_opaque(&self, directory: &Path) -> io::Result<bool> {
-        let (directory, mut value) = (self.upper.directory(directory)?, [0; 1]);
-        let read = fgetxattr(&*directory, OPAQUE, &mut value[..]);
-        Ok(read.is_ok() && value == *b"y")
+        is_opaque(&self.upper, directory)
     }
+}
+
+fn is_opaque(upper: &Tree, directory: &Path) -> io::Result<bool> {
+    let (directory, mut value) = (upper.directory(directory)?, [0; 1]);
+    let read = fgetxattr(&*directory, OPAQUE, &mut value[..]);
+    Ok(read.is_ok() && value == *b"y")
+}
+
+/// Makes a directory opaque in one upper tree if it is in another. Only an overlay has such.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn copy_opacity(from: &Tree, to: &Tree, directory: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if is_opaque(from, directory)? {
+        let flags = rustix::fs::XattrFlags::empty();
+        rustix::fs::fsetxattr(&*to.directory(directory)?, OPAQUE, b"y", flags)?;
+    }
+    Ok(())
 }
 
 pub fn glob_set(globs: &[String]) -> io::Result<GlobSet> {

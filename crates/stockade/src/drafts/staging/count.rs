@@ -46,7 +46,7 @@ impl Staging {
             // Nothing in a tree that has taken the place of the command's is what the command saw.
             let is_replaced = tree.is_some_and(TreeLayer::is_replaced);
             let settling = Settling {
-                run_began: Some(if is_replaced { 0 } else { self.record.began }),
+                run_began: Some(if is_replaced { 0 } else { self.at_risk_since() }),
                 keep_times: record.named,
                 depth: Depth::Everything,
             };

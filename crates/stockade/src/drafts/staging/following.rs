@@ -1,11 +1,13 @@
 //! Keeps a run's trees up with the host, for as long as its commands use them.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Staging;
+use crate::base::bell::{Bell, readable};
 use crate::base::files::{Directory, Nanos};
 use crate::base::overlay::Overlay;
 use crate::base::text::some_of;
@@ -19,10 +21,44 @@ use crate::view::View;
 /// How often what could not be followed is tried again.
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
+/// An editor's save is several calls, which are best followed together.
+const SETTLE: Duration = Duration::from_millis(10);
+/// Between looks that a bell asks for, and the least between those that none does.
+const LONGEST_REST: Duration = Duration::from_millis(100);
+
+/// Calls `look` whenever a bell rings, until `end` does. It returns whether it must also be called
+/// unasked. The longer it takes, the longer this rests.
+pub fn pace(end: &Bell, bells: &[OwnedFd], mut look: impl FnMut() -> bool) {
+    let all = Vec::from_iter(bells.iter().map(AsFd::as_fd).chain([end.as_fd()]));
+    loop {
+        let began = Instant::now();
+        let (must_poll, spent) = (look(), began.elapsed());
+        end.rings_within((spent * 3).min(LONGEST_REST).max(spent));
+        readable(&all, must_poll.then(|| (spent * 10).max(LONGEST_REST)));
+        if end.rings_within(SETTLE) {
+            return;
+        }
+    }
+}
+
+impl Staging {
+    /// Follows the host for one run, and returns sentences on where that fell short.
+    pub fn follow_until(&self, end: &Arc<Bell>, view: &View, mut overlays: Vec<Overlay>) -> io::Result<Vec<String>> {
+        let mut follower = Follower::new(self, view, &mut overlays, false)?;
+        for tree in &mut follower.trees {
+            tree.real.end = Some(end.clone());
+            tree.own.iter_mut().for_each(|(it, _)| it.end = Some(end.clone()));
+        }
+        pace(end, &follower.bells()?, || {
+            follower.look(self, Look::Follow);
+            follower.must_poll()
+        });
+        Ok(follower.notes(&self.record.workspace))
+    }
+}
+
 pub struct Follower {
     trees: Vec<Followed>,
-    /// The overlays whose changes do not count, such as those of toolchains.
-    others: Vec<Overlay>,
     /// Whether a command's change counts as made over the host's version that it was last shown.
     /// If not, any change of the host's since the run began is a conflict.
     advances: bool,
@@ -57,11 +93,11 @@ pub enum Look {
 }
 
 impl Follower {
-    /// `overlays` are those that the run has mounted.
+    /// It takes those of the run's `overlays` whose changes count.
     pub fn new(
         staging: &Staging,
         view: &View,
-        mut overlays: Vec<Overlay>,
+        overlays: &mut Vec<Overlay>,
         advances: bool,
     ) -> io::Result<Follower> {
         let (began, mut trees) = (staging.record.began, Vec::new());
@@ -94,7 +130,6 @@ impl Follower {
         }
         Ok(Follower {
             trees,
-            others: overlays,
             advances,
             until: began,
             is_uncarried: true,
@@ -106,8 +141,9 @@ impl Follower {
     }
 
     /// One of these can be read when there is something to follow.
-    pub fn bells(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.watchers().filter_map(Watcher::bell)
+    pub fn bells(&self) -> io::Result<Vec<OwnedFd>> {
+        let bells = self.watchers().filter_map(Watcher::bell);
+        bells.map(|it| it.try_clone_to_owned()).collect()
     }
 
     /// Whether some change would ring no bell.
@@ -118,17 +154,17 @@ impl Follower {
 
     /// Trouble is told by [`Follower::notes`], until a later look succeeds.
     pub fn look(&mut self, staging: &Staging, look: Look) {
-        self.failure = self.try_look(staging, look).err().map(|it| it.to_string());
-    }
-
-    /// Has the next lookup in a toolchain or a readable directory find what the host has now.
-    pub fn refresh_others(&self) {
-        self.others.iter().for_each(|it| drop(it.forget_names()));
+        let failure = self.try_look(staging, look).err();
+        let failure = failure.filter(|it| it.kind() != io::ErrorKind::Interrupted);
+        self.failure = failure.map(|it| it.to_string());
     }
 
     /// Gives commands the real tree's version of each absolute path.
     pub fn discard(&mut self, staging: &Staging, paths: &[PathBuf]) -> io::Result<()> {
         self.try_look(staging, Look::Review)?;
+        if paths.is_empty() {
+            return Ok(());
+        }
         (self.has_news, self.is_behind) = (true, true);
         for Followed { root, own, .. } in &mut self.trees {
             let Some((_, mirror)) = own else { continue };

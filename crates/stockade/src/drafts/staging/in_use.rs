@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use stockade_policy::{Changes, SandboxError};
 
 use super::Staging;
+use crate::base::files::Nanos;
 use crate::drafts::copied::Activity;
 use crate::drafts::diff::Diff;
 use crate::drafts::layer::Depth;
@@ -16,8 +17,13 @@ use crate::drafts::summary::Tally;
 impl Staging {
     /// What the draft holds now. A count that fails is no failure of the run that asks for it.
     pub fn changes_so_far(&self) -> Changes {
-        let mut tally = Tally::new(&self.record.workspace, self.record.began);
-        let counted = self.draft_in_use().and_then(|draft| {
+        self.count_in_use(self.draft_in_use(), self.record.began)
+    }
+
+    /// The same, for a command that `began` then.
+    pub(super) fn count_in_use(&self, draft: io::Result<StoredDraft>, began: Nanos) -> Changes {
+        let mut tally = Tally::new(&self.record.workspace, began);
+        let counted = draft.and_then(|draft| {
             for root in &draft.record.roots {
                 let mut layer = draft.layer(root)?;
                 let entries = layer.scan(Depth::Everything)?;
@@ -40,11 +46,15 @@ impl Staging {
         Review::of(draft, paths).map(Diff::of)
     }
 
-    pub(super) fn draft_in_use(&self) -> io::Result<StoredDraft> {
+    fn draft_in_use(&self) -> io::Result<StoredDraft> {
         self.carry_copies(Activity::InUse)?;
+        self.draft_as_carried()
+    }
+
+    pub(super) fn draft_as_carried(&self) -> io::Result<StoredDraft> {
         let draft = self
             .named_draft()
             .ok_or_else(|| io::Error::other("it has no name"))?;
-        draft.in_use_since(self.record.began)
+        draft.in_use_since(self.at_risk_since())
     }
 }

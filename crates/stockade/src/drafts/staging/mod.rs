@@ -3,13 +3,15 @@
 mod copies;
 mod count;
 pub mod cut_off;
-mod disk;
+pub mod disk;
 mod finish;
 #[cfg(target_os = "linux")]
-pub mod following;
+mod following;
 #[cfg(target_os = "linux")]
 mod holds;
 mod in_use;
+#[cfg(target_os = "linux")]
+pub mod live;
 mod named;
 #[cfg(target_os = "linux")]
 mod overlaid;
@@ -34,7 +36,7 @@ use super::apply::recover;
 use super::layer::{UPPER, WORK, layer_directory};
 use super::store::{DraftStore, FORMAT, Holds, Record, RunDirectory, StoredDraft, sweep};
 use crate::base::files::{
-    Directory, Interruption, Node, failed, make_directory, now, permissions, remove_all,
+    Directory, Interruption, Nanos, Node, failed, make_directory, now, permissions, remove_all,
     set_modified,
 };
 use crate::base::os::fs::{fchmod, stat};
@@ -71,7 +73,9 @@ pub struct Staging {
     caches: Vec<PathBuf>,
     #[cfg(target_os = "linux")]
     renewals: Vec<unmapped::Renewal>,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
+    /// What the host changed before this, a box has followed. It is no conflict.
+    followed_until: Option<Nanos>,
     /// The files that have yet to be put in the copy of the workspace.
     unplaced: Vec<PlacedFile>,
 }
@@ -139,6 +143,7 @@ impl Staging {
             swept,
             record,
             notes,
+            followed_until: None,
         };
         if !request.files.is_empty() {
             staging.heed(request.cancellation.as_ref());
@@ -256,6 +261,11 @@ impl Staging {
             Destination::Named { draft, .. } => Some(draft),
             _ => None,
         }
+    }
+
+    /// Since when a change of the host's may have crossed one of a command's.
+    fn at_risk_since(&self) -> Nanos {
+        self.followed_until.unwrap_or(self.record.began)
     }
 
     fn is_kept(&self) -> bool {

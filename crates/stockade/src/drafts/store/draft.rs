@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::draft_store::RUNNING;
+use super::door::Visit;
+use super::draft_store::{RUNNING, UNDO};
 use super::{DraftStore, Record};
 use crate::base::files::{Interruption, Lock, Nanos, about, failed, names_in, remove_all};
 use crate::drafts::copied::{CopiedTrees, tidy_copies};
 use crate::drafts::layer::{
     Depth, Layer, LayerEntry, Ledger, Settling, TREE_PREFIX, layer_directory,
 };
+
+pub type Open = fn(&DraftStore, &str) -> Result<Option<StoredDraft>, SandboxError>;
 
 /// A draft that is locked for as long as this value lives.
 #[derive(Debug)]
@@ -25,6 +28,8 @@ pub struct StoredDraft {
     lock: Lock,
     /// Since when commands have been writing to it, if they still are.
     in_use: Option<Nanos>,
+    /// If it is the draft of a box that is up, which holds the lock.
+    pub visit: Option<Visit>,
 }
 
 impl StoredDraft {
@@ -39,6 +44,20 @@ impl StoredDraft {
             true => StoredDraft::hold(store, name),
             false => StoredDraft::open(store, name, Lock::shared),
         }
+    }
+
+    /// The same as `open`, but a draft whose box is up is opened as in use.
+    pub fn or_visit(open: Open, store: &DraftStore, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
+        let visited = match open(store, name) {
+            Err(SandboxError::Conflict(_)) => Visit::begin(store, name)?,
+            opened => return opened,
+        };
+        let Some((visit, until)) = visited else {
+            return open(store, name);
+        };
+        let draft = StoredDraft::open(store, name, |it| Lock::none(it).map(Some))?;
+        let (in_use, visit) = (Some(until), Some(visit));
+        Ok(draft.map(|draft| StoredDraft { in_use, visit, ..draft }))
     }
 
     fn open(
@@ -58,6 +77,7 @@ impl StoredDraft {
             store: store.clone(),
             lock,
             in_use: None,
+            visit: None,
         }))
     }
 
@@ -71,6 +91,7 @@ impl StoredDraft {
             store: self.store.clone(),
             lock: Lock::none(&self.directory)?,
             in_use: Some(began),
+            visit: None,
         })
     }
 
@@ -84,6 +105,11 @@ impl StoredDraft {
         let mut layer = opened?.hiding(&self.record.hidden_globs)?;
         layer.interruption = self.interruption.clone();
         Ok(layer)
+    }
+
+    /// Whether it is one that undoes an apply.
+    pub fn is_inverse(&self) -> bool {
+        self.store.directory.ends_with(UNDO)
     }
 
     pub fn write_record(&self) -> io::Result<()> {
@@ -113,7 +139,12 @@ impl StoredDraft {
 
     /// Leaves word that the ledgers are about to fall behind, in case this process is killed.
     pub fn mark_running(&self, began: Nanos) -> io::Result<()> {
-        fs::write(self.directory.join(RUNNING), began.to_string())
+        StoredDraft::mark_unsettled(&self.directory, began)
+    }
+
+    /// The same for a draft that is not open.
+    pub fn mark_unsettled(directory: &Path, since: Nanos) -> io::Result<()> {
+        fs::write(directory.join(RUNNING), since.to_string())
     }
 
     pub fn mark_settled(&self) -> io::Result<()> {

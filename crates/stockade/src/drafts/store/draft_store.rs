@@ -21,7 +21,11 @@ pub const UNNAMED_DRAFTS_KEPT: usize = 5;
 
 /// Marks a draft whose ledgers may lack what a run wrote.
 pub(super) const RUNNING: &str = "running";
-const DRAFTS: &str = "drafts";
+pub(super) const DRAFTS: &str = "drafts";
+/// Where a draft's box listens, while it is up.
+pub(super) const SOCKET: &str = "box.sock";
+/// Holds what would undo each of the latest applies, as drafts.
+pub(super) const UNDO: &str = ".undo";
 const UNSETTLED: &str = ".unsettled";
 const LONGEST_NAME: usize = 64;
 
@@ -45,6 +49,24 @@ impl DraftStore {
             workspace: workspace.to_owned(),
             directory: state.join(DRAFTS).join(key_of(workspace)),
         }
+    }
+
+    /// The store of the drafts that would undo applies.
+    pub fn inverses(&self) -> DraftStore {
+        let directory = self.directory.join(UNDO);
+        DraftStore { directory, ..self.clone() }
+    }
+
+    /// Whether a box is up on this draft.
+    #[cfg(target_os = "linux")]
+    pub fn has_box(&self, name: &str) -> bool {
+        let connected = crate::base::link::Link::connect(&self.directory.join(name), SOCKET);
+        connected.is_ok_and(|link| link.is_some())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn has_box(&self, _: &str) -> bool {
+        false
     }
 
     /// Where a draft of this name is, or would be.
@@ -74,6 +96,11 @@ impl DraftStore {
     ) -> Result<Option<Lock>, SandboxError> {
         let (directory, action) = (self.place_of(name)?, format!("use draft {name}"));
         match lock(&directory) {
+            Ok(None) if self.has_box(name) => Err(SandboxError::conflict(
+                action,
+                "its box is up",
+                format!("run `stockade stop {name}` first, or join the box with --box {name}"),
+            )),
             Ok(None) => Err(SandboxError::conflict(
                 action,
                 "another Stockade command is using it",
@@ -186,6 +213,7 @@ impl DraftStore {
 
     /// Short-lived workspaces would otherwise leave drafts for ever.
     fn remove_orphans(&self) {
+        let is_orphan = |it: &Record| matches!(it.workspace.try_exists(), Ok(false));
         let is_old = |path: &PathBuf| is_older_than(path, ORPHANS_KEPT);
         for directory in children(&self.state.join(DRAFTS)).filter(is_old) {
             let other = DraftStore {
@@ -193,9 +221,14 @@ impl DraftStore {
                 ..self.clone()
             };
             for (name, record) in other.records().unwrap_or_default() {
-                if record.is_ok_and(|record| matches!(record.workspace.try_exists(), Ok(false))) {
+                if record.as_ref().is_ok_and(is_orphan) {
                     other.remove_unnamed(&name);
                 }
+            }
+            let inverses = other.inverses();
+            let has_no_workspace = |(_, it): &Listed| it.as_ref().is_ok_and(is_orphan);
+            if inverses.records().is_ok_and(|all| all.iter().all(has_no_workspace)) {
+                let _ = crate::base::files::remove_all(&inverses.directory);
             }
             if other.records().is_ok_and(|left| left.is_empty()) {
                 other.flag_unsettled(false);

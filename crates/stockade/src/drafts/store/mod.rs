@@ -1,6 +1,8 @@
 //! The state directory. `docs/drafts.md` describes its format.
 
 mod dead_runs;
+#[cfg_attr(not(target_os = "linux"), path = "door_absent.rs")]
+pub mod door;
 mod draft;
 mod draft_store;
 mod lending;
@@ -10,7 +12,7 @@ mod record;
 mod runs;
 
 pub use dead_runs::{store_dead_runs, sweep};
-pub use draft::StoredDraft;
+pub use draft::{Open, StoredDraft};
 pub use draft_store::{DraftStore, UNNAMED_DRAFTS_KEPT};
 pub use record::{FORMAT, Holds, Record};
 pub use runs::RunDirectory;

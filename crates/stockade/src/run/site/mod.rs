@@ -8,14 +8,14 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use stockade_policy::{GrantSet, SandboxError};
+use stockade_policy::SandboxError;
 
 use super::kept_home;
-use crate::backends::contract::Program;
+use crate::backends::contract::{Program, Request};
 use crate::base::places::Places;
 use crate::drafts::{Copies, RunDirectory, Staging};
 use crate::observe::denials::StandIns;
-use crate::request::environment::{HOME_NAMES, TEMPORARY_NAMES};
+use crate::request::environment::{Environment, HOME_NAMES, TEMPORARY_NAMES};
 use crate::view::View;
 use furnish::Home;
 pub(super) use furnish::prepare_caches;
@@ -82,6 +82,17 @@ impl Site {
         self.copies.translate(path)
     }
 
+    /// The one of the command's own directories that stands for a real path, and the path in it.
+    #[cfg(target_os = "linux")]
+    pub(super) fn locate(&self, view: &View, path: &Path) -> Option<(&Path, PathBuf)> {
+        let stand_in = match (self.copy_of(path), path.strip_prefix(view.scratch_directory())) {
+            (copy, _) if copy != path => copy,
+            (_, Ok(rest)) if !view.shows(path) => self.temporary.join(rest),
+            _ => Home::new(view, self).stand_in(path).unwrap_or_else(|| path.into()),
+        };
+        self.own().find_map(|top| Some((top, stand_in.strip_prefix(top).ok()?.into())))
+    }
+
     pub(super) fn costs(&self) -> Vec<&'static str> {
         let copy = "The copy of the workspace has another path, so use relative paths: its real \
             path leads to the real tree.";
@@ -96,8 +107,9 @@ impl Site {
         &self,
         program: &Program,
         view: &View,
-        grant: &GrantSet,
+        request: &Request<'_>,
     ) -> Result<Program, SandboxError> {
+        let grant = request.grant;
         let home = Home::new(view, self);
         let place = |path: &Path| {
             let real = crate::base::resolve::real_path_of(path);
@@ -123,7 +135,7 @@ impl Site {
         (HOME_NAMES.iter()).for_each(|name| set(name, self.home.clone().into()));
         (TEMPORARY_NAMES.iter()).for_each(|name| set(name, self.temporary.clone().into()));
         for name in &view.variables {
-            let path = env::var_os(name).map(PathBuf::from);
+            let path = Environment::of_caller(request.caller, name).map(PathBuf::from);
             if let Some(path) = path.filter(|it| it.is_absolute()).and_then(|it| place(&it)) {
                 set(name, path.into());
             }

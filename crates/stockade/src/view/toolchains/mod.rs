@@ -15,7 +15,7 @@ mod program;
 mod search;
 #[cfg(unix)]
 mod search_path;
-mod selectors;
+pub(super) mod selectors;
 mod table;
 
 use std::path::{Path, PathBuf};

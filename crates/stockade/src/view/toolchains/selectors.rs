@@ -93,13 +93,16 @@ pub(super) fn has_credential(text: &str) -> bool {
     })
 }
 
-/// The caller's variables like `ASDF_NODEJS_VERSION`. Each name is leaked once.
+/// Whether it is one like `ASDF_NODEJS_VERSION`.
+pub(crate) fn is_version_variable(name: &std::ffi::OsStr) -> bool {
+    let name = name.to_string_lossy();
+    (name.starts_with("ASDF_") || name.starts_with("MISE_")) && name.ends_with("_VERSION")
+}
+
+/// Those that the caller has. Each name is leaked once.
 fn version_variables() -> Vec<&'static str> {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let is_selector = |name: &String| {
-        (name.starts_with("ASDF_") || name.starts_with("MISE_")) && name.ends_with("_VERSION")
-    };
     let keep = |name: String| {
         let mut names = lock(&NAMES);
         let kept = names.get(name.as_str()).copied();
@@ -107,5 +110,5 @@ fn version_variables() -> Vec<&'static str> {
         names.insert(kept);
         kept
     };
-    names.filter(is_selector).map(keep).collect()
+    names.filter(|it| is_version_variable(it.as_ref())).map(keep).collect()
 }

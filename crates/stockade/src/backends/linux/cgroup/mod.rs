@@ -173,12 +173,24 @@ impl Cgroup {
             .find_map(|line| line.strip_prefix(key)?.parse().ok())
     }
 
-    pub fn ran_out_of_memory(&self) -> bool {
+    pub fn memory_kills(&self) -> u64 {
         let files = [
             ("memory.oom_control", "oom_kill "),
             ("memory.events", "oom_kill "),
         ];
-        self.counter(self.own.memory.as_ref().ok(), files) > Some(0)
+        self.counter(self.own.memory.as_ref().ok(), files).unwrap_or(0)
+    }
+
+    pub fn forks_refused(&self) -> u64 {
+        let files = [("pids.events", "max "); 2];
+        self.counter(self.own.pids.as_ref().ok(), files).unwrap_or(0)
+    }
+
+    /// Has the memory ceiling kill one process at a time, as it does on version 1.
+    pub fn kill_singly(&self) {
+        if let (Ok(directory), None) = (&self.own.memory, &self.v1) {
+            let _ = files::write(directory, "memory.oom.group", 0);
+        }
     }
 
     /// `reaped_micros` is the processor time that init saw, which a cgroup knows better.
@@ -199,7 +211,7 @@ impl Cgroup {
         usage
     }
 
-    pub fn denials(&self, out_of_memory: bool) -> Vec<Denial> {
+    pub fn denials(&self, out_of_memory: bool, forks_refused_before: u64) -> Vec<Denial> {
         let Ceilings { memory, pids, .. } = self.ceilings;
         let mut denials = Vec::new();
         if out_of_memory {
@@ -210,7 +222,7 @@ impl Cgroup {
             };
             denials.push(Denial::new("memory", size, &["--memory", &more]));
         }
-        if self.counter(self.own.pids.as_ref().ok(), [("pids.events", "max "); 2]) > Some(0) {
+        if self.forks_refused() > forks_refused_before {
             let (subject, more) = (format!("{pids} processes"), (pids * 2).to_string());
             denials.push(Denial::new("pids", subject, &["--pids", &more]));
         }

@@ -13,16 +13,19 @@ pub(super) fn answer(
     view: &View,
     resources: Assurance,
 ) -> Answers {
-    // By this list init finds what to end.
-    let lists_children = std::path::Path::new("/proc/thread-self/children").exists();
     Answers {
         filesystem: filesystem::in_copy(view),
         paths: paths(guarded, openings),
         network: network(guarded, openings),
-        process_tree: process_tree(guarded, lists_children),
+        process_tree: process_tree(guarded, lists_children()),
         user: user(guarded),
         resources,
     }
+}
+
+/// By this list init finds what to end.
+pub(super) fn lists_children() -> bool {
+    std::path::Path::new("/proc/thread-self/children").exists()
 }
 
 fn mechanism(guarded: &Guarded) -> String {

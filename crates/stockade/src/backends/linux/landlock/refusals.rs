@@ -37,6 +37,8 @@ pub(super) fn support(demand: Demand, grant: &GrantSet, has_listener: bool) -> S
             why: "it does not watch what a command uses",
             recovery: "use `stockade run`, or allow user namespaces, as `stockade doctor` explains",
         },
+        Demand::Box if super::answers::lists_children() => Support::Enforced,
+        Demand::Box => Support::Lacking("this kernel does not list a process's children"),
         Fuel => NO_FUEL,
     }
 }

@@ -125,12 +125,16 @@ impl Planned for Waiting {
         guard(steps, ruleset, &guarded, &openings, &launch);
         // With no program to try, the guard is still installed, and so a dry run proves it.
         steps.about("start the command");
-        let streams = part.lend_streams(process, terminal, FIRST_MADE);
-        part.run(process, streams, terminal);
+        if let Some(requests) = process.request.leaders.map(|it| part.lend(it)) {
+            part.steps.push(Step::Serve { requests });
+        } else {
+            let streams = part.lend_streams(process, terminal, FIRST_MADE);
+            part.run(process, streams, terminal);
+        }
         client.send(part).map_err(no_helper)?;
 
         tree.0.expect_ready().map_err(refusal)?;
-        if process.request.to_start().is_none() {
+        if process.request.to_start().is_none() && !process.request.is_box() {
             tree.0.client.end();
         }
         Ok(Box::new(tree))

@@ -12,7 +12,7 @@ use stockade_sys::wire::{FIRST_MADE, Fd, NONE, Step};
 use super::identity::{Identity, map_for};
 use super::inputs::Inputs;
 use super::layout::Mount;
-use super::purpose::{Purpose, Steps};
+use super::purpose::{Purpose, Steps, Upper};
 use crate::backends::linux::steps::{list, text};
 
 pub(super) const ROOT: Fd = FIRST_MADE;
@@ -50,6 +50,8 @@ pub(super) struct Builder<'a> {
     pub returned: Vec<PathBuf>,
     /// Where the writes to each private directory and toolchain go. A relative path is on the stage.
     pub unkept: Vec<(PathBuf, PathBuf)>,
+    /// The overlays that are followed, in the order in which the helper sends them.
+    pub followed: Vec<(PathBuf, Upper)>,
     pub backings: HashMap<PathBuf, Backing>,
     pub made: HashSet<PathBuf>,
     id_maps: HashMap<(u32, u32), Fd>,
@@ -73,6 +75,7 @@ impl<'a> Builder<'a> {
             overlays: HashMap::new(),
             returned: Vec::new(),
             unkept: Vec::new(),
+            followed: Vec::new(),
             backings: HashMap::new(),
             made: HashSet::new(),
             id_maps: HashMap::from([((0, 0), USER_NAMESPACE)]),

@@ -1,9 +1,8 @@
 //! Who the command is, inside and on the host.
 
-use rustix::process::{Gid, Uid, getegid, geteuid};
+use rustix::process::{getegid, geteuid};
 
 use super::purpose::Purpose;
-use crate::streams::Ends;
 
 /// The first of the host ids that root's commands get. By convention no account, container manager
 /// or subordinate range uses these.
@@ -29,15 +28,9 @@ impl Identity {
         }
     }
 
-    /// Lets the command reopen its own pipes, as `/dev/stderr` does.
-    pub fn adopt(&self, ends: &Ends) {
-        if *self == Identity::Remapped {
-            let (uid, gid) = (Uid::from_raw(FIRST_HOST_ID), Gid::from_raw(FIRST_HOST_ID));
-            for end in ends.iter().flatten() {
-                // Where this fails the ids cannot be mapped either, and another attempt follows.
-                let _ = rustix::fs::fchown(end, Some(uid), Some(gid));
-            }
-        }
+    /// The command's uid and gid on the host, unless they are the caller's.
+    pub fn host_id(&self) -> Option<u32> {
+        (*self == Identity::Remapped).then_some(FIRST_HOST_ID)
     }
 }
 

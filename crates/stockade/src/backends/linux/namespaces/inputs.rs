@@ -22,6 +22,8 @@ pub(super) struct Inputs<'a> {
     pub identity: &'a Identity,
     pub has_terminal: bool,
     pub watch: Watch,
+    /// The overlays that the helper sends out, so that they can be made to follow the host.
+    pub followed: fn(Upper) -> bool,
     pub directories: Directories,
     /// For a shared draft, the overlays that another run has mounted, by their roots.
     pub lent: Option<HashMap<PathBuf, Fd>>,

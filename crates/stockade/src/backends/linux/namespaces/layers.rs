@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use stockade_sys::wire::{Fd, NONE, Step};
 
-use super::builder::{Builder, ORDINARY, READ_ONLY, STAGE, STAGE_PATH};
+use super::builder::{Builder, ORDINARY, READ_ONLY, SPARE, STAGE, STAGE_PATH};
 use super::identity::Identity;
 use super::layout::Mount;
 use super::purpose::{Purpose, Upper};
-use crate::backends::linux::steps::text;
+use crate::backends::linux::steps::{list, text};
 
 impl Builder<'_> {
     /// The part at `path` of the overlay on `root`.
@@ -96,9 +96,14 @@ impl Builder<'_> {
         options: &[&str],
         attributes: u64,
     ) -> Fd {
-        let root = root.into();
-        self.tree.about(Purpose::Overlay { root, upper });
-        self.kernel_mount(c"overlay", options, attributes)
+        self.tree.about(Purpose::Overlay { root: root.into(), upper });
+        if !(self.inputs.followed)(upper) {
+            return self.kernel_mount(c"overlay", options, attributes);
+        }
+        self.followed.push((root.into(), upper));
+        let (fd, options) = (SPARE, &list(options));
+        self.tree.push(Step::NewOverlay { fd, options, attributes });
+        fd
     }
 
     /// How a mount option names a host directory.

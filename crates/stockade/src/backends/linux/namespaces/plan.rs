@@ -11,7 +11,7 @@ use super::builder::{Builder, ROOT, SPARE, STAGE, TERMINAL, USER_NAMESPACE};
 use super::identity::{Identity, map_for};
 use super::inputs::Inputs;
 use super::network;
-use super::purpose::{Part, Purpose, Steps};
+use super::purpose::{Part, Purpose, Steps, Upper};
 use crate::backends::contract::Launch;
 use crate::backends::linux::cgroup::Cgroup;
 use crate::backends::linux::steps::text;
@@ -63,6 +63,7 @@ pub(super) struct Built {
     /// The roots of the shared overlays of which the helper will send copies.
     pub returned: Vec<PathBuf>,
     pub unkept: Vec<(PathBuf, PathBuf)>,
+    pub followed: Vec<(PathBuf, Upper)>,
 }
 
 /// The second part: init, its root, Landlock and seccomp.
@@ -114,8 +115,8 @@ pub(super) fn sandbox(inputs: &Inputs<'_>) -> (Steps, Built) {
     inputs.restrict_paths(&mut steps);
     inputs.restrict_calls(&mut steps);
     steps.push(Step::NextPart);
-    let (returned, unkept) = (mounts.returned, mounts.unkept);
-    (steps, Built { returned, unkept })
+    let built = Built { returned: mounts.returned, unkept: mounts.unkept, followed: mounts.followed };
+    (steps, built)
 }
 
 /// The start of the last part, which is sent only once the guarantees have passed their check. It
@@ -139,6 +140,9 @@ pub(super) fn ceilings(cgroup: &Cgroup) -> Part<'_> {
 /// The rest of the last part: all that depends on the command.
 pub(super) fn command<'a>(part: &mut Part<'a>, launch: &'a Launch<'_>) {
     let process = &launch.process;
+    if let Some(requests) = process.request.leaders.map(|it| part.lend(it)) {
+        return part.steps.push(Step::Serve { requests });
+    }
     let directory = &process.program.directory;
     part.steps.about(Purpose::Directory(directory.clone()));
     let path = &text(directory);

@@ -20,7 +20,7 @@ use super::inputs::Inputs;
 use super::layout::Layout;
 use super::network::{self, SharedNetwork};
 use super::plan::{self, Network};
-use super::purpose::{Part, Purpose};
+use super::purpose::{Part, Purpose, Upper};
 use super::shared_draft::Mounted;
 use super::tree::Tree;
 use crate::backends::contract::{
@@ -153,6 +153,7 @@ impl Confinement for Namespaces {
             DenyNetwork | Resolve | Network | HostPort | Publish => Support::Enforced,
             // By the cgroup, and by the filter.
             Memory | Cpus | Pids | Trace => Support::Enforced,
+            Demand::Box => Support::Enforced,
             Fuel => NO_FUEL,
         }
     }
@@ -214,6 +215,11 @@ impl Confinement for Namespaces {
             identity: &identity,
             has_terminal: request.on_terminal().contains(&true),
             watch: request.watch(),
+            followed: match request.command {
+                _ if request.is_box() => |_| true,
+                Some(command) if command.follows_edits => |upper| upper == Upper::Tree,
+                _ => |_| false,
+            },
             directories: Default::default(),
             lent: lent.as_ref().map(|lent| {
                 let each = lent.iter();
@@ -255,6 +261,7 @@ impl Confinement for Namespaces {
                     identity,
                     masks: layout.masks,
                     unkept: built.unkept,
+                    followed: built.followed,
                 },
                 way,
                 deadline,
@@ -302,7 +309,8 @@ impl Planned for Waiting {
     }
 
     fn spawn(mut self: Box<Self>, launch: Launch<'_>) -> Result<Box<dyn ProcessTree>, SetupError> {
-        self.tree.identity.adopt(&launch.process.ends);
+        // Where this fails the ids cannot be mapped either, and another attempt follows.
+        crate::streams::give_to(self.tree.identity.host_id(), &launch.process.ends);
         if let Some(shared) = &self.way.network {
             self.tree.mark = shared.gateway.mark();
         }
@@ -317,7 +325,7 @@ impl Planned for Waiting {
         plan::command(&mut part, &launch);
         processes.client.send(part).map_err(no_helper)?;
         processes.expect_ready().map_err(|it| self.way.after(it))?;
-        if launch.process.request.command.is_none() {
+        if launch.process.request.command.is_none() && !launch.process.request.is_box() {
             processes.client.await_init();
         }
         Ok(Box::new(self.tree))

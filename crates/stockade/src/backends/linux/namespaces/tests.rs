@@ -128,6 +128,7 @@ fn check(name: &str, view: &View, host: &Host, identity: Identity, fallbacks: Fa
         identity: &identity,
         has_terminal: false,
         watch: Watch::Nothing,
+        followed: |_| false,
         directories: Directories {
             layers: layers
                 .map(|(root, upper, at)| ((root.into(), upper), at.into()))

@@ -1,6 +1,6 @@
 //! A sandbox's processes, from when its plan is sent until its outcome is known.
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,9 +10,10 @@ use stockade_policy::{Outcome, Status};
 use super::host::Stat;
 use super::identity::Identity;
 use super::layout::Masked;
-use super::purpose::Purpose;
-use crate::backends::contract::{Event, ProcessTree, Remote};
+use super::purpose::{Purpose, Upper};
+use crate::backends::contract::{BoxTree, Event, ProcessTree, Reading, Remote};
 use crate::backends::linux::helper::Processes;
+use crate::base::overlay::Overlay;
 use crate::egress::{Activity, Gateway, Mark};
 
 pub(super) struct Tree {
@@ -23,6 +24,7 @@ pub(super) struct Tree {
     pub identity: Identity,
     pub masks: Vec<Masked>,
     pub unkept: Vec<(PathBuf, PathBuf)>,
+    pub followed: Vec<(PathBuf, Upper)>,
 }
 
 impl Tree {
@@ -62,9 +64,24 @@ impl ProcessTree for Tree {
         stages.flat_map(reach).collect()
     }
 
+    fn take_overlays(&mut self) -> Vec<Overlay> {
+        let (mut sent, owner) = (self.processes.client.overlays.drain(..), self.identity.host_id());
+        let overlay = |(root, upper)| {
+            let (context, mount) = (sent.next()?, sent.next()?);
+            let (context, mount) = (context?, mount.filter(|_| upper == Upper::Tree));
+            Some(Overlay { root, context, mount, owner })
+        };
+        self.followed.drain(..).filter_map(overlay).collect()
+    }
+
+    fn into_box(self: Box<Self>) -> Option<Box<dyn BoxTree>> {
+        self.processes.cgroup.kill_singly();
+        Some(self)
+    }
+
     fn close_later(&mut self, mut descriptors: Vec<OwnedFd>) {
         let client = &mut self.processes.client;
-        descriptors.extend(client.stage.take());
+        descriptors.extend(client.overlays.drain(..).chain([client.stage.take()]).flatten());
         client.helper().close_later(descriptors);
     }
 
@@ -84,5 +101,35 @@ impl ProcessTree for Tree {
     fn activity(&mut self) -> Activity {
         let mark = std::mem::take(&mut self.mark);
         (self.gateway.take()).map_or_else(Activity::default, |it| it.finish(mark))
+    }
+}
+
+impl BoxTree for Tree {
+    fn bells(&self) -> Vec<BorrowedFd<'_>> {
+        let doorbell = self.gateway.as_deref().and_then(Gateway::doorbell);
+        doorbell.into_iter().chain([self.processes.client.helper().as_fd()]).collect()
+    }
+
+    fn attend(&mut self) -> bool {
+        self.gateway.iter().for_each(|it| it.attend());
+        self.processes.attend()
+    }
+
+    fn monitor(&self) -> u32 {
+        self.processes.client.helper().id()
+    }
+
+    fn owner(&self) -> Option<u32> {
+        self.identity.host_id()
+    }
+
+    fn reading(&mut self) -> Reading {
+        let network = self.gateway.as_deref().map(Gateway::mark).unwrap_or_default();
+        Reading { network, ..self.processes.reading() }
+    }
+
+    fn account_since(&mut self, before: Reading, outcome: &mut Outcome) -> Activity {
+        self.processes.account_since(before, outcome);
+        (self.gateway.clone()).map_or_else(Activity::default, |it| it.finish(before.network))
     }
 }

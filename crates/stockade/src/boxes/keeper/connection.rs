@@ -1,0 +1,100 @@
+//! Answers one caller.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use stockade_policy::SandboxError;
+use stockade_policy::transfer::sent;
+
+use super::state::Kept;
+use super::{command, peer};
+use crate::base::files::failed;
+use crate::base::link::Link;
+use crate::base::sync::lock;
+use crate::boxes::messages::{Located, Text};
+use crate::drafts::{Asked, Hello, Purpose};
+
+/// For a message that a caller sends at once, or reads at once.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// The box follows nothing, and starts no command, for at most this long for one review.
+const LONGEST_REVIEW: Duration = Duration::from_secs(120);
+
+pub fn answer(kept: &Kept, link: &Arc<Link>) -> io::Result<()> {
+    let name = &kept.standing.name;
+    link.set_patience(Some(PATIENCE))?;
+    if let Err(refusal) = peer::admit(link, name) {
+        return link.send(&sent::<()>(Err(refusal)));
+    }
+    let hello: Hello = link.receive()?;
+    let in_use = matches!(hello.purpose, Purpose::Run | Purpose::Locate).then(|| kept.begin_command());
+    // With no greeting, the caller waits for the end, and may then start the box afresh.
+    if in_use.is_some() && !is_sound(kept) {
+        return Ok(());
+    }
+    let greeting = hello.expect_same_version(name);
+    link.send(&sent(greeting.clone()))?;
+    match hello.purpose {
+        _ if greeting.is_err() => Ok(()),
+        Purpose::Run => command::run(kept, link),
+        Purpose::Locate => locate(kept, link),
+        Purpose::Review => review(kept, link),
+        Purpose::Describe => link.send(&kept.describe()),
+        Purpose::Stop => {
+            lock(&kept.stoppers).push(link.clone());
+            kept.control.end.ring();
+            link.send(&kept.describe())
+        }
+        Purpose::Unknown => Ok(()),
+    }
+}
+
+/// Stops a box that the host has taken something from under.
+fn is_sound(kept: &Kept) -> bool {
+    let standing = &kept.standing;
+    let has_lapsed = standing.tree().has_lapsed();
+    let lapse = has_lapsed.then(|| "the host replaced a hidden file".into());
+    if let Some(cause) = lapse.or_else(|| standing.draft.upheaval()) {
+        kept.kill_because(&cause);
+    }
+    !kept.is_stopping()
+}
+
+fn locate(kept: &Kept, link: &Link) -> io::Result<()> {
+    let (Text(path), standing) = (link.receive()?, &kept.standing);
+    standing.draft.catch_up();
+    let (top, path) = match standing.locate(&path) {
+        Ok(found) => found,
+        Err(error) => return link.send(&sent::<()>(Err(error))),
+    };
+    let located = Located {
+        path: Text(path),
+        owner: standing.tree().owner(),
+        hidden: standing.view.all_hidden().map(Into::into).collect(),
+        hidden_globs: standing.view.hidden_globs(),
+    };
+    link.send_with(&sent(Ok(located)), &[top.as_fd()])?;
+    // The box is in use until the caller hangs up.
+    link.set_patience(None)?;
+    link.receive()
+}
+
+fn review(kept: &Kept, link: &Link) -> io::Result<()> {
+    let draft = &kept.standing.draft;
+    let mut asked = draft.hold_for(|until| {
+        link.send(&until)?;
+        link.is_readable(LONGEST_REVIEW).then(|| link.receive()).transpose()
+    })?;
+    link.set_patience(None)?;
+    loop {
+        if let Some(Asked::Discard(paths)) = asked {
+            let cannot = |error| -> SandboxError {
+                let action = format!("discard paths of box {}", kept.standing.name);
+                failed(action, &error, "put that right, or stop the box first")
+            };
+            link.send(&sent(draft.discard(&paths).map_err(cannot)))?;
+        }
+        asked = Some(link.receive()?);
+    }
+}

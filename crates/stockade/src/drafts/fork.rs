@@ -1,0 +1,93 @@
+//! A new named draft that starts as another's files are.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::layer::{Depth, Ledger, UPPER, WORK, copy_opacity, layer_directory};
+use super::review::{Part, Review};
+use super::store::{CACHE_PREFIX, DraftStore, Holds, Record, RunDirectory, StoredDraft};
+use crate::base::files::{Duplicator, Kind, Tree, about, flush_file_system, make_directory, now};
+use crate::base::os::make_private_directories;
+
+/// It fails if the name is taken.
+pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
+    let run = RunDirectory::create(&store.state)?;
+    let fresh = run.path.join("new");
+    make_directory(&fresh)?;
+    review.parts.iter().try_for_each(|part| copy_changes(part, &fresh))?;
+    copy_home_and_caches(&review.draft.directory, &fresh)?;
+    let record = Record {
+        named: true,
+        cut_off: false,
+        holds: Holds::Edits,
+        finished: now(),
+        ..review.draft.record.clone()
+    };
+    flush_file_system(&run)?;
+    record.write(&fresh)?;
+    store.put(&fresh, name)?;
+    // This opens up, and remembers, what its owner could not read.
+    for draft in StoredDraft::hold(store, name).ok().flatten().iter() {
+        for root in &record.roots {
+            draft.settle(&mut draft.layer(root)?, None, Depth::Everything)?;
+        }
+    }
+    Ok(())
+}
+
+/// Only changes are copied, so the fork follows the real tree wherever the original would.
+fn copy_changes(part: &Part, fork: &Path) -> io::Result<()> {
+    let directory = layer_directory(fork, &part.layer.root).join(UPPER);
+    make_private_directories(&directory)?;
+    let (upper, mut ledger) = (Tree::open(&directory)?, Ledger::default());
+    let mut duplicator = Duplicator::exact(&part.layer.upper, &upper);
+    let mut is_made = vec![false; part.entries.len()];
+    for (position, entry) in part.entries.iter().enumerate() {
+        let path = &entry.path;
+        let base = part.layer.ledger.bases.get(path).filter(|_| entry.differs);
+        ledger.bases.extend(base.map(|base| (path.clone(), base.clone())));
+        // A deleted directory stays for the sake of a hidden file.
+        let node = entry.new.or(entry.old.filter(|_| !entry.differs));
+        match node {
+            _ if position > 0 && !(is_made[entry.parent] && (entry.differs || entry.holds_changes)) => {}
+            _ if entry.unexplored => return Err(about(path, ErrorKind::PermissionDenied.into())),
+            Some(node) => {
+                duplicator.entry(path, path, node).or_else(unless_gone)?;
+                is_made[position] = node.is_directory();
+            }
+            None => upper.locate(path).and_then(|(parent, name)| parent.mark_deleted(name))?,
+        }
+    }
+    duplicator.finish()?;
+    ledger.write(fork, &part.layer.root)
+}
+
+fn copy_home_and_caches(draft: &Path, fork: &Path) -> io::Result<()> {
+    let (from, to) = (Tree::open(draft)?, Tree::open(fork)?);
+    let (mut duplicator, mut marks) = (Duplicator::exact(&from, &to), Vec::new());
+    for top in from.names("".as_ref())?.into_iter().map(PathBuf::from) {
+        let is_cache = top.to_string_lossy().starts_with(CACHE_PREFIX);
+        if is_cache || top == *"home" || top == *"generated.json" {
+            let work = top.join(WORK);
+            duplicator.all(&top, &top, |path, node| {
+                let is_wanted = !is_cache || path != work;
+                let may_be_mark = matches!(node.kind, Kind::Special | Kind::Directory);
+                marks.extend((is_cache && is_wanted && may_be_mark).then(|| (path.to_owned(), node.kind)));
+                is_wanted
+            })?;
+        }
+    }
+    for (path, kind) in marks {
+        let (parent, name) = to.locate(&path)?;
+        match kind {
+            Kind::Special => parent.mark_deleted(name)?,
+            _ => copy_opacity(&from, &to, &path).or_else(unless_gone)?,
+        }
+    }
+    duplicator.finish()
+}
+
+/// A command may have removed it since.
+fn unless_gone(error: io::Error) -> io::Result<()> {
+    (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error)
+}
