@@ -31,7 +31,7 @@ impl Examiner {
 
     /// The verdicts on a native backend, or its refusal.
     pub fn native(&self, sandbox: &dyn Examinee) -> Result<Vec<Axis>, SandboxError> {
-        let claims = self.in_general(sandbox.explain(&self.plain_grant())?.guarantees);
+        let claims = self.in_general(sandbox.explain(&self.plain_grant())?.guarantees, &self.scratch.tools());
         Ok(self.programs(sandbox, &claims))
     }
 
@@ -61,7 +61,7 @@ impl Examiner {
     pub fn guests(&self, sandbox: &dyn Sandbox) -> Result<Guests, SandboxError> {
         let idle = crate::request::Command::wasm(self.scratch.module());
         let grant = self.plain_grant().execute(idle.get_program());
-        let claims = self.in_general(sandbox.run(&idle, &grant)?.guarantees);
+        let claims = self.in_general(sandbox.run(&idle, &grant)?.guarantees, &self.scratch.tools());
         let controls = controls(FOR_GUESTS, Runner::TrustedGuest(sandbox), &self.scratch);
         let findings = |&axis| self.findings(axis, FOR_GUESTS, &controls, Runner::Guest(sandbox));
         let findings = Guarantee::ALL.iter().map(findings).collect();
