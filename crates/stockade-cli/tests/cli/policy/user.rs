@@ -200,14 +200,14 @@ fn a_missing_path_is_traced_to_its_file(world: &World) {
         ("config.toml", &[]),
     ] {
         let file = configure(world, name, "read = ['../util']");
-        let refused = world.sh(options, "true").fails();
+        let refused = world.sh(options, "true").exits(125);
         refused.stderr_has(&file).stderr_has("read-if-present");
         configure(world, name, "write = ['../util']");
-        let refused = world.sh(options, "true").fails();
+        let refused = world.sh(options, "true").exits(125);
         refused.stderr_has(&file).never_shows("read-if-present");
         configure(world, name, "read-if-present = ['../util']");
         world.sh(options, "true").succeeds();
     }
     let typed = world.sh(&["--read", "../util"], "true");
-    typed.fails().never_shows("config.toml");
+    typed.exits(125).never_shows("config.toml");
 }
