@@ -50,7 +50,7 @@ impl Arguments {
                 .get_arguments()
                 .any(|arg| arg.get_id() == "policy")
         };
-        let mut origins = Vec::new();
+        let (mut origins, mut flags) = (Vec::new(), [Vec::new(), Vec::new()]);
         if let Some((subcommand, given)) = chosen.filter(|(subcommand, _)| has_options(subcommand))
         {
             let options = Options::from_arg_matches(given).map_err(misused)?;
@@ -59,16 +59,19 @@ impl Arguments {
             let layers = policy::Layers::read(&options, subcommand, given, reads_config)
                 .map_err(|error| report::refusal(&error, options.json))?;
             origins = layers.origins();
-            let flags = layers.flags();
-            if !flags.is_empty() {
+            flags = layers.flags();
+            if !flags[0].is_empty() {
                 // No option comes before the subcommand, which is so the second word.
-                words.splice(2..2, flags);
+                words.splice(2..2, flags[0].clone());
                 matches = parser.try_get_matches_from_mut(words).map_err(misused)?;
             }
         }
         let mut arguments = Arguments::from_arg_matches_mut(&mut matches).map_err(misused)?;
         if let Subcommand::Explain { settings, .. } = &mut arguments.subcommand {
             settings.clone_from(&origins);
+        }
+        if let Some(options) = arguments.subcommand.options() {
+            options.flags = flags;
         }
         arguments.origins = origins;
         Ok(arguments)
@@ -92,6 +95,8 @@ pub enum Subcommand {
     Wasm(crate::guest::Wasm),
     #[command(flatten)]
     Drafts(crate::drafts::Subcommand),
+    #[command(flatten)]
+    Boxes(crate::boxes::Subcommand),
     /// Say what a run with these options would see and what would hold; run nothing
     Explain {
         #[command(flatten)]
@@ -130,19 +135,32 @@ impl Run {
 }
 
 impl Subcommand {
-    /// Whether a refusal goes to standard output as JSON.
-    pub fn wants_json(&self) -> bool {
+    fn options(&mut self) -> Option<&mut Options> {
         match self {
-            Subcommand::Trace(trace) => trace.run.options.json,
+            Subcommand::Trace(trace) => Some(&mut trace.run.options),
             Subcommand::Run(Run { options, .. })
             | Subcommand::Sh { options, .. }
-            | Subcommand::Explain { options, .. } => options.json,
+            | Subcommand::Explain { options, .. } => Some(options),
+            Subcommand::Python(python) => Some(&mut python.options),
+            Subcommand::Wasm(wasm) => Some(&mut wasm.options),
+            Subcommand::Batch(batch) => Some(&mut batch.options),
+            Subcommand::Mcp(mcp) => Some(&mut mcp.options),
+            Subcommand::Boxes(subcommand) => subcommand.options(),
+            Subcommand::Doctor(_)
+            | Subcommand::Drafts(_)
+            | Subcommand::Trust { .. }
+            | Subcommand::Completions { .. } => None,
+        }
+    }
+
+    /// Whether a refusal goes to standard output as JSON.
+    pub fn wants_json(&mut self) -> bool {
+        match self {
             Subcommand::Doctor(doctor) => doctor.json,
-            Subcommand::Python(python) => python.options.json,
-            Subcommand::Wasm(wasm) => wasm.options.json,
-            Subcommand::Batch(batch) => batch.options.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),
-            Subcommand::Trust { .. } | Subcommand::Mcp(_) | Subcommand::Completions { .. } => false,
+            Subcommand::Boxes(subcommand) => subcommand.wants_json(),
+            Subcommand::Mcp(_) => false,
+            other => other.options().is_some_and(|options| options.json),
         }
     }
 }

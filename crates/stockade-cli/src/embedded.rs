@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches};
 use stockade::{
-    Batch, Cancellation, Command, Confined, DEFAULT_TIMEOUT, Outcome, PlacedFile, Sandbox,
-    SandboxError,
+    Batch, BoxHandle, Cancellation, Command, Confined, DEFAULT_TIMEOUT, Keep, Outcome, PlacedFile,
+    Sandbox, SandboxError,
 };
 
 use crate::options::Options;
@@ -34,14 +34,37 @@ impl Call<'_> {
         base: &Confined,
         cancellation: &Cancellation,
     ) -> Result<Outcome, SandboxError> {
-        let first = self.words.first().cloned().unwrap_or_default();
-        let rest = self.words.iter().skip(1);
-        let (name, given) = match self.subcommand.as_str() {
-            "sh" => ("sh", Some(Command::shell(first))),
-            "python" => ("python", Some(Command::python(first).args(rest))),
-            _ => ("run", None),
+        let options = options(self.name(), &self.flags, &["box_name"])?;
+        let sandbox = options.sandbox_from(base.clone())?;
+        let Some(name) = &options.box_name else {
+            return self.run_in(&sandbox, &options, cancellation);
         };
-        let options = options(name, &self.flags, &[])?;
+        let workspace = options
+            .grant_without_toolchain()?
+            .workspace
+            .unwrap_or_default();
+        self.run_in(&sandbox.join_box(workspace, name)?, &options, cancellation)
+    }
+
+    fn name(&self) -> &'static str {
+        ["sh", "python"]
+            .into_iter()
+            .find(|it| *it == self.subcommand)
+            .unwrap_or("run")
+    }
+
+    fn run_in(
+        self,
+        sandbox: &dyn Sandbox,
+        options: &Options,
+        cancellation: &Cancellation,
+    ) -> Result<Outcome, SandboxError> {
+        let first = self.words.first().cloned().unwrap_or_default();
+        let given = match self.name() {
+            "sh" => Some(Command::shell(first)),
+            "python" => Some(Command::python(first).args(self.words.iter().skip(1))),
+            _ => None,
+        };
         let is_artefact = given.is_none();
         let (command, mut grant) = match given {
             Some(command) => (command, options.grant()?),
@@ -53,25 +76,89 @@ impl Call<'_> {
         grant = grant.execute(command.get_program());
         grant.files = self.files;
 
-        let mut command = run::configure(command, &options, &grant)
+        let mut command = run::configure(command, options, &grant)
             .timeout(options.timeout.unwrap_or(DEFAULT_TIMEOUT))
             .cancellation(cancellation)
             .null_stdin();
         command = self.cwd.into_iter().fold(command, Command::current_dir);
         command = self.stdin.into_iter().fold(command, Command::stdin);
-        let sandbox = options.sandbox_from(base.clone())?;
-        match is_artefact {
-            true => {
-                (options.tools.runners(grant.workspace.as_deref())?).run(&sandbox, &command, &grant)
-            }
-            false => sandbox.run(&command, &grant),
-        }
+        let mut outcome = match is_artefact {
+            true => (options.tools.runners(grant.workspace.as_deref())?)
+                .run(sandbox, &command, &grant)?,
+            false => sandbox.run(&command, &grant)?,
+        };
+        // The outcome says so if this fails.
+        let _ = run::apply_if_asked(options, &grant, &mut outcome);
+        Ok(outcome)
+    }
+}
+
+/// A box that this process keeps, or has joined.
+pub struct Session {
+    pub handle: BoxHandle,
+    options: Options,
+}
+
+impl Session {
+    /// With no `name`, nothing of it is kept. A named one that is up already is joined.
+    pub fn open(
+        base: &Confined,
+        name: Option<String>,
+        flags: &[OsString],
+    ) -> Result<Session, SandboxError> {
+        let options = options("run", flags, &["box_name", "draft", "discard"])?;
+        let (sandbox, grant) = (
+            options.sandbox_from(base.clone())?,
+            options.grant_with_toolchain()?,
+        );
+        let workspace = grant.workspace.clone().unwrap_or_default();
+        let joined = name
+            .as_ref()
+            .map(|name| sandbox.join_box(workspace, name))
+            .transpose()?;
+        let handle = match joined {
+            Some(joined) if joined.admits(&grant)? => joined,
+            _ => sandbox.start_box(&grant.keep(name.map_or(Keep::Nothing, Keep::Named)))?,
+        };
+        Ok(Session { handle, options })
+    }
+
+    pub fn fork(&self, base: &Confined, name: Option<String>) -> Result<Session, SandboxError> {
+        let mut options = self.options.clone();
+        // One port of the host's leads to one box.
+        options.publish.clear();
+        options.workspace = Some(self.handle.workspace().into());
+        let grant = options
+            .grant_with_toolchain()?
+            .keep(name.map_or(Keep::Nothing, Keep::Named));
+        let handle = options
+            .sandbox_from(base.clone())?
+            .fork_box(&self.handle, &grant)?;
+        Ok(Session { handle, options })
+    }
+
+    /// What the box was given for its commands holds for each that does not say otherwise.
+    pub fn run(
+        &self,
+        call: Call<'_>,
+        cancellation: &Cancellation,
+    ) -> Result<Outcome, SandboxError> {
+        let flags = [&call.flags[..], &["--no-policy".into()]].concat();
+        let (mut own, base) = (options(call.name(), &flags, &[])?, &self.options);
+        own.workspace = Some(self.handle.workspace().into());
+        (own.timeout, own.max_output) = (
+            own.timeout.or(base.timeout),
+            own.max_output.or(base.max_output),
+        );
+        (own.apply, own.tools) = (own.apply || base.apply, base.tools.clone());
+        own.env.splice(..0, base.env.iter().cloned());
+        call.run_in(&self.handle, &own, cancellation)
     }
 }
 
 /// The batch that `stockade batch` would make of these flags.
 pub fn batch(base: &Confined, flags: &[OsString]) -> Result<Batch, SandboxError> {
-    let options = options("batch", flags, &["draft"])?;
+    let options = options("batch", flags, &["draft", "box_name", "apply"])?;
     crate::batch::from_options(&options, options.sandbox_from(base.clone())?)
 }
 
@@ -100,7 +187,7 @@ fn options(
             "use the returned result",
         ));
     }
-    let added = policy::Layers::read(&options, &parser, &given, false)?.flags();
+    let [added, _] = policy::Layers::read(&options, &parser, &given, false)?.flags();
     if added.is_empty() {
         return Ok(options);
     }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod batch;
+mod boxes;
 mod changes;
 mod doctor;
 mod drafts;
@@ -16,6 +17,7 @@ mod policy;
 mod receipt;
 mod report;
 mod run;
+mod shell;
 #[cfg_attr(windows, path = "signals_windows.rs")]
 mod signals;
 mod tools;
@@ -26,19 +28,26 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use stockade::{Command, SandboxError};
+use stockade::SandboxError;
 
 use arguments::{Arguments, Subcommand};
 
 /// Carries out this process's command line.
 pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
-    if (std::env::args_os().nth(1))
-        .is_some_and(|word| word == "run" || word == "sh" || word == "python")
+    match std::env::args_os()
+        .nth(1)
+        .as_ref()
+        .and_then(|word| word.to_str())
     {
-        stockade_sys::expect_one_run();
+        Some(boxes::keeper::SUBCOMMAND) => return boxes::keeper::main().into(),
+        // A command that joins a box has no use for a helper of its own.
+        Some("run" | "sh" | "python") if !std::env::args_os().any(|word| word == "--box") => {
+            stockade_sys::expect_one_run();
+        }
+        _ => {}
     }
-    let (subcommand, origins) = match Arguments::with_policy() {
+    let (mut subcommand, origins) = match Arguments::with_policy() {
         Ok(arguments) => (arguments.subcommand, arguments.origins),
         Err(status) => return status.into(),
     };
@@ -55,14 +64,16 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Run(run) => {
             run::artefact(&run.options, run.command()).map(|(_, status)| status)
         }
-        Subcommand::Trace(trace) => trace.run(),
-        Subcommand::Sh { options, line } => {
-            let shell = line.map_or_else(Command::interactive_shell, Command::shell);
-            run::run(&options, shell)
-        }
+        Subcommand::Trace(mut trace) => trace.run(),
+        Subcommand::Sh { options, line } => shell::run(options, line),
         Subcommand::Python(python) => python.run(),
         Subcommand::Wasm(wasm) => wasm.run(),
-        Subcommand::Drafts(subcommand) => drafts::run(subcommand).map(|()| 0),
+        Subcommand::Drafts(subcommand) => drafts::run(subcommand)
+            .map(|()| 0)
+            .map_err(shell::if_inside),
+        Subcommand::Boxes(subcommand) => {
+            boxes::run(subcommand).map(|()| 0).map_err(shell::if_inside)
+        }
         Subcommand::Explain { options, settings } => run::explain(&options, &settings).map(|()| 0),
         Subcommand::Doctor(doctor) => doctor.run(),
         Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),

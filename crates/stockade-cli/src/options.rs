@@ -59,6 +59,15 @@ pub struct Options {
     /// Keep nothing that it writes
     #[arg(long, conflicts_with = "draft", help_heading = "Drafts")]
     pub discard: bool,
+    /// Run it in the box NAME, which stays up, and start that if it is not
+    #[arg(long = "box", value_name = "NAME", conflicts_with_all = ["draft", "discard"], help_heading = "Drafts")]
+    pub box_name: Option<String>,
+    /// Run it by itself, whatever box a file names
+    #[arg(long, conflicts_with = "box_name", help_heading = "Drafts")]
+    pub no_box: bool,
+    /// Apply its changes when it exits, as `stockade apply` would
+    #[arg(long, conflicts_with = "discard", help_heading = "Drafts")]
+    pub apply: bool,
 
     /// Pass a variable on, or set it
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Environment")]
@@ -121,9 +130,35 @@ pub struct Options {
 
     #[command(flatten)]
     pub tools: ToolOptions,
+
+    /// The flags from which all this was read, a word each: those of files, and those typed.
+    #[arg(skip)]
+    pub flags: [Vec<OsString>; 2],
 }
 
 impl Options {
+    /// Whether the command line itself has this option, which is given without its dashes.
+    pub fn was_typed(&self, name: &str) -> bool {
+        self.flags[1].iter().any(|flag| name_of(flag) == name)
+    }
+
+    /// Refuses to `action` if any of these options was typed.
+    pub fn expect_untyped(
+        &self,
+        names: &[&str],
+        action: &str,
+        recovery: &str,
+    ) -> Result<(), SandboxError> {
+        match names.iter().find(|name| self.was_typed(name)) {
+            Some(name) => Err(SandboxError::invalid_args(
+                action,
+                format!("--{name} does not go with it"),
+                recovery,
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The grant for something other than an artefact, which takes the toolchain and no runner.
     pub fn grant(&self) -> Result<GrantSet, SandboxError> {
         self.tools.expect_no_runner()?;
@@ -207,6 +242,16 @@ impl Options {
         }
         Ok(sandbox)
     }
+}
+
+/// The name in a flag such as `--read=PATH`.
+pub fn name_of(flag: &OsStr) -> String {
+    let text = flag.to_string_lossy();
+    text.trim_start_matches('-')
+        .split('=')
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 fn rule(text: &str) -> Result<String, SandboxError> {

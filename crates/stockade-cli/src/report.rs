@@ -70,7 +70,11 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         _ => None,
     };
     let mut lines: Vec<String> = ending.into_iter().collect();
-    lines.extend(summary::of_denials(outcome, "allow it with"));
+    let allow = match &options.box_name {
+        Some(name) => format!("after `stockade stop {name}`, allow it with"),
+        None => "allow it with".into(),
+    };
+    lines.extend(summary::of_denials(outcome, &allow));
     let (waived, mut lapses) = (options.waive.concat(), Lapses::default());
     lapses.add(&outcome.guarantees, |axis| waived.contains(&axis));
     lines.extend(not_held(&lapses).map(|line| {
@@ -81,7 +85,7 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         )
     }));
     lines.extend(outcome.notes.iter().cloned());
-    lines.extend(changes::summary(&outcome.changes, options.draft.is_some()));
+    lines.extend(changes::summary(outcome, options));
     lines.extend(outcome.changes.notes.iter().cloned());
     lines.iter().for_each(|line| say(line));
 }

@@ -4,18 +4,22 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use stockade::{Command, Explanation, GrantSet, Outcome, Sandbox, SandboxError, Status};
+use stockade::{Command, Drafts, Explanation, GrantSet, Outcome, Sandbox, SandboxError, Status};
 use stockade_sys::paths::RealPath;
 
 use crate::options::Options;
 use crate::policy::Origin;
 use crate::receipt::Receipt;
-use crate::report;
 use crate::signals::Signals;
+use crate::{boxes, report};
+
+/// As for any refusal.
+const NOT_APPLIED: u8 = 125;
 
 /// Runs `command` under the options, reports on it, and returns the exit status.
 pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
-    let start = |command: &Command, grant: &GrantSet| options.sandbox()?.run(command, grant);
+    let start =
+        |sandbox: &dyn Sandbox, command: &Command, grant: &GrantSet| sandbox.run(command, grant);
     conduct(options, command, options.grant(), start).map(|(_, status)| status)
 }
 
@@ -25,9 +29,9 @@ pub fn artefact(options: &Options, command: Command) -> Result<(Outcome, u8), Sa
         options,
         command,
         options.grant_without_toolchain(),
-        |command, grant| {
+        |sandbox, command, grant| {
             let runners = options.tools.runners(grant.workspace.as_deref())?;
-            runners.run(&options.sandbox()?, command, grant)
+            runners.run(sandbox, command, grant)
         },
     )
 }
@@ -36,26 +40,33 @@ fn conduct(
     options: &Options,
     command: Command,
     grant: Result<GrantSet, SandboxError>,
-    start: impl FnOnce(&Command, &GrantSet) -> Result<Outcome, SandboxError>,
+    start: impl FnOnce(&dyn Sandbox, &Command, &GrantSet) -> Result<Outcome, SandboxError>,
 ) -> Result<(Outcome, u8), SandboxError> {
     let receipt = options.receipt.as_ref();
     let receipt = receipt.map(|path| Receipt::open(path, grant.as_ref().ok()));
     let receipt = receipt.transpose()?;
     let signals = Signals::forward()?;
+    let mut is_unapplied = false;
     let result = grant.and_then(|grant| {
         let grant = grant.execute(command.get_program());
         let mut command = configure(command, options, &grant).inherit_stdin();
         if !options.json {
             command = command.inherit_output();
         }
-        start(&command.cancellation(&signals.cancellation), &grant)
+        let command = command.cancellation(&signals.cancellation).follow_edits();
+        let mut outcome = match boxes::named_by(options, &grant)? {
+            Some(handle) => start(&handle, &command, &grant)?,
+            None => start(&options.sandbox()?, &command, &grant)?,
+        };
+        is_unapplied = apply_if_asked(options, &grant, &mut outcome).is_err();
+        Ok(outcome)
     });
     let outcome =
         result.inspect_err(|error| drop(receipt.as_ref().map(|file| file.write(error))))?;
     let recorded = receipt.map_or(Ok(()), |file| file.write(&outcome));
     match options.json {
         true => report::json(&outcome)?,
-        false if options.quiet => {}
+        false if options.quiet && !is_unapplied => {}
         false => report::summary(&outcome, options),
     }
     recorded?;
@@ -63,9 +74,22 @@ fn conduct(
     let unfinished = outcome.success() || outcome.status == Status::Cancelled;
     let status = match signals.ending() {
         Some(signal) if unfinished => Status::Signalled { signal }.exit_status(),
+        _ if is_unapplied && outcome.success() => NOT_APPLIED,
         _ => outcome.status.exit_status(),
     };
     Ok((outcome, status))
+}
+
+/// After an error, the outcome says what went wrong.
+pub fn apply_if_asked(
+    options: &Options,
+    grant: &GrantSet,
+    outcome: &mut Outcome,
+) -> Result<(), SandboxError> {
+    match grant.workspace.as_ref().filter(|_| options.apply) {
+        Some(workspace) => Drafts::of(workspace)?.apply_after(outcome),
+        None => Ok(()),
+    }
 }
 
 pub fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> Command {
@@ -79,7 +103,7 @@ pub fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> C
 }
 
 /// The current directory, if it is in the workspace. A run starts at the top otherwise.
-fn starting_directory(grant: &GrantSet) -> Option<PathBuf> {
+pub fn starting_directory(grant: &GrantSet) -> Option<PathBuf> {
     let workspace = grant.workspace.as_ref()?.real_path().ok()?;
     (std::env::current_dir().and_then(|here| here.real_path()))
         .ok()

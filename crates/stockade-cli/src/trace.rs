@@ -26,7 +26,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn run(&self) -> Result<u8, SandboxError> {
+    pub fn run(&mut self) -> Result<u8, SandboxError> {
+        crate::boxes::step_aside(&mut self.run.options, "a trace");
         let options = &self.run.options;
         if let Some(path) = self
             .emit_policy

@@ -68,7 +68,14 @@ impl Drafts {
         })?)
     }
 
-    fn discard(&self, py: Python<'_>, draft: &str) -> PyResult<()> {
-        released(py, || self.0.discard(Some(draft)).map(drop))
+    fn discard(&self, py: Python<'_>, draft: &str, paths: Option<Vec<PathBuf>>) -> PyResult<()> {
+        released(py, || match paths {
+            Some(paths) => self.0.discard_paths(Some(draft), &paths).map(drop),
+            None => self.0.discard(Some(draft)).map(drop),
+        })
+    }
+
+    fn undo(&self, py: Python<'_>, force: bool) -> PyResult<String> {
+        json(&released(py, || self.0.undo(force))?)
     }
 }

@@ -3,6 +3,7 @@
 //! Every call blocks with the interpreter released and answers in the command line's JSON. Threads,
 //! Ctrl-C and asyncio are the Python half's business, which ends a call through its `Cancellation`.
 
+mod boxes;
 mod drafts;
 mod sandbox;
 
@@ -16,6 +17,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         Cancellation,
+        boxes::Session,
         drafts::Drafts,
         sandbox::{Batch, Sandbox},
     };

@@ -12,24 +12,24 @@ use stockade_cli::embedded::{self, Call};
 use crate::{Cancellation, json, released};
 
 /// The JSON, and the bytes of the two streams.
-type Answer = (String, Vec<u8>, Vec<u8>);
+pub type Answer = (String, Vec<u8>, Vec<u8>);
 
 /// A fork must not drop this: the sandboxes prepared in it are the parent's, and a thread that the
 /// fork lacks may hold its locks.
-struct Owned<T> {
+pub struct Owned<T> {
     value: Option<T>,
     owner: u32,
 }
 
 impl<T> Owned<T> {
-    fn new(value: T) -> Self {
+    pub fn new(value: T) -> Self {
         Owned {
             value: Some(value),
             owner: process::id(),
         }
     }
 
-    fn get(&self) -> Result<&T, SandboxError> {
+    pub fn get(&self) -> Result<&T, SandboxError> {
         let own = self.value.as_ref().filter(|_| self.owner == process::id());
         own.ok_or_else(|| {
             let subject = "it belongs to the process that this one was forked from";
@@ -47,7 +47,7 @@ impl<T> Drop for Owned<T> {
 }
 
 #[pyclass(frozen)]
-pub struct Sandbox(Owned<Confined>);
+pub struct Sandbox(pub Owned<Confined>);
 
 #[pymethods]
 impl Sandbox {
@@ -102,7 +102,7 @@ impl Batch {
     }
 }
 
-fn answer(json: String, outcome: Option<Outcome>) -> Answer {
+pub fn answer(json: String, outcome: Option<Outcome>) -> Answer {
     let streams = outcome.map(|outcome| [outcome.stdout, outcome.stderr]);
     let [stdout, stderr] = streams
         .unwrap_or_default()

@@ -21,7 +21,13 @@ pub fn adopt_orphans() -> Result<()> {
 
 /// Becomes readable once a child has ended or stopped, at any time since `SIGCHLD` was blocked.
 pub fn watch_children() -> Result<Owned> {
-    Owned::from(call!(SIGNALFD4, -1, &[OF_CHILDREN], 8, O_CLOEXEC | O_NONBLOCK))
+    Owned::from(call!(
+        SIGNALFD4,
+        -1,
+        &[OF_CHILDREN],
+        8,
+        O_CLOEXEC | O_NONBLOCK
+    ))
 }
 
 /// Kills and reaps one generation after another, until this process has no child.

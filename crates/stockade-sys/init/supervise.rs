@@ -1,6 +1,8 @@
 //! Init's work while the command runs.
 
-use crate::calls::{self, Owned, POLLIN, PollFd, Result, SIGCONT, SIGKILL, SIGTERM, call, out, raw};
+use crate::calls::{
+    self, Owned, POLLIN, PollFd, Result, SIGCONT, SIGKILL, SIGTERM, call, out, raw,
+};
 use crate::channel::{self, SOCKET};
 use crate::command::{self, Command};
 use crate::files::{self, O_CLOEXEC};
@@ -74,10 +76,16 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
     let mut spares_the_rest = command.is_some_and(|it| it.has_leader);
     let (mut ended, mut linger, mut timer) = (None, 0, NONE);
     let wait_status = loop {
-        let mut fds = [children, SOCKET, listener, timer, requests].map(|it| PollFd::new(it, POLLIN));
+        let mut fds =
+            [children, SOCKET, listener, timer, requests].map(|it| PollFd::new(it, POLLIN));
         calls::poll(&mut fds);
-        let [mut child_changed, has_message, call_is_held, time_is_up, has_request] =
-            fds.map(|fd| fd.ready());
+        let [
+            mut child_changed,
+            has_message,
+            call_is_held,
+            time_is_up,
+            has_request,
+        ] = fds.map(|fd| fd.ready());
         if has_message {
             let message = channel::receive();
             spares_the_rest &= matches!(message, Some(Control::Signal { .. }));

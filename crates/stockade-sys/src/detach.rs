@@ -9,7 +9,14 @@ pub fn detach(command: &mut Command) -> &mut Command {
     let prepare = || {
         rustix::process::setsid()?;
         // SAFETY: it takes no pointer, and closes nothing before the program is executed.
-        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_close_range,
+                3,
+                u32::MAX,
+                libc::CLOSE_RANGE_CLOEXEC,
+            )
+        };
         Ok(())
     };
     // SAFETY: `prepare` makes only system calls, which are safe between a fork and an exec.

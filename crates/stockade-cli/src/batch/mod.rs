@@ -20,6 +20,9 @@ use output::Output;
     mut_arg("receipt", |arg| arg.hide(true)),
     mut_arg("draft", |arg| arg.hide(true)),
     mut_arg("discard", |arg| arg.hide(true)),
+    mut_arg("box_name", |arg| arg.hide(true)),
+    mut_arg("no_box", |arg| arg.hide(true)),
+    mut_arg("apply", |arg| arg.hide(true)),
     mut_arg("quiet", |arg| arg.help("Show no progress and no summary")),
     mut_arg("timeout", |arg| arg.help("Allow no line longer than this [default: 10m, or what a line asks for]")),
     after_help = r#"A line looks like: {"id": 1, "arm": {"shell": {"text": "sh a.sh"}}, "files": {"a.sh": "echo hi"}}"#
@@ -46,6 +49,11 @@ pub fn run(arguments: &Arguments) -> Result<u8, SandboxError> {
             "redirect that instead",
         ));
     }
+    options.expect_untyped(
+        &["box", "apply"],
+        "run a batch",
+        "drop it: each line starts from the real tree",
+    )?;
     stockade_sys::use_one_heap();
     let input = Input::open(arguments.file.as_deref())?;
     let batch = from_options(options, options.sandbox()?)?;

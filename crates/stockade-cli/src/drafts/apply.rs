@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// A draft's name or id [default: the newest unnamed draft]
+    /// A draft's name or id [default: your configured box, else the newest unnamed draft]
     draft: Option<String>,
     /// Apply only these paths, and leave the rest in the draft
     #[arg(last = true, value_name = "PATH")]
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Also apply files that the host would run or trust, such as git hooks and editor settings
     #[arg(long)]
     include_sensitive: bool,
+    /// Show each file's diff, and ask whether to apply it
+    #[arg(long, short, conflicts_with = "json")]
+    interactive: bool,
     /// Print what was applied and left out as JSON
     #[arg(long)]
     pub json: bool,
@@ -42,13 +45,17 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let mut options = ApplyOptions::new();
-    options.draft = arguments.draft;
+    options.draft = arguments.workspace.or_the_box(arguments.draft)?;
     options.paths = from_current_directory(&arguments.paths)?;
     options.force = arguments.force;
     options.include_ignored = arguments.include_ignored;
     options.include_sensitive = arguments.include_sensitive;
 
     let drafts = arguments.workspace.drafts()?;
+    if arguments.interactive && !super::interactive::choose(&drafts, &mut options)? {
+        say("nothing was chosen, and the draft is as it was");
+        return Ok(());
+    }
     let applied = drafts.apply_with_progress(&options, observer())?;
     if arguments.json {
         return report::json(&applied);

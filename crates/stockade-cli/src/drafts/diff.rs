@@ -11,7 +11,7 @@ use crate::report;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// A draft's name or id [default: the newest unnamed draft]
+    /// A draft's name or id [default: your configured box, else the newest unnamed draft]
     draft: Option<String>,
     /// Show only these paths; naming an ignored path, or one in .git, unfolds it
     #[arg(last = true, value_name = "PATH")]
@@ -28,10 +28,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let paths = from_current_directory(&arguments.paths)?;
-    let diff = arguments
-        .workspace
-        .recovered_drafts()?
-        .diff(arguments.draft.as_deref(), &paths)?;
+    let draft = arguments.workspace.or_the_box(arguments.draft)?;
+    let diff = (arguments.workspace.recovered_drafts()?).diff(draft.as_deref(), &paths)?;
     if arguments.json {
         return report::json(&diff);
     }
@@ -49,7 +47,7 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     diff.require_readable()
 }
 
-fn style() -> DiffStyle {
+pub(super) fn style() -> DiffStyle {
     let variable = |name| std::env::var_os(name).unwrap_or_default();
     match stdout().is_terminal() {
         false => DiffStyle::Patch,

@@ -1,15 +1,20 @@
 //! `stockade discard`.
 
+use std::path::PathBuf;
+
 use stockade::Drafts;
 use stockade_policy::SandboxError;
 
 use super::list::shortened;
-use super::{Workspace, print, say};
+use super::{Workspace, from_current_directory, print, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
     /// A draft's name or id [default: the newest unnamed draft]
     draft: Option<String>,
+    /// Give only these paths the real tree's version, and keep the rest
+    #[arg(last = true, value_name = "PATH", conflicts_with = "all")]
+    paths: Vec<PathBuf>,
     /// Discard every draft of the workspace, named ones too
     #[arg(long, conflicts_with = "draft")]
     all: bool,
@@ -19,6 +24,13 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
     let drafts = arguments.workspace.recovered_drafts()?;
+    if !arguments.paths.is_empty() {
+        let draft = arguments.workspace.or_the_box(arguments.draft)?;
+        let lost =
+            drafts.discard_paths(draft.as_deref(), &from_current_directory(&arguments.paths)?)?;
+        let name = lost.draft.as_deref().unwrap_or_default();
+        return print(|out| writeln!(out, "discarded from draft {name}: {}", lost.counts()));
+    }
     let is_bare = !arguments.all && arguments.draft.is_none();
     let reminder = is_bare.then(|| edits_behind_output(&drafts)).flatten();
     let attempts = match arguments.all {

@@ -7,7 +7,7 @@ use stockade::DraftInfo;
 use stockade_policy::{SCHEMA, SandboxError, human_size, printable, shell_words};
 
 use super::{Workspace, print, say};
-use crate::report;
+use crate::{report, shell};
 
 const WIDEST_COMMAND: usize = 72;
 
@@ -26,7 +26,11 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
         return report::json(&serde_json::json!({"schema": SCHEMA, "drafts": drafts}));
     }
     if drafts.is_empty() {
-        say("this workspace has no drafts");
+        say(if shell::is_inside() {
+            shell::OUTSIDE
+        } else {
+            "this workspace has no drafts"
+        });
         return Ok(());
     }
     print(|out| write_table(out, &drafts))
@@ -58,7 +62,7 @@ fn write_table(out: &mut dyn Write, drafts: &[DraftInfo]) -> io::Result<()> {
     Ok(())
 }
 
-fn format_age(age: Duration) -> String {
+pub fn format_age(age: Duration) -> String {
     match age.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ 60..3600 => format!("{}m", seconds / 60),

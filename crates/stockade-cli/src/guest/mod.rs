@@ -9,6 +9,7 @@ use clap::ValueHint;
 use stockade::{Command, SandboxError};
 use stockade_sys::paths::RealPath;
 
+use crate::boxes::step_aside;
 use crate::options::Options;
 use crate::run::run;
 
@@ -44,6 +45,7 @@ pub struct Wasm {
 
 impl Python {
     pub fn run(mut self) -> Result<u8, SandboxError> {
+        step_aside(&mut self.options, "a guest");
         let mut words = self.code.iter().chain(&self.module).chain(&self.script);
         let mut command = match words.next() {
             None => Command::interactive_python(),
@@ -67,7 +69,8 @@ impl Python {
 }
 
 impl Wasm {
-    pub fn run(self) -> Result<u8, SandboxError> {
+    pub fn run(mut self) -> Result<u8, SandboxError> {
+        step_aside(&mut self.options, "a guest");
         let mut words = self.module.into_iter();
         let command = Command::wasm(words.next().unwrap_or_default()).args(words);
         run(&self.options, progress::shown(command, &self.options))

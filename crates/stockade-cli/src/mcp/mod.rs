@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use stockade::{ExecTool, SandboxError, Status};
+use stockade::{ExecTool, ExecToolBuilder, SandboxError, Status};
 use stockade_policy::parse_duration;
 use tokio::sync::oneshot;
 
@@ -90,7 +90,11 @@ fn tool(arguments: &Arguments) -> Result<ExecTool, SandboxError> {
             "drop them",
         ));
     }
-    let mut builder = ExecTool::builder(options.sandbox()?, options.grant()?)
+    let grant = options.grant()?;
+    let boxed = crate::boxes::named_by(options, &grant)?;
+    let builder = ExecTool::builder(options.sandbox()?, grant);
+    let mut builder = (boxed.into_iter().fold(builder, ExecToolBuilder::in_box))
+        .apply_each(options.apply)
         .allow_host(arguments.allow_host)
         .allow_apply(arguments.allow_apply);
     if let Some(patience) = arguments.background_after {

@@ -84,11 +84,37 @@ impl Layers {
         Layers(layers)
     }
 
-    /// The flags that the files add.
-    pub fn flags(&self) -> Vec<OsString> {
-        let files = self.0.iter().filter(|it| it.place != Place::CommandLine);
-        let settings = files.flat_map(|layer| &layer.settings);
-        settings.filter_map(Setting::flag).collect()
+    /// The flags that the files add, and those that were typed.
+    pub fn flags(&self) -> [Vec<OsString>; 2] {
+        [false, true].map(|is_typed| {
+            let layers = self
+                .0
+                .iter()
+                .filter(|it| (it.place == Place::CommandLine) == is_typed);
+            layers
+                .flat_map(|layer| &layer.settings)
+                .filter_map(Setting::flag)
+                .collect()
+        })
+    }
+
+    /// The box that the files name for runs in `workspace`. A policy that a run would refuse is
+    /// passed over.
+    pub fn configured_box(workspace: Option<&Path>) -> Option<String> {
+        let mut parser = super::keys::options();
+        let given = parser.try_get_matches_from_mut(["--quiet"]).ok()?;
+        let read = |no_policy| {
+            let options = Options {
+                workspace: workspace.map(Into::into),
+                no_policy,
+                ..Options::default()
+            };
+            Layers::read(&options, &parser, &given, true).ok()
+        };
+        texts(&read(false).or_else(|| read(true))?.0, "box")
+            .pop()?
+            .into_string()
+            .ok()
     }
 
     pub fn origins(&self) -> Vec<Origin> {
@@ -183,6 +209,10 @@ fn is_overridden(setting: &Setting, subcommand: &Command, stronger: &[Setting]) 
         let conflicts = |arg| excludes(arg, own) || excludes(own, arg);
         match other.name == setting.name {
             true => !is_list,
+            // The reverse is refused, since a restriction must not lapse unasked.
+            false if other.name == "read-only" && other.value != Value::Switch(false) => {
+                matches!(setting.name.as_str(), "box" | "apply")
+            }
             false => other.value != Value::Switch(false) && arg_of(other).is_some_and(conflicts),
         }
     })

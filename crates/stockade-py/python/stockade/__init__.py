@@ -2,7 +2,8 @@
 
 from . import aio
 from ._batch import Answer, Line, batch
-from ._drafts import apply, diff, discard, drafts
+from ._boxes import Box
+from ._drafts import apply, diff, discard, drafts, undo
 from ._errors import (
     ConflictError,
     DeniedError,
@@ -13,8 +14,8 @@ from ._errors import (
     UnenforceableError,
 )
 from ._native import VERSION
-from ._options import Options, RunOptions
-from ._records import Applied, Diff, Draft, Result
+from ._options import BoxOptions, CommandOptions, Options, RunOptions
+from ._records import Applied, Diff, Draft, Result, Undone
 from ._runs import python, run, sh
 
 __version__ = VERSION
@@ -22,6 +23,9 @@ __version__ = VERSION
 __all__ = [
     "Answer",
     "Applied",
+    "Box",
+    "BoxOptions",
+    "CommandOptions",
     "ConflictError",
     "DeniedError",
     "Diff",
@@ -34,6 +38,7 @@ __all__ = [
     "SandboxError",
     "SetupError",
     "ToolUnavailableError",
+    "Undone",
     "UnenforceableError",
     "aio",
     "apply",
@@ -44,4 +49,5 @@ __all__ = [
     "python",
     "run",
     "sh",
+    "undo",
 ]

@@ -1,4 +1,4 @@
-"""What runs wrote: listing, showing, applying and discarding it."""
+"""What runs wrote: listing, showing, applying, undoing and discarding it."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from ._calls import blocking
 from ._errors import InvalidArgsError
 from ._native import Drafts
 from ._options import Path, Paths
-from ._records import Applied, Diff, Draft
+from ._records import Applied, Diff, Draft, Undone
 
 
 def drafts(*, workspace: Path | None = None) -> list[Draft]:
@@ -42,9 +42,17 @@ def apply(
     )
 
 
-def discard(draft: str | None, *, workspace: Path | None = None) -> None:
-    """Throws a draft away."""
-    Drafts(workspace).discard(_named(draft))
+def discard(
+    draft: str | None, paths: Paths | None = None, *, workspace: Path | None = None
+) -> None:
+    """Throws a draft away, or only its changes at `paths`."""
+    Drafts(workspace).discard(_named(draft), None if paths is None else _listed(paths))
+
+
+def undo(*, force: bool = False, workspace: Path | None = None) -> Undone:
+    """Reverses the newest apply that has not been undone."""
+    drafts = Drafts(workspace)
+    return Undone(json.loads(blocking(lambda _: drafts.undo(force))))
 
 
 def _named(draft: str | None) -> str:

@@ -58,9 +58,30 @@ class RunOptions(Options, total=False):
 
     draft: str | None
     discard: bool
+    box: str | None
+    no_box: bool
+    apply: bool
     cwd: Path | None
     stdin: str | bytes | None
     files: Mapping[str, str | bytes] | None
+
+
+class BoxOptions(Options, total=False):
+    """Those that a box is started with. What is a command's own holds for each of them."""
+
+    apply: bool
+
+
+class CommandOptions(TypedDict, total=False):
+    """What a command may bring to a box."""
+
+    env: Words | Mapping[str, Path | None] | None
+    timeout: float | timedelta | str | None
+    max_output: int | str | None
+    require: Words | None
+    apply: bool
+    cwd: Path | None
+    stdin: str | bytes | None
 
 
 def flags(options: Mapping[str, Any], known: frozenset[str]) -> list[str]:

@@ -125,6 +125,7 @@ class Result(Record):
         "usage": Usage,
         "guarantees": Guarantees,
         "changes": Changes,
+        "applied": Changes,
         "denials": Denial,
         "runner": Runner,
     }
@@ -143,6 +144,7 @@ class Result(Record):
     statement: str
     env: list[str]
     changes: Changes
+    applied: Changes | None = None
     denials: list[Denial]
     destinations: list[str]
     runner: Runner | None
@@ -226,3 +228,9 @@ class Applied(Changes):
     _parts = {"paths": Change, "left_out": LeftOut}
     left_out: list[LeftOut]
     resumed: bool
+
+
+class Undone(Changes):
+    """What an undo changed in the real tree, and the draft that keeps what it replaced."""
+
+    kept_in: str | None

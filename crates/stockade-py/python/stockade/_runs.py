@@ -38,9 +38,9 @@ def prepare(subcommand: str, words: list[str], options: RunOptions) -> Work[Resu
     """Takes the arguments as they are now, and returns what runs them."""
     rest = options.copy()
     cwd, text = rest.pop("cwd", None), rest.pop("stdin", None)
-    stdin = None if text is None else _as_bytes(text)
+    stdin = None if text is None else as_bytes(text)
     named = rest.pop("files", None) or {}
-    files: list[tuple[Path, bytes]] = [(path, _as_bytes(held)) for path, held in named.items()]
+    files: list[tuple[Path, bytes]] = [(path, as_bytes(held)) for path, held in named.items()]
     given = flags(rest, RunOptions.__optional_keys__)
 
     def work(cancellation: Cancellation) -> Result:
@@ -50,7 +50,7 @@ def prepare(subcommand: str, words: list[str], options: RunOptions) -> Work[Resu
     return work
 
 
-def _as_bytes(contents: str | bytes) -> bytes:
+def as_bytes(contents: str | bytes) -> bytes:
     if isinstance(contents, str):
         return contents.encode(errors="surrogateescape")
     return memoryview(contents).tobytes()

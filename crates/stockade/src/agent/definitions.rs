@@ -71,9 +71,15 @@ impl Machine {
         if outcome.backend != Backend::LinuxNamespaces.name() {
             costs.push("The copy of the workspace has another path, so use relative paths. Use TMPDIR for /tmp. There is no private loopback.".into());
         }
-        let options = boxed.info()?.map(|it| it.options.join(" ")).filter(|it| !it.is_empty());
+        let options = boxed
+            .info()?
+            .map(|it| it.options.join(" "))
+            .filter(|it| !it.is_empty());
         Ok(Machine {
-            statement: outcome.statement() + &options.map_or(String::new(), |it| format!(" The box was started with {it}.")),
+            statement: outcome.statement()
+                + &options.map_or(String::new(), |it| {
+                    format!(" The box was started with {it}.")
+                }),
             guarantees: outcome.guarantees,
             costs,
             writes_in_place: false,
@@ -85,11 +91,17 @@ impl Machine {
 }
 
 /// Runs a line that does nothing, and returns the path of the shell too.
-fn try_shell(sandbox: &dyn Sandbox, grant: &GrantSet) -> Result<(Outcome, Option<PathBuf>), SandboxError> {
+fn try_shell(
+    sandbox: &dyn Sandbox,
+    grant: &GrantSet,
+) -> Result<(Outcome, Option<PathBuf>), SandboxError> {
     let (mut nothing, started) = (Command::shell(":"), Arc::new(OnceLock::new()));
     nothing.started = Some(started.clone());
     let outcome = sandbox.run(&nothing, &grant.clone().execute(nothing.get_program()))?;
-    Ok((outcome, started.get().map(|started| started.program.clone())))
+    Ok((
+        outcome,
+        started.get().map(|started| started.program.clone()),
+    ))
 }
 
 pub(super) fn define(
@@ -99,7 +111,10 @@ pub(super) fn define(
     settings: &Settings,
 ) -> Vec<ToolDefinition> {
     let network = machine.guarantees.get(stockade_policy::Guarantee::Network);
-    let is_cut_off = network.held && network.exceptions.is_empty() && grant.network.is_empty() && !machine.is_box;
+    let is_cut_off = network.held
+        && network.exceptions.is_empty()
+        && grant.network.is_empty()
+        && !machine.is_box;
     let open_world = settings.allow_host || !is_cut_off;
     let lasts = settings.applies_each || matches!(writes, Writes::SharedDraft(_) | Writes::InPlace);
     let destructive = open_world || lasts || !grant.write.is_empty();

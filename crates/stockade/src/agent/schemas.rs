@@ -140,6 +140,7 @@ pub(super) fn exec_output() -> Value {
         "statement": field("string", "The guarantees as one sentence."),
         "env": list_of("string", "The names of its variables."),
         "changes": field("object", "What it wrote to the workspace's copy, and the draft that holds it."),
+        "applied": field("object", "What then reached the real tree, where each command's changes are applied."),
         "denials": list_of("object", "What the sandbox stopped, and what the user could allow."),
         "destinations": list_of("string", "The granted destinations that were connected to."),
     }))

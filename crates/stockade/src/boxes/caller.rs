@@ -40,39 +40,84 @@ pub fn run(
         received => Ok(received),
     };
     if call.on_terminal.contains(&true) {
-        let master = expect()?.1.pop().ok_or_else(|| no_streams(rustix::io::Errno::MFILE.into()))?;
+        let master = expect()?
+            .1
+            .pop()
+            .ok_or_else(|| no_streams(rustix::io::Errno::MFILE.into()))?;
         streams.join(Some(master), command).map_err(no_streams)?;
         link.send(&Order::Start).map_err(lost)?;
     }
-    if call.wants_start && let (News::Started { backend, guarantees, env, program }, _) = expect()? {
+    if call.wants_start
+        && let (
+            News::Started {
+                backend,
+                guarantees,
+                env,
+                program,
+            },
+            _,
+        ) = expect()?
+    {
         let (backend, program) = (backend.parse::<Backend>()?.name(), program.0);
-        command.announce(|| Started { backend, guarantees, env, program });
+        command.announce(|| Started {
+            backend,
+            guarantees,
+            env,
+            program,
+        });
     }
 
-    let mut tree = Tree { link: link.clone(), door, failure: None };
+    let mut tree = Tree {
+        link: link.clone(),
+        door,
+        failure: None,
+    };
     let mut supervisor = Supervisor::new(&tree, command, streams, GRACE)?;
     let status = supervisor.wait(&mut tree, |_| false);
     let status = status.map_err(|error| tree.failure.take().unwrap_or_else(|| lost(error)))?;
     let mut own = Outcome::new("", status, stockade_policy::Assurances::none("", ""));
-    let tails = supervisor.deliver(&mut own)?.iter().map(Tail::text).collect();
-    let finish = link.send(&Order::Finish { status: own.status, tails });
+    let tails = supervisor
+        .deliver(&mut own)?
+        .iter()
+        .map(Tail::text)
+        .collect();
+    let finish = link.send(&Order::Finish {
+        status: own.status,
+        tails,
+    });
     let Finished(mut outcome) = finish.and_then(|()| link.receive()).map_err(lost)?;
     (outcome.stdout, outcome.stderr) = (own.stdout, own.stderr);
     Ok(outcome)
 }
 
-fn call(command: &Command, grant: &GrantSet, terms: Terms, requirements: &Requirements) -> Result<Call, SandboxError> {
+fn call(
+    command: &Command,
+    grant: &GrantSet,
+    terms: Terms,
+    requirements: &Requirements,
+) -> Result<Call, SandboxError> {
     let mut declared = Environment::default();
     declared.declare(grant)?;
     let pair = |(name, value)| (Text::of(name), Text::of(value));
     Ok(Call {
         terms,
-        required: requirements.required.iter().map(ToString::to_string).collect(),
+        required: requirements
+            .required
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
         arm: command.arm,
-        words: [&command.program].into_iter().chain(&command.args).map(Text::of).collect(),
+        words: [&command.program]
+            .into_iter()
+            .chain(&command.args)
+            .map(Text::of)
+            .collect(),
         directory: command.directory.clone().map(Text),
         caller: std::env::vars_os().map(pair).collect(),
-        declared: declared.iter().map(|(name, value)| pair((name.clone(), value.clone()))).collect(),
+        declared: declared
+            .iter()
+            .map(|(name, value)| pair((name.clone(), value.clone())))
+            .collect(),
         on_terminal: streams::on_terminal(command),
         has_null_input: matches!(command.stdin, Input::Null),
         timeout: command.timeout,
@@ -94,13 +139,15 @@ impl ProcessTree for Tree<'_> {
     }
 
     fn next(&mut self, limit: Duration) -> Option<Event> {
-        self.failure = Some(match self.link.is_readable(limit).then(|| self.link.receive())? {
-            Ok(News::Ended(status)) => return Some(Event::Ended(status)),
-            Ok(News::Stopped) => return Some(Event::Stopped),
-            Ok(News::Terminal | News::Started { .. }) => return None,
-            Ok(News::Refused(SentError(error))) => error,
-            Err(error) => self.door.lost(&error),
-        });
+        self.failure = Some(
+            match self.link.is_readable(limit).then(|| self.link.receive())? {
+                Ok(News::Ended(status)) => return Some(Event::Ended(status)),
+                Ok(News::Stopped) => return Some(Event::Stopped),
+                Ok(News::Terminal | News::Started { .. }) => return None,
+                Ok(News::Refused(SentError(error))) => error,
+                Err(error) => self.door.lost(&error),
+            },
+        );
         Some(Event::NeverStarted(io::ErrorKind::Other.into()))
     }
 }

@@ -27,9 +27,14 @@ impl Inside {
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        let bytes = read_at_most(self.tree.file(self.path()).map_err(no_link)?, LARGEST_READ + 1)?;
+        let bytes = read_at_most(
+            self.tree.file(self.path()).map_err(no_link)?,
+            LARGEST_READ + 1,
+        )?;
         let too_large = || io::Error::new(ErrorKind::FileTooLarge, "it is over 1 GiB");
-        (bytes.len() as u64 <= LARGEST_READ).then_some(bytes).ok_or_else(too_large)
+        (bytes.len() as u64 <= LARGEST_READ)
+            .then_some(bytes)
+            .ok_or_else(too_large)
     }
 
     /// Makes the directories above it. A file that is there keeps its mode.
@@ -46,7 +51,11 @@ impl Inside {
         let replaced = parent.node(name)?.filter(|it| it.kind == Kind::File);
         let temporary = OsString::from(format!(".stockade-{}", new_id()));
         let written = stockade_sys::as_owner(owner, || {
-            parent.write_file(&temporary, contents, replaced.map_or(0o644, |it| it.safe_mode()))?;
+            parent.write_file(
+                &temporary,
+                contents,
+                replaced.map_or(0o644, |it| it.safe_mode()),
+            )?;
             parent.move_to(&temporary, &parent, name)
         });
         written.inspect_err(|_| _ = parent.remove_all(&temporary))
@@ -57,9 +66,11 @@ impl Inside {
         let real = real_path_of(&std::path::absolute(host)?);
         let (above, name) = split(&real)?;
         let (from, globs) = (Tree::open(above)?, glob_set(&self.located.hidden_globs)?);
-        from.node(name.as_ref())?.ok_or_else(|| about(host, ErrorKind::NotFound.into()))?;
+        from.node(name.as_ref())?
+            .ok_or_else(|| about(host, ErrorKind::NotFound.into()))?;
         let is_hidden = |path: &Path| {
-            path.ancestors().any(|at| self.located.hidden.iter().any(|it| it == at) || globs.is_match(at))
+            path.ancestors()
+                .any(|at| self.located.hidden.iter().any(|it| it == at) || globs.is_match(at))
         };
         if is_hidden(&real) {
             return Err(about(host, io::Error::other("it is hidden from the box")));
@@ -81,11 +92,17 @@ impl Inside {
         // A link in the last place may have come from an earlier copy, so it is replaced.
         let absolute = std::path::absolute(host)?;
         let (above, name) = match last_name(host) {
-            Some(name) if !host.as_os_str().as_encoded_bytes().ends_with(b"/") => (split(&absolute)?.0, name),
+            Some(name) if !host.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+                (split(&absolute)?.0, name)
+            }
             _ => (&*absolute, OsStr::new("")),
         };
         let to = Tree::open(&real_path_of(above)).map_err(|error| about(above, error))?;
-        let target = within(&to, name.as_ref(), last_name(named).and(self.path().file_name()))?;
+        let target = within(
+            &to,
+            name.as_ref(),
+            last_name(named).and(self.path().file_name()),
+        )?;
         let mut duplicator = Duplicator::new(&self.tree, &to);
         let copied = duplicator.all(self.path(), &target, |_, _| true);
         copied.and(duplicator.finish())
@@ -95,16 +112,22 @@ impl Inside {
 /// As with `cp -r`, a source goes into a directory that is there, under its own name if it has one.
 fn within(tree: &Tree, target: &Path, name: Option<&OsStr>) -> io::Result<PathBuf> {
     tree.locate(target).map_err(no_link)?;
-    Ok(match (tree.node(target)?.as_ref().is_some_and(Node::is_directory), name) {
-        (true, Some(name)) => target.join(name),
-        _ => target.into(),
-    })
+    Ok(
+        match (
+            tree.node(target)?.as_ref().is_some_and(Node::is_directory),
+            name,
+        ) {
+            (true, Some(name)) => target.join(name),
+            _ => target.into(),
+        },
+    )
 }
 
 /// None for a path that ends in `.` or `..`, which stands for a directory's contents.
 fn last_name(path: &Path) -> Option<&OsStr> {
     let bytes = path.as_os_str().as_encoded_bytes();
-    path.file_name().filter(|_| !bytes.ends_with(b"/.") && !bytes.ends_with(b"/./"))
+    path.file_name()
+        .filter(|_| !bytes.ends_with(b"/.") && !bytes.ends_with(b"/./"))
 }
 
 fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
@@ -114,7 +137,10 @@ fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
 
 fn no_link(error: io::Error) -> io::Error {
     match error.kind() {
-        ErrorKind::NotADirectory => io::Error::new(error.kind(), "a file or a link is in a directory's place, and no link in a box is followed"),
+        ErrorKind::NotADirectory => io::Error::new(
+            error.kind(),
+            "a file or a link is in a directory's place, and no link in a box is followed",
+        ),
         _ => error,
     }
 }

@@ -9,12 +9,12 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use stockade_policy::transfer::SentError;
 use stockade_policy::{GrantSet, Keep, Outcome, SandboxError};
 
+use super::caller;
 use super::copy::Inside;
 use super::info::BoxInfo;
 use super::keeper::Keeper;
 use super::messages::{Located, Stopped, Text};
 use super::terms::Terms;
-use super::caller;
 use crate::base::bell::readable;
 use crate::base::files::{Directory, Tree, failed};
 use crate::base::link::Link;
@@ -51,24 +51,43 @@ pub struct BoxHandle {
 }
 
 impl BoxHandle {
-    pub(crate) fn new(door: Door, terms: Terms, requirements: Requirements, keeper: Option<Keeper>) -> Self {
-        BoxHandle { door, terms, requirements, keeper, starter: None }
+    pub(crate) fn new(
+        door: Door,
+        terms: Terms,
+        requirements: Requirements,
+        keeper: Option<Keeper>,
+    ) -> Self {
+        BoxHandle {
+            door,
+            terms,
+            requirements,
+            keeper,
+            starter: None,
+        }
     }
 
     /// Every box of this user's that is up, in any workspace.
     pub fn list() -> Result<Vec<Result<BoxInfo, SandboxError>>, SandboxError> {
         let doors = Door::all(&Places::locate()?);
-        Ok(doors.iter().filter_map(|door| describe(door).transpose()).collect())
+        Ok(doors
+            .iter()
+            .filter_map(|door| describe(door).transpose())
+            .collect())
     }
 
     /// Stops each of those that `is_meant`, and returns it with what [`stop`](Self::stop) does.
     #[doc(hidden)]
-    pub fn stop_all(is_meant: impl Fn(&BoxInfo) -> bool) -> Result<Vec<Result<(BoxInfo, Vec<String>), SandboxError>>, SandboxError> {
+    pub fn stop_all(
+        is_meant: impl Fn(&BoxInfo) -> bool,
+    ) -> Result<Vec<Result<(BoxInfo, Vec<String>), SandboxError>>, SandboxError> {
         let stop_one = |door: &Door| match describe(door)? {
             Some(info) if is_meant(&info) => stop(door),
             _ => Ok(None),
         };
-        Ok(Door::all(&Places::locate()?).iter().filter_map(|door| stop_one(door).transpose()).collect())
+        Ok(Door::all(&Places::locate()?)
+            .iter()
+            .filter_map(|door| stop_one(door).transpose())
+            .collect())
     }
 
     /// Its name, which is also its draft's.
@@ -101,19 +120,37 @@ impl BoxHandle {
     }
 
     /// Makes or replaces a file, and the directories above it.
-    pub fn write_file(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<(), SandboxError> {
-        self.at("write", path.as_ref(), |inside| inside.write(contents.as_ref()))
+    pub fn write_file(
+        &self,
+        path: impl AsRef<Path>,
+        contents: impl AsRef<[u8]>,
+    ) -> Result<(), SandboxError> {
+        self.at("write", path.as_ref(), |inside| {
+            inside.write(contents.as_ref())
+        })
     }
 
     /// Copies a file or a directory of the host's to `path`, as `cp -r` would. It returns the paths
     /// that were left out because they are hidden from the box.
-    pub fn copy_in(&self, host: impl AsRef<Path>, path: impl AsRef<Path>) -> Result<Vec<PathBuf>, SandboxError> {
-        self.at("copy to", path.as_ref(), |inside| inside.copy_from(host.as_ref()))
+    pub fn copy_in(
+        &self,
+        host: impl AsRef<Path>,
+        path: impl AsRef<Path>,
+    ) -> Result<Vec<PathBuf>, SandboxError> {
+        self.at("copy to", path.as_ref(), |inside| {
+            inside.copy_from(host.as_ref())
+        })
     }
 
     /// The reverse.
-    pub fn copy_out(&self, path: impl AsRef<Path>, host: impl AsRef<Path>) -> Result<(), SandboxError> {
-        self.at("copy from", path.as_ref(), |inside| inside.copy_to(host.as_ref(), path.as_ref()))
+    pub fn copy_out(
+        &self,
+        path: impl AsRef<Path>,
+        host: impl AsRef<Path>,
+    ) -> Result<(), SandboxError> {
+        self.at("copy from", path.as_ref(), |inside| {
+            inside.copy_to(host.as_ref(), path.as_ref())
+        })
     }
 
     /// Refuses a grant that a command could not bring, or says that the box is not up.
@@ -129,7 +166,10 @@ impl BoxHandle {
 
     /// Has `starter` called whenever the box is needed and not up.
     #[doc(hidden)]
-    pub fn started_by(mut self, starter: impl Fn() -> Result<(), SandboxError> + Send + Sync + 'static) -> Self {
+    pub fn started_by(
+        mut self,
+        starter: impl Fn() -> Result<(), SandboxError> + Send + Sync + 'static,
+    ) -> Self {
         self.starter = Some(Box::new(starter));
         self
     }
@@ -153,7 +193,11 @@ impl BoxHandle {
         self.keeper.iter().for_each(Keeper::ask_to_stop);
     }
 
-    fn knock(&self, purpose: Purpose, follow: &dyn Fn(&Link) -> io::Result<()>) -> Result<Link, SandboxError> {
+    fn knock(
+        &self,
+        purpose: Purpose,
+        follow: &dyn Fn(&Link) -> io::Result<()>,
+    ) -> Result<Link, SandboxError> {
         // A box that is started may be stopped again before this caller gets to it.
         for attempts_left in (0..3).rev() {
             match (self.door.knock(purpose, follow)?, &self.starter) {
@@ -164,19 +208,43 @@ impl BoxHandle {
         }
         let (name, workspace) = (self.name(), self.workspace().display());
         let (subject, recovery) = match self.workspace().is_dir() {
-            true => (format!("it is not up in {workspace}"), format!("start it with `stockade start {name}`")),
-            false => (format!("its workspace {workspace} has gone"), "move that back, and its draft will be there".into()),
+            true => (
+                format!("it is not up in {workspace}"),
+                format!("start it with `stockade start {name}`"),
+            ),
+            false => (
+                format!("its workspace {workspace} has gone"),
+                "move that back, and its draft will be there".into(),
+            ),
         };
-        Err(SandboxError::invalid_args(format!("use box {name}"), subject, recovery))
+        Err(SandboxError::invalid_args(
+            format!("use box {name}"),
+            subject,
+            recovery,
+        ))
     }
 
-    fn at<T>(&self, verb: &str, path: &Path, work: impl FnOnce(&Inside) -> io::Result<T>) -> Result<T, SandboxError> {
+    fn at<T>(
+        &self,
+        verb: &str,
+        path: &Path,
+        work: impl FnOnce(&Inside) -> io::Result<T>,
+    ) -> Result<T, SandboxError> {
         let link = self.knock(Purpose::Locate, &|link| link.send(&Text::of(path)))?;
         let answer = link.receive_with::<Result<Located, SentError>>();
         let (located, mut sent) = answer.map_err(|error| self.door.lost(&error))?;
         let located = located.map_err(|it| it.0)?;
-        let top = sent.pop().map(Directory::on).ok_or(rustix::io::Errno::MFILE.into());
-        top.and_then(|top| work(&Inside { tree: Tree::on(top), located })).map_err(|error| {
+        let top = sent
+            .pop()
+            .map(Directory::on)
+            .ok_or(rustix::io::Errno::MFILE.into());
+        top.and_then(|top| {
+            work(&Inside {
+                tree: Tree::on(top),
+                located,
+            })
+        })
+        .map_err(|error| {
             let action = format!("{verb} {} in box {}", path.display(), self.name());
             match error.kind() {
                 ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory => {
@@ -191,17 +259,37 @@ impl BoxHandle {
     fn expect_plain(&self, command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
         let (name, workspace) = (self.name(), grant.workspace.as_ref());
         let action = || format!("join box {name}");
-        let real = workspace.and_then(|it| std::path::absolute(it).ok()).map(|it| real_path_of(&it));
+        let real = workspace
+            .and_then(|it| std::path::absolute(it).ok())
+            .map(|it| real_path_of(&it));
         let (lack, recovery) = match (&grant.keep, real) {
-            _ if command.is_guest() => ("a guest cannot run in a box", "add --no-box, or run python3 in the box"),
+            _ if command.is_guest() => (
+                "a guest cannot run in a box",
+                "add --no-box, or run python3 in the box",
+            ),
             _ if command.trace => ("a command in a box cannot be traced", "add --no-box"),
-            _ if !grant.files.is_empty() => ("a command in a box cannot bring files", "write them to the box first"),
+            _ if !grant.files.is_empty() => (
+                "a command in a box cannot bring files",
+                "write them to the box first",
+            ),
             (Keep::Named(other), _) if other != name => {
-                return Err(SandboxError::conflict(action(), format!("its draft is not {other}"), "drop --draft"));
+                return Err(SandboxError::conflict(
+                    action(),
+                    format!("its draft is not {other}"),
+                    "drop --draft",
+                ));
             }
             (_, Some(other)) if other != self.workspace() => {
-                let subject = format!("its workspace is {}, and not {}", self.workspace().display(), other.display());
-                return Err(SandboxError::conflict(action(), subject, "start a box in that workspace"));
+                let subject = format!(
+                    "its workspace is {}, and not {}",
+                    self.workspace().display(),
+                    other.display()
+                );
+                return Err(SandboxError::conflict(
+                    action(),
+                    subject,
+                    "start a box in that workspace",
+                ));
             }
             _ => return Ok(()),
         };
@@ -214,13 +302,20 @@ impl Sandbox for BoxHandle {
         crate::request::admit(command, grant)?;
         self.expect_plain(command, grant)?;
         let asked = (self.terms.clone().with(grant), &self.requirements);
-        caller::run(&self.door, &|send| self.knock(Purpose::Run, send), (command, grant), asked)
+        caller::run(
+            &self.door,
+            &|send| self.knock(Purpose::Run, send),
+            (command, grant),
+            asked,
+        )
     }
 }
 
 impl fmt::Debug for BoxHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BoxHandle").field("name", &self.name()).finish_non_exhaustive()
+        f.debug_struct("BoxHandle")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
     }
 }
 
@@ -235,11 +330,15 @@ fn stop(door: &Door) -> Result<Option<(BoxInfo, Vec<String>)>, SandboxError> {
         return Ok(None);
     };
     let info: BoxInfo = link.receive().map_err(|error| door.lost(&error))?;
-    let process = Pid::from_raw(info.pid as i32).and_then(|it| pidfd_open(it, PidfdFlags::empty()).ok());
+    let process =
+        Pid::from_raw(info.pid as i32).and_then(|it| pidfd_open(it, PidfdFlags::empty()).ok());
     let stopped: Result<Stopped, SentError> = link.receive().map_err(|error| door.lost(&error))?;
     let stopped = stopped.map_err(|it| it.0)?;
     if let Some(process) = process.filter(|_| stopped.exits) {
-        readable(&[std::os::fd::AsFd::as_fd(&process)], Some(Duration::from_secs(5)));
+        readable(
+            &[std::os::fd::AsFd::as_fd(&process)],
+            Some(Duration::from_secs(5)),
+        );
     }
     Ok(Some((info, stopped.notes)))
 }

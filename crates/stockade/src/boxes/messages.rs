@@ -53,7 +53,10 @@ pub enum Order {
     Linger(Duration),
     Kill,
     /// The output has been delivered, and ended with these lines.
-    Finish { status: Status, tails: Vec<String> },
+    Finish {
+        status: Status,
+        tails: Vec<String>,
+    },
 }
 
 /// To the caller of a command.

@@ -51,7 +51,8 @@ impl Terms {
                 Demand::Pids => texts(grant.limits.pids),
                 Demand::Fuel => texts(grant.limits.fuel),
             };
-            self.0.extend(values.iter().map(|value| term(demand.name(), value)));
+            self.0
+                .extend(values.iter().map(|value| term(demand.name(), value)));
         }
         self
     }
@@ -63,13 +64,26 @@ impl Terms {
         if lacking.is_empty() {
             return Ok(());
         }
-        let is_rival = |own: &&String| lacking.iter().any(|it| it.split(' ').next() == own.split(' ').next());
+        let is_rival = |own: &&String| {
+            lacking
+                .iter()
+                .any(|it| it.split(' ').next() == own.split(' ').next())
+        };
         let rivals = some_of(self.0.iter().filter(is_rival));
-        let instead = if rivals.is_empty() { rivals } else { format!(", and with {rivals}") };
+        let instead = if rivals.is_empty() {
+            rivals
+        } else {
+            format!(", and with {rivals}")
+        };
         Err(SandboxError::conflict(
             format!("join box {name}"),
-            format!("it was started without {}{instead}", some_of(lacking.iter())),
-            format!("a box's grant is fixed: run `stockade stop {name}`, which keeps its draft, and start it again"),
+            format!(
+                "it was started without {}{instead}",
+                some_of(lacking.iter())
+            ),
+            format!(
+                "a box's grant is fixed: run `stockade stop {name}`, which keeps its draft, and start it again"
+            ),
         ))
     }
 }
@@ -79,5 +93,7 @@ fn term(flag: &str, value: &str) -> String {
 }
 
 fn path(path: &Path) -> String {
-    stored_path::encode(&real_path_of(&std::path::absolute(path).unwrap_or(path.into())))
+    stored_path::encode(&real_path_of(
+        &std::path::absolute(path).unwrap_or(path.into()),
+    ))
 }

@@ -15,7 +15,11 @@ use crate::boxes::{BoxHandle, Keeper, Terms};
 use crate::drafts::{Door, Drafts};
 use crate::run::Standing;
 
-pub(super) fn start(native: &Native, grant: &GrantSet, original: Option<&BoxHandle>) -> Result<BoxHandle, SandboxError> {
+pub(super) fn start(
+    native: &Native,
+    grant: &GrantSet,
+    original: Option<&BoxHandle>,
+) -> Result<BoxHandle, SandboxError> {
     let name = match &grant.keep {
         Keep::Named(name) => name.clone(),
         _ => format!("box-{}", new_id()),
@@ -28,10 +32,20 @@ pub(super) fn start(native: &Native, grant: &GrantSet, original: Option<&BoxHand
     let _gate = door.take_gate()?;
     if door.is_answered() {
         let recovery = format!("join it with --box {name}, or run `stockade stop {name}` first");
-        return Err(SandboxError::conflict(format!("start box {name}"), "it is up already", recovery));
+        return Err(SandboxError::conflict(
+            format!("start box {name}"),
+            "it is up already",
+            recovery,
+        ));
     }
-    original.map(|it| drafts.fork(it.name(), &name)).transpose()?;
-    let standing = set_up(native, &grant.clone().keep(Keep::Named(name.clone())), &name);
+    original
+        .map(|it| drafts.fork(it.name(), &name))
+        .transpose()?;
+    let standing = set_up(
+        native,
+        &grant.clone().keep(Keep::Named(name.clone())),
+        &name,
+    );
     let standing = standing.inspect_err(|_| _ = original.map(|_| drafts.discard(Some(&name))))?;
     if !matches!(grant.keep, Keep::Named(_)) {
         standing.draft.make_unnamed(grant.keep == Keep::Unnamed)?;
@@ -48,16 +62,30 @@ fn set_up(native: &Native, grant: &GrantSet, name: &str) -> Result<Standing, San
     Standing::new(native.start(&request)?, ours, grant, name)
 }
 
-pub(super) fn join(native: &Native, workspace: &Path, name: &str) -> Result<BoxHandle, SandboxError> {
-    Ok(handle(native, door(&Places::locate()?, workspace, name)?, None))
+pub(super) fn join(
+    native: &Native,
+    workspace: &Path,
+    name: &str,
+) -> Result<BoxHandle, SandboxError> {
+    Ok(handle(
+        native,
+        door(&Places::locate()?, workspace, name)?,
+        None,
+    ))
 }
 
-pub(super) fn open(native: &Native, workspace: &Path, name: &str) -> Result<BoxHandle, SandboxError> {
+pub(super) fn open(
+    native: &Native,
+    workspace: &Path,
+    name: &str,
+) -> Result<BoxHandle, SandboxError> {
     let joined = join(native, workspace, name)?;
     if joined.info()?.is_some() {
         return Ok(joined);
     }
-    let mut grant = GrantSet::new().workspace(workspace).keep(Keep::Named(name.into()));
+    let mut grant = GrantSet::new()
+        .workspace(workspace)
+        .keep(Keep::Named(name.into()));
     grant.hide = Drafts::of(workspace)?.hidden_from(name)?;
     start(native, &grant, None)
 }
@@ -77,12 +105,19 @@ fn workspace_of<'a>(grant: &'a GrantSet, name: &str) -> Result<&'a Path, Sandbox
     let real = |path: &Path| real_path_of(&std::path::absolute(path).unwrap_or(path.into()));
     let (subject, recovery) = match grant.workspace.as_deref() {
         None => ("it has no workspace", "give the grant one"),
-        _ if grant.read_only => ("its workspace is read-only", "drop --read-only, or add --no-box"),
+        _ if grant.read_only => (
+            "its workspace is read-only",
+            "drop --read-only, or add --no-box",
+        ),
         Some(top) if grant.write.iter().any(|it| real(top).starts_with(real(it))) => (
             "--write covers its workspace, which would leave it no draft",
             "use --apply instead of that --write, or add --no-box",
         ),
         Some(top) => return Ok(top),
     };
-    Err(SandboxError::invalid_args(format!("start box {name}"), subject, recovery))
+    Err(SandboxError::invalid_args(
+        format!("start box {name}"),
+        subject,
+        recovery,
+    ))
 }

@@ -7,7 +7,11 @@ use stockade_policy::{GrantSet, SandboxError};
 use super::native::Native;
 use crate::boxes::BoxHandle;
 
-pub(super) fn start(_: &Native, _: &GrantSet, _: Option<&BoxHandle>) -> Result<BoxHandle, SandboxError> {
+pub(super) fn start(
+    _: &Native,
+    _: &GrantSet,
+    _: Option<&BoxHandle>,
+) -> Result<BoxHandle, SandboxError> {
     Err(refusal())
 }
 

@@ -97,20 +97,32 @@ impl Confined {
     }
 
     /// The same, for a box that starts with the files that `original` has now.
-    pub fn fork_box(&self, original: &BoxHandle, grant: &GrantSet) -> Result<BoxHandle, SandboxError> {
+    pub fn fork_box(
+        &self,
+        original: &BoxHandle,
+        grant: &GrantSet,
+    ) -> Result<BoxHandle, SandboxError> {
         boxes::start(&self.native, grant, Some(original))
     }
 
     /// The box of this name in `workspace`, whoever keeps it. Using the handle is refused while the
     /// box is not up, and dropping it leaves the box as it is.
-    pub fn join_box(&self, workspace: impl AsRef<Path>, name: &str) -> Result<BoxHandle, SandboxError> {
+    pub fn join_box(
+        &self,
+        workspace: impl AsRef<Path>,
+        name: &str,
+    ) -> Result<BoxHandle, SandboxError> {
         boxes::join(&self.native, workspace.as_ref(), name)
     }
 
     /// The same, but a draft whose box is not up gets one for as long as the handle lives. It is no
     /// stable interface.
     #[doc(hidden)]
-    pub fn open_box(&self, workspace: impl AsRef<Path>, name: &str) -> Result<BoxHandle, SandboxError> {
+    pub fn open_box(
+        &self,
+        workspace: impl AsRef<Path>,
+        name: &str,
+    ) -> Result<BoxHandle, SandboxError> {
         boxes::open(&self.native, workspace.as_ref(), name)
     }
 

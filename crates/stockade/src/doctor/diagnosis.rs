@@ -19,7 +19,11 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// Whether a backend claims a guarantee that a probe got through.
     pub fn is_broken(&self) -> bool {
-        let mut axes = self.backends.iter().chain(&self.boxes).flat_map(|it| &it.guarantees);
+        let mut axes = self
+            .backends
+            .iter()
+            .chain(&self.boxes)
+            .flat_map(|it| &it.guarantees);
         axes.any(|axis| axis.verdict == Verdict::Broken)
     }
 }

@@ -31,17 +31,28 @@ impl Examiner {
 
     /// The verdicts on a native backend, or its refusal.
     pub fn native(&self, sandbox: &dyn Examinee) -> Result<Vec<Axis>, SandboxError> {
-        let claims = self.in_general(sandbox.explain(&self.plain_grant())?.guarantees, &self.scratch.tools());
+        let claims = self.in_general(
+            sandbox.explain(&self.plain_grant())?.guarantees,
+            &self.scratch.tools(),
+        );
         Ok(self.programs(sandbox, &claims))
     }
 
     /// The same for a sandbox whose claims are known only from a result.
     pub fn by_running(&self, sandbox: &dyn Sandbox) -> Result<Vec<Axis>, SandboxError> {
-        let site = self.scratch.site().map_err(|error| crate::base::os::shortage(&error))?;
+        let site = self
+            .scratch
+            .site()
+            .map_err(|error| crate::base::os::shortage(&error))?;
         let idle = crate::request::Command::new(&site.program);
-        let grant = GrantSet::new().workspace(&site.workspace).read(self.scratch.tools());
+        let grant = GrantSet::new()
+            .workspace(&site.workspace)
+            .read(self.scratch.tools());
         let outcome = sandbox.run(&idle, &grant.execute(&site.program))?;
-        Ok(self.programs(sandbox, &self.in_general(outcome.guarantees, &site.workspace)))
+        Ok(self.programs(
+            sandbox,
+            &self.in_general(outcome.guarantees, &site.workspace),
+        ))
     }
 
     pub fn programs(&self, sandbox: &dyn Sandbox, claims: &Assurances) -> Vec<Axis> {
@@ -61,7 +72,10 @@ impl Examiner {
     pub fn guests(&self, sandbox: &dyn Sandbox) -> Result<Guests, SandboxError> {
         let idle = crate::request::Command::wasm(self.scratch.module());
         let grant = self.plain_grant().execute(idle.get_program());
-        let claims = self.in_general(sandbox.run(&idle, &grant)?.guarantees, &self.scratch.tools());
+        let claims = self.in_general(
+            sandbox.run(&idle, &grant)?.guarantees,
+            &self.scratch.tools(),
+        );
         let controls = controls(FOR_GUESTS, Runner::TrustedGuest(sandbox), &self.scratch);
         let findings = |&axis| self.findings(axis, FOR_GUESTS, &controls, Runner::Guest(sandbox));
         let findings = Guarantee::ALL.iter().map(findings).collect();

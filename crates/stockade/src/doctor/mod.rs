@@ -55,10 +55,16 @@ pub(crate) fn diagnose<E: Examinee, B: Sandbox>(
             })
         });
         let boxes = WITH_BOXES.map(|backend| {
-            meanwhile(scope, move || conclude(backend, examiner.by_running(&in_boxes(backend))))
+            meanwhile(scope, move || {
+                conclude(backend, examiner.by_running(&in_boxes(backend)))
+            })
         });
         let guests = examiner.guests(&probe(Some(Backend::Wasi)));
-        (natives.map(|finish| finish()), guests, boxes.map(|finish| finish()))
+        (
+            natives.map(|finish| finish()),
+            guests,
+            boxes.map(|finish| finish()),
+        )
     });
     let mut backends = natives.into_iter().collect::<Result<Vec<_>, _>>()?;
 

@@ -25,8 +25,13 @@ impl fmt::Display for Diagnosis {
             writeln!(f)?;
         }
         for boxed in &self.boxes {
-            let plain = self.backends.iter().find(|it| it.name == boxed.name && it.available);
-            plain.into_iter().try_for_each(|plain| differences(f, plain, boxed))?;
+            let plain = self
+                .backends
+                .iter()
+                .find(|it| it.name == boxed.name && it.available);
+            plain
+                .into_iter()
+                .try_for_each(|plain| differences(f, plain, boxed))?;
         }
         for backend in &self.backends {
             if let Some(why) = &backend.why {

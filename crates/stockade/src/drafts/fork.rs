@@ -14,7 +14,10 @@ pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
     let run = RunDirectory::create(&store.state)?;
     let fresh = run.path.join("new");
     make_directory(&fresh)?;
-    review.parts.iter().try_for_each(|part| copy_changes(part, &fresh))?;
+    review
+        .parts
+        .iter()
+        .try_for_each(|part| copy_changes(part, &fresh))?;
     copy_home_and_caches(&review.draft.directory, &fresh)?;
     let record = Record {
         named: true,
@@ -45,17 +48,22 @@ fn copy_changes(part: &Part, fork: &Path) -> io::Result<()> {
     for (position, entry) in part.entries.iter().enumerate() {
         let path = &entry.path;
         let base = part.layer.ledger.bases.get(path).filter(|_| entry.differs);
-        ledger.bases.extend(base.map(|base| (path.clone(), base.clone())));
+        ledger
+            .bases
+            .extend(base.map(|base| (path.clone(), base.clone())));
         // A deleted directory stays for the sake of a hidden file.
         let node = entry.new.or(entry.old.filter(|_| !entry.differs));
         match node {
-            _ if position > 0 && !(is_made[entry.parent] && (entry.differs || entry.holds_changes)) => {}
+            _ if position > 0
+                && !(is_made[entry.parent] && (entry.differs || entry.holds_changes)) => {}
             _ if entry.unexplored => return Err(about(path, ErrorKind::PermissionDenied.into())),
             Some(node) => {
                 duplicator.entry(path, path, node).or_else(unless_gone)?;
                 is_made[position] = node.is_directory();
             }
-            None => upper.locate(path).and_then(|(parent, name)| parent.mark_deleted(name))?,
+            None => upper
+                .locate(path)
+                .and_then(|(parent, name)| parent.mark_deleted(name))?,
         }
     }
     duplicator.finish()?;
@@ -72,7 +80,9 @@ fn copy_home_and_caches(draft: &Path, fork: &Path) -> io::Result<()> {
             duplicator.all(&top, &top, |path, node| {
                 let is_wanted = !is_cache || path != work;
                 let may_be_mark = matches!(node.kind, Kind::Special | Kind::Directory);
-                marks.extend((is_cache && is_wanted && may_be_mark).then(|| (path.to_owned(), node.kind)));
+                marks.extend(
+                    (is_cache && is_wanted && may_be_mark).then(|| (path.to_owned(), node.kind)),
+                );
                 is_wanted
             })?;
         }
@@ -89,5 +99,7 @@ fn copy_home_and_caches(draft: &Path, fork: &Path) -> io::Result<()> {
 
 /// A command may have removed it since.
 fn unless_gone(error: io::Error) -> io::Result<()> {
-    (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error)
+    (error.kind() == ErrorKind::NotFound)
+        .then_some(())
+        .ok_or(error)
 }

@@ -25,13 +25,17 @@ mod summary;
 
 pub use api::Drafts;
 pub use apply::{
-    Applied, ApplyOptions, ApplyProgress, LeftOut, Reason as LeftOutReason, Recovered,
-    Undoable, Undone,
+    Applied, ApplyOptions, ApplyProgress, LeftOut, Reason as LeftOutReason, Recovered, Undoable,
+    Undone,
 };
 
 pub(crate) use copied::Copies;
 pub use diff::{Diff, DiffStyle, FileChange};
 pub use listing::DraftInfo;
+pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
+pub(crate) use staging::{Staging, StagingRequest};
+pub(crate) use store::RunDirectory;
+pub use store::UNNAMED_DRAFTS_KEPT;
 #[cfg(target_os = "linux")]
 pub(crate) use {
     layer::glob_set,
@@ -39,7 +43,3 @@ pub(crate) use {
     staging::live::LiveDraft,
     store::door::{Asked, Door, Hello, Purpose},
 };
-pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
-pub(crate) use staging::{Staging, StagingRequest};
-pub(crate) use store::RunDirectory;
-pub use store::UNNAMED_DRAFTS_KEPT;

@@ -99,7 +99,10 @@ impl Review {
         Err(SandboxError::invalid_args(
             action,
             format!("it changes nothing at {}", some_paths(&self.unmatched)),
-            format!("name a path that `stockade diff {} --stat` lists", self.draft.name),
+            format!(
+                "name a path that `stockade diff {} --stat` lists",
+                self.draft.name
+            ),
         ))
     }
 
@@ -151,7 +154,8 @@ impl Part {
     /// Chooses what is at or beneath a path, and returns how many changes that is.
     fn choose(&mut self, absolute: &Path) -> usize {
         let path = within(&self.layer.root, absolute);
-        let Some((path, start)) = path.and_then(|it| Some((it, position_of(&self.entries, it)?))) else {
+        let Some((path, start)) = path.and_then(|it| Some((it, position_of(&self.entries, it)?)))
+        else {
             return 0;
         };
         let choice = match self.classes[start] {

@@ -49,13 +49,23 @@ pub(crate) struct Joined<'a> {
 impl<'a> Joined<'a> {
     /// Once this returns, the box shows every edit that the host made before the call.
     pub fn new(standing: &'a Standing, joining: Joining) -> Result<Self, SandboxError> {
-        let Joining { command, caller, declared } = joining;
+        let Joining {
+            command,
+            caller,
+            declared,
+        } = joining;
         let (view, began) = (&standing.view, (Instant::now(), now()));
         let leader = Leader::fork(standing.leaders.as_fd())?;
-        let selectors = caller.iter().filter(|(name, _)| !view.is_hermetic && is_version_variable(name));
+        let selectors = caller
+            .iter()
+            .filter(|(name, _)| !view.is_hermetic && is_version_variable(name));
         let mut grant = GrantSet::new();
-        grant.env.extend(selectors.map(|(name, value)| (name.clone(), Some(value.clone()))));
-        grant.env.extend(standing.grant.env.iter().cloned().chain(declared));
+        grant
+            .env
+            .extend(selectors.map(|(name, value)| (name.clone(), Some(value.clone()))));
+        grant
+            .env
+            .extend(standing.grant.env.iter().cloned().chain(declared));
         let mut request = Request::new(&command, &grant);
         request.caller = Some(&caller);
         let program = Program::new(&request, view, standing.variables.clone())?;
@@ -104,24 +114,33 @@ impl<'a> Joined<'a> {
     /// Call it when the leader can be read. A program that never started is an error.
     pub fn next(&mut self) -> Result<Option<Event>, SandboxError> {
         match self.leader.next()? {
-            Some(Event::NeverStarted(error)) => Err(self.program.cannot_start(&error, &self.standing.view)),
+            Some(Event::NeverStarted(error)) => {
+                Err(self.program.cannot_start(&error, &self.standing.view))
+            }
             event => Ok(event),
         }
     }
 
     /// All that is known without the command's output.
     pub fn outcome(&mut self, status: Status) -> Outcome {
-        let Standing { view, guarantees, .. } = self.standing;
+        let Standing {
+            view, guarantees, ..
+        } = self.standing;
         let backend = self.standing.backend.name();
-        let mut outcome = (self.program).outcome(backend, status, guarantees.clone(), &self.command);
+        let mut outcome =
+            (self.program).outcome(backend, status, guarantees.clone(), &self.command);
         outcome.usage.wall_ms = Some(self.began.0.elapsed().as_millis() as u64);
         outcome.usage.cpu_ms = self.leader.cpu_micros().map(|micros| micros / 1000);
         let mut tree = self.standing.tree();
         self.activity = tree.account_since(self.before, &mut outcome);
-        let unkept = tree.unkept().into_iter().map(|(path, at)| (PathBuf::from(path), at));
+        let unkept = tree
+            .unkept()
+            .into_iter()
+            .map(|(path, at)| (PathBuf::from(path), at));
         let mut unkept = Vec::from_iter(unkept);
         drop(tree);
-        unkept.extend((self.standing.site.iter()).map(|site| (view.home.clone(), site.home.clone())));
+        unkept
+            .extend((self.standing.site.iter()).map(|site| (view.home.clone(), site.home.clone())));
         let unkept = unkept.iter().map(|(path, at)| (&**path, at.clone()));
         outcome.notes.append(&mut self.notes);
         outcome.notes.extend(self.outside.discarded(view, unkept));

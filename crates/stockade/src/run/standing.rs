@@ -7,7 +7,9 @@ use std::sync::{Mutex, MutexGuard};
 
 use rustix::fs::{Mode, OFlags, openat};
 use stockade_policy::network::Rules;
-use stockade_policy::{Assurances, Backend, Changes, GrantSet, Guarantee, Outcome, SandboxError, Status};
+use stockade_policy::{
+    Assurances, Backend, Changes, GrantSet, Guarantee, Outcome, SandboxError, Status,
+};
 
 use super::running::Running;
 use super::site::Site;
@@ -41,8 +43,19 @@ pub(crate) struct Standing {
 
 impl Standing {
     /// `running` was asked for a box under `grant`, and `leaders` is our end of that socket.
-    pub fn new(running: Running, leaders: OwnedFd, grant: &GrantSet, name: &str) -> Result<Standing, SandboxError> {
-        let Running { mut tree, site, staging, view, .. } = running;
+    pub fn new(
+        running: Running,
+        leaders: OwnedFd,
+        grant: &GrantSet,
+        name: &str,
+    ) -> Result<Standing, SandboxError> {
+        let Running {
+            mut tree,
+            site,
+            staging,
+            view,
+            ..
+        } = running;
         let overlays = tree.take_overlays();
         let guarantees = with_exceptions(running.guarantees, &view, !overlays.is_empty());
         let tree = tree.into_box().ok_or_else(|| {
@@ -53,7 +66,9 @@ impl Standing {
             *value = value.take().or_else(|| std::env::var_os(name));
             value.is_some()
         });
-        grant.env.insert(0, (INSIDE.into(), Some(OsString::from(name))));
+        grant
+            .env
+            .insert(0, (INSIDE.into(), Some(OsString::from(name))));
         Ok(Standing {
             leaders,
             own_processes: descendants(tree.monitor()),
@@ -103,17 +118,31 @@ impl Standing {
             }
             None => {
                 let root = Leader::fork(self.leaders.as_fd())?.open_root()?;
-                let top = openat(root, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
-                (top.map(Directory::on).map_err(Into::into), path.iter().skip(1).collect())
+                let top = openat(
+                    root,
+                    ".",
+                    OFlags::DIRECTORY | OFlags::CLOEXEC,
+                    Mode::empty(),
+                );
+                (
+                    top.map(Directory::on).map_err(Into::into),
+                    path.iter().skip(1).collect(),
+                )
             }
         };
-        Ok((top.map_err(|error| failed(action, &error, "try again"))?, rest))
+        Ok((
+            top.map_err(|error| failed(action, &error, "try again"))?,
+            rest,
+        ))
     }
 
     /// From the top of the workspace, or with `~` from the home. No link has a say.
     fn absolute(&self, path: &Path) -> PathBuf {
         let (view, mut absolute) = (&self.view, PathBuf::new());
-        let whole = match path.strip_prefix("~").or(path.strip_prefix(view.home_as_spelt())) {
+        let whole = match path
+            .strip_prefix("~")
+            .or(path.strip_prefix(view.home_as_spelt()))
+        {
             Ok(rest) => view.home.join(rest),
             Err(_) => view.workspace.clone().unwrap_or_default().join(path),
         };
@@ -130,7 +159,10 @@ impl Standing {
     pub fn finish(self) -> Result<Changes, SandboxError> {
         let mut tree = self.tree.into_inner().unwrap_or_else(|it| it.into_inner());
         tree.remote().kill();
-        while !matches!(tree.next(GRACE), Some(crate::backends::contract::Event::Ended(_))) {}
+        while !matches!(
+            tree.next(GRACE),
+            Some(crate::backends::contract::Event::Ended(_))
+        ) {}
         let mut outcome = Outcome::new(self.backend.name(), Status::Cancelled, self.guarantees);
         tree.account(&mut outcome);
         drop(tree);
@@ -141,16 +173,18 @@ impl Standing {
 }
 
 fn with_exceptions(held: Assurances, view: &View, has_overlays: bool) -> Assurances {
-    let except = |held: Assurances, axis, (subject, why): (&str, &str)| match held.get(axis).clone() {
+    let except = |held: Assurances, axis, (subject, why): (&str, &str)| match held.get(axis).clone()
+    {
         answer if answer.held => held.with(axis, answer.except(subject, why)),
         _ => held,
     };
     let left = "what a command leaves running, or takes from its leader, lives until the box stops";
     let late = "a file that the host makes later can be read in the moment before it is hidden";
     let globs = view.hidden_globs().into_iter().filter(|_| has_overlays);
-    globs.fold(except(held, Guarantee::ProcessTree, ("the box", left)), |held, glob| {
-        except(held, Guarantee::Paths, (&glob, late))
-    })
+    globs.fold(
+        except(held, Guarantee::ProcessTree, ("the box", left)),
+        |held, glob| except(held, Guarantee::Paths, (&glob, late)),
+    )
 }
 
 /// Only the children of each process's first thread are found.

@@ -69,10 +69,12 @@ impl ExecTool {
             }
             (ChangesAction::Apply, None) => apply(call, drafts, name, paths),
             _ if self.boxed.is_some() => {
-                let everything = vec![PathBuf::from(".")];
-                let lost = drafts.discard_paths(Some(name), if paths.is_empty() { &everything } else { paths })?;
+                let lost = drafts.discard_paths(Some(name), &[".".into()])?;
                 let headline = format!("discarded from draft {name}: {}", summary(&lost));
-                Ok(Reply::new(json!({"draft": name, "discarded": true}), &headline))
+                Ok(Reply::new(
+                    json!({"draft": name, "discarded": true}),
+                    &headline,
+                ))
             }
             _ => {
                 let headline = format!("discarded draft {}", drafts.discard(Some(name))?);

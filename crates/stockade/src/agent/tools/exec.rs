@@ -28,7 +28,10 @@ impl ExecTool {
             let lack = SandboxError::tool_unavailable("run Python", "a box has no python arm", "");
             return Err(with_other_arm(lack, command.arm));
         }
-        let applied_to = grant.workspace.as_ref().filter(|_| self.settings.applies_each);
+        let applied_to = grant
+            .workspace
+            .as_ref()
+            .filter(|_| self.settings.applies_each);
         let drafts = applied_to.map(Drafts::of).transpose()?;
         let launch = JobSpec {
             owner: call.owner.clone(),

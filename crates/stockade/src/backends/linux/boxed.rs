@@ -43,7 +43,10 @@ impl<P: Clone + Default> Processes<P> {
     /// The kernel does not say whose process it killed, so a command that succeeded keeps its status.
     pub fn account_since(&mut self, before: Reading, outcome: &mut Outcome) {
         let has_killed = self.cgroup.memory_kills() > before.memory_kills;
-        let has_failed = matches!(outcome.status, Status::Exited { .. } | Status::Signalled { .. });
+        let has_failed = matches!(
+            outcome.status,
+            Status::Exited { .. } | Status::Signalled { .. }
+        );
         if has_killed && has_failed && !outcome.success() {
             outcome.status = Status::OutOfMemory;
         }

@@ -181,7 +181,9 @@ impl<P: Clone + Default> Processes<P> {
             Some(Report::Ended { cpu_micros, .. }) => Some(cpu_micros),
             _ => None,
         });
-        outcome.denials = self.cgroup.denials(outcome.status == Status::OutOfMemory, 0);
+        outcome.denials = self
+            .cgroup
+            .denials(outcome.status == Status::OutOfMemory, 0);
     }
 }
 

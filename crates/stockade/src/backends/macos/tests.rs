@@ -183,7 +183,12 @@ fn only_granted_ports_and_sockets_are_reached_and_each_is_an_exception() {
 fn what_a_profile_cannot_keep_is_refused() {
     let admit = |requirements: &Requirements, grant: &GrantSet| {
         let support = |demand| Seatbelt.support(demand, grant);
-        let admitted = refuse_unmet(Seatbelt.backend(), &crate::backends::contract::Request::dry_run(grant), requirements, support);
+        let admitted = refuse_unmet(
+            Seatbelt.backend(),
+            &crate::backends::contract::Request::dry_run(grant),
+            requirements,
+            support,
+        );
         (admitted.map(|()| network_for(grant))).map_err(|error| error.code())
     };
     let (strict, mut lenient) = (Requirements::default(), Requirements::default());

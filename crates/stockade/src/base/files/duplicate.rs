@@ -28,12 +28,22 @@ impl<'a> Duplicator<'a> {
     /// One whose copies are new files of the user's, with the modes of the originals.
     pub fn new(from: &'a Tree, to: &'a Tree) -> Self {
         let (first_names, directories) = Default::default();
-        Duplicator { from, to, is_exact: false, maker: None, first_names, directories }
+        Duplicator {
+            from,
+            to,
+            is_exact: false,
+            maker: None,
+            first_names,
+            directories,
+        }
     }
 
     /// One that also gives a directory that is already there the mode of its original.
     pub fn exact(from: &'a Tree, to: &'a Tree) -> Self {
-        Duplicator { is_exact: true, ..Duplicator::new(from, to) }
+        Duplicator {
+            is_exact: true,
+            ..Duplicator::new(from, to)
+        }
     }
 
     /// Copies `source` and all beneath it that `is_wanted`, given its path and what it is.
@@ -45,7 +55,10 @@ impl<'a> Duplicator<'a> {
     ) -> io::Result<()> {
         let mut pending = vec![(source.to_owned(), target.to_owned())];
         while let Some((source, target)) = pending.pop() {
-            let node = self.from.node(&source).map_err(|error| about(&source, error))?;
+            let node = self
+                .from
+                .node(&source)
+                .map_err(|error| about(&source, error))?;
             let Some(node) = node.filter(|it| is_wanted(&source, *it)) else {
                 continue;
             };
@@ -54,10 +67,20 @@ impl<'a> Duplicator<'a> {
             }
             self.entry(&source, &target, node)?;
             if node.is_directory() {
-                let list = |it: std::sync::Arc<Directory>| if it.is_kernels() { Ok(Vec::new()) } else { it.names() };
+                let list = |it: std::sync::Arc<Directory>| {
+                    if it.is_kernels() {
+                        Ok(Vec::new())
+                    } else {
+                        it.names()
+                    }
+                };
                 let names = self.from.directory(&source).and_then(list);
                 let names = names.map_err(|error| about(&source, error))?;
-                pending.extend(names.iter().map(|name| (source.join(name), target.join(name))));
+                pending.extend(
+                    names
+                        .iter()
+                        .map(|name| (source.join(name), target.join(name))),
+                );
             }
         }
         Ok(())
@@ -65,11 +88,15 @@ impl<'a> Duplicator<'a> {
 
     /// Copies one entry, in place of anything there but a directory. A socket or a device is left out.
     pub fn entry(&mut self, source: &Path, target: &Path, node: Node) -> io::Result<()> {
-        let (parent, name) = self.to.locate(target).map_err(|error| about(target, error))?;
+        let (parent, name) = self
+            .to
+            .locate(target)
+            .map_err(|error| about(target, error))?;
         let put = match (node.kind, parent.node(name)?) {
             (Kind::Special, _) => return Ok(()),
             (Kind::Directory, Some(there)) if there.is_directory() => {
-                self.directories.extend(self.is_exact.then(|| (target.into(), node)));
+                self.directories
+                    .extend(self.is_exact.then(|| (target.into(), node)));
                 return Ok(());
             }
             (Kind::Directory, Some(_)) => Err(ErrorKind::NotADirectory.into()),
@@ -78,7 +105,8 @@ impl<'a> Duplicator<'a> {
             (_, Some(_)) => {
                 let temporary = OsString::from(format!(".stockade-{}", new_id()));
                 let made = self.make(source, (&parent, &temporary), node);
-                let moved = made.and_then(|()| self.as_maker(|| parent.move_to(&temporary, &parent, name)));
+                let moved =
+                    made.and_then(|()| self.as_maker(|| parent.move_to(&temporary, &parent, name)));
                 moved.inspect_err(|_| _ = parent.remove_all(&temporary))
             }
         };
@@ -86,7 +114,9 @@ impl<'a> Duplicator<'a> {
         if node.is_directory() {
             self.directories.push((target.into(), node));
         } else if node.has_other_names && self.is_exact {
-            self.first_names.entry(node.inode).or_insert_with(|| target.into());
+            self.first_names
+                .entry(node.inode)
+                .or_insert_with(|| target.into());
         }
         Ok(())
     }
@@ -100,8 +130,17 @@ impl<'a> Duplicator<'a> {
         Ok(())
     }
 
-    fn make(&self, source: &Path, (parent, name): (&Directory, &OsStr), node: Node) -> io::Result<()> {
-        if let Some(first) = self.first_names.get(&node.inode).filter(|_| node.has_other_names) {
+    fn make(
+        &self,
+        source: &Path,
+        (parent, name): (&Directory, &OsStr),
+        node: Node,
+    ) -> io::Result<()> {
+        if let Some(first) = self
+            .first_names
+            .get(&node.inode)
+            .filter(|_| node.has_other_names)
+        {
             let (first_parent, first_name) = self.to.locate(first)?;
             return first_parent.link_to(first_name, parent, name);
         }

@@ -52,12 +52,20 @@ fn conduct(kept: &Kept, link: &Link) -> Result<(), Fault> {
     let (mut call, streams): (Call, _) = link.receive_with()?;
     let (standing, ends) = (&kept.standing, ends_of(&call, streams)?);
     kept.terms.admit(&call.terms, &standing.name)?;
-    let required = call.required.iter().map(|axis| axis.parse()).collect::<Result<_, _>>()?;
+    let required = call
+        .required
+        .iter()
+        .map(|axis| axis.parse())
+        .collect::<Result<_, _>>()?;
     let waived = stockade_policy::Guarantee::ALL.iter().copied().collect();
     Requirements { required, waived }.check(&standing.guarantees, false)?;
 
     let mut joined = Joined::new(standing, joining(&mut call))?;
-    let master = call.on_terminal.contains(&true).then(|| joined.open_terminal()).transpose()?;
+    let master = call
+        .on_terminal
+        .contains(&true)
+        .then(|| joined.open_terminal())
+        .transpose()?;
     if let Some(master) = &master {
         link.send_with(&News::Terminal, &[master.as_fd()])?;
         link.receive::<Order>()?;
@@ -116,8 +124,14 @@ fn finish(kept: &Kept, link: &Link, mut joined: Joined<'_>, status: Status) -> i
 
 fn ends_of(call: &Call, streams: Vec<OwnedFd>) -> io::Result<Ends> {
     let mut streams = streams.into_iter();
-    let ends = call.on_terminal.map(|is_terminal| (!is_terminal).then(|| streams.next()).flatten());
-    match ends.iter().zip(call.on_terminal).all(|(end, is_terminal)| end.is_some() != is_terminal) {
+    let ends = call
+        .on_terminal
+        .map(|is_terminal| (!is_terminal).then(|| streams.next()).flatten());
+    match ends
+        .iter()
+        .zip(call.on_terminal)
+        .all(|(end, is_terminal)| end.is_some() != is_terminal)
+    {
         true => Ok(ends),
         false => Err(rustix::io::Errno::MFILE.into()),
     }
@@ -131,22 +145,48 @@ fn joining(call: &mut Call) -> Joining {
         command.stdin = Input::Null;
     }
     let mut caller = Environment::default();
-    call.caller.drain(..).for_each(|(name, value)| caller.set(name.0, value.0));
-    let term = Environment::of_caller(Some(&caller), "TERM").filter(|_| call.on_terminal.contains(&true));
-    let declared = call.declared.drain(..).map(|(name, value)| (name.into_os_string(), value.into_os_string()));
-    let declared = term.map(|it| ("TERM".into(), it)).into_iter().chain(declared);
-    Joining { command, caller, declared: declared.map(|(name, value)| (name, Some(value))).collect() }
+    call.caller
+        .drain(..)
+        .for_each(|(name, value)| caller.set(name.0, value.0));
+    let term =
+        Environment::of_caller(Some(&caller), "TERM").filter(|_| call.on_terminal.contains(&true));
+    let declared = call
+        .declared
+        .drain(..)
+        .map(|(name, value)| (name.into_os_string(), value.into_os_string()));
+    let declared = term
+        .map(|it| ("TERM".into(), it))
+        .into_iter()
+        .chain(declared);
+    Joining {
+        command,
+        caller,
+        declared: declared.map(|(name, value)| (name, Some(value))).collect(),
+    }
 }
 
 /// The caller keeps the time limit too, but it may be stopped. If it dies, so does the command.
-fn supervise(kept: &Kept, link: &Link, joined: &mut Joined<'_>, timeout: Option<Duration>) -> Result<Status, Fault> {
+fn supervise(
+    kept: &Kept,
+    link: &Link,
+    joined: &mut Joined<'_>,
+    timeout: Option<Duration>,
+) -> Result<Status, Fault> {
     let (remote, disk) = (joined.leader.remote(), &kept.standing.draft.disk);
     let (reserve, mut verdict) = (Reserve::on(disk), None);
-    let mut kill_at = timeout.and_then(|limit| Instant::now().checked_add(limit.saturating_add(GRACE)));
+    let mut kill_at =
+        timeout.and_then(|limit| Instant::now().checked_add(limit.saturating_add(GRACE)));
     let (mut killed_at, mut next_watch) = (None::<Instant>, Instant::now() + WATCH_EVERY);
     loop {
-        let all = [joined.leader.as_fd(), link.as_fd(), kept.control.end.as_fd()];
-        let ready = readable(&all[..if verdict.is_some() { 2 } else { 3 }], Some(WATCH_EVERY));
+        let all = [
+            joined.leader.as_fd(),
+            link.as_fd(),
+            kept.control.end.as_fd(),
+        ];
+        let ready = readable(
+            &all[..if verdict.is_some() { 2 } else { 3 }],
+            Some(WATCH_EVERY),
+        );
         let now = Instant::now();
         if ready.get(2) == Some(&true) {
             (verdict, kill_at) = (Some(Status::Cancelled), Some(now + GRACE));

@@ -28,7 +28,8 @@ pub fn answer(kept: &Kept, link: &Arc<Link>) -> io::Result<()> {
         return link.send(&sent::<()>(Err(refusal)));
     }
     let hello: Hello = link.receive()?;
-    let in_use = matches!(hello.purpose, Purpose::Run | Purpose::Locate).then(|| kept.begin_command());
+    let in_use =
+        matches!(hello.purpose, Purpose::Run | Purpose::Locate).then(|| kept.begin_command());
     // With no greeting, the caller waits for the end, and may then start the box afresh.
     if in_use.is_some() && !is_sound(kept) {
         return Ok(());
@@ -84,7 +85,9 @@ fn review(kept: &Kept, link: &Link) -> io::Result<()> {
     let draft = &kept.standing.draft;
     let mut asked = draft.hold_for(|until| {
         link.send(&until)?;
-        link.is_readable(LONGEST_REVIEW).then(|| link.receive()).transpose()
+        link.is_readable(LONGEST_REVIEW)
+            .then(|| link.receive())
+            .transpose()
     })?;
     link.set_patience(None)?;
     loop {

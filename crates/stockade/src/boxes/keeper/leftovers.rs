@@ -36,7 +36,10 @@ impl Pipe {
 /// Throws away what is written to a pipe or a terminal, until its last writer has gone.
 pub fn drain(source: OwnedFd) {
     static DRAINED: AtomicUsize = AtomicUsize::new(0);
-    let has_writer = poll(&mut [PollFd::new(&source, PollFlags::empty())], Some(&Timespec::default())) == Ok(0);
+    let has_writer = poll(
+        &mut [PollFd::new(&source, PollFlags::empty())],
+        Some(&Timespec::default()),
+    ) == Ok(0);
     if !has_writer || DRAINED.load(Relaxed) >= MOST_DRAINED {
         return;
     }

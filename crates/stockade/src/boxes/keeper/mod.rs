@@ -40,9 +40,23 @@ impl Keeper {
     /// Callers are answered from when this returns.
     pub fn start(standing: Standing, door: Door, terms: Terms) -> Result<Keeper, SandboxError> {
         let name = standing.name.clone();
-        let cannot = |error| failed(format!("keep box {name}"), &error, "raise the limit on threads");
-        let bells = standing.tree().bells().iter().map(|it| it.try_clone_to_owned()).collect();
-        let (bells, control) = (Result::map_err(bells, cannot)?, Arc::new(Control::new().map_err(cannot)?));
+        let cannot = |error| {
+            failed(
+                format!("keep box {name}"),
+                &error,
+                "raise the limit on threads",
+            )
+        };
+        let bells = standing
+            .tree()
+            .bells()
+            .iter()
+            .map(|it| it.try_clone_to_owned())
+            .collect();
+        let (bells, control) = (
+            Result::map_err(bells, cannot)?,
+            Arc::new(Control::new().map_err(cannot)?),
+        );
         let (listener, kept) = (door.listen()?, Kept::new(standing, terms, control.clone()));
         let thread = thread::Builder::new().spawn(move || keep(kept, &door, listener, bells));
         let thread = Mutex::new(Some(thread.map_err(cannot)?));
@@ -74,7 +88,12 @@ impl Drop for Keeper {
     }
 }
 
-fn keep(kept: Kept, door: &Door, listener: UnixListener, bells: Vec<OwnedFd>) -> Result<Changes, SandboxError> {
+fn keep(
+    kept: Kept,
+    door: &Door,
+    listener: UnixListener,
+    bells: Vec<OwnedFd>,
+) -> Result<Changes, SandboxError> {
     let locks = thread::scope(|scope| {
         let (kept, control) = (&kept, &*kept.control);
         let follow = || kept.standing.draft.follow_until(&control.end);
@@ -104,25 +123,40 @@ fn keep(kept: Kept, door: &Door, listener: UnixListener, bells: Vec<OwnedFd>) ->
         locker.map(|it| it.join())
     });
     drop(bells);
-    let Kept { standing, control, stoppers, .. } = kept;
+    let Kept {
+        standing,
+        control,
+        stoppers,
+        ..
+    } = kept;
     let changes = standing.finish();
     drop(locks);
     for link in lock(&stoppers).drain(..) {
-        let stopped = |changes: Changes| Stopped { notes: changes.notes, exits: lock(&control.idle).is_some() };
+        let stopped = |changes: Changes| Stopped {
+            notes: changes.notes,
+            exits: lock(&control.idle).is_some(),
+        };
         let _ = link.send(&sent(changes.clone().map(stopped)));
     }
     changes
 }
 
 /// Returns when the box is to stop. With no process in it, nothing here wakes unasked.
-fn serve<'scope>(scope: &'scope Scope<'scope, '_>, kept: &'scope Kept, listener: &UnixListener, bells: &[OwnedFd]) {
+fn serve<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    kept: &'scope Kept,
+    listener: &UnixListener,
+    bells: &[OwnedFd],
+) {
     let (control, standing) = (&*kept.control, &kept.standing);
     let own = [control.end.as_fd(), control.wake.as_fd(), listener.as_fd()];
     let all = Vec::from_iter(own.into_iter().chain(bells.iter().map(AsFd::as_fd)));
     let (mut reserve, mut next_watch) = (Reserve::default(), None::<Instant>);
     loop {
         let idle_at = lock(&control.idle).and_then(|idle| lock(&kept.last_used).checked_add(idle));
-        let wake = next_watch.or(idle_at).map(|at| at.saturating_duration_since(Instant::now()));
+        let wake = next_watch
+            .or(idle_at)
+            .map(|at| at.saturating_duration_since(Instant::now()));
         let ready = readable(&all, wake);
         if ready[0] {
             return;
@@ -134,10 +168,15 @@ fn serve<'scope>(scope: &'scope Scope<'scope, '_>, kept: &'scope Kept, listener:
         if ready[2] {
             accept(scope, kept, listener);
             if next_watch.is_none() {
-                (reserve, next_watch) = (Reserve::on(&standing.draft.disk), Some(Instant::now() + WATCH_EVERY));
+                (reserve, next_watch) = (
+                    Reserve::on(&standing.draft.disk),
+                    Some(Instant::now() + WATCH_EVERY),
+                );
             }
         }
-        let is_due = next_watch.or(idle_at).is_some_and(|at| Instant::now() >= at);
+        let is_due = next_watch
+            .or(idle_at)
+            .is_some_and(|at| Instant::now() >= at);
         if (is_due || ready[3..].contains(&true)) && !standing.tree().attend() {
             return kept.stop_because("something killed its init");
         }
@@ -155,7 +194,9 @@ fn serve<'scope>(scope: &'scope Scope<'scope, '_>, kept: &'scope Kept, listener:
             0 if is_busy && reserve.is_breached(&standing.draft.disk) => {
                 return kept.kill_because("it was about to fill the disk");
             }
-            0 if lock(&control.idle).is_some_and(|idle| lock(&kept.last_used).elapsed() >= idle) => {
+            0 if lock(&control.idle)
+                .is_some_and(|idle| lock(&kept.last_used).elapsed() >= idle) =>
+            {
                 return kept.stop_because("it was idle");
             }
             0 => {}
@@ -178,8 +219,12 @@ fn accept<'scope>(scope: &'scope Scope<'scope, '_>, kept: &'scope Kept, listener
     };
     if !has_room || thread::Builder::new().spawn_scoped(scope, answer).is_err() {
         kept.callers.fetch_sub(1, Relaxed);
-        let (action, subject) = (format!("use box {}", kept.standing.name), "it has too many callers");
-        let refusal = SandboxError::conflict(action, subject, "wait for some of its commands to end");
+        let (action, subject) = (
+            format!("use box {}", kept.standing.name),
+            "it has too many callers",
+        );
+        let refusal =
+            SandboxError::conflict(action, subject, "wait for some of its commands to end");
         let _ = link.send(&sent::<()>(Err(refusal)));
     }
 }

@@ -15,13 +15,19 @@ pub fn admit(link: &Link, name: &str) -> Result<(), SandboxError> {
         Some((uid, _)) if uid != rustix::process::geteuid() => {
             ("it belongs to another user", "use it as that user")
         }
-        Some((_, pid)) if pid == std::process::id() || is_as_free(pid) == Some(true) => return Ok(()),
+        Some((_, pid)) if pid == std::process::id() || is_as_free(pid) == Some(true) => {
+            return Ok(());
+        }
         _ => (
             "this command is confined in a way that the box's keeper is not",
             "run it outside any sandbox",
         ),
     };
-    Err(SandboxError::denied(format!("use box {name}"), subject, recovery))
+    Err(SandboxError::denied(
+        format!("use box {name}"),
+        subject,
+        recovery,
+    ))
 }
 
 /// Every sandbox of Stockade's sets `no_new_privs` and adds a filter, and neither can be undone.
@@ -31,14 +37,23 @@ fn is_as_free(pid: u32) -> Option<bool> {
         Some(own) => own,
         None => restraints(std::process::id()).map(|found| OWN.get_or_init(|| found))?,
     };
-    Some(restraints(pid)?.iter().zip(own).all(|(theirs, ours)| theirs <= ours))
+    Some(
+        restraints(pid)?
+            .iter()
+            .zip(own)
+            .all(|(theirs, ours)| theirs <= ours),
+    )
 }
 
 /// None for a process that has ended, and so may have lost its filters.
 fn restraints(pid: u32) -> Option<[u64; 3]> {
     let status = fs::read(format!("/proc/{pid}/status")).ok()?;
     let status = String::from_utf8_lossy(&status);
-    let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+    let field = |name| {
+        status
+            .lines()
+            .find_map(|line| Some(line.strip_prefix(name)?.trim()))
+    };
     field("State:").filter(|state| !state.starts_with(['Z', 'X']))?;
     let number = |name| field(name).and_then(|it| it.parse().ok()).unwrap_or(0);
     Some(["NoNewPrivs:", "Seccomp:", "Seccomp_filters:"].map(number))

@@ -27,7 +27,12 @@ pub struct Control {
 impl Control {
     pub fn new() -> io::Result<Control> {
         let (end, locked, wake) = (Bell::new()?, Bell::new()?, Bell::new()?);
-        Ok(Control { end, locked, wake, idle: Mutex::default() })
+        Ok(Control {
+            end,
+            locked,
+            wake,
+            idle: Mutex::default(),
+        })
     }
 }
 
@@ -60,7 +65,18 @@ impl Kept {
     pub fn new(standing: Standing, terms: Terms, control: Arc<Control>) -> Kept {
         let (cause, callers, stoppers, links, commands) = Default::default();
         let (began, last_used) = (Instant::now(), Mutex::new(Instant::now()));
-        Kept { standing, terms, control, cause, callers, stoppers, last_used, links, commands, began }
+        Kept {
+            standing,
+            terms,
+            control,
+            cause,
+            callers,
+            stoppers,
+            last_used,
+            links,
+            commands,
+            began,
+        }
     }
 
     pub fn admit(&self, link: Link) -> Arc<Link> {
@@ -72,7 +88,10 @@ impl Kept {
 
     /// Spares those who may still be told that it has stopped.
     pub fn hang_up_on_callers(&self) {
-        lock(&self.links).iter().filter_map(Weak::upgrade).for_each(|it| it.stop_reading());
+        lock(&self.links)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|it| it.stop_reading());
     }
 
     pub fn begin_command(&self) -> InUse<'_> {
@@ -104,13 +123,25 @@ impl Kept {
         let is_backend = |it: &&String| it.starts_with("--backend");
         BoxInfo {
             name: standing.name.clone(),
-            workspace: standing.view.workspace.clone().unwrap_or_default().display().to_string(),
+            workspace: standing
+                .view
+                .workspace
+                .clone()
+                .unwrap_or_default()
+                .display()
+                .to_string(),
             pid: std::process::id(),
             backend: standing.backend.name().into(),
             age_seconds: self.began.elapsed().as_secs(),
             commands: self.commands() as u64,
             is_busy: standing.processes() > 0,
-            options: self.terms.0.iter().filter(|it| !is_backend(it)).cloned().collect(),
+            options: self
+                .terms
+                .0
+                .iter()
+                .filter(|it| !is_backend(it))
+                .cloned()
+                .collect(),
         }
     }
 }

@@ -23,7 +23,9 @@ impl Drafts {
             Some(name) => Some(name.to_owned()),
             None => self.newest_unnamed(|holds| holds)?,
         };
-        let found = chosen.map(|name| StoredDraft::or_visit(open, &self.store, &name)).transpose()?;
+        let found = chosen
+            .map(|name| StoredDraft::or_visit(open, &self.store, &name))
+            .transpose()?;
         found
             .flatten()
             .ok_or_else(|| self.no_such_draft(verb, name))
@@ -94,8 +96,12 @@ impl Drafts {
         let newest = name.is_none().then(|| self.newest_unnamed(|_| ()));
         let newest = newest.transpose()?.flatten();
         let name = name.or(newest.as_deref());
-        let found = name.map(|name| StoredDraft::hold(&self.store, name)).transpose()?;
-        found.flatten().ok_or_else(|| self.no_such_draft("discard", name))
+        let found = name
+            .map(|name| StoredDraft::hold(&self.store, name))
+            .transpose()?;
+        found
+            .flatten()
+            .ok_or_else(|| self.no_such_draft("discard", name))
     }
 
     /// Of those that rank highest.

@@ -14,10 +14,18 @@ use crate::drafts::store::StoredDraft;
 impl Drafts {
     /// Gives `paths`, which are absolute or relative to the workspace, the real tree's version
     /// again. It returns the changes that the draft has so lost.
-    pub fn discard_paths(&self, draft: Option<&str>, paths: &[PathBuf]) -> Result<Changes, SandboxError> {
+    pub fn discard_paths(
+        &self,
+        draft: Option<&str>,
+        paths: &[PathBuf],
+    ) -> Result<Changes, SandboxError> {
         self.catch_up()?;
         if paths.is_empty() {
-            return Err(SandboxError::invalid_args("discard paths", "none is named", "name one"));
+            return Err(SandboxError::invalid_args(
+                "discard paths",
+                "none is named",
+                "name one",
+            ));
         }
         let _lock = self.lock()?;
         let mut review = Review::of(self.open("discard", draft, StoredDraft::hold)?, paths)?;
@@ -30,12 +38,17 @@ impl Drafts {
                 match (entry.listed_as(), part.choices[position]) {
                     (None, _) => {}
                     (_, Choice::Unchosen) => is_any_left = true,
-                    (Some(kind), _) => lost.record(part.shown(position).display().to_string(), kind),
+                    (Some(kind), _) => {
+                        lost.record(part.shown(position).display().to_string(), kind)
+                    }
                 }
             }
         }
         let Review { draft, parts, .. } = &mut review;
-        let paths = paths.iter().map(|path| locate(draft, path)).collect::<Result<Vec<_>, _>>()?;
+        let paths = paths
+            .iter()
+            .map(|path| locate(draft, path))
+            .collect::<Result<Vec<_>, _>>()?;
         if let Some(visit) = &draft.visit {
             return visit.discard(paths).map(|()| lost);
         }
@@ -45,10 +58,14 @@ impl Drafts {
                 let root = part.layer.root.clone();
                 let mut beneath = paths.iter().filter_map(|path| within(&root, path));
                 let reverted = beneath.try_for_each(|path| part.layer.revert(path));
-                draft.settle(&mut part.layer, None, Depth::Everything).and(reverted)
+                draft
+                    .settle(&mut part.layer, None, Depth::Everything)
+                    .and(reverted)
             }),
         };
-        reverted.map(|()| lost).map_err(|error| failed(action, &error, "name another path"))
+        reverted
+            .map(|()| lost)
+            .map_err(|error| failed(action, &error, "name another path"))
     }
 
     /// Makes the named draft `new`, with the files, the home and the caches that `draft` has now.
@@ -57,17 +74,30 @@ impl Drafts {
         let action = format!("fork draft {draft} as {new}");
         if self.has(new)? {
             let recovery = format!("choose another name, or run `stockade discard {new}`");
-            return Err(SandboxError::conflict(action, "there is a draft of that name", recovery));
+            return Err(SandboxError::conflict(
+                action,
+                "there is a draft of that name",
+                recovery,
+            ));
         }
         let review = Review::of(self.open("fork", Some(draft), StoredDraft::view)?, &[])?;
-        fork(&self.store, &review, new).map_err(|error| failed(action, &error, "put that right, and try again"))
+        fork(&self.store, &review, new)
+            .map_err(|error| failed(action, &error, "put that right, and try again"))
     }
 
     /// The paths and globs that the latest run on a draft could not see.
     #[cfg(target_os = "linux")]
     pub(crate) fn hidden_from(&self, draft: &str) -> Result<Vec<PathBuf>, SandboxError> {
-        let record = self.open("use", Some(draft), StoredDraft::view)?.record.clone();
-        let hidden = record.hidden.into_iter().filter(|it| it.starts_with(&record.workspace));
-        Ok(hidden.chain(record.hidden_globs.into_iter().map(Into::into)).collect())
+        let record = self
+            .open("use", Some(draft), StoredDraft::view)?
+            .record
+            .clone();
+        let hidden = record
+            .hidden
+            .into_iter()
+            .filter(|it| it.starts_with(&record.workspace));
+        Ok(hidden
+            .chain(record.hidden_globs.into_iter().map(Into::into))
+            .collect())
     }
 }

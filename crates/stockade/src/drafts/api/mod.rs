@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::{Outcome, SandboxError, Status};
 
-use super::apply::{self, Applied, ApplyOptions, ApplyProgress, LeftOut, Reason, Recovered, Undoable, Undone};
+use super::apply::{
+    self, Applied, ApplyOptions, ApplyProgress, LeftOut, Reason, Recovered, Undoable, Undone,
+};
 use super::diff::Diff;
 use super::listing::DraftInfo;
 use super::review::{Choice, Review};
@@ -55,7 +57,7 @@ impl Drafts {
     }
 
     /// Whether there is such a draft. A name that none could have is refused.
-    pub(crate) fn has(&self, name: &str) -> Result<bool, SandboxError> {
+    pub fn has(&self, name: &str) -> Result<bool, SandboxError> {
         Ok(self.store.place_of(name)?.exists())
     }
 
@@ -149,10 +151,17 @@ impl Drafts {
             return Ok(());
         };
         let applied = self.apply(&ApplyOptions::new().draft(&draft));
-        let mut applied = applied.inspect_err(|error| changes.notes.push(format!("not applied: {error}")))?;
+        let mut applied =
+            applied.inspect_err(|error| changes.notes.push(format!("not applied: {error}")))?;
         let is_news = |it: &&LeftOut| it.reason != Reason::Ignored;
         changes.notes.append(&mut applied.changes.notes);
-        changes.notes.extend(applied.left_out.iter().filter(is_news).map(ToString::to_string));
+        changes.notes.extend(
+            applied
+                .left_out
+                .iter()
+                .filter(is_news)
+                .map(ToString::to_string),
+        );
         changes.draft.take_if(|_| self.has(&draft) == Ok(false));
         outcome.applied = Some(applied.changes);
         Ok(())
@@ -162,7 +171,9 @@ impl Drafts {
     /// draft. It answers [`SandboxError::Conflict`] if one of those files has changed since, unless
     /// `force` is set.
     pub fn undo(&self, force: bool) -> Result<Undone, SandboxError> {
-        let undone = self.lock().and_then(|_held| apply::undo(&self.store, force));
+        let undone = self
+            .lock()
+            .and_then(|_held| apply::undo(&self.store, force));
         self.rescue();
         undone
     }
@@ -170,7 +181,10 @@ impl Drafts {
     /// The applies that [`undo`](Self::undo) would reverse, in that order.
     pub fn undoable(&self) -> Result<Vec<Undoable>, SandboxError> {
         self.recover()?;
-        Ok(apply::undoable(&self.store)?.into_iter().map(|(_, it)| it).collect())
+        Ok(apply::undoable(&self.store)?
+            .into_iter()
+            .map(|(_, it)| it)
+            .collect())
     }
 
     /// Removes a draft, and returns its name or id. None means the newest unnamed one, whatever it

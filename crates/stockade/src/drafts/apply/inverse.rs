@@ -73,8 +73,13 @@ impl Versions {
 /// The version of the entry that is at `place` in `tree`, and will be at `path`.
 pub fn version(tree: &Tree, path: &Path, place: &Path, node: Node) -> Stamp {
     // Even `git status` rewrites the index.
-    let index = path.ends_with("index").then(|| Index::read(tree, place)).flatten();
-    index.iter().fold(Stamp::lasting(node), |stamp, it| stamp.staging(it.fingerprint().into()))
+    let index = path
+        .ends_with("index")
+        .then(|| Index::read(tree, place))
+        .flatten();
+    index.iter().fold(Stamp::lasting(node), |stamp, it| {
+        stamp.staging(it.fingerprint().into())
+    })
 }
 
 /// Each one by its name in [`DraftStore::inverses`], newest first.
@@ -85,20 +90,33 @@ pub fn list(store: &DraftStore) -> io::Result<Vec<(String, Undoable)>> {
         names => names?,
     };
     let mut all = Vec::new();
-    for name in names.iter().filter_map(|it| it.to_str()).filter(|it| it.parse::<u64>().is_ok()) {
+    for name in names
+        .iter()
+        .filter_map(|it| it.to_str())
+        .filter(|it| it.parse::<u64>().is_ok())
+    {
         let summary = match read_json(&directory.join(name).join(SUMMARY)) {
             Err(error) if shortage(&error).is_some() => return Err(error),
             summary => summary.ok().flatten(),
         };
         let not_kept = Some("its record is damaged".into());
-        all.push((name.to_owned(), summary.unwrap_or(Undoable { not_kept, ..Undoable::default() })));
+        all.push((
+            name.to_owned(),
+            summary.unwrap_or(Undoable {
+                not_kept,
+                ..Undoable::default()
+            }),
+        ));
     }
     all.sort_by(|a, b| b.0.cmp(&a.0));
     Ok(all)
 }
 
 fn pending(store: &DraftStore, journal: &Journal) -> PathBuf {
-    store.inverses().directory.join(format!(".{}", journal.token))
+    store
+        .inverses()
+        .directory
+        .join(format!(".{}", journal.token))
 }
 
 /// Returns a sentence if the apply cannot be undone. An undo must lose nothing, so it fails instead.
@@ -120,7 +138,12 @@ pub fn make(
         true => Err(io::Error::other("what it replaces is over 1 GiB")),
         false => parts.try_for_each(|((part, verdicts), places)| {
             roots.push(part.layer.root.clone());
-            fill(&layer_directory(&directory, &part.layer.root), part, verdicts, places)
+            fill(
+                &layer_directory(&directory, &part.layer.root),
+                part,
+                verdicts,
+                places,
+            )
         }),
     };
     if let Err(error) = filled {
@@ -139,10 +162,17 @@ pub fn make(
 
 fn summarise(review: &Review, verdicts: &[Vec<Verdict>]) -> Undoable {
     let (draft, applied_at) = (review.draft.name.clone(), now());
-    let mut summary = Undoable { draft, applied_at, ..Undoable::default() };
+    let mut summary = Undoable {
+        draft,
+        applied_at,
+        ..Undoable::default()
+    };
     let parts = review.parts.iter().zip(verdicts);
     for (_, entry) in parts.flat_map(|(part, verdicts)| applied(part, verdicts)) {
-        let size = entry.old.filter(|it| it.kind == Kind::File).map_or(0, |it| it.size);
+        let size = entry
+            .old
+            .filter(|it| it.kind == Kind::File)
+            .map_or(0, |it| it.size);
         summary.size_bytes = summary.size_bytes.saturating_add(size);
         match entry.listed_as() {
             Some(ChangeKind::Added) => summary.added += 1,
@@ -178,26 +208,39 @@ fn fill(layer: &Path, part: &Part, verdicts: &[Verdict], places: &Places) -> io:
     let mut is_needed = vec![false; verdicts.len()];
     for (position, entry) in part.entries.iter().enumerate().skip(1) {
         let is_objects = entry.path.ends_with("objects") && entry.was_directory();
-        stays[position] = stays[entry.parent] || (is_objects && part.classes[position].git_directory.is_some());
+        stays[position] =
+            stays[entry.parent] || (is_objects && part.classes[position].git_directory.is_some());
     }
-    let is_undone = |at: usize| verdicts[at] == Verdict::Apply && !(stays[at] && part.entries[at].old.is_none());
+    let is_undone = |at: usize| {
+        verdicts[at] == Verdict::Apply && !(stays[at] && part.entries[at].old.is_none())
+    };
     for (position, entry) in part.entries.iter().enumerate().rev() {
         is_needed[position] |= position == 0 || is_undone(position);
         is_needed[entry.parent] |= is_needed[position];
     }
     let (mut duplicator, mut versions) = (Duplicator::exact(real, &upper), Versions::default());
-    for (position, entry) in part.entries.iter().enumerate().filter(|(at, _)| is_needed[*at]) {
+    for (position, entry) in part
+        .entries
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| is_needed[*at])
+    {
         let path = &entry.path;
         match entry.old {
             Some(old) => duplicator.entry(path, path, old)?,
             None if part.entries[entry.parent].was_directory() => {
-                upper.locate(path).and_then(|(parent, name)| parent.mark_deleted(name))?;
+                upper
+                    .locate(path)
+                    .and_then(|(parent, name)| parent.mark_deleted(name))?;
             }
             None => {}
         }
         let after = match (entry.new, places.get(&position)) {
             _ if !is_undone(position) => continue,
-            (Some(new), _) if new.is_directory() => Some(Stamp::lasting(Node { mode: new.safe_mode(), ..new })),
+            (Some(new), _) if new.is_directory() => Some(Stamp::lasting(Node {
+                mode: new.safe_mode(),
+                ..new
+            })),
             (_, Some(place)) => real.node(place)?.map(|it| version(real, path, place, it)),
             _ => None,
         };
@@ -215,7 +258,11 @@ pub fn abandon(store: &DraftStore, journal: &Journal) -> io::Result<()> {
 /// Call it once the journal's steps have been taken. It can be repeated.
 pub fn keep(store: &DraftStore, journal: &Journal, took_every_step: bool) -> io::Result<()> {
     let (made, inverses, older) = (pending(store, journal), store.inverses(), list(store)?);
-    let Some(undone) = journal.undoes.as_ref().map(|it| inverses.directory.join(it)) else {
+    let Some(undone) = journal
+        .undoes
+        .as_ref()
+        .map(|it| inverses.directory.join(it))
+    else {
         if made.exists() {
             let number = older.first().and_then(|(name, _)| name.parse::<u64>().ok());
             inverses.put(&made, &format!("{:012}", number.unwrap_or(0) + 1))?;
@@ -224,7 +271,9 @@ pub fn keep(store: &DraftStore, journal: &Journal, took_every_step: bool) -> io:
     };
     for steps in &journal.trees {
         let older = older.iter().map(|(name, _)| inverses.directory.join(name));
-        older.filter(|it| *it != undone).try_for_each(|it| rebase(&it, &undone, &made, &steps.root))?;
+        older
+            .filter(|it| *it != undone)
+            .try_for_each(|it| rebase(&it, &undone, &made, &steps.root))?;
     }
     if took_every_step {
         Record::remove_with_draft(&undone)?;
@@ -242,7 +291,11 @@ fn rebase(older: &Path, undone: &Path, redo: &Path, root: &Path) -> io::Result<(
     let Ok(Versions(mut known)) = Versions::read(older, root) else {
         return Ok(());
     };
-    let (undone, redo, mut is_changed) = (Versions::read(undone, root)?, Versions::read(redo, root)?, false);
+    let (undone, redo, mut is_changed) = (
+        Versions::read(undone, root)?,
+        Versions::read(redo, root)?,
+        false,
+    );
     for (path, [_, after]) in &mut known {
         if let (Some([before, _]), Some([_, now])) = (undone.0.get(path), redo.0.get(path))
             && before == after
@@ -251,7 +304,10 @@ fn rebase(older: &Path, undone: &Path, redo: &Path, root: &Path) -> io::Result<(
         }
     }
     match is_changed {
-        true => write_json(&layer_directory(older, root).join(VERSIONS), &Versions(known)),
+        true => write_json(
+            &layer_directory(older, root).join(VERSIONS),
+            &Versions(known),
+        ),
         false => Ok(()),
     }
 }

@@ -21,25 +21,44 @@ pub fn reviewed(review: &Review) -> Reviewed {
 }
 
 /// Refuses what was changed after the user saw it, and git's state while git is changing it.
-pub fn check(review: &Review, verdicts: &[Vec<Verdict>], options: &ApplyOptions) -> Result<(), SandboxError> {
+pub fn check(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
     if let Some(reviewed) = &options.reviewed {
         refuse_where(review, verdicts, "after it was shown", |part, entry| {
             reviewed.get(&part.layer.root.join(&entry.path)) != Some(&entry.new.map(Stamp::of))
         })?;
     }
-    for repository in review.repositories.iter().filter(|_| review.draft.visit.is_some()) {
+    for repository in review
+        .repositories
+        .iter()
+        .filter(|_| review.draft.visit.is_some())
+    {
         let (part, verdicts) = (&review.parts[repository.part], &verdicts[repository.part]);
         let is_lock = |at: &usize| {
             let entry = &part.entries[*at];
             part.classes[*at].role == Some(Role::Lock) && entry.differs && entry.new.is_some()
         };
-        let is_applied = repository.positions.clone().any(|at| verdicts[at] == Verdict::Apply);
-        if let Some(lock) = repository.positions.clone().find(is_lock).filter(|_| is_applied) {
+        let is_applied = repository
+            .positions
+            .clone()
+            .any(|at| verdicts[at] == Verdict::Apply);
+        if let Some(lock) = repository
+            .positions
+            .clone()
+            .find(is_lock)
+            .filter(|_| is_applied)
+        {
             let (name, lock) = (&review.draft.name, part.shown(lock));
             return Err(SandboxError::conflict(
                 action(review),
                 format!("git in the box holds {}", lock.display()),
-                format!("nothing was written: let it finish, or if no git is running use `stockade discard {name} -- {}`", lock.display()),
+                format!(
+                    "nothing was written: let it finish, or if no git is running use `stockade discard {name} -- {}`",
+                    lock.display()
+                ),
             ));
         }
     }
@@ -53,7 +72,8 @@ pub fn check_again(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), San
             return false;
         };
         part.layer.upper.forget();
-        let is_sound = |now: Node| now == copied || (now.inode == copied.inode && now.size > copied.size);
+        let is_sound =
+            |now: Node| now == copied || (now.inode == copied.inode && now.size > copied.size);
         !matches!(part.layer.upper.node(&entry.path), Ok(Some(now)) if is_sound(now))
     };
     match review.draft.visit {
@@ -94,10 +114,19 @@ pub fn hand_over(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), Sandb
         let handover = |(_, entry): (usize, &LayerEntry)| Handover {
             path: entry.path.clone(),
             upper: entry.new.map(Stamp::of),
-            real: part.layer.real.node(&entry.path).ok().flatten().map(Stamp::of),
+            real: part
+                .layer
+                .real
+                .node(&entry.path)
+                .ok()
+                .flatten()
+                .map(Stamp::of),
         };
         let all = Vec::from_iter(applied(part, verdicts).map(handover));
-        let left = Handover::leave(&all, &layer_directory(&review.draft.directory, &part.layer.root));
+        let left = Handover::leave(
+            &all,
+            &layer_directory(&review.draft.directory, &part.layer.root),
+        );
         left.map_err(|error| review.draft.unreadable(&error))?;
         let is_note = |at: &usize| {
             let is_file = part.entries[*at].new.is_none_or(|it| it.kind == Kind::File);

@@ -30,9 +30,9 @@ use std::path::Path;
 
 pub use inverse::Undoable;
 pub use live::reviewed;
-pub use undo::{Undone, undo, undoable};
 pub use recover::{Recovered, recover, recover_locked};
 pub use report::{Applied, ApplyOptions, ApplyProgress, LeftOut, Reason};
+pub use undo::{Undone, undo, undoable};
 
 use stockade_policy::SandboxError;
 
@@ -65,8 +65,12 @@ pub fn apply(
     let journal = Journal::new(&review.draft.name, report.left_out.is_empty());
     let note = carry_out(store, review, &verdicts, journal, options, observer)?;
     report.changes.notes.extend(note);
-    let untold = |error: SandboxError| format!("the box may still list it: {}", error.refusal().subject);
-    report.changes.notes.extend(live::hand_over(review, &verdicts).err().map(untold));
+    let untold =
+        |error: SandboxError| format!("the box may still list it: {}", error.refusal().subject);
+    report
+        .changes
+        .notes
+        .extend(live::hand_over(review, &verdicts).err().map(untold));
     Ok(report)
 }
 
@@ -185,7 +189,14 @@ fn not_prepared(review: &Review, error: &io::Error) -> SandboxError {
     SandboxError::setup(
         action(review),
         error.to_string(),
-        format!("nothing was changed: {first}{}", if review.draft.is_inverse() { "try again" } else { "apply it again" }),
+        format!(
+            "nothing was changed: {first}{}",
+            if review.draft.is_inverse() {
+                "try again"
+            } else {
+                "apply it again"
+            }
+        ),
     )
 }
 

@@ -96,10 +96,18 @@ pub(super) fn complete(
     if skipped.is_empty() {
         return Ok(());
     }
-    let skipped = some_of(skipped.iter().map(|(path, why)| format!("{} ({why})", path.display())));
+    let skipped = some_of(
+        skipped
+            .iter()
+            .map(|(path, why)| format!("{} ({why})", path.display())),
+    );
     if journal.undoes.is_some() {
         let recovery = "the rest was undone, and `stockade undo` tries those again";
-        return Err(SandboxError::conflict("undo all of the apply", skipped, recovery));
+        return Err(SandboxError::conflict(
+            "undo all of the apply",
+            skipped,
+            recovery,
+        ));
     }
     Err(SandboxError::conflict(
         format!("apply all of draft {}", journal.draft),

@@ -8,8 +8,8 @@ use super::deletion::{delete_around, holds_uncopied};
 use super::detect::{Difference, Differences, emptied};
 use super::manifest::{Check, Origin, Record, Records};
 use super::pointers::Pointer;
-use crate::base::files::{CHANGE, LIST, READ, widened};
 use super::{Copies, about, is_gone, unless_shortage};
+use crate::base::files::{CHANGE, LIST, READ, widened};
 use crate::base::files::{Directory, Interruption, Kind, Nanos, Node, shortage};
 use crate::drafts::layer::UPPER;
 

@@ -8,9 +8,9 @@ use std::io;
 
 use super::fan_out::fan_out;
 use super::manifest::{Check, MOST_LEVELS, Origin, Record, Records};
-use crate::base::files::{LIST, widened};
 use super::{is_gone, list};
 use crate::base::files::{Directory, Kind, Node};
+use crate::base::files::{LIST, widened};
 
 pub type Differences = BTreeMap<OsString, Difference>;
 

@@ -8,8 +8,8 @@ use std::sync::Mutex;
 
 use super::manifest::{Origin, Record};
 use super::survey::Wanted;
-use crate::base::files::{LIST, widened};
 use crate::base::files::Directory;
+use crate::base::files::{LIST, widened};
 use crate::base::sync::{lock, unpoisoned};
 
 /// In the slot. It holds one more name for each such file until the sync is over.

@@ -14,11 +14,11 @@ use super::links::Links;
 use super::manifest::{Check, Origin, Record, Records};
 use super::pointers::Pointer;
 use super::survey::{Surveyed, Wanted};
-use crate::base::files::{CHANGE, widened};
 use super::{Activity, Copies, GoOn, about, is_gone, list};
+use crate::base::files::{CHANGE, widened};
 use crate::base::files::{CLOCK_LAG, Directory, Kind, Node, SECOND};
-use crate::drafts::layer::MIRRORING;
 use crate::base::sync::{lock, unpoisoned};
+use crate::drafts::layer::MIRRORING;
 
 /// One directory in the real tree and in the draft, where they have it.
 pub struct Sources {
@@ -110,9 +110,19 @@ impl<'a> Syncer<'a> {
         }
         if self.in_use && self.is_commands_own(at.copy, &case) {
             // If the draft has let go of it meanwhile, the command's change is one over an old version.
-            let is_let_go = |was: &Record| was.origin == Origin::Draft && wanted.origin == Origin::Real;
-            let origin = |was: &Record| if is_let_go(was) { Origin::Real } else { was.origin };
-            return Ok(case.was.map(|was| Record { origin: origin(&was), ..was }));
+            let is_let_go =
+                |was: &Record| was.origin == Origin::Draft && wanted.origin == Origin::Real;
+            let origin = |was: &Record| {
+                if is_let_go(was) {
+                    Origin::Real
+                } else {
+                    was.origin
+                }
+            };
+            return Ok(case.was.map(|was| Record {
+                origin: origin(&was),
+                ..was
+            }));
         }
         if wanted.node.is_directory() {
             let child = |source: &Option<Directory>| match source.as_ref().map(|it| it.child(name))
@@ -135,7 +145,8 @@ impl<'a> Syncer<'a> {
         }
         let made = match case.found.filter(|it| self.in_use && !it.is_directory()) {
             Some(found) => self.replace(at, name, wanted, found),
-            None => (self.remove(at.copy, name, case.found)).and_then(|()| self.make(at, [name; 2], wanted).map(Some)),
+            None => (self.remove(at.copy, name, case.found))
+                .and_then(|()| self.make(at, [name; 2], wanted).map(Some)),
         };
         match made {
             Ok(None) => Ok(case.was),
@@ -160,7 +171,8 @@ impl<'a> Syncer<'a> {
                 was.copy.kind != Kind::Directory || !case.wanted.node.is_directory()
             }
             (Some(was), Some(found)) => {
-                (was.origin, case.wanted.origin) == (Origin::Draft, Origin::Draft) || !self.check.is_intact(copy, case.name, found, was)
+                (was.origin, case.wanted.origin) == (Origin::Draft, Origin::Draft)
+                    || !self.check.is_intact(copy, case.name, found, was)
             }
             _ => true,
         }
@@ -254,7 +266,8 @@ impl<'a> Syncer<'a> {
     /// Removes as much as no command has changed since it was synced or carried, and says whether that was all.
     fn remove_untouched(&self, copy: &Directory, name: &OsStr, was: &mut Record) -> bool {
         let found = copy.node(name).ok().flatten();
-        let Some(found) = found.filter(|_| matches!(was.origin, Origin::Real | Origin::Draft)) else {
+        let Some(found) = found.filter(|_| matches!(was.origin, Origin::Real | Origin::Draft))
+        else {
             return false;
         };
         if !found.is_directory() {
@@ -268,13 +281,23 @@ impl<'a> Syncer<'a> {
 
     /// Makes an entry anew so that running commands find the old one or the new. None if one of
     /// them has changed it meanwhile.
-    fn replace(&self, at: &Place, name: &OsStr, wanted: &Wanted, found: Node) -> io::Result<Option<bool>> {
+    fn replace(
+        &self,
+        at: &Place,
+        name: &OsStr,
+        wanted: &Wanted,
+        found: Node,
+    ) -> io::Result<Option<bool>> {
         let temporary = OsStr::new(MIRRORING);
         at.copy.remove_all(temporary)?;
-        let replaced = self.make(at, [name, temporary], wanted).and_then(|is_plain| {
-            let is_untouched = at.copy.node(name)? == Some(found);
-            is_untouched.then(|| at.copy.move_to(temporary, at.copy, name).map(|()| is_plain)).transpose()
-        });
+        let replaced = self
+            .make(at, [name, temporary], wanted)
+            .and_then(|is_plain| {
+                let is_untouched = at.copy.node(name)? == Some(found);
+                is_untouched
+                    .then(|| at.copy.move_to(temporary, at.copy, name).map(|()| is_plain))
+                    .transpose()
+            });
         at.copy.remove_all(temporary).and(replaced)
     }
 

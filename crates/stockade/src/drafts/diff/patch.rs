@@ -35,7 +35,12 @@ impl Diff {
 
     /// The same for one of [`files`](Self::files), by its position. It is no stable interface.
     #[doc(hidden)]
-    pub fn write_file(&self, position: usize, out: &mut dyn Write, style: DiffStyle) -> io::Result<()> {
+    pub fn write_file(
+        &self,
+        position: usize,
+        out: &mut dyn Write,
+        style: DiffStyle,
+    ) -> io::Result<()> {
         let remarks = self.write_hunks(self.shown().skip(position).take(1), out, style)?;
         remarks.iter().try_for_each(|it| writeln!(out, "# {it}"))
     }

@@ -3,17 +3,21 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::await_tick;
 use super::directories::NEW;
 use super::mirror::{Above, Mirror};
 use super::watcher::Change;
-use super::await_tick;
 use crate::base::files::{Kind, Nanos, Node, unless_shortage};
 use crate::base::paths::directories_above;
 use crate::drafts::layer::{Base, Handover, LayerEntry, Mark, Stamp, is_replaced, layer_directory};
 
 impl Mirror {
     /// Looks at paths that commands have written. The real tree has been followed `until` then.
-    pub fn adopt_all<'a>(&mut self, paths: impl Iterator<Item = &'a PathBuf>, until: Nanos) -> io::Result<()> {
+    pub fn adopt_all<'a>(
+        &mut self,
+        paths: impl Iterator<Item = &'a PathBuf>,
+        until: Nanos,
+    ) -> io::Result<()> {
         for path in paths {
             self.forget_handles();
             if !self.excluded.has(path) && !self.missed.contains_key(path) {
@@ -32,7 +36,9 @@ impl Mirror {
             self.adopt_all(paths.iter(), until)?;
             let is_shared = |path: &PathBuf| {
                 let sides = [&self.layer.real, &self.layer.upper];
-                sides.iter().all(|it| matches!(it.node(path), Ok(Some(it)) if it.is_directory()))
+                sides
+                    .iter()
+                    .all(|it| matches!(it.node(path), Ok(Some(it)) if it.is_directory()))
             };
             pending.extend(paths.into_iter().filter(is_shared));
         }
@@ -41,13 +47,18 @@ impl Mirror {
 
     fn adopt(&mut self, path: &Path, until: Nanos) -> io::Result<()> {
         let upper = self.layer.upper.node(path)?;
-        match (self.real(path)?, upper.filter(|it| it.kind != Kind::Special)) {
+        match (
+            self.real(path)?,
+            upper.filter(|it| it.kind != Kind::Special),
+        ) {
             (None, None) => self.note_absence(path),
             (Some(real), Some(upper)) if real.is_directory() && upper.is_directory() => {
                 self.adopt_directory(path, real)
             }
             (Some(real), Some(upper)) if real.kind == upper.kind => {
-                if !self.layer.marks.describe(path, Some(upper)) && !self.adopt_file(path, real, upper)? {
+                if !self.layer.marks.describe(path, Some(upper))
+                    && !self.adopt_file(path, real, upper)?
+                {
                     self.record_index(path, real, upper, until);
                 }
                 Ok(())
@@ -68,7 +79,8 @@ impl Mirror {
                 return Ok(false);
             }
         }
-        self.mark(path, Some(Mark::Copy(Stamp::of(upper)))).map(|()| true)
+        self.mark(path, Some(Mark::Copy(Stamp::of(upper))))
+            .map(|()| true)
     }
 
     /// Even `git status` on the host rewrites the index, which is a conflict only if it then stages
@@ -96,7 +108,9 @@ impl Mirror {
             return Ok(());
         }
         let is_whole = is_covering;
-        self.layer.marks.set(path, Some(Mark::Directory { mode, is_whole }))
+        self.layer
+            .marks
+            .set(path, Some(Mark::Directory { mode, is_whole }))
     }
 
     /// What applies have left word of since the last call.
@@ -109,7 +123,11 @@ impl Mirror {
         for Handover { path, upper, real } in applied {
             self.forget_handles();
             let is_current = self.real(&path)?.map(Stamp::of) == real;
-            let now = self.layer.upper.node(&path)?.filter(|it| it.kind != Kind::Special);
+            let now = self
+                .layer
+                .upper
+                .node(&path)?
+                .filter(|it| it.kind != Kind::Special);
             match now {
                 Some(it) if !it.is_directory() && Some(Stamp::of(it)) == upper => {
                     self.mark(&path, upper.map(Mark::Copy))?;
@@ -168,10 +186,13 @@ impl Mirror {
         while let Some(path) = pending.pop() {
             self.forget_handles();
             let (real, upper) = (self.real(&path)?, self.layer.upper.node(&path)?);
-            if self.excluded.has(&path) || (upper.is_none() && self.above(&path)? == Above::Merged) {
+            if self.excluded.has(&path) || (upper.is_none() && self.above(&path)? == Above::Merged)
+            {
                 continue;
             }
-            let directories = real.zip(upper).filter(|it| it.0.is_directory() && it.1.is_directory());
+            let directories = real
+                .zip(upper)
+                .filter(|it| it.0.is_directory() && it.1.is_directory());
             if let Some((real, _)) = directories {
                 self.adopt_directory(&path, real)?;
                 let mut names = self.layer.upper.names(&path)?;
@@ -182,7 +203,10 @@ impl Mirror {
             }
             self.attempt(&path, directories.map_or(NEW, |_| Change::default()), false);
             if let Some((_, why)) = self.missed.get(&path) {
-                return Err(crate::base::files::about(&path, io::Error::other(why.clone())));
+                return Err(crate::base::files::about(
+                    &path,
+                    io::Error::other(why.clone()),
+                ));
             }
         }
         Ok(())

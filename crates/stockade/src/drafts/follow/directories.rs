@@ -34,20 +34,37 @@ impl Mirror {
         let upper = self.layer.upper.node(path)?;
         let has_directory = upper.is_some_and(|it| it.is_directory());
         if !has_directory && self.is_drafted(path, upper, above) {
-            return change.is_new_directory.then(|| self.diverge(path)).transpose().map(|_| false);
+            return change
+                .is_new_directory
+                .then(|| self.diverge(path))
+                .transpose()
+                .map(|_| false);
         }
-        if !change.is_new_directory && (has_directory || (upper.is_none() && above == Above::Merged)) {
+        if !change.is_new_directory
+            && (has_directory || (upper.is_none() && above == Above::Merged))
+        {
             return self.follow_mode(path, real, upper).map(|()| false);
         }
-        let is_replaced = (change.was_there || !has_directory) && (change.was_there || upper.is_some());
-        let is_clear = if is_replaced { self.remove(path)? } else { !has_directory };
+        let is_replaced =
+            (change.was_there || !has_directory) && (change.was_there || upper.is_some());
+        let is_clear = if is_replaced {
+            self.remove(path)?
+        } else {
+            !has_directory
+        };
         let is_costly = above == Above::Merged && (is_vast || self.is_unwatched(path));
         if self.mounted.is_none() || is_costly {
             self.merge(path, real)?;
             return Ok(is_clear);
         }
         let mode = real.mode;
-        self.mark(path, Some(Mark::Directory { mode, is_whole: true }))?;
+        self.mark(
+            path,
+            Some(Mark::Directory {
+                mode,
+                is_whole: true,
+            }),
+        )?;
         if is_clear && !self.make_directory(path, above)? {
             self.merge(path, real)?;
             return self.follow_mode(path, real, None).map(|()| true);
@@ -92,7 +109,9 @@ impl Mirror {
         }
         self.mark(path, None)?;
         match &self.mounted {
-            Some(mounted) if upper.is_some() || !mounted.shows(path, real)? => mounted.forget_names(),
+            Some(mounted) if upper.is_some() || !mounted.shows(path, real)? => {
+                mounted.forget_names()
+            }
             _ => Ok(()),
         }
     }
@@ -118,7 +137,11 @@ impl Mirror {
     }
 
     /// Removes as much of a directory as commands have not made, and says whether that was all.
-    pub(super) fn remove_directory(&mut self, path: &Path, upper: Option<Node>) -> io::Result<bool> {
+    pub(super) fn remove_directory(
+        &mut self,
+        path: &Path,
+        upper: Option<Node>,
+    ) -> io::Result<bool> {
         let mut is_empty = upper.is_none() || !self.is_drafted(path, upper, Above::Merged);
         if upper.is_some_and(|it| it.is_directory()) {
             for name in self.layer.upper.names(path)? {
@@ -146,7 +169,9 @@ impl Mirror {
         }
         mounted.forget_names()?;
         if mounted.node(path)?.is_some() {
-            return Err(io::Error::other("a process inside is still in the old directory"));
+            return Err(io::Error::other(
+                "a process inside is still in the old directory",
+            ));
         }
         if !is_real && !self.is_unwatched(path) {
             mounted.announce_removal(path, Kind::Directory);
@@ -162,7 +187,10 @@ impl Mirror {
             return Ok(());
         }
         for entry in upper.names(path)?.iter().map(|name| path.join(name)) {
-            if upper.node(&entry)?.is_some_and(|it| it.kind == Kind::Special) {
+            if upper
+                .node(&entry)?
+                .is_some_and(|it| it.kind == Kind::Special)
+            {
                 upper.remove(&entry, Kind::Special)?;
             }
         }
@@ -171,14 +199,20 @@ impl Mirror {
 
     /// Keeps a real directory that a hidden glob matches from showing. Returns whether it is one.
     pub(super) fn hide_directory(&mut self, path: &Path) -> io::Result<bool> {
-        let is_directory = self.layer.real.node(path)?.is_some_and(|it| it.is_directory());
+        let is_directory = self
+            .layer
+            .real
+            .node(path)?
+            .is_some_and(|it| it.is_directory());
         let Some(mounted) = self.mounted.as_ref().filter(|_| is_directory) else {
             return Ok(false);
         };
         match self.layer.upper.node(path)? {
             _ if self.above(path)? != Above::Merged => return Ok(true),
             None => self.white_out(path)?,
-            Some(it) if it.is_directory() && !self.layer.is_opaque(path)? => self.layer.set_opaque(path, true)?,
+            Some(it) if it.is_directory() && !self.layer.is_opaque(path)? => {
+                self.layer.set_opaque(path, true)?
+            }
             Some(_) => return Ok(true),
         }
         mounted.forget_names().map(|()| true)
@@ -187,7 +221,11 @@ impl Mirror {
     /// Puts a whiteout straight into the upper directory.
     fn white_out(&self, path: &Path) -> io::Result<()> {
         let parent = path.parent().unwrap_or(path);
-        if let Some(mounted) = self.mounted.as_ref().filter(|_| !self.layer.upper.has(parent)) {
+        if let Some(mounted) = self
+            .mounted
+            .as_ref()
+            .filter(|_| !self.layer.upper.has(parent))
+        {
             let shown = mounted.node(parent)?.ok_or(io::ErrorKind::NotFound)?;
             mounted.set_mode(parent, shown.mode)?;
         }

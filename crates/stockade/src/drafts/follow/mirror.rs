@@ -18,7 +18,14 @@ const LARGE: u64 = 4 << 20;
 const MOST_BYTES: u64 = 2 << 30;
 
 /// Nobody watches what is in these, and there can be a great deal of it.
-const UNWATCHED: &[&str] = &["node_modules", "__pycache__", ".venv", "venv", ".tox", ".gradle"];
+const UNWATCHED: &[&str] = &[
+    "node_modules",
+    "__pycache__",
+    ".venv",
+    "venv",
+    ".tox",
+    ".gradle",
+];
 
 pub struct Mirror {
     pub(super) layer: Layer,
@@ -95,7 +102,9 @@ impl Mirror {
         let mut done: Option<&Path> = None;
         for (path, change) in present.into_iter().rev() {
             if done.is_none_or(|top| !path.starts_with(top)) {
-                let beneath = changes.range(path.clone()..).take_while(|(it, _)| it.starts_with(path));
+                let beneath = changes
+                    .range(path.clone()..)
+                    .take_while(|(it, _)| it.starts_with(path));
                 let is_vast = change.is_new_directory && beneath.count() > super::directories::VAST;
                 done = self.attempt(path, *change, is_vast).then_some(path);
             }
@@ -113,7 +122,9 @@ impl Mirror {
         self.missed.remove(path);
         self.follow(path, change, is_vast).unwrap_or_else(|error| {
             // A path that has gone again will be reported again.
-            if self.real(path).is_ok_and(|it| it.is_none()) && error.kind() == io::ErrorKind::NotFound {
+            if self.real(path).is_ok_and(|it| it.is_none())
+                && error.kind() == io::ErrorKind::NotFound
+            {
                 return true;
             }
             // Commands see an old version, so whatever they make of it is a conflict.
@@ -140,7 +151,13 @@ impl Mirror {
         }
     }
 
-    fn follow_file(&mut self, path: &Path, real: Node, change: Change, above: Above) -> io::Result<()> {
+    fn follow_file(
+        &mut self,
+        path: &Path,
+        real: Node,
+        change: Change,
+        above: Above,
+    ) -> io::Result<()> {
         let is_directory = |it: Option<Node>| it.is_some_and(|it| it.is_directory());
         if is_directory(self.shown(path)?) && !self.remove(path)? {
             return self.diverge(path);
@@ -148,16 +165,24 @@ impl Mirror {
         let upper = self.layer.upper.node(path)?;
         if let Some(upper) = upper.filter(|it| it.kind == real.kind) {
             let is_drafted = self.is_drafted(path, Some(upper), above);
-            if (is_drafted || upper.modified == real.modified) && self.adopt_file(path, real, upper)? {
+            if (is_drafted || upper.modified == real.modified)
+                && self.adopt_file(path, real, upper)?
+            {
                 return Ok(());
             }
         }
         if self.is_drafted(path, upper, above) {
             let is_older = upper.is_some_and(|upper| real.changed < upper.changed);
-            return if change.is_doubtful && is_older { Ok(()) } else { self.diverge(path) };
+            return if change.is_doubtful && is_older {
+                Ok(())
+            } else {
+                self.diverge(path)
+            };
         }
         let Some(mounted) = &self.mounted else {
-            upper.map(|it| self.layer.upper.remove(path, it.kind)).transpose()?;
+            upper
+                .map(|it| self.layer.upper.remove(path, it.kind))
+                .transpose()?;
             return self.mark(path, None);
         };
         let is_costly = real.size > LARGE || self.is_unwatched(path);
@@ -172,7 +197,9 @@ impl Mirror {
             }
         }
         if is_costly && self.layer.marks.bytes.saturating_add(real.size) > MOST_BYTES {
-            return Err(io::Error::other("2 GiB of the host's files have been copied already"));
+            return Err(io::Error::other(
+                "2 GiB of the host's files have been copied already",
+            ));
         }
         // Root's command could not read it either.
         if real.mode & 0o004 == 0 && real.owner != self.layer.real.root().own_node()?.owner {
@@ -182,9 +209,17 @@ impl Mirror {
         let is_put = mounted.put(path, (&self.layer.real, real), is_unchanged)?;
         self.forget_handles();
         // A command may have written to it already.
-        match self.layer.upper.node(path)?.filter(|it| it.modified == real.modified) {
+        match self
+            .layer
+            .upper
+            .node(path)?
+            .filter(|it| it.modified == real.modified)
+        {
             _ if !is_put => self.diverge(path),
-            copy => self.mark(path, Some(copy.map_or(Mark::Seen, |it| Mark::Copy(Stamp::of(it))))),
+            copy => self.mark(
+                path,
+                Some(copy.map_or(Mark::Seen, |it| Mark::Copy(Stamp::of(it)))),
+            ),
         }
     }
 
@@ -206,7 +241,11 @@ impl Mirror {
             };
         }
         let is_news = change.was_there && shown.is_none() && !was_whited_out && !is_unwatched;
-        if let Some(mounted) = self.mounted.as_ref().filter(|_| is_news && !self.layer.hides(path)) {
+        if let Some(mounted) = self
+            .mounted
+            .as_ref()
+            .filter(|_| is_news && !self.layer.hides(path))
+        {
             mounted.announce_removal(path, Kind::File);
         }
         Ok(())
@@ -217,9 +256,13 @@ impl Mirror {
         self.forget_handles();
         let upper = self.layer.upper.node(path)?;
         match self.shown(path)? {
-            Some(shown) if shown.is_directory() && !self.remove_directory(path, upper)? => return Ok(false),
+            Some(shown) if shown.is_directory() && !self.remove_directory(path, upper)? => {
+                return Ok(false);
+            }
             Some(shown) if shown.is_directory() => {}
-            Some(_) if upper.is_some() && self.is_drafted(path, upper, Above::Merged) => return Ok(false),
+            Some(_) if upper.is_some() && self.is_drafted(path, upper, Above::Merged) => {
+                return Ok(false);
+            }
             Some(shown) => match &self.mounted {
                 Some(mounted) => mounted.remove(path, shown.kind)?,
                 None => self.layer.upper.remove(path, shown.kind)?,
@@ -233,11 +276,20 @@ impl Mirror {
     pub(super) fn note_absence(&mut self, path: &Path) -> io::Result<()> {
         self.forget_handles();
         self.layer.marks.clear_beneath(path)?;
-        let onward = self.layer.ledger.bases.range(path.to_owned()..).map(|(it, _)| it);
+        let onward = self
+            .layer
+            .ledger
+            .bases
+            .range(path.to_owned()..)
+            .map(|(it, _)| it);
         for beneath in Vec::from_iter(onward.take_while(|it| it.starts_with(path)).cloned()) {
             self.set_base(&beneath, None);
         }
-        let whiteout = self.layer.upper.node(path)?.filter(|it| it.kind == Kind::Special);
+        let whiteout = self
+            .layer
+            .upper
+            .node(path)?
+            .filter(|it| it.kind == Kind::Special);
         self.mark(path, whiteout.map(|_| Mark::Absent))
     }
 
@@ -305,7 +357,8 @@ impl Mirror {
             (None, Above::Whole) => marks.was_given(path),
             (None, _) => true,
             (Some(it), _) if it.is_directory() => {
-                !matches!(marks.get(path), Some(Mark::Directory { .. })) && !self.layer.has_origin(path, it.kind)
+                !matches!(marks.get(path), Some(Mark::Directory { .. }))
+                    && !self.layer.has_origin(path, it.kind)
             }
             (Some(_), _) => !marks.describe(path, upper),
         }
@@ -315,8 +368,11 @@ impl Mirror {
         let is_gits = path.iter().any(|name| name == ".git");
         let is_lock = path.extension().is_some_and(|it| it == "lock");
         (is_gits && (is_lock || path.iter().any(|name| name == "objects")))
-            || path.iter().any(|name| UNWATCHED.iter().any(|it| name == *it))
-            || (path.ancestors()).any(|at| at != "" && self.layer.real.has(&at.join("CACHEDIR.TAG")))
+            || path
+                .iter()
+                .any(|name| UNWATCHED.iter().any(|it| name == *it))
+            || (path.ancestors())
+                .any(|at| at != "" && self.layer.real.has(&at.join("CACHEDIR.TAG")))
     }
 
     /// Either side may have moved the directories that were last open.

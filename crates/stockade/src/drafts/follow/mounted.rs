@@ -22,7 +22,12 @@ pub struct Mounted {
 impl Mounted {
     pub fn open(overlay: Overlay) -> io::Result<Mounted> {
         let mount = overlay.mount.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        let top = openat(mount, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let top = openat(
+            mount,
+            ".",
+            OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
         let tree = Tree::on(Directory::on(top));
         Ok(Mounted { tree, overlay })
     }
@@ -39,7 +44,8 @@ impl Mounted {
     /// Whether that is the real entry itself, and no earlier one that the overlay remembers.
     pub fn shows(&self, path: &Path, real: Node) -> io::Result<bool> {
         let look = |it: Node| (it.kind, it.mode, it.modified, it.changed);
-        let is_same = |it: Node| it.is_directory() || (it.inode, it.size) == (real.inode, real.size);
+        let is_same =
+            |it: Node| it.is_directory() || (it.inode, it.size) == (real.inode, real.size);
         Ok((self.node(path)?).is_some_and(|it| look(it) == look(real) && is_same(it)))
     }
 
@@ -51,7 +57,9 @@ impl Mounted {
         is_still_wanted: impl FnOnce() -> io::Result<bool>,
     ) -> io::Result<bool> {
         let temporary = OsStr::new(MIRRORING);
-        let file = (real.kind == Kind::File).then(|| tree.file(path)).transpose()?;
+        let file = (real.kind == Kind::File)
+            .then(|| tree.file(path))
+            .transpose()?;
         let target = file.is_none().then(|| tree.link_target(path)).transpose()?;
         self.in_parent(path, |parent, name| {
             parent.remove_all(temporary)?;
@@ -62,7 +70,9 @@ impl Mounted {
                 })?;
                 parent.set_modified(temporary, real.modified)?;
                 await_tick(real.modified);
-                let flags = parent.node(name)?.map_or(RenameFlags::NOREPLACE, |_| RenameFlags::empty());
+                let flags = parent
+                    .node(name)?
+                    .map_or(RenameFlags::NOREPLACE, |_| RenameFlags::empty());
                 let is_wanted = is_still_wanted()?;
                 let rename = || renameat_with(parent, temporary, parent, name, flags);
                 match is_wanted.then(|| as_owner(self.overlay.owner, rename)) {
@@ -109,7 +119,9 @@ impl Mounted {
         work: impl FnOnce(&Directory, &OsStr) -> io::Result<T>,
     ) -> io::Result<T> {
         let (parent, name) = self.with_tree(|tree| tree.locate(path))?;
-        widened(&parent, ".".as_ref(), parent.own_node()?, 0o700, || work(&parent, name))
+        widened(&parent, ".".as_ref(), parent.own_node()?, 0o700, || {
+            work(&parent, name)
+        })
     }
 
     /// A directory that stayed open would be in use, and so could not be forgotten.

@@ -122,10 +122,13 @@ impl Watcher {
         for _ in 0..MOST_EVENTS {
             let Ok(event) = events.next() else { break };
             let kinds = event.events();
-            self.must_look_everywhere |= kinds.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
+            self.must_look_everywhere |=
+                kinds.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
             let path = match (self.by_watch.get(&event.wd()), event.file_name()) {
                 (Some(directory), Some(name)) => directory.join(OsStr::from_bytes(name.to_bytes())),
-                (Some(top), None) if *top == *"" && kinds.contains(ReadFlags::ATTRIB) => top.clone(),
+                (Some(top), None) if *top == *"" && kinds.contains(ReadFlags::ATTRIB) => {
+                    top.clone()
+                }
                 _ => continue,
             };
             if self.excluded.has(&path) {
@@ -164,7 +167,8 @@ impl Watcher {
             let mut missing: HashSet<_> = names_in(&known.names).collect();
             let mut changed = Vec::new();
             for name in &names {
-                let is_recent = |since| matches!(directory.node(name), Ok(Some(it)) if it.changed >= since);
+                let is_recent =
+                    |since| matches!(directory.node(name), Ok(Some(it)) if it.changed >= since);
                 if !missing.remove(&**name) || is_recent(self.since) {
                     changed.push(&**name);
                 }
@@ -185,14 +189,20 @@ impl Watcher {
             let Some((parent, name)) = path.parent().zip(path.file_name()) else {
                 continue;
             };
-            let node = self.tree.node(path).or_else(|it| unless_shortage(it).map(|()| None))?;
+            let node = self
+                .tree
+                .node(path)
+                .or_else(|it| unless_shortage(it).map(|()| None))?;
             let is_directory = node.is_some_and(|it| it.is_directory());
             let was_known = self.directories.contains_key(path);
             let is_same = was_known && is_directory && !replaced.contains(path);
             gone.extend((was_known && !is_same).then(|| path.clone()));
             new.extend((is_directory && !is_same).then(|| path.clone()));
             change.is_new_directory = is_directory && !is_same;
-            by_directory.entry(parent).or_default().push((name, node.is_some(), change));
+            by_directory
+                .entry(parent)
+                .or_default()
+                .push((name, node.is_some(), change));
         }
         for (directory, entries) in by_directory {
             let Some(known) = self.directories.get_mut(directory) else {
@@ -245,7 +255,11 @@ impl Watcher {
                 names = joined(found.iter().map(|it| &**it));
             }
             self.by_watch.extend(watch.map(|it| (it, path.clone())));
-            let known = Known { identity, watch, names };
+            let known = Known {
+                identity,
+                watch,
+                names,
+            };
             self.directories.insert(path, known);
         }
         Ok(())
@@ -253,7 +267,11 @@ impl Watcher {
 
     fn watch(&self, path: &Path) -> Option<i32> {
         let has_room = self.by_watch.len() < self.most_watches;
-        let directory = self.tree.directory(path).ok().filter(|it| has_room && !it.is_remote())?;
+        let directory = self
+            .tree
+            .directory(path)
+            .ok()
+            .filter(|it| has_room && !it.is_remote())?;
         let exact = format!("/proc/self/fd/{}", directory.as_fd().as_raw_fd());
         let watch = inotify::add_watch(self.inotify.as_ref()?, exact, WATCHED).ok();
         // One directory may be mounted at two paths.
@@ -261,7 +279,10 @@ impl Watcher {
     }
 
     fn remove(&mut self, top: &Path) {
-        let onward = self.directories.range(top.to_owned()..).map(|(path, _)| path);
+        let onward = self
+            .directories
+            .range(top.to_owned()..)
+            .map(|(path, _)| path);
         for path in Vec::from_iter(onward.take_while(|it| it.starts_with(top)).cloned()) {
             let watch = self.directories.remove(&path).and_then(|known| known.watch);
             if let Some((inotify, watch)) = self.inotify.as_ref().zip(watch) {
@@ -273,7 +294,11 @@ impl Watcher {
 
     /// None for a directory that has gone, cannot be read, or is the kernel's.
     fn list(&self, path: &Path) -> io::Result<Option<Listing>> {
-        if self.end.as_ref().is_some_and(|it| it.rings_within(Duration::ZERO)) {
+        if self
+            .end
+            .as_ref()
+            .is_some_and(|it| it.rings_within(Duration::ZERO))
+        {
             return Err(io::ErrorKind::Interrupted.into());
         }
         let list = || -> io::Result<Listing> {
@@ -283,7 +308,11 @@ impl Watcher {
             let born = it.stx_btime.tv_sec.saturating_mul(SECOND);
             let born = born.saturating_add(it.stx_btime.tv_nsec.into());
             let names = (!directory.is_kernels()).then(|| directory.names());
-            Ok((directory, (it.stx_ino, born), names.transpose()?.unwrap_or_default()))
+            Ok((
+                directory,
+                (it.stx_ino, born),
+                names.transpose()?.unwrap_or_default(),
+            ))
         };
         (list().map(Some)).or_else(|error| unless_shortage(error).map(|()| None))
     }

@@ -36,7 +36,9 @@ impl Layer {
             return Ok(true);
         }
         let both = entry.old.zip(entry.new);
-        both.map_or(Ok(false), |(old, new)| self.are_identical(&entry.path, old, new))
+        both.map_or(Ok(false), |(old, new)| {
+            self.are_identical(&entry.path, old, new)
+        })
     }
 
     /// A fingerprint of what an entry stages, on one side, if it is a git directory's index.

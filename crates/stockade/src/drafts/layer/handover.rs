@@ -32,7 +32,12 @@ impl Handover {
     pub fn take_all(layer: &Path) -> io::Result<Vec<Handover>> {
         let mut all = Vec::new();
         for file in children(layer).filter(|it| it.extension().is_some_and(|it| it == EXTENSION)) {
-            all.extend(read_json::<Vec<Handover>>(&file).into_iter().flatten().flatten());
+            all.extend(
+                read_json::<Vec<Handover>>(&file)
+                    .into_iter()
+                    .flatten()
+                    .flatten(),
+            );
             remove_all(&file)?;
         }
         Ok(all)

@@ -80,7 +80,10 @@ impl Marks {
     }
 
     pub fn is_whole(&self, directory: &Path) -> bool {
-        matches!(self.get(directory), Some(Mark::Directory { is_whole: true, .. }))
+        matches!(
+            self.get(directory),
+            Some(Mark::Directory { is_whole: true, .. })
+        )
     }
 
     /// Whether commands have been shown a real entry at `path`.

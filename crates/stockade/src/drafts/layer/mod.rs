@@ -161,8 +161,19 @@ impl Layer {
     }
 
     /// Opens a layer that commands are writing to.
-    pub fn mounted(root: &Path, directory: &Path, hidden: &[PathBuf], ledger: Ledger) -> io::Result<Layer> {
-        let mut layer = Layer::over(open_tree(root)?, root, &directory.join(UPPER), hidden, ledger)?;
+    pub fn mounted(
+        root: &Path,
+        directory: &Path,
+        hidden: &[PathBuf],
+        ledger: Ledger,
+    ) -> io::Result<Layer> {
+        let mut layer = Layer::over(
+            open_tree(root)?,
+            root,
+            &directory.join(UPPER),
+            hidden,
+            ledger,
+        )?;
         (layer.is_in_use, layer.marks) = (true, Marks::read(directory)?);
         Ok(layer)
     }

@@ -84,7 +84,10 @@ impl Layer {
         let Some(upper) = upper.filter(|_| marks.describe(path, upper)) else {
             return Ok(());
         };
-        if path.parent().map_or(Ok(false), |it| self.shadows_contents(it))? {
+        if path
+            .parent()
+            .map_or(Ok(false), |it| self.shadows_contents(it))?
+        {
             return Ok(());
         }
         match (mark, self.real.node(path)?) {

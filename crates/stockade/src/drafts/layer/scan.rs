@@ -46,7 +46,9 @@ impl Layer {
             // A comparison that was interrupted passes for a difference.
             self.interruption.check()?;
             let hides_nothing = is_mirrored && !entry.is_directory();
-            if (entry.was_directory() && !hides_nothing) || (entry.is_directory() && depth == Depth::Everything) {
+            if (entry.was_directory() && !hides_nothing)
+                || (entry.is_directory() && depth == Depth::Everything)
+            {
                 let children = match self.children(&mut entry, entries.len(), &mut links) {
                     Err(_) if self.is_in_use => {
                         (entry.unexplored, entry.differs) = (true, true);

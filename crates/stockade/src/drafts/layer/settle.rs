@@ -163,7 +163,9 @@ impl Layer {
     /// Whether overlayfs made this entry from a real one.
     fn was_copied_up(&self, entry: &LayerEntry) -> bool {
         self.seeded.contains_key(&entry.path)
-            || entry.new.is_some_and(|new| self.has_origin(&entry.path, new.kind))
+            || entry
+                .new
+                .is_some_and(|new| self.has_origin(&entry.path, new.kind))
     }
 
     pub fn has_origin(&self, path: &Path, kind: Kind) -> bool {

@@ -43,11 +43,18 @@ pub fn pace(end: &Bell, bells: &[OwnedFd], mut look: impl FnMut() -> bool) {
 
 impl Staging {
     /// Follows the host for one run, and returns sentences on where that fell short.
-    pub fn follow_until(&self, end: &Arc<Bell>, view: &View, mut overlays: Vec<Overlay>) -> io::Result<Vec<String>> {
+    pub fn follow_until(
+        &self,
+        end: &Arc<Bell>,
+        view: &View,
+        mut overlays: Vec<Overlay>,
+    ) -> io::Result<Vec<String>> {
         let mut follower = Follower::new(self, view, &mut overlays, false)?;
         for tree in &mut follower.trees {
             tree.real.end = Some(end.clone());
-            tree.own.iter_mut().for_each(|(it, _)| it.end = Some(end.clone()));
+            tree.own
+                .iter_mut()
+                .for_each(|(it, _)| it.end = Some(end.clone()));
         }
         pace(end, &follower.bells()?, || {
             follower.look(self, Look::Follow);
@@ -120,7 +127,10 @@ impl Follower {
                 layer.mark_seeds(&tree.seeded)?;
                 let since = overlay.as_ref().map_or(began, |_| Nanos::MIN);
                 let watcher = Watcher::new(Directory::open(&written)?, excluded.clone(), since, 4);
-                io::Result::Ok((watcher, Mirror::new(layer, staging.base(), overlay, excluded.clone())?))
+                io::Result::Ok((
+                    watcher,
+                    Mirror::new(layer, staging.base(), overlay, excluded.clone())?,
+                ))
             });
             trees.push(Followed {
                 root: root.clone(),
@@ -183,11 +193,17 @@ impl Follower {
         for tree in &self.trees {
             let all = tree.own.iter().flat_map(|(_, mirror)| &mirror.missed);
             missed.extend(all.map(|(path, (_, why))| {
-                format!("{} ({why})", shown_path(workspace, &tree.root.join(path)).display())
+                format!(
+                    "{} ({why})",
+                    shown_path(workspace, &tree.root.join(path)).display()
+                )
             }));
         }
         notes.extend((!missed.is_empty()).then(|| {
-            format!("the host's changes do not show at {}", some_of(missed.iter()))
+            format!(
+                "the host's changes do not show at {}",
+                some_of(missed.iter())
+            )
         }));
         let unwatched: usize = self.trees.iter().map(|it| it.real.unwatched()).sum();
         notes.extend((unwatched > 0).then(|| format!(
@@ -206,8 +222,15 @@ impl Follower {
             let applied = mirror.map(|(_, it)| it.take_handovers()).transpose()?;
             let written = tree.own.as_mut().map(|(it, _)| it.changes()).transpose();
             // The host's changes are never dropped for an error elsewhere.
-            let written = written.inspect_err(|_| self.is_uncarried = true).ok().flatten();
-            found.push((tree.real.changes(), written.unwrap_or_default(), applied.unwrap_or_default()));
+            let written = written
+                .inspect_err(|_| self.is_uncarried = true)
+                .ok()
+                .flatten();
+            found.push((
+                tree.real.changes(),
+                written.unwrap_or_default(),
+                applied.unwrap_or_default(),
+            ));
         }
         let is_changed = |it: &io::Result<Changes>| !it.as_ref().is_ok_and(Changes::is_empty);
         let is_edited = found.iter().any(|it| is_changed(&it.0) || !it.2.is_empty());
@@ -218,8 +241,13 @@ impl Follower {
         self.is_behind |= is_edited;
 
         let must_carry = look > Look::Follow || self.is_behind || has_index;
-        let carries = has_copies && staging.named_draft().is_some() && self.is_uncarried && must_carry;
-        let mut result = if carries { staging.carry_copies(Activity::InUse) } else { Ok(()) };
+        let carries =
+            has_copies && staging.named_draft().is_some() && self.is_uncarried && must_carry;
+        let mut result = if carries {
+            staging.carry_copies(Activity::InUse)
+        } else {
+            Ok(())
+        };
         self.is_uncarried &= !carries || result.is_err();
         self.has_news |= carries;
         for (tree, (edited, written, applied)) in self.trees.iter_mut().zip(found) {
@@ -227,7 +255,11 @@ impl Follower {
                 result = result.and(edited.map(drop));
                 continue;
             };
-            result = result.and(if carries { mirror.read_ledger() } else { Ok(()) });
+            result = result.and(if carries {
+                mirror.read_ledger()
+            } else {
+                Ok(())
+            });
             let mut changes = Changes::new();
             if is_retry && !mirror.missed.is_empty() {
                 changes.extend(mirror.missed.iter().map(|(path, it)| (path.clone(), it.0)));
@@ -244,7 +276,9 @@ impl Follower {
         }
         result?;
         if std::mem::take(&mut self.is_behind) && has_copies {
-            let synced = staging.sync_copies(self.until).inspect_err(|_| self.is_behind = true);
+            let synced = staging
+                .sync_copies(self.until)
+                .inspect_err(|_| self.is_behind = true);
             synced.map_err(|error| io::Error::other(error.refusal().subject.clone()))?;
         }
         if self.advances {

@@ -55,10 +55,22 @@ impl State {
 }
 
 impl LiveDraft {
-    pub fn new(staging: Staging, view: &View, mut overlays: Vec<Overlay>) -> Result<LiveDraft, SandboxError> {
-        let cannot = |error| failed("follow the real tree", &error, "put that right, and try again");
+    pub fn new(
+        staging: Staging,
+        view: &View,
+        mut overlays: Vec<Overlay>,
+    ) -> Result<LiveDraft, SandboxError> {
+        let cannot = |error| {
+            failed(
+                "follow the real tree",
+                &error,
+                "put that right, and try again",
+            )
+        };
         let follower = Follower::new(&staging, view, &mut overlays, true).map_err(cannot)?;
-        let (granted, system) = overlays.into_iter().partition(|it| view.is_granted(&it.root));
+        let (granted, system) = overlays
+            .into_iter()
+            .partition(|it| view.is_granted(&it.root));
         let live = LiveDraft {
             bells: follower.bells().map_err(cannot)?,
             store: DraftStore::of(&staging.places.state, &staging.record.workspace),
@@ -85,8 +97,13 @@ impl LiveDraft {
         state.unnamed = Some(is_kept);
         self.store.flag_unsettled(true);
         state.staging.named_draft().map_or(Ok(()), |draft| {
-            let record = Record { named: false, ..draft.record.clone() };
-            record.write(&draft.directory).map_err(|error| draft.unreadable(&error))
+            let record = Record {
+                named: false,
+                ..draft.record.clone()
+            };
+            record
+                .write(&draft.directory)
+                .map_err(|error| draft.unreadable(&error))
         })
     }
 
@@ -104,7 +121,11 @@ impl LiveDraft {
 
     /// A sentence, if the host has taken a tree from under the box.
     pub fn upheaval(&self) -> Option<String> {
-        lock(&self.state).staging.trees.iter().find_map(TreeLayer::upheaval)
+        lock(&self.state)
+            .staging
+            .trees
+            .iter()
+            .find_map(TreeLayer::upheaval)
     }
 
     /// Shows commands all that the host has changed, and returns what the user has yet to be told.
@@ -118,7 +139,10 @@ impl LiveDraft {
         if is_old {
             state.system_seen = Instant::now();
         }
-        let stale = self.granted.iter().chain(self.system.iter().filter(|_| is_old));
+        let stale = self
+            .granted
+            .iter()
+            .chain(self.system.iter().filter(|_| is_old));
         stale.for_each(|it| drop(it.forget_names()));
         let mut notes = std::mem::take(&mut state.staging.notes);
         notes.extend(recovered.map(|it| it.to_string()));
@@ -129,12 +153,18 @@ impl LiveDraft {
     pub fn count(&self, began: Nanos) -> Changes {
         let state = &mut *lock(&self.state);
         state.look(Look::Gather);
-        let count = || state.staging.count_in_use(state.staging.draft_as_carried(), began);
+        let count = || {
+            state
+                .staging
+                .count_in_use(state.staging.draft_as_carried(), began)
+        };
         let counted = state.counted.get_or_insert_with(count);
         let mut changes = counted.clone();
         counted.made_history = false;
         changes.were_told = std::mem::replace(&mut state.told, counted.clone()) == *counted;
-        changes.notes.extend(state.follower.notes(&state.staging.record.workspace));
+        changes
+            .notes
+            .extend(state.follower.notes(&state.staging.record.workspace));
         changes
     }
 
@@ -159,24 +189,39 @@ impl LiveDraft {
         if state.unnamed != Some(false) {
             state.look(Look::Review);
         }
-        let State { follower, mut staging, unnamed, .. } = state;
+        let State {
+            follower,
+            mut staging,
+            unnamed,
+            ..
+        } = state;
         drop((follower, self.granted, self.system));
         staging.allow_for_survivors(guarantees);
         if unnamed == Some(false) {
             staging.keep_no_copies();
             *lock(&staging.copied) = None;
-            if let Destination::Named { draft, .. } = std::mem::replace(&mut staging.destination, Destination::Nowhere) {
+            if let Destination::Named { draft, .. } =
+                std::mem::replace(&mut staging.destination, Destination::Nowhere)
+            {
                 draft.remove().map_err(|error| draft.unreadable(&error))?;
             }
             return Ok(Changes::default());
         }
         let mut changes = staging.finish(false)?;
         let name = changes.draft.clone().filter(|_| unnamed.is_some());
-        if let Some(mut draft) = name.map(|it| StoredDraft::hold(&self.store, &it)).transpose()?.flatten() {
+        if let Some(mut draft) = name
+            .map(|it| StoredDraft::hold(&self.store, &it))
+            .transpose()?
+            .flatten()
+        {
             (draft.record.named, draft.record.holds) = (false, Holds::of(&changes));
             let is_empty = changes.total() == 0 && !self.store.is_unsettled(&draft.name);
             changes.draft.take_if(|_| is_empty);
-            let stored = if is_empty { draft.remove() } else { draft.write_record() };
+            let stored = if is_empty {
+                draft.remove()
+            } else {
+                draft.write_record()
+            };
             stored.map_err(|error| draft.unreadable(&error))?;
         }
         Ok(changes)

@@ -51,7 +51,10 @@ impl Hello {
         }
         Err(SandboxError::conflict(
             format!("use box {name}"),
-            format!("it was started by Stockade {VERSION}, and this is {:.40}", self.version),
+            format!(
+                "it was started by Stockade {VERSION}, and this is {:.40}",
+                self.version
+            ),
             format!("run `stockade stop {name}`, which keeps its draft, and try again"),
         ))
     }
@@ -64,7 +67,10 @@ pub struct Door {
 }
 
 /// Held while a box starts or stops, when its draft is locked and nobody answers.
-pub struct Gate(PathBuf, #[expect(dead_code, reason = "it is only held")] Lock);
+pub struct Gate(
+    PathBuf,
+    #[expect(dead_code, reason = "it is only held")] Lock,
+);
 
 impl Drop for Gate {
     fn drop(&mut self) {
@@ -101,7 +107,8 @@ impl Door {
 
     pub fn listen(&self) -> Result<UnixListener, SandboxError> {
         let listener = listen(&self.directory(), SOCKET);
-        (listener.and_then(|it| it.set_nonblocking(true).map(|()| it))).map_err(|error| self.unusable(&error))
+        (listener.and_then(|it| it.set_nonblocking(true).map(|()| it)))
+            .map_err(|error| self.unusable(&error))
     }
 
     pub fn remove_socket(&self) {
@@ -121,7 +128,10 @@ impl Door {
         let gate = self.gate();
         loop {
             let made = make_directory(gate.parent().unwrap_or(&gate));
-            match made.and_then(|_| make_directory(&gate)).map(|_| Lock::wait_for(&gate)) {
+            match made
+                .and_then(|_| make_directory(&gate))
+                .map(|_| Lock::wait_for(&gate))
+            {
                 Ok(Ok(lock)) => return Ok(Gate(gate, lock)),
                 // Its last holder has removed it.
                 Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {}
@@ -137,7 +147,13 @@ impl Door {
         purpose: Purpose,
         follow: impl Fn(&Link) -> io::Result<()>,
     ) -> Result<Option<Link>, SandboxError> {
-        let (hello, mut has_waited) = (&Hello { version: VERSION.into(), purpose }, false);
+        let (hello, mut has_waited) = (
+            &Hello {
+                version: VERSION.into(),
+                purpose,
+            },
+            false,
+        );
         loop {
             let connected = Link::connect(&self.directory(), SOCKET);
             let Some(link) = connected.map_err(|error| self.unusable(&error))? else {
@@ -155,7 +171,9 @@ impl Door {
                     "use it as that user, or set XDG_STATE_HOME to a directory of your own",
                 ));
             }
-            let sent = link.set_patience(Some(PATIENCE)).and_then(|()| link.send(hello));
+            let sent = link
+                .set_patience(Some(PATIENCE))
+                .and_then(|()| link.send(hello));
             let answer = match sent.and_then(|()| follow(&link)) {
                 // A refusal may be waiting all the same.
                 Err(error) if !is_hang_up(&error) => Err(error),
@@ -169,8 +187,16 @@ impl Door {
                     let pid = keeper.pid.as_raw_pid();
                     let recovery = format!("end it with `kill -9 {pid}`, which keeps its draft");
                     return Err(match error.kind() {
-                        ErrorKind::WouldBlock => SandboxError::setup(format!("use box {}", self.name), "it does not answer", recovery),
-                        ErrorKind::ArgumentListTooLong => SandboxError::invalid_args("send the command", error.to_string(), "pass long input in a file or on standard input"),
+                        ErrorKind::WouldBlock => SandboxError::setup(
+                            format!("use box {}", self.name),
+                            "it does not answer",
+                            recovery,
+                        ),
+                        ErrorKind::ArgumentListTooLong => SandboxError::invalid_args(
+                            "send the command",
+                            error.to_string(),
+                            "pass long input in a file or on standard input",
+                        ),
                         _ => failed(format!("use box {}", self.name), &error, &recovery),
                     });
                 }
@@ -188,7 +214,11 @@ impl Door {
                 "the box has ended, and all that ran in it",
                 format!("`stockade diff {name}` shows what its draft holds"),
             ),
-            false => failed(format!("use box {name}"), error, &format!("run `stockade stop {name}`")),
+            false => failed(
+                format!("use box {name}"),
+                error,
+                &format!("run `stockade stop {name}`"),
+            ),
         }
     }
 
@@ -197,7 +227,10 @@ impl Door {
     }
 
     fn gate(&self) -> PathBuf {
-        self.store.state.join("boxes").join(key_of(&self.directory()))
+        self.store
+            .state
+            .join("boxes")
+            .join(key_of(&self.directory()))
     }
 
     fn unusable(&self, error: &io::Error) -> SandboxError {
@@ -241,7 +274,9 @@ impl Visit {
     /// Has the box take in what was applied, and give these paths the real tree's version.
     pub fn discard(&self, paths: Vec<PathBuf>) -> Result<(), SandboxError> {
         let Visit(door, link) = self;
-        let answer = link.send(&Asked::Discard(paths)).and_then(|()| link.receive());
+        let answer = link
+            .send(&Asked::Discard(paths))
+            .and_then(|()| link.receive());
         let answer: Result<(), SentError> = answer.map_err(|error| door.lost(&error))?;
         answer.map_err(|it| it.0)
     }

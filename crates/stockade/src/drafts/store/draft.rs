@@ -47,7 +47,11 @@ impl StoredDraft {
     }
 
     /// The same as `open`, but a draft whose box is up is opened as in use.
-    pub fn or_visit(open: Open, store: &DraftStore, name: &str) -> Result<Option<StoredDraft>, SandboxError> {
+    pub fn or_visit(
+        open: Open,
+        store: &DraftStore,
+        name: &str,
+    ) -> Result<Option<StoredDraft>, SandboxError> {
         let visited = match open(store, name) {
             Err(SandboxError::Conflict(_)) => Visit::begin(store, name)?,
             opened => return opened,
@@ -57,7 +61,11 @@ impl StoredDraft {
         };
         let draft = StoredDraft::open(store, name, |it| Lock::none(it).map(Some))?;
         let (in_use, visit) = (Some(until), Some(visit));
-        Ok(draft.map(|draft| StoredDraft { in_use, visit, ..draft }))
+        Ok(draft.map(|draft| StoredDraft {
+            in_use,
+            visit,
+            ..draft
+        }))
     }
 
     fn open(

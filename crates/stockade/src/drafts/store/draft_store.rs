@@ -54,7 +54,10 @@ impl DraftStore {
     /// The store of the drafts that would undo applies.
     pub fn inverses(&self) -> DraftStore {
         let directory = self.directory.join(UNDO);
-        DraftStore { directory, ..self.clone() }
+        DraftStore {
+            directory,
+            ..self.clone()
+        }
     }
 
     /// Whether a box is up on this draft.
@@ -227,7 +230,10 @@ impl DraftStore {
             }
             let inverses = other.inverses();
             let has_no_workspace = |(_, it): &Listed| it.as_ref().is_ok_and(is_orphan);
-            if inverses.records().is_ok_and(|all| all.iter().all(has_no_workspace)) {
+            if inverses
+                .records()
+                .is_ok_and(|all| all.iter().all(has_no_workspace))
+            {
                 let _ = crate::base::files::remove_all(&inverses.directory);
             }
             if other.records().is_ok_and(|left| left.is_empty()) {

@@ -85,12 +85,18 @@ impl Site {
     /// The one of the command's own directories that stands for a real path, and the path in it.
     #[cfg(target_os = "linux")]
     pub(super) fn locate(&self, view: &View, path: &Path) -> Option<(&Path, PathBuf)> {
-        let stand_in = match (self.copy_of(path), path.strip_prefix(view.scratch_directory())) {
+        let stand_in = match (
+            self.copy_of(path),
+            path.strip_prefix(view.scratch_directory()),
+        ) {
             (copy, _) if copy != path => copy,
             (_, Ok(rest)) if !view.shows(path) => self.temporary.join(rest),
-            _ => Home::new(view, self).stand_in(path).unwrap_or_else(|| path.into()),
+            _ => Home::new(view, self)
+                .stand_in(path)
+                .unwrap_or_else(|| path.into()),
         };
-        self.own().find_map(|top| Some((top, stand_in.strip_prefix(top).ok()?.into())))
+        self.own()
+            .find_map(|top| Some((top, stand_in.strip_prefix(top).ok()?.into())))
     }
 
     pub(super) fn costs(&self) -> Vec<&'static str> {

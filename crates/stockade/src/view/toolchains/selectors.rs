@@ -110,5 +110,8 @@ fn version_variables() -> Vec<&'static str> {
         names.insert(kept);
         kept
     };
-    names.filter(|it| is_version_variable(it.as_ref())).map(keep).collect()
+    names
+        .filter(|it| is_version_variable(it.as_ref()))
+        .map(keep)
+        .collect()
 }

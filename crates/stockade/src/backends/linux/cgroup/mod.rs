@@ -178,12 +178,14 @@ impl Cgroup {
             ("memory.oom_control", "oom_kill "),
             ("memory.events", "oom_kill "),
         ];
-        self.counter(self.own.memory.as_ref().ok(), files).unwrap_or(0)
+        self.counter(self.own.memory.as_ref().ok(), files)
+            .unwrap_or(0)
     }
 
     pub fn forks_refused(&self) -> u64 {
         let files = [("pids.events", "max "); 2];
-        self.counter(self.own.pids.as_ref().ok(), files).unwrap_or(0)
+        self.counter(self.own.pids.as_ref().ok(), files)
+            .unwrap_or(0)
     }
 
     /// Has the memory ceiling kill one process at a time, as it does on version 1.

@@ -96,13 +96,20 @@ impl Builder<'_> {
         options: &[&str],
         attributes: u64,
     ) -> Fd {
-        self.tree.about(Purpose::Overlay { root: root.into(), upper });
+        self.tree.about(Purpose::Overlay {
+            root: root.into(),
+            upper,
+        });
         if !(self.inputs.followed)(upper) {
             return self.kernel_mount(c"overlay", options, attributes);
         }
         self.followed.push((root.into(), upper));
         let (fd, options) = (SPARE, &list(options));
-        self.tree.push(Step::NewOverlay { fd, options, attributes });
+        self.tree.push(Step::NewOverlay {
+            fd,
+            options,
+            attributes,
+        });
         fd
     }
 

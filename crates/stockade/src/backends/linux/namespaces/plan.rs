@@ -115,7 +115,11 @@ pub(super) fn sandbox(inputs: &Inputs<'_>) -> (Steps, Built) {
     inputs.restrict_paths(&mut steps);
     inputs.restrict_calls(&mut steps);
     steps.push(Step::NextPart);
-    let built = Built { returned: mounts.returned, unkept: mounts.unkept, followed: mounts.followed };
+    let built = Built {
+        returned: mounts.returned,
+        unkept: mounts.unkept,
+        followed: mounts.followed,
+    };
     (steps, built)
 }
 

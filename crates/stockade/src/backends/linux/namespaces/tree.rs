@@ -65,11 +65,19 @@ impl ProcessTree for Tree {
     }
 
     fn take_overlays(&mut self) -> Vec<Overlay> {
-        let (mut sent, owner) = (self.processes.client.overlays.drain(..), self.identity.host_id());
+        let (mut sent, owner) = (
+            self.processes.client.overlays.drain(..),
+            self.identity.host_id(),
+        );
         let overlay = |(root, upper)| {
             let (context, mount) = (sent.next()?, sent.next()?);
             let (context, mount) = (context?, mount.filter(|_| upper == Upper::Tree));
-            Some(Overlay { root, context, mount, owner })
+            Some(Overlay {
+                root,
+                context,
+                mount,
+                owner,
+            })
         };
         self.followed.drain(..).filter_map(overlay).collect()
     }
@@ -81,7 +89,13 @@ impl ProcessTree for Tree {
 
     fn close_later(&mut self, mut descriptors: Vec<OwnedFd>) {
         let client = &mut self.processes.client;
-        descriptors.extend(client.overlays.drain(..).chain([client.stage.take()]).flatten());
+        descriptors.extend(
+            client
+                .overlays
+                .drain(..)
+                .chain([client.stage.take()])
+                .flatten(),
+        );
         client.helper().close_later(descriptors);
     }
 
@@ -107,7 +121,10 @@ impl ProcessTree for Tree {
 impl BoxTree for Tree {
     fn bells(&self) -> Vec<BorrowedFd<'_>> {
         let doorbell = self.gateway.as_deref().and_then(Gateway::doorbell);
-        doorbell.into_iter().chain([self.processes.client.helper().as_fd()]).collect()
+        doorbell
+            .into_iter()
+            .chain([self.processes.client.helper().as_fd()])
+            .collect()
     }
 
     fn attend(&mut self) -> bool {
@@ -124,8 +141,15 @@ impl BoxTree for Tree {
     }
 
     fn reading(&mut self) -> Reading {
-        let network = self.gateway.as_deref().map(Gateway::mark).unwrap_or_default();
-        Reading { network, ..self.processes.reading() }
+        let network = self
+            .gateway
+            .as_deref()
+            .map(Gateway::mark)
+            .unwrap_or_default();
+        Reading {
+            network,
+            ..self.processes.reading()
+        }
     }
 
     fn account_since(&mut self, before: Reading, outcome: &mut Outcome) -> Activity {
