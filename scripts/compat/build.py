@@ -123,7 +123,7 @@ def _toolchain() -> str:
 
 @functools.cache
 def _cargo(source: Path, target: Path, arguments: tuple[str, ...]) -> set[str]:
-    """Runs Cargo once, and returns the hashes in the names of the registry's crates that it used."""
+    """Runs Cargo once, and returns the hashes in the names of the registry's crates it used."""
     command = ["cargo", arguments[0], "--locked", "--message-format=json-render-diagnostics"]
     rustdoc = Path(__file__).with_name("rustdoc")
     variables = {**os.environ, "CARGO_TARGET_DIR": str(target), "RUSTDOC": str(rustdoc)}

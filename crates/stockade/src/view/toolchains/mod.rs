@@ -164,7 +164,7 @@ impl View {
 
     /// Whether `link` lies where this run's commands can write, and `target` does not.
     fn can_redirect(&self, link: &Path, target: &Path) -> bool {
-        let written = (link.ancestors()).filter(|at| self.entries.at(*at) == Some(&Entry::Write));
+        let written = (link.ancestors()).filter(|at| self.entries.at(at) == Some(&Entry::Write));
         let mut trees = written.chain(self.workspace.as_deref());
         trees.any(|tree| link.starts_with(tree) && !target.starts_with(tree))
     }
