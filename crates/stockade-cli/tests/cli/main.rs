@@ -9,6 +9,7 @@ mod support;
 
 mod backends;
 mod batch;
+mod boxes;
 mod conformance;
 mod copied;
 mod denials;

@@ -1,5 +1,6 @@
 //! What a run wrote: `diff`, `apply`, `discard` and `drafts`.
 
+mod undo;
 mod apply;
 mod conflicts;
 mod copy;

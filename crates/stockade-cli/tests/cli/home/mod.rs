@@ -1,7 +1,7 @@
 //! Programs installed in a home directory.
 
 mod planted;
-mod real_tools;
+pub mod real_tools;
 mod search_path;
 mod system;
 mod table;

@@ -98,7 +98,7 @@ impl World {
         match (args, cgroups::parent()) {
             (
                 [
-                    name @ ("run" | "sh" | "explain" | "batch" | "doctor"),
+                    name @ ("run" | "sh" | "start" | "explain" | "batch" | "doctor"),
                     rest @ ..,
                 ],
                 Some(parent),
