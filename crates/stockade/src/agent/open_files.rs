@@ -1,5 +1,9 @@
 //! How many descriptors many runs at once need.
 
+use stockade_policy::GrantSet;
+#[cfg(unix)]
+use stockade_sys::open_files::raise;
+
 /// What a run holds at its peak, while it is set up, with room to spare.
 const FOR_EACH_RUN: u64 = 40;
 /// A proxy's sockets, and its first connections.
@@ -20,10 +24,6 @@ pub(super) fn make_room(others: u64, runs: u64, grant: &GrantSet) -> bool {
     let wanted = each.saturating_mul(runs).saturating_add(others + SPARE);
     raise(wanted) >= wanted
 }
-
-#[cfg(unix)]
-use stockade_policy::GrantSet;
-use stockade_sys::open_files::raise;
 
 /// Windows has no such limit.
 #[cfg(not(unix))]

@@ -182,6 +182,7 @@ impl Driver {
         let idle = Command::new("");
         let command = request.command.unwrap_or(&idle);
         let on_terminal = request.on_terminal();
+        #[cfg_attr(not(unix), allow(unused_mut))]
         let (mut streams, ends) = Streams::new(command, on_terminal).map_err(no_streams)?;
         #[cfg(target_os = "linux")]
         let tracer = Tracer::start(request.watch()).map_err(no_streams)?;
