@@ -36,6 +36,9 @@ pub struct Journal {
     /// Whether nothing worth keeping is left in the draft afterwards.
     pub exhausts_draft: bool,
     pub trees: Vec<TreeSteps>,
+    /// Whether an entry that gives way to another kind waits beside it. If not, it is removed first.
+    #[serde(default)]
+    pub sets_aside: bool,
 }
 
 /// What to do to one real tree, in the order of the fields.

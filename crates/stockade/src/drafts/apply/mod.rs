@@ -57,6 +57,7 @@ pub fn apply(
         return Ok(report);
     }
     let mut journal = Journal {
+        sets_aside: true,
         version: FORMAT,
         draft: review.draft.name.clone(),
         token: new_id(),

@@ -53,7 +53,10 @@ pub fn finish(journal: &Journal) -> io::Result<Vec<Skipped>> {
             }
             for (number, replacement) in puts {
                 let temporary = journal.temporary(number, &replacement.path);
-                if !attempt(&replacement.path, put(&tree, &temporary, replacement))? {
+                if !attempt(
+                    &replacement.path,
+                    put(journal, &tree, &temporary, replacement),
+                )? {
                     attempt(&temporary, tree.remove_all(&temporary))?;
                     not_put.push(&replacement.path);
                 }
@@ -121,12 +124,12 @@ fn is_new_git_object(step: &Replacement) -> bool {
         && (step.path.file_name().and_then(|name| name.to_str())).is_some_and(is_object)
 }
 
-fn put(tree: &Tree, temporary: &Path, step: &Replacement) -> io::Result<()> {
+fn put(journal: &Journal, tree: &Tree, temporary: &Path, step: &Replacement) -> io::Result<()> {
     // A rename cannot swap a directory for a file, so the old one waits here meanwhile. That tells
     // a replay that it was the apply, and not someone since, that emptied the place.
     let aside = temporary.with_added_extension("old");
     let outcome = match tree.node(temporary)? {
-        Some(new) => replace(tree, temporary, new, &aside, step),
+        Some(new) => replace(journal, tree, temporary, new, &aside, step),
         None => was_put(tree, step),
     };
     if !outcome.as_ref().is_err_and(may_pass)
@@ -138,6 +141,7 @@ fn put(tree: &Tree, temporary: &Path, step: &Replacement) -> io::Result<()> {
 }
 
 fn replace(
+    journal: &Journal,
     tree: &Tree,
     temporary: &Path,
     new: Node,
@@ -149,7 +153,7 @@ fn replace(
             return Err(ErrorKind::DirectoryNotEmpty.into());
         }
         Some(old) if old.is_directory() || new.is_directory() => rename(tree, &step.path, aside)?,
-        None if step.old.is_some() && tree.node(aside)?.is_none() => {
+        None if journal.sets_aside && step.old.is_some() && tree.node(aside)?.is_none() => {
             return Err(io::Error::other("it was deleted during the apply"));
         }
         _ => {}
