@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use super::Boxed;
-use crate::home::real_tools::prepared;
+use crate::home::real_tools::fetched;
 use crate::network::server::Server;
 use crate::support::{World, eventually, installed};
 
@@ -39,7 +39,7 @@ impl Tab {
 
 for_each_user!(install_test_serve_edit_apply_and_undo);
 fn install_test_serve_edit_apply_and_undo(world: &World) {
-    let Some(packed) = prepared("vite").filter(|_| installed(&["npm", "curl"])) else {
+    let Some(packed) = fetched("vite").filter(|_| installed(&["npm", "curl"])) else {
         return;
     };
     let (b, registry) = (Boxed::with_namespaces(world), Server::files(&world.outside));

@@ -7,7 +7,7 @@ use crate::support::{SECRET, World, installed, skip};
 
 /// The directory in which `scripts/prepare-toolchains` has put `name`.
 #[track_caller]
-fn fetched(name: &str) -> Option<String> {
+pub fn fetched(name: &str) -> Option<String> {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
         .join("toolchains")
         .join(name);

@@ -40,6 +40,9 @@ pub struct Journal {
     /// For an undo, the name of the inverse that it applies. `draft` then names none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<String>,
+    /// Whether an entry that gives way to another kind waits beside it. If not, it is removed first.
+    #[serde(default)]
+    pub sets_aside: bool,
 }
 
 /// What to do to one real tree, in the order of the fields.
@@ -101,6 +104,7 @@ impl Journal {
             exhausts_draft,
             trees: Vec::new(),
             undoes: None,
+            sets_aside: true,
         }
     }
 
