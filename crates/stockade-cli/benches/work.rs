@@ -136,10 +136,7 @@ fn pytest(report: &mut Report) {
 fn git_status(report: &mut Report) {
     let scratch = Scratch::new();
     scratch.fill(FILES);
-    let commit = "git init -q; git add -A
-        git -c gc.auto=0 -c user.name=a -c user.email=a@example.invalid commit -qm all
-        sleep 1; git status";
-    shell(&scratch, commit);
+    scratch.commit_all();
     let times = compare(&scratch, 15, &["git", "status"], |_| (), "");
     state(
         report,

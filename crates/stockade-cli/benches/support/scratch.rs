@@ -52,6 +52,14 @@ impl Scratch {
         // Writing them back would otherwise compete with the measurement.
         rustix::fs::syncfs(fs::File::open(&self.workspace).unwrap()).unwrap();
     }
+
+    /// Makes the workspace a clean repository, whose index git has no reason to refresh.
+    pub fn commit_all(&self) {
+        let line = "git init -q; git add -A
+            git -c gc.auto=0 -c user.name=a -c user.email=a@example.invalid commit -qm all
+            sleep 1; git status";
+        super::time(self.program("sh").args(["-ec", line]));
+    }
 }
 
 impl Drop for Scratch {
