@@ -64,7 +64,9 @@ fn git_status(report: &mut Report, boxed: &Boxed) {
 }
 
 fn following(report: &mut Report, boxed: &Boxed) {
-    report.section(&format!("{EDITS} saves by rename, until a watcher reads each"));
+    report.section(&format!(
+        "{EDITS} saves by rename, until a watcher reads each"
+    ));
     let mut watch = boxed.run(&["/usr/bin/python3", "-c", WATCH]);
     let mut watcher = watch.stdout(Stdio::piped()).spawn().unwrap();
     let mut seen = BufReader::new(watcher.stdout.take().unwrap()).lines();
@@ -119,14 +121,18 @@ struct Boxed<'a> {
 
 impl Boxed<'_> {
     fn start(scratch: &Scratch) -> Boxed<'_> {
-        let started = scratch.stockade(&["start", "b", "--json"]).output().unwrap();
+        let started = scratch
+            .stockade(&["start", "b", "--json"])
+            .output()
+            .unwrap();
         let info: serde_json::Value = serde_json::from_slice(&started.stdout).unwrap();
         let keeper = info["pid"].as_u64().unwrap_or_else(|| panic!("{info}")) as u32;
         Boxed { scratch, keeper }
     }
 
     fn run(&self, words: &[&str]) -> Command {
-        self.scratch.stockade(&[&["run", "--box", "b", "--"], words].concat())
+        self.scratch
+            .stockade(&[&["run", "--box", "b", "--"], words].concat())
     }
 
     /// The keeper and all beneath it.
@@ -148,15 +154,16 @@ impl Boxed<'_> {
     }
 
     fn nanos_run(&self) -> u64 {
-        let of_thread = |task: &PathBuf| {
-            first_number(&fs::read_to_string(task.join("schedstat")).unwrap())
-        };
+        let of_thread =
+            |task: &PathBuf| first_number(&fs::read_to_string(task.join("schedstat")).unwrap());
         self.listed("task").iter().map(of_thread).sum()
     }
 
     fn resident_mib(&self) -> f64 {
         let all = self.processes().into_iter();
-        let kib: u64 = all.map(|pid| first_number(&status_field(pid, "VmRSS"))).sum();
+        let kib: u64 = all
+            .map(|pid| first_number(&status_field(pid, "VmRSS")))
+            .sum();
         kib as f64 / 1024.0
     }
 }

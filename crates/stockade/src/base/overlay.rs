@@ -11,6 +11,7 @@ pub struct Overlay {
     pub context: OwnedFd,
     /// Only a tree whose changes count has one.
     pub mount: Option<OwnedFd>,
+    pub is_read_only: bool,
     /// The host id under which entries must be made in it, if that is not this process's.
     pub owner: Option<u32>,
 }
@@ -18,6 +19,10 @@ pub struct Overlay {
 impl Overlay {
     /// Drops the names that it has cached, but for those in use, so that it looks beneath afresh.
     pub fn forget_names(&self) -> io::Result<()> {
+        // Without this it would be asked to become writable, and a context that has failed is spent.
+        if self.is_read_only {
+            rustix::mount::fsconfig_set_flag(&self.context, c"ro")?;
+        }
         Ok(rustix::mount::fsconfig_reconfigure(&self.context)?)
     }
 }

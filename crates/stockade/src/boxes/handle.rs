@@ -259,6 +259,7 @@ impl BoxHandle {
     fn expect_plain(&self, command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
         let (name, workspace) = (self.name(), grant.workspace.as_ref());
         let action = || format!("join box {name}");
+        Terms::expect_a_draft(grant, self.workspace(), &action())?;
         let real = workspace
             .and_then(|it| std::path::absolute(it).ok())
             .map(|it| real_path_of(&it));

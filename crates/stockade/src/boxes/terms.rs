@@ -57,6 +57,27 @@ impl Terms {
         self
     }
 
+    /// A box's commands share a draft, so there must be a copy of `workspace` to write to.
+    pub fn expect_a_draft(
+        grant: &GrantSet,
+        workspace: &Path,
+        action: &str,
+    ) -> Result<(), SandboxError> {
+        let covers = |path: &PathBuf| real(workspace).starts_with(real(path));
+        let (subject, recovery) = match grant.read_only {
+            true => (
+                "its workspace would be read-only",
+                "drop --read-only, or add --no-box",
+            ),
+            false if grant.write.iter().any(covers) => (
+                "--write covers its workspace, which would leave it no draft",
+                "use --apply instead of that --write, or add --no-box",
+            ),
+            false => return Ok(()),
+        };
+        Err(SandboxError::invalid_args(action, subject, recovery))
+    }
+
     /// Refuses whatever is `asked` of the box `name` that it was not started with. What is not
     /// asked for, the box may still have.
     pub fn admit(&self, asked: &Terms, name: &str) -> Result<(), SandboxError> {
@@ -93,7 +114,9 @@ fn term(flag: &str, value: &str) -> String {
 }
 
 fn path(path: &Path) -> String {
-    stored_path::encode(&real_path_of(
-        &std::path::absolute(path).unwrap_or(path.into()),
-    ))
+    stored_path::encode(&real(path))
+}
+
+fn real(path: &Path) -> PathBuf {
+    real_path_of(&std::path::absolute(path).unwrap_or(path.into()))
 }

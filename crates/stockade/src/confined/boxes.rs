@@ -24,7 +24,12 @@ pub(super) fn start(
         Keep::Named(name) => name.clone(),
         _ => format!("box-{}", new_id()),
     };
-    let (places, workspace) = (Places::locate()?, workspace_of(grant, &name)?);
+    let action = format!("start box {name}");
+    let workspace = grant.workspace.as_deref().ok_or_else(|| {
+        SandboxError::invalid_args(&action, "it has no workspace", "give the grant one")
+    })?;
+    Terms::expect_a_draft(grant, workspace, &action)?;
+    let places = Places::locate()?;
     let (door, drafts) = (door(&places, workspace, &name)?, Drafts::of(workspace)?);
     places.ensure_state()?;
     // An apply may wait at the gate, so none is waited for inside it.
@@ -32,11 +37,7 @@ pub(super) fn start(
     let _gate = door.take_gate()?;
     if door.is_answered() {
         let recovery = format!("join it with --box {name}, or run `stockade stop {name}` first");
-        return Err(SandboxError::conflict(
-            format!("start box {name}"),
-            "it is up already",
-            recovery,
-        ));
+        return Err(SandboxError::conflict(action, "it is up already", recovery));
     }
     original
         .map(|it| drafts.fork(it.name(), &name))
@@ -98,26 +99,4 @@ fn handle(native: &Native, door: Door, keeper: Option<Keeper>) -> BoxHandle {
 fn door(places: &Places, workspace: &Path, name: &str) -> Result<Door, SandboxError> {
     let absolute = std::path::absolute(workspace).unwrap_or_else(|_| workspace.into());
     Door::of(places, &real_path_of(&absolute), name)
-}
-
-/// A box's commands share a draft, so there must be a copy to write to.
-fn workspace_of<'a>(grant: &'a GrantSet, name: &str) -> Result<&'a Path, SandboxError> {
-    let real = |path: &Path| real_path_of(&std::path::absolute(path).unwrap_or(path.into()));
-    let (subject, recovery) = match grant.workspace.as_deref() {
-        None => ("it has no workspace", "give the grant one"),
-        _ if grant.read_only => (
-            "its workspace is read-only",
-            "drop --read-only, or add --no-box",
-        ),
-        Some(top) if grant.write.iter().any(|it| real(top).starts_with(real(it))) => (
-            "--write covers its workspace, which would leave it no draft",
-            "use --apply instead of that --write, or add --no-box",
-        ),
-        Some(top) => return Ok(top),
-    };
-    Err(SandboxError::invalid_args(
-        format!("start box {name}"),
-        subject,
-        recovery,
-    ))
 }

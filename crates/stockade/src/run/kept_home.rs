@@ -4,6 +4,7 @@
 //! no command has changed, is removed once the view has another or none.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -41,6 +42,24 @@ pub(super) fn remove_stale(
     })
 }
 
+/// Removes the links that stood in for mounts when a backend with none used this home.
+#[cfg(target_os = "linux")]
+pub(super) fn remove_stand_ins(home: &Path, view: &View, state: &Path) {
+    let remove = |path: &Path| {
+        let (parent, name) = locate(home, path.strip_prefix(&view.home).ok()?).ok()?;
+        let target = parent.link_target(name).ok()?;
+        (target == path || target.starts_with(state)).then(|| parent.remove_all(name))
+    };
+    (view.entries.iter()).for_each(|(path, _)| drop(remove(path)));
+}
+
+fn locate<'a>(home: &Path, path: &'a Path) -> io::Result<(Directory, &'a OsStr)> {
+    let mut names = path.iter();
+    let name = names.next_back().ok_or(io::ErrorKind::NotFound)?;
+    let parent = names.try_fold(Directory::open(home)?, |at, name| at.child(name))?;
+    Ok((parent, name))
+}
+
 fn replace_record(home: &Path, wanted: Generated) -> io::Result<()> {
     let record = home.with_file_name(RECORD);
     let earlier: Generated = match fs::read(&record) {
@@ -64,9 +83,7 @@ fn replace_record(home: &Path, wanted: Generated) -> io::Result<()> {
 }
 
 fn remove_if_unchanged(home: &Path, path: &Path, given: &str) -> io::Result<()> {
-    let mut names = path.iter();
-    let name = names.next_back().ok_or(io::ErrorKind::NotFound)?;
-    let parent = names.try_fold(Directory::open(home)?, |at, name| at.child(name))?;
+    let (parent, name) = locate(home, path)?;
     let mut contents = Vec::new();
     (parent.file(name)?.take(LONGEST)).read_to_end(&mut contents)?;
     match digest(&contents) == given {

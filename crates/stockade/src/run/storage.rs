@@ -79,7 +79,10 @@ impl Storage for RunStorage<'_> {
     fn kept_home(&mut self, view: &View) -> Result<Option<PathBuf>, SandboxError> {
         let kept = self.layers().kept_home()?;
         let inside = |path: &Path| path.strip_prefix(&view.home).ok().map(Into::into);
-        (kept.iter()).try_for_each(|home| super::kept_home::remove_stale(home, view, inside))?;
+        if let Some(home) = &kept {
+            super::kept_home::remove_stand_ins(home, view, &self.places.state);
+            super::kept_home::remove_stale(home, view, inside)?;
+        }
         Ok(kept)
     }
 

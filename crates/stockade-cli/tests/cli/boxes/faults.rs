@@ -6,7 +6,8 @@ use crate::support::{Sleeper, World, eventually};
 in_each_box!(killing_the_keeper_ends_everything_and_the_stale_socket_is_no_obstacle);
 fn killing_the_keeper_ends_everything_and_the_stale_socket_is_no_obstacle(b: &Boxed) {
     let sleeper = Sleeper::new();
-    b.inside(&format!("echo kept > new; setsid {sleeper} &")).succeeds();
+    b.inside(&format!("echo kept > new; setsid {sleeper} &"))
+        .succeeds();
     let running = b.spawn(&[], &sleeper.to_string());
     sleeper.started(2);
     b.kill();
@@ -16,7 +17,9 @@ fn killing_the_keeper_ends_everything_and_the_stale_socket_is_no_obstacle(b: &Bo
     // A reboot leaves just this.
     assert!(b.exists(&format!("{}/box.sock", b.draft())));
     b.cli(&["stop", "b"]).succeeds();
-    b.inside("cat new").prints("kept\n").stderr_has("was cut off");
+    b.inside("cat new")
+        .prints("kept\n")
+        .stderr_has("was cut off");
 }
 
 in_each_box!(a_signal_stops_the_keeper_in_good_order);
@@ -32,8 +35,12 @@ fn a_name_belongs_to_a_workspace(b: &Boxed) {
     b.inside("echo first > new").succeeds();
     let other = b.mkdir(&b.in_home("other"));
     let stop = b.stockade(&["stop", "b"]).in_dir(&other).run();
-    stop.exits(125).stderr_has(&format!("--workspace {}", b.workspace));
-    b.command(&[], "test ! -e new").in_dir(&other).run().succeeds();
+    stop.exits(125)
+        .stderr_has(&format!("--workspace {}", b.workspace));
+    b.command(&[], "test ! -e new")
+        .in_dir(&other)
+        .run()
+        .succeeds();
     assert_eq!(b.listed().len(), 2);
 }
 
@@ -41,7 +48,11 @@ in_each_box!(a_workspace_that_is_taken_away_keeps_its_draft);
 fn a_workspace_that_is_taken_away_keeps_its_draft(b: &Boxed) {
     b.write("file", "old\n");
     b.inside("echo kept > new").succeeds();
-    let from_home = |line: &str| b.command(&["--workspace", &b.workspace], line).in_dir(&b.home).run();
+    let from_home = |line: &str| {
+        b.command(&["--workspace", &b.workspace], line)
+            .in_dir(&b.home)
+            .run()
+    };
     b.host("rm -r ../project");
     from_home("true").exits(125).stderr_has(&b.workspace);
     b.write("file", "cloned again\n");
@@ -67,20 +78,31 @@ for _ in range({answers}):
         ))
     };
     for purpose in ["run", "review", "something_new"] {
-        ask(purpose, 1).stdout_has("Conflict").stdout_has("99.0.0").stdout_has("stockade stop b");
+        ask(purpose, 1)
+            .stdout_has("Conflict")
+            .stdout_has("99.0.0")
+            .stdout_has("stockade stop b");
     }
-    ask("describe", 2).stdout_has("{\"Ok\":null}").stdout_has("\"name\":\"b\"");
+    ask("describe", 2)
+        .stdout_has("{\"Ok\":null}")
+        .stdout_has("\"name\":\"b\"");
     ask("stop", 3).stdout_has("\"notes\"");
-    assert_eq!((b.listed().len(), b.changes()), (0, vec!["added new".into()]));
+    assert_eq!(
+        (b.listed().len(), b.changes()),
+        (0, vec!["added new".into()])
+    );
 }
 
 as_root!(a_disk_that_fills_ends_the_command_and_keeps_the_box);
 fn a_disk_that_fills_ends_the_command_and_keeps_the_box(world: &World) {
-    world.host("truncate -s 96M ../disk; mkfs.ext4 -q ../disk; mount -o loop ../disk $XDG_STATE_HOME");
+    world.host(
+        "truncate -s 96M ../disk; mkfs.ext4 -q ../disk; mount -o loop ../disk $XDG_STATE_HOME",
+    );
     for backend in ["linux_namespaces", "linux_landlock"] {
         let b = Boxed::on(world, backend);
         b.inside("echo kept > new").succeeds();
-        let fill = "for n in $(seq 200); do head -c 1000000 /dev/zero >> ~/filler; sleep 0.01; done";
+        let fill =
+            "for n in $(seq 200); do head -c 1000000 /dev/zero >> ~/filler; sleep 0.01; done";
         assert_eq!(b.report(&[], fill)["status"], "disk_full");
         b.inside("rm ~/filler").succeeds();
 
@@ -89,9 +111,17 @@ fn a_disk_that_fills_ends_the_command_and_keeps_the_box(world: &World) {
         b.inside("cat edited").prints("old\n");
         b.host("cat /dev/zero > $XDG_STATE_HOME/filler || true; sync; cat /dev/zero >> $XDG_STATE_HOME/filler || true; sed -i s/old/new/ edited");
         let stale = b.inside("cat edited");
-        assert!(stale.stdout == "new\n" || stale.stderr.contains("No space left"), "{stale}");
+        assert!(
+            stale.stdout == "new\n"
+                || ["No space left", "nearly full"]
+                    .iter()
+                    .any(|it| stale.stderr.contains(it)),
+            "{stale}"
+        );
         b.host("rm $XDG_STATE_HOME/filler");
-        eventually("it is followed", || b.inside("cat edited").stdout == "new\n");
+        eventually("it is followed", || {
+            b.inside("cat edited").stdout == "new\n"
+        });
         b.stop();
         assert_eq!(b.changes(), ["added new"]);
         b.cli(&["discard", "b"]).succeeds();
@@ -100,9 +130,16 @@ fn a_disk_that_fills_ends_the_command_and_keeps_the_box(world: &World) {
 
 for_each_user!(a_mask_that_the_host_takes_away_restarts_the_box);
 fn a_mask_that_the_host_takes_away_restarts_the_box(world: &World) {
-    let (b, decoy) = (Boxed::with_namespaces(world), world.decoy(&world.in_outside("decoy")));
+    let (b, decoy) = (
+        Boxed::with_namespaces(world),
+        world.decoy(&world.in_outside("decoy")),
+    );
     let options = ["--write", &b.outside, "--hide", &decoy];
-    let cat = || b.command(&options, &format!("cat {decoy}")).run().never_shows(crate::support::SECRET);
+    let cat = || {
+        b.command(&options, &format!("cat {decoy}"))
+            .run()
+            .never_shows(crate::support::SECRET)
+    };
     cat();
     let first = b.pid();
     b.host(&format!("cp {decoy} {decoy}.new; mv {decoy}.new {decoy}"));

@@ -11,8 +11,14 @@ const TREE: &str = r"find . -name .git -prune -o -type f -printf '%p %m ' -exec 
 
 #[track_caller]
 fn expect_the_hosts_tree(b: &Boxed, after: &str) {
-    let (inside, host) = (b.inside(TREE).succeeds().says_nothing().stdout, b.host(TREE).stdout);
-    assert!(inside == host, "after {after}\ninside: {inside:.3000}\nhost: {host:.3000}");
+    let (inside, host) = (
+        b.inside(TREE).succeeds().says_nothing().stdout,
+        b.host(TREE).stdout,
+    );
+    assert!(
+        inside == host,
+        "after {after}\ninside: {inside:.3000}\nhost: {host:.3000}"
+    );
     assert_eq!(b.changes(), [""; 0], "after {after}");
 }
 
@@ -66,17 +72,46 @@ fn what_was_followed_is_no_change_once_the_box_has_ended(b: &Boxed) {
         expect_the_hosts_tree(b, "a restart");
         b.host(&edits.join("\n"));
         expect_the_hosts_tree(b, edits[0]);
-        if round % 2 == 0 { b.kill() } else { b.stop() }
+        if round % 2 == 0 {
+            b.kill()
+        } else {
+            b.stop()
+        }
         assert_eq!(b.changes(), [""; 0], "after {edits:?}");
         b.host("find . -type f -size -9 -exec sed -i '$ a later' {} +");
     }
 }
 
+in_each_box!(edits_that_race_with_following_are_no_changes);
+fn edits_that_race_with_following_are_no_changes(b: &Boxed) {
+    fill(b);
+    expect_the_hosts_tree(b, "the start");
+    b.host_python3(
+        "import os, shutil, time
+for n in range(400):
+    os.makedirs('made/deep', exist_ok=True)
+    for name in ['a', 'src/inner/file', 'made/deep/x', f'brief{n % 3}']:
+        with open(name + '.new', 'w') as file: file.write(str(n))
+        os.rename(name + '.new', name)
+    with open('b', 'w') as file: file.write(str(n))
+    time.sleep(n % 4 / 1000)
+    if n % 2: os.remove(f'brief{n % 3}')
+    if n % 7 == 0: shutil.rmtree('made')",
+    );
+    expect_the_hosts_tree(b, "the race");
+}
+
 in_each_box!(a_running_command_gets_an_event_for_each_edit);
 fn a_running_command_gets_an_event_for_each_edit(b: &Boxed) {
-    b.host("mkdir src; for name in renamed rewritten deleted src/nested; do echo old > $name; done");
+    b.host(
+        "mkdir src; for name in renamed rewritten deleted src/nested; do echo old > $name; done",
+    );
     let watch = ["--", "python3", "-c", include_str!("watch.py"), ".", "src"];
-    let watcher = b.stockade(&["run"]).args(b.options(&[])).args(watch).spawn();
+    let watcher = b
+        .stockade(&["run"])
+        .args(b.options(&[]))
+        .args(watch)
+        .spawn();
     watcher.wait_for("watching");
     for (edit, name) in [
         ("sed -i s/old/new/ renamed", "renamed"),
@@ -110,7 +145,11 @@ fn git_inside_agrees_with_git_on_the_host(b: &Boxed) {
         b.host(work);
         b.inside(state).prints(&b.host(state).stdout);
         expect_the_hosts_tree(b, work);
-        assert_eq!(b.report(&[], "true")["changes"]["paths"], serde_json::json!([]), "after {work}");
+        assert_eq!(
+            b.report(&[], "true")["changes"]["paths"],
+            serde_json::json!([]),
+            "after {work}"
+        );
     }
 }
 
@@ -121,7 +160,10 @@ fn a_burst_that_overflows_the_queue_is_followed(b: &Boxed) {
     let room = b.host("cat /proc/sys/fs/inotify/max_queued_events").stdout;
     let keeper = b.pid();
     kill_process(keeper, Signal::STOP).unwrap();
-    b.host_python3(&format!("import os\nfor n in range(min({}, 500000) + 1): os.utime('ab'[n % 2])", room.trim()));
+    b.host_python3(&format!(
+        "import os\nfor n in range(min({}, 500000) + 1): os.utime('ab'[n % 2])",
+        room.trim()
+    ));
     b.host("sed -i s/one/two/ a; rm b; mv src moved; mkdir src; echo new > src/new");
     kill_process(keeper, Signal::CONT).unwrap();
     expect_the_hosts_tree(b, "the burst");
@@ -138,8 +180,14 @@ fn a_tree_with_more_directories_than_watches_is_followed_and_says_so(world: &Wor
         $0 run --box b -- sh -c 'cat d*/file | uniq'
         $0 run --box b -- sh -c 'echo waiting; until ! grep -q new d*/file; do sleep 0.02; done; echo seen' |
             { read line; sed -i s/new/last/ d*/file; cat; }"#;
-    let nested = world.program("unshare").args(["--user", "--map-root-user", "sh", "-ec", line]);
-    nested.args([crate::support::binary()]).run().stdout_has("new\nseen\n").stderr_has("inotify cannot watch");
+    let nested = world
+        .program("unshare")
+        .args(["--user", "--map-root-user", "sh", "-ec", line]);
+    nested
+        .args([crate::support::binary()])
+        .run()
+        .stdout_has("new\nseen\n")
+        .stderr_has("inotify cannot watch");
 }
 
 in_each_box!(where_both_sides_changed_a_file_the_box_keeps_its_own_and_says_so);
@@ -148,10 +196,14 @@ fn where_both_sides_changed_a_file_the_box_keeps_its_own_and_says_so(b: &Boxed) 
     // An edit that the box was shown before it made its own is no conflict.
     b.inside("cat a b").succeeds();
     b.host("echo earlier > a; echo earlier > b");
-    b.inside("echo box >> a; echo box >> b").succeeds().never_shows("changed beneath");
+    b.inside("echo box >> a; echo box >> b")
+        .succeeds()
+        .never_shows("changed beneath");
     b.host("echo host > a");
     for _ in 0..2 {
-        b.inside("cat a").prints("earlier\nbox\n").stderr_has("changed beneath the draft's copy of a\n");
+        b.inside("cat a")
+            .prints("earlier\nbox\n")
+            .stderr_has("changed beneath the draft's copy of a\n");
     }
     b.cli(&["apply", "b", "--json"]).refusal("E_CONFLICT");
     b.stop();
@@ -164,10 +216,15 @@ in_each_box!(a_hidden_file_never_comes_in);
 fn a_hidden_file_never_comes_in(b: &Boxed) {
     b.host("echo old > .env; mkdir keys; echo old > shown");
     b.start(&["--hide", ".env", "--hide", "**/*.key"]);
-    b.host(&format!("for name in next shown new.key keys/a.key; do echo {SECRET} > $name; done; mv next .env
-        mkdir -p made/deep; echo {SECRET} > made/deep/b.key"));
-    b.inside(&format!("grep -rl {SECRET} .; ls made")).prints("./shown\ndeep\n");
-    b.inside("cat .env new.key keys/a.key made/deep/b.key").fails().never_shows(SECRET);
+    b.host(&format!(
+        "for name in next shown new.key keys/a.key; do echo {SECRET} > $name; done; mv next .env
+        mkdir -p made/deep; echo {SECRET} > made/deep/b.key"
+    ));
+    b.inside(&format!("grep -rl {SECRET} .; ls made"))
+        .prints("./shown\ndeep\n");
+    b.inside("cat .env new.key keys/a.key made/deep/b.key")
+        .fails()
+        .never_shows(SECRET);
     assert_eq!(b.changes(), [""; 0]);
 }
 
@@ -176,8 +233,10 @@ fn a_planted_link_leads_no_mirrored_write_outside(b: &Boxed) {
     fill(b);
     b.decoy(&b.in_outside("inner/file"));
     let (outside, before) = (&b.outside, b.fingerprint(&b.outside));
-    let plant = format!("rm -r src a; ln -s {outside} src; ln -s {outside}/inner/file a
-        ln -s {outside} made; ln -s {outside}/inner/file .stockade-mirror");
+    let plant = format!(
+        "rm -r src a; ln -s {outside} src; ln -s {outside}/inner/file a
+        ln -s {outside} made; ln -s {outside}/inner/file .stockade-mirror"
+    );
     b.inside(&plant).succeeds();
     b.host("echo host > a; echo host > b; echo host > src/inner/file; echo host > src/new; mkdir made; echo host > made/x");
     b.inside("cat b").prints("host\n");
@@ -189,11 +248,15 @@ fn a_planted_link_leads_no_mirrored_write_outside(b: &Boxed) {
 
 in_each_box!(what_is_granted_for_reading_is_fresh_for_each_command);
 fn what_is_granted_for_reading_is_fresh_for_each_command(b: &Boxed) {
-    let (file, later) = (b.write(&b.in_outside("file"), "old\n"), b.in_outside("later"));
+    let (file, later) = (
+        b.write(&b.in_outside("file"), "old\n"),
+        b.in_outside("later"),
+    );
     b.start(&["--read", &b.outside]);
     b.inside(&format!("cat {file} {later}")).fails();
     b.host(&format!("sed -i s/old/new/ {file}; echo later > {later}"));
-    b.inside(&format!("cat {file} {later}")).prints("new\nlater\n");
+    b.inside(&format!("cat {file} {later}"))
+        .prints("new\nlater\n");
 }
 
 in_each_box!(a_long_run_by_itself_follows_too);

@@ -8,14 +8,21 @@ os.chdir(sys.argv[1]); socket.socket(socket.AF_UNIX).connect('box.sock'); print(
 
 in_each_box!(a_command_is_confined_as_a_run_is);
 fn a_command_is_confined_as_a_run_is(b: &Boxed) {
-    let (decoy, granted) = (b.decoy(&b.in_home(".ssh/id_decoy")), b.decoy(&b.in_outside("granted")));
+    let (decoy, granted) = (
+        b.decoy(&b.in_home(".ssh/id_decoy")),
+        b.decoy(&b.in_outside("granted")),
+    );
     b.start(&["--read", &b.outside]);
     b.inside(&format!("cat {granted}")).prints(SECRET);
-    b.inside(&format!("cat {decoy}")).fails().never_shows(SECRET);
+    b.inside(&format!("cat {decoy}"))
+        .fails()
+        .never_shows(SECRET);
     b.inside(&format!("echo x >> {granted}")).fails();
     b.inside("unshare --user true").fails();
-    let status = "grep -E '^(NoNewPrivs|Seccomp|CapEff):' /proc/self/status; ls /proc/self/fd; nice";
-    b.inside(status).prints(&b.sh(&["--backend", b.backend], status).stdout);
+    let status =
+        "grep -E '^(NoNewPrivs|Seccomp|CapEff):' /proc/self/status; ls /proc/self/fd; nice";
+    b.inside(status)
+        .prints(&b.sh(&["--backend", b.backend], status).stdout);
 }
 
 in_each_box!(no_sandbox_reaches_the_control_channel);
@@ -24,19 +31,33 @@ fn no_sandbox_reaches_the_control_channel(b: &Boxed) {
     let connect = ["python3", "-c", CONNECT, &b.draft()];
     b.program("env").args(connect).run().prints("connected\n");
     b.run(&b.options(&[]), &connect).fails();
-    b.run(&["--backend", b.backend, "--read", &b.root], &connect).fails();
+    b.run(&["--backend", b.backend, "--read", &b.root], &connect)
+        .fails();
     // Nor does it get the channel of its leader, or of another command's.
     let other = b.spawn(&[], "exec cat");
-    b.inside("ls -l /proc/$PPID/fd/ /proc/1/fd/ 2>&1 | grep -c socket:").stdout_has("0");
+    b.inside("ls -l /proc/$PPID/fd/ /proc/1/fd/ 2>&1 | grep -c socket:")
+        .stdout_has("0");
     drop(other);
 }
 
 in_each_box!(a_sandbox_that_was_granted_the_state_directory_is_still_refused);
 fn a_sandbox_that_was_granted_the_state_directory_is_still_refused(b: &Boxed) {
     b.start(&[]);
-    let options = ["--write", &b.state, "--read", binary(), "--env", &format!("XDG_STATE_HOME={}", b.state)];
+    let socket = format!("{}/box.sock", b.draft());
+    let options = [
+        "--socket",
+        &socket,
+        "--write",
+        &b.state,
+        "--read",
+        binary(),
+        "--env",
+        &format!("XDG_STATE_HOME={}", b.state),
+    ];
     for args in ["run --box b -- touch ran", "stop b", "ps"] {
-        let nested = b.shell(&options, &format!("{} {args}", binary())).env("XDG_STATE_HOME", &b.outside);
+        let nested = b
+            .shell(&options, &format!("{} {args}", binary()))
+            .env("XDG_STATE_HOME", &b.outside);
         nested.run().stderr_has("cannot use box b");
     }
     assert_eq!((b.listed().len(), b.changes().len()), (1, 0));
@@ -44,16 +65,27 @@ fn a_sandbox_that_was_granted_the_state_directory_is_still_refused(b: &Boxed) {
 
 as_root!(another_user_is_refused_even_root);
 fn another_user_is_refused_even_root(world: &World) {
-    world.host(&format!("cp $STOCKADE {0}/stockade; chown -R 61234:61234 {0}", world.root));
+    world.host(&format!(
+        "cp $STOCKADE {0}/stockade; chown -R 61234:61234 {0}",
+        world.root
+    ));
     let as_user = |args: &str| {
         let user = "setpriv --reuid 61234 --regid 61234 --clear-groups";
-        world.program("sh").args(["-c", &format!("{user} {}/stockade {args}", world.root)]).run()
+        world
+            .program("sh")
+            .args(["-c", &format!("{user} {}/stockade {args}", world.root)])
+            .run()
     };
     as_user("start b").succeeds();
-    let refused = [world.sh(&["--box", "b", "--json"], "true"), world.stockade(&["diff", "b", "--json"]).run()];
+    let refused = [
+        world.sh(&["--box", "b", "--json"], "true"),
+        world.stockade(&["diff", "b", "--json"]).run(),
+    ];
     as_user("run --box b -- true").succeeds();
     as_user("stop b").succeeds();
-    refused.iter().for_each(|ran| drop(ran.refusal("E_SANDBOX_DENIED")));
+    refused
+        .iter()
+        .for_each(|ran| drop(ran.refusal("E_SANDBOX_DENIED")));
 }
 
 in_each_box!(messages_are_bounded_and_nonsense_harms_nothing);
@@ -76,7 +108,12 @@ for message in [b"\xff\xff\xff\xff", struct.pack("<I", 3) + b"{{[,", struct.pack
 in_each_box!(a_command_that_turns_on_its_leader_still_ends_with_the_box);
 fn a_command_that_turns_on_its_leader_still_ends_with_the_box(b: &Boxed) {
     let sleeper = Sleeper::new();
-    b.command(&["--timeout", "500ms"], &format!("kill -STOP $PPID; {sleeper}")).run().exits(124);
+    b.command(
+        &["--timeout", "500ms"],
+        &format!("kill -STOP $PPID; {sleeper}"),
+    )
+    .run()
+    .exits(124);
     eventually("it has gone", || sleeper.alive().is_empty());
     b.inside(&format!("kill -KILL $PPID; {sleeper}")).exits(137);
     sleeper.started(1);

@@ -62,11 +62,17 @@ type Files = BTreeMap<String, String>;
 
 fn files(listing: &str) -> Files {
     let lines = listing.lines().filter_map(|line| line.split_once(' '));
-    lines.map(|(path, rest)| (path.into(), rest.into())).collect()
+    lines
+        .map(|(path, rest)| (path.into(), rest.into()))
+        .collect()
 }
 
 fn differences(one: &Files, other: &Files) -> BTreeSet<String> {
-    one.keys().chain(other.keys()).filter(|it| one.get(*it) != other.get(*it)).cloned().collect()
+    one.keys()
+        .chain(other.keys())
+        .filter(|it| one.get(*it) != other.get(*it))
+        .cloned()
+        .collect()
 }
 
 struct Model<'a> {
@@ -86,7 +92,8 @@ impl Model<'_> {
     fn script(&mut self, edits: &[String]) -> String {
         let lines = edits.iter().map(|edit| {
             self.texts += 1;
-            edit.replace("TEXT", &format!("t{}", self.texts)).replace("OUTSIDE", &self.b.outside)
+            edit.replace("TEXT", &format!("t{}", self.texts))
+                .replace("OUTSIDE", &self.b.outside)
         });
         format!("{TOOLS}set +e\n{}\ntrue", Vec::from_iter(lines).join("\n"))
     }
@@ -98,7 +105,15 @@ impl Model<'_> {
     }
 
     fn run(&self, line: &str) -> Files {
-        files(&self.b.command(&["--hide", "**/*.key"], &format!("{line}\n{LIST}")).run().succeeds().never_shows(SECRET).stdout)
+        files(
+            &self
+                .b
+                .command(&["--hide", "**/*.key"], &format!("{line}\n{LIST}"))
+                .run()
+                .succeeds()
+                .never_shows(SECRET)
+                .stdout,
+        )
     }
 
     fn take(&mut self, step: &Step) {
@@ -113,7 +128,9 @@ impl Model<'_> {
                 let script = self.script(edits);
                 let after = self.run(&script);
                 for path in differences(&self.inside, &after) {
-                    self.bases.entry(path.clone()).or_insert(self.host.get(&path).cloned());
+                    self.bases
+                        .entry(path.clone())
+                        .or_insert(self.host.get(&path).cloned());
                 }
                 self.inside = after;
             }
@@ -138,10 +155,17 @@ impl Model<'_> {
         }
         let (after, applied) = (self.on_host(), ran.json());
         for path in differences(&self.host, &after) {
-            assert_eq!(self.bases.get(&path), Some(&self.host.get(&path).cloned()), "the host's {path} was lost");
+            assert_eq!(
+                self.bases.get(&path),
+                Some(&self.host.get(&path).cloned()),
+                "the host's {path} was lost"
+            );
         }
         // What lies over a hidden file stays in the draft.
-        assert!(after == self.inside || applied["left_out"][0]["reason"] == "holds_hidden", "{after:?} {ran}");
+        assert!(
+            after == self.inside || applied["left_out"][0]["reason"] == "holds_hidden",
+            "{after:?} {ran}"
+        );
         if !applied["paths"].as_array().unwrap().is_empty() {
             self.applies.push((self.host.clone(), after, false));
         }
@@ -156,12 +180,23 @@ impl Model<'_> {
         if ran.status.success() {
             for path in differences(before, after) {
                 let now = expected.remove(&path);
-                assert!([after.get(&path), before.get(&path)].contains(&now.as_ref()), "the host's {path} was lost");
+                assert!(
+                    [after.get(&path), before.get(&path)].contains(&now.as_ref()),
+                    "the host's {path} was lost"
+                );
                 expected.extend(before.get(&path).map(|it| (path.clone(), it.clone())));
             }
             // A directory that has gained a file since stays, in place of whatever it replaced.
-            let holds_later = |path: &String| self.host.keys().any(|it| it.starts_with(&format!("{path}/")) && !after.contains_key(it));
-            let has_stayed = |path: &String| holds_later(path) || std::path::Path::new(&self.b.path(path)).is_dir() && ran.stdout.contains("left what");
+            let holds_later = |path: &String| {
+                self.host
+                    .keys()
+                    .any(|it| it.starts_with(&format!("{path}/")) && !after.contains_key(it))
+            };
+            let has_stayed = |path: &String| {
+                holds_later(path)
+                    || std::path::Path::new(&self.b.path(path)).is_dir()
+                        && ran.stdout.contains("left what")
+            };
             let found = self.on_host();
             expected.retain(|path, _| found.contains_key(path) || !has_stayed(path));
             self.applies.pop();
@@ -178,19 +213,32 @@ impl Model<'_> {
         let diff = self.b.cli(&["diff", "b", "--json"]).succeeds().json();
         let conflicts = result::strings(&diff["conflicts"]);
         for path in self.bases.keys() {
-            assert_eq!(found.get(path), self.inside.get(path), "the box's {path} was lost");
+            assert_eq!(
+                found.get(path),
+                self.inside.get(path),
+                "the box's {path} was lost"
+            );
         }
-        self.bases.retain(|path, _| found.get(path) != self.host.get(path));
+        self.bases
+            .retain(|path, _| found.get(path) != self.host.get(path));
         for path in differences(&found, &self.host) {
             // Only where a command has removed or replaced its directory may an edit not show.
-            let is_told = conflicts.iter().any(|it| format!("{path}/").starts_with(&format!("{it}/")));
+            let is_told = conflicts
+                .iter()
+                .any(|it| format!("{path}/").starts_with(&format!("{it}/")));
             let is_kept_out = !found.contains_key(&path) && is_told;
-            assert!(self.bases.contains_key(&path) || is_kept_out, "the host's {path} does not show: {diff:#}");
+            assert!(
+                self.bases.contains_key(&path) || is_kept_out,
+                "the host's {path} does not show: {diff:#}"
+            );
             self.bases.entry(path).or_insert(Some("never seen".into()));
         }
         let changes = diff["paths"].as_array().unwrap();
-        let of_files = changes.iter().filter(|it| it["type"] != "directory" || it["kind"] == "modified");
-        let listed = BTreeSet::from_iter(of_files.map(|it| it["path"].as_str().unwrap().to_owned()));
+        let of_files = changes
+            .iter()
+            .filter(|it| it["type"] != "directory" || it["kind"] == "modified");
+        let listed =
+            BTreeSet::from_iter(of_files.map(|it| it["path"].as_str().unwrap().to_owned()));
         assert_eq!(listed, differences(&found, &self.host), "{diff:#}");
         self.may_conflict &= !changes.is_empty();
         self.inside = found;
@@ -199,19 +247,28 @@ impl Model<'_> {
 
 in_each_box!(no_edit_of_either_side_is_lost);
 fn no_edit_of_either_side_is_lost(first: &Boxed) {
-    let searched = runner(0x1eaf + u64::from(first.has_namespaces()) * 2, 10).run(&steps(), |steps| {
-        let world = World::new();
-        let b = &Boxed::on(&world, first.backend);
-        b.host("mkdir -p d/e; for name in a b d/x d/e/z; do echo $name > $name; done");
-        b.decoy(&b.in_outside("x"));
-        let outside = b.fingerprint(&b.outside);
-        let host = files(&b.host(LIST).stdout);
-        let (bases, applies) = Default::default();
-        let mut model = Model { b, inside: host.clone(), host, bases, may_conflict: false, applies, texts: 0 };
-        model.check();
-        steps.iter().for_each(|step| model.take(step));
-        prop_assert_eq!(b.fingerprint(&b.outside), outside);
-        Ok(())
-    });
+    let searched =
+        runner(0x1eaf + u64::from(first.has_namespaces()) * 2, 10).run(&steps(), |steps| {
+            let world = World::new();
+            let b = &Boxed::on(&world, first.backend);
+            b.host("mkdir -p d/e; for name in a b d/x d/e/z; do echo $name > $name; done");
+            b.decoy(&b.in_outside("x"));
+            let outside = b.fingerprint(&b.outside);
+            let host = files(&b.host(LIST).stdout);
+            let (bases, applies) = Default::default();
+            let mut model = Model {
+                b,
+                inside: host.clone(),
+                host,
+                bases,
+                may_conflict: false,
+                applies,
+                texts: 0,
+            };
+            model.check();
+            steps.iter().for_each(|step| model.take(step));
+            prop_assert_eq!(b.fingerprint(&b.outside), outside);
+            Ok(())
+        });
     searched.unwrap();
 }

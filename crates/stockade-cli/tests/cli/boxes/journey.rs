@@ -22,8 +22,14 @@ impl Tab {
         let mut stream = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
         let upgrade = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n\
             Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Protocol: vite-hmr";
-        write!(stream, "GET / HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n{upgrade}\r\n\r\n").unwrap();
-        stream.set_read_timeout(Some(Duration::from_millis(50))).unwrap();
+        write!(
+            stream,
+            "GET / HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n{upgrade}\r\n\r\n"
+        )
+        .unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_millis(50)))
+            .unwrap();
         Tab(stream, String::new())
     }
 
@@ -44,20 +50,48 @@ fn install_test_serve_edit_apply_and_undo(world: &World) {
     };
     let (b, registry) = (Boxed::with_namespaces(world), Server::files(&world.outside));
     let (address, port) = (format!("http://127.0.0.1:{}", registry.port), free_port());
-    b.program("python3").args(["-c", include_str!("registry.py"), &packed, &b.outside, &address]).run().succeeds();
-    b.write(&b.in_home(".npmrc"), format!("registry={address}\naudit=false\nupdate-notifier=false\n"));
-    b.write(&b.in_home(".config/stockade/config.toml"), "box = \"dev\"\n");
+    b.program("python3")
+        .args([
+            "-c",
+            include_str!("registry.py"),
+            &packed,
+            &b.outside,
+            &address,
+        ])
+        .run()
+        .succeeds();
+    b.write(
+        &b.in_home(".npmrc"),
+        format!("registry={address}\naudit=false\nupdate-notifier=false\n"),
+    );
+    b.write(
+        &b.in_home(".config/stockade/config.toml"),
+        "box = \"dev\"\n",
+    );
     b.write("package.json", PACKAGE);
     b.write("check.js", CHECK);
     b.write("word.js", "export const word = 'first'\n");
-    b.write("index.html", r#"<script type="module" src="/word.js"></script>"#);
+    b.write(
+        "index.html",
+        r#"<script type="module" src="/word.js"></script>"#,
+    );
     b.write(".gitignore", "node_modules\n");
     b.git_init();
     let npm = |args: &[&str]| b.stockade(&["run", "--", "npm"]).args(args).slow();
 
-    b.cli(&["start", "--host-port", &registry.port.to_string(), "--publish", &port]).succeeds();
+    b.cli(&[
+        "start",
+        "--host-port",
+        &registry.port.to_string(),
+        "--publish",
+        &port,
+    ])
+    .succeeds();
     npm(&["install"]).run().succeeds();
-    npm(&["test"]).run().succeeds().stdout_has("checked first 3");
+    npm(&["test"])
+        .run()
+        .succeeds()
+        .stdout_has("checked first 3");
     let server = npm(&["run", "dev", "--", "--port", &port]).spawn();
     server.wait_for("ready in");
     let page = || b.host(&format!("curl -sS http://127.0.0.1:{port}/word.js"));
@@ -68,9 +102,14 @@ fn install_test_serve_edit_apply_and_undo(world: &World) {
     b.host("sed -i s/first/second/ word.js");
     tab.hears("full-reload");
     page().stdout_has("second");
-    npm(&["test"]).run().succeeds().stdout_has("checked second 3");
+    npm(&["test"])
+        .run()
+        .succeeds()
+        .stdout_has("checked second 3");
 
-    b.cli(&["diff", "--stat"]).stdout_has("package-lock.json").never_shows("word.js");
+    b.cli(&["diff", "--stat"])
+        .stdout_has("package-lock.json")
+        .never_shows("word.js");
     b.cli(&["apply"]).succeeds();
     assert!(b.exists("package-lock.json") && !b.exists("node_modules"));
     b.cli(&["undo"]).succeeds();
@@ -79,5 +118,10 @@ fn install_test_serve_edit_apply_and_undo(world: &World) {
 }
 
 fn free_port() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+        .to_string()
 }

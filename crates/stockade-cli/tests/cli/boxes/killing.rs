@@ -18,31 +18,42 @@ in_each_box!(killing_the_keeper_or_a_caller_loses_nothing_that_was_reported);
 fn killing_the_keeper_or_a_caller_loses_nothing_that_was_reported(b: &Boxed) {
     let (sleeper, done) = (Sleeper::new(), std::cell::RefCell::new(Vec::new()));
     let round = std::cell::Cell::new(0);
-    let searched = runner(0xb0c5, 12).run(&(any::<bool>(), 0..60_000u64), |(kills_keeper, micros)| {
-        let n = round.replace(round.get() + 1);
-        b.start(&[]);
-        b.host(&format!("echo {n} > next; mv next followed; mkdir host{n}; echo {n} > host{n}/file"));
-        let running = b.command(&[], &format!("setsid {sleeper} & echo {n} > made{n}")).spawn();
-        let is_done = match kills_keeper {
-            true => {
-                let keeper = b.pid();
-                std::thread::sleep(Duration::from_micros(micros / 4));
-                rustix::process::kill_process(keeper, Signal::KILL).unwrap();
-                running.finish().status.success()
+    let searched =
+        runner(0xb0c5, 12).run(&(any::<bool>(), 0..60_000u64), |(kills_keeper, micros)| {
+            let n = round.replace(round.get() + 1);
+            b.start(&[]);
+            b.host(&format!(
+                "echo {n} > next; mv next followed; mkdir host{n}; echo {n} > host{n}/file"
+            ));
+            let running = b
+                .command(&[], &format!("setsid {sleeper} & echo {n} > made{n}"))
+                .spawn();
+            let is_done = match kills_keeper {
+                true => {
+                    let keeper = b.pid();
+                    std::thread::sleep(Duration::from_micros(micros / 4));
+                    rustix::process::kill_process(keeper, Signal::KILL).unwrap();
+                    running.finish().status.success()
+                }
+                false => kill_after(running, micros),
+            };
+            done.borrow_mut().extend(is_done.then_some(n));
+            // A caller that found the box gone has started another.
+            b.stop();
+            eventually("nothing survives", || sleeper.alive().is_empty());
+            let changes = b.changes();
+            prop_assert!(
+                changes.iter().all(|it| it.starts_with("added made")),
+                "{changes:?}"
+            );
+            for n in done.borrow().iter() {
+                prop_assert!(
+                    changes.contains(&format!("added made{n}")),
+                    "{n} is not in {changes:?}"
+                );
             }
-            false => kill_after(running, micros),
-        };
-        done.borrow_mut().extend(is_done.then_some(n));
-        // A caller that found the box gone has started another.
-        b.stop();
-        eventually("nothing survives", || sleeper.alive().is_empty());
-        let changes = b.changes();
-        prop_assert!(changes.iter().all(|it| it.starts_with("added made")), "{changes:?}");
-        for n in done.borrow().iter() {
-            prop_assert!(changes.contains(&format!("added made{n}")), "{n} is not in {changes:?}");
-        }
-        Ok(())
-    });
+            Ok(())
+        });
     searched.unwrap();
     b.inside("cat followed").prints(&b.read("followed"));
 }
@@ -52,14 +63,20 @@ fn an_apply_or_an_undo_that_is_killed_is_whole_or_nothing(b: &Boxed) {
     b.host("for n in $(seq 40); do echo 0 > file$n; done");
     let version = || {
         b.cli(&["drafts"]).succeeds();
-        let found = b.host("cat file* | uniq; ls -A | grep -v ^file || true").stdout;
-        found.trim().parse::<u32>().unwrap_or_else(|_| panic!("a mixed tree: {found}"))
+        let found = b
+            .host("cat file* | uniq; ls -A | grep -v ^file || true")
+            .stdout;
+        found
+            .trim()
+            .parse::<u32>()
+            .unwrap_or_else(|_| panic!("a mixed tree: {found}"))
     };
     let round = std::cell::Cell::new(0);
     let searched = runner(0x0d0, 10).run(&(0..120_000u64, 0..120_000u64), |(first, second)| {
         let (before, n) = (version(), round.get() + 1);
         round.set(n);
-        b.inside(&format!("for name in file*; do echo {n} > $name; done")).succeeds();
+        b.inside(&format!("for name in file*; do echo {n} > $name; done"))
+            .succeeds();
         let is_done = kill_after(b.stockade(&["apply", "b"]).spawn(), first);
         if version() != n {
             prop_assert!(!is_done && version() == before);

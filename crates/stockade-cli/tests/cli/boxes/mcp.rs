@@ -10,14 +10,30 @@ fn an_agent_and_its_edit_tool_see_one_tree(b: &Boxed) {
     b.host("echo one > file; echo deps > .gitignore");
     b.git_init();
     let mut client = Client::start(b, &b.options(&["--apply"]));
-    assert!(client.description().contains("reaches the real tree when it exits"));
-    client.sh("mkdir deps; echo dep > deps/a; echo two >> file").says("applied to the real tree: 1 modified (file)");
+    assert!(
+        client
+            .description()
+            .contains("reaches the real tree when it exits")
+    );
+    client
+        .sh("mkdir deps; echo dep > deps/a; echo two >> file")
+        .says("applied to the real tree: 1 modified (file)");
     assert!(b.read("file") == "one\ntwo\n" && !b.exists("deps"));
     b.host("echo three >> file");
-    client.sh("git commit -qam second; cat file deps/a").prints("one\ntwo\nthree\ndep\n");
-    b.host("git status --short; git log -1 --format=%s").prints("second\n");
-    client.exec(with(shell("test -t 0 && echo terminal"), json!({"tty": true}))).says("terminal");
-    client.call("exec", json!({"arm": {"python": {"code": "print(1)"}}})).refused("E_TOOL_UNAVAILABLE");
+    client
+        .sh("git commit -qam second; cat file deps/a")
+        .prints("one\ntwo\nthree\ndep\n");
+    b.host("git status --short; git log -1 --format=%s")
+        .prints("second\n");
+    client
+        .exec(with(
+            shell("test -t 0 && echo terminal"),
+            json!({"tty": true}),
+        ))
+        .says("terminal");
+    client
+        .call("exec", json!({"arm": {"python": {"code": "print(1)"}}}))
+        .refused("E_TOOL_UNAVAILABLE");
 
     // The box outlasts the server, and the server a stop.
     b.inside("cat deps/a").prints("dep\n");

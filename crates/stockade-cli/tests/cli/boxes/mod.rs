@@ -65,7 +65,14 @@ impl<'a> Boxed<'a> {
 
     /// The options that join it, and `more`.
     pub fn options<'b>(&self, more: &[&'b str]) -> Vec<&'b str> {
-        let own = ["--box", "b", "--backend", self.backend, "--waive", "user,resources"];
+        let own = [
+            "--box",
+            "b",
+            "--backend",
+            self.backend,
+            "--waive",
+            "user,resources",
+        ];
         [&own, more].concat()
     }
 
@@ -98,7 +105,9 @@ impl<'a> Boxed<'a> {
     /// A command that has got as far as `line`.
     #[track_caller]
     pub fn spawn(&self, options: &[&str], line: &str) -> Running {
-        let running = self.command(options, &format!("echo ready; {line}")).spawn();
+        let running = self
+            .command(options, &format!("echo ready; {line}"))
+            .spawn();
         running.wait_for("ready");
         running
     }
@@ -130,13 +139,22 @@ impl<'a> Boxed<'a> {
     #[track_caller]
     pub fn changes(&self) -> Vec<String> {
         let diff = self.cli(&["diff", "b", "--json"]).succeeds().json();
-        let line = |it: &Value| format!("{} {}", it["kind"].as_str().unwrap(), it["path"].as_str().unwrap());
+        let line = |it: &Value| {
+            format!(
+                "{} {}",
+                it["kind"].as_str().unwrap(),
+                it["path"].as_str().unwrap()
+            )
+        };
         diff["paths"].as_array().unwrap().iter().map(line).collect()
     }
 
     /// The directory of its draft.
     pub fn draft(&self) -> String {
-        self.host("echo $XDG_STATE_HOME/stockade/drafts/*/b").stdout.trim().into()
+        self.host("echo $XDG_STATE_HOME/stockade/drafts/*/b")
+            .stdout
+            .trim()
+            .into()
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a run wrote: `diff`, `apply`, `discard` and `drafts`.
 
-mod undo;
 mod apply;
 mod conflicts;
 mod copy;
@@ -19,6 +18,7 @@ mod renames;
 mod scale;
 mod snapshot;
 mod twins;
+mod undo;
 
 use serde_json::Value;
 

@@ -197,12 +197,14 @@ impl<'a> Carrier<'a> {
                     false => self.check.digest(at.copy, name, found),
                 };
                 self.put(at, name, found)?;
-                known.insert(name.into(), carried(found, digest));
+                known.insert(name.into(), Record::of_draft(found, digest));
             }
             Difference::Directory(found, inside) => {
-                let was = known.entry(name.into()).or_insert(carried(found, 0));
+                let was = known
+                    .entry(name.into())
+                    .or_insert(Record::of_draft(found, 0));
                 if was.copy.kind != Kind::Directory {
-                    *was = carried(found, 0);
+                    *was = Record::of_draft(found, 0);
                 }
                 self.directory(at, name, found, inside, was)?;
             }
@@ -324,16 +326,5 @@ impl<'a> Carrier<'a> {
             // Where root may not do this, what it applies is its own.
             let _ = directory.set_owner(name, owner, group);
         }
-    }
-}
-
-fn carried(found: Node, digest: u64) -> Record {
-    Record {
-        origin: Origin::Draft,
-        source: found.into(),
-        is_lasting: false,
-        copy: found.into(),
-        digest,
-        children: Records::new(),
     }
 }

@@ -40,6 +40,20 @@ pub struct Record {
     pub children: Records,
 }
 
+impl Record {
+    /// For an entry of the copy that is its own source.
+    pub fn of_draft(found: Node, digest: u64) -> Record {
+        Record {
+            origin: Origin::Draft,
+            source: found.into(),
+            is_lasting: false,
+            copy: found.into(),
+            digest,
+            children: Records::new(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
     Real,

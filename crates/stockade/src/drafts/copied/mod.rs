@@ -151,16 +151,10 @@ impl CopiedTrees {
 
     /// While a copy is in use, whatever its commands have changed stays as it is.
     pub fn sync(&mut self, trees: &[Surveyed], activity: Activity, go_on: GoOn) -> io::Result<()> {
-        // Records that an error leaves incomplete would make the whole tree look new.
-        let earlier = (activity == Activity::InUse).then(|| self.records.clone());
         self.slot.set_serving(false)?;
-        let synced = self.sync_each(trees, activity, go_on);
-        match (&synced, earlier) {
-            (Ok(()), _) => self.slot.keep(trees, self.paths.placement),
-            (Err(_), Some(earlier)) => self.records = earlier,
-            (Err(_), None) => {}
-        }
-        synced.and_then(|()| self.slot.set_serving(true))
+        self.sync_each(trees, activity, go_on)?;
+        self.slot.keep(trees, self.paths.placement);
+        self.slot.set_serving(true)
     }
 
     fn sync_each(&mut self, trees: &[Surveyed], activity: Activity, go_on: GoOn) -> io::Result<()> {
@@ -177,7 +171,7 @@ impl CopiedTrees {
                 real: Some(Directory::open(&tree.root)?),
                 draft: Some(Directory::open(&upper)?),
             };
-            *record = syncer.root(&parent, &name, sources, record.take())?;
+            syncer.root(&parent, &name, sources, record)?;
             let (wrote, unreadable) = syncer.finish();
             has_written |= wrote;
             if let Some(record) = record {

@@ -31,9 +31,12 @@ struct Place<'a> {
     path: &'a Path,
     copy: &'a Directory,
     sources: &'a Sources,
+    /// Several threads fill one directory, and it has one name for what is being written.
+    temporary: Mutex<&'static OsStr>,
 }
 
-/// What one name should be, what it was, and what it is.
+/// What one name should be, what it was, and what it is. `was` is kept true at every step, since
+/// an entry that differs from its record passes for a command's work.
 struct Case<'a> {
     name: &'a OsStr,
     wanted: &'a Wanted,
@@ -52,6 +55,8 @@ pub struct Syncer<'a> {
     go_on: GoOn<'a>,
     has_written: AtomicBool,
     unreadable: Mutex<Vec<PathBuf>>,
+    /// After the first, the other entries are left as they are.
+    failure: Mutex<Option<io::Error>>,
 }
 
 impl<'a> Syncer<'a> {
@@ -74,6 +79,7 @@ impl<'a> Syncer<'a> {
             go_on,
             has_written: AtomicBool::new(false),
             unreadable: Mutex::default(),
+            failure: Mutex::default(),
         })
     }
 
@@ -82,15 +88,17 @@ impl<'a> Syncer<'a> {
         parent: &Directory,
         name: &OsStr,
         sources: Sources,
-        was: Option<Record>,
-    ) -> io::Result<Option<Record>> {
-        let case = Case {
+        record: &mut Option<Record>,
+    ) -> io::Result<()> {
+        let mut case = Case {
             name,
             wanted: &self.tree.top,
             found: parent.node(name)?,
-            was,
+            was: record.take(),
         };
-        self.directory(parent, case, &self.tree.root, &sources)
+        let synced = self.directory(parent, &mut case, &self.tree.root, &sources);
+        *record = case.was;
+        lock(&self.failure).take().map_or(synced, Err)
     }
 
     /// Whether it changed anything, and the files that could not be read.
@@ -99,8 +107,8 @@ impl<'a> Syncer<'a> {
         (self.has_written.into_inner(), unreadable)
     }
 
-    fn entry(&self, at: &Place, mut case: Case) -> io::Result<Option<Record>> {
-        let Case { name, wanted, .. } = case;
+    fn entry(&self, at: &Place, case: &mut Case) -> io::Result<()> {
+        let Case { name, wanted, .. } = *case;
         let gives_way = |was: &mut Record| {
             let is_replaced = was.copy.kind == Kind::Directory && !wanted.node.is_directory();
             self.in_use && is_replaced && self.remove_untouched(at.copy, name, was)
@@ -108,21 +116,14 @@ impl<'a> Syncer<'a> {
         if case.was.take_if(gives_way).is_some() {
             case.found = None;
         }
-        if self.in_use && self.is_commands_own(at.copy, &case) {
+        if self.in_use && self.is_commands_own(at.copy, case) {
             // If the draft has let go of it meanwhile, the command's change is one over an old version.
             let is_let_go =
-                |was: &Record| was.origin == Origin::Draft && wanted.origin == Origin::Real;
-            let origin = |was: &Record| {
-                if is_let_go(was) {
-                    Origin::Real
-                } else {
-                    was.origin
-                }
-            };
-            return Ok(case.was.map(|was| Record {
-                origin: origin(&was),
-                ..was
-            }));
+                |was: &&mut Record| was.origin == Origin::Draft && wanted.origin == Origin::Real;
+            if let Some(was) = case.was.as_mut().filter(is_let_go) {
+                was.origin = Origin::Real;
+            }
+            return Ok(());
         }
         if wanted.node.is_directory() {
             let child = |source: &Option<Directory>| match source.as_ref().map(|it| it.child(name))
@@ -141,25 +142,28 @@ impl<'a> Syncer<'a> {
             && (was.origin, was.source) == (wanted.origin, wanted.node.into())
             && self.check.is_intact(at.copy, name, found, was)
         {
-            return Ok(case.was);
+            return Ok(());
         }
         let made = match case.found.filter(|it| self.in_use && !it.is_directory()) {
             Some(found) => self.replace(at, name, wanted, found),
-            None => (self.remove(at.copy, name, case.found))
-                .and_then(|()| self.make(at, [name; 2], wanted).map(Some)),
+            None => {
+                self.remove(at.copy, name, case.found)?;
+                case.was = None;
+                self.make_whole(at, name, wanted).map(Some)
+            }
         };
         match made {
-            Ok(None) => Ok(case.was),
-            Ok(Some(is_plain)) => self.record(at.copy, name, wanted, is_plain, Records::new()),
-            Err(error) if is_gone(&error) => Ok(None),
-            Err(error) if is_denied(&error) => {
-                lock(&self.unreadable).push(at.path.join(name));
-                Ok(None)
+            Ok(Some(is_plain)) => {
+                case.was = self.record(at.copy, name, wanted, is_plain)?;
             }
+            Ok(None) => {}
+            Err(error) if is_gone(&error) => {}
+            Err(error) if is_denied(&error) => lock(&self.unreadable).push(at.path.join(name)),
             // A running command got there first.
-            Err(error) if self.in_use && error.kind() == io::ErrorKind::AlreadyExists => Ok(None),
-            Err(error) => Err(error),
+            Err(error) if self.in_use && error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(error),
         }
+        Ok(())
     }
 
     /// Whether a running command has made, changed or mounted on an entry, or may have it open.
@@ -181,55 +185,65 @@ impl<'a> Syncer<'a> {
     fn directory(
         &self,
         parent: &Directory,
-        case: Case,
+        case: &mut Case,
         path: &Path,
         sources: &Sources,
-    ) -> io::Result<Option<Record>> {
-        let Case { name, wanted, .. } = case;
+    ) -> io::Result<()> {
+        let Case { name, wanted, .. } = *case;
         let is_usable = |found: &Node| {
             let is_ours = (found.owner, found.group) == (self.model.owner, self.model.group);
             found.is_directory() && (self.in_use || is_ours)
         };
-        let (found, mut was) = match case.found.filter(is_usable) {
-            Some(found) => (found, case.was),
+        let found = match case.found.filter(is_usable) {
+            Some(found) => found,
             None => {
                 self.remove(parent, name, case.found)?;
+                case.was = None;
                 (self.go_on)()?;
                 parent.make_directory(name)?;
-                (parent.node(name)?.ok_or(io::ErrorKind::NotFound)?, None)
+                parent.node(name)?.ok_or(io::ErrorKind::NotFound)?
             }
         };
-        let known = was.as_mut().map(|was| std::mem::take(&mut was.children));
-        let children = widened(parent, name, found, CHANGE, || {
+        let was = case.was.take();
+        let is_new = was.is_none();
+        let was = case.was.insert(was.unwrap_or_else(|| Record {
+            origin: wanted.origin,
+            ..Record::of_draft(found, 0)
+        }));
+        widened(parent, name, found, CHANGE, || {
             let copy = &parent.child(name)?;
-            if !self.in_use && was.as_ref().is_none_or(|was| was.copy != found.into()) {
+            if !self.in_use && (is_new || was.copy != found.into()) {
                 copy.clear_attributes()?;
             }
             let place = Place {
                 path,
                 copy,
                 sources,
+                temporary: Mutex::new(MIRRORING.as_ref()),
             };
-            match wanted.origin {
-                Origin::Root => Ok(Records::new()),
-                _ => self.children(&place, wanted, known.unwrap_or_default()),
+            if wanted.origin == Origin::Root {
+                was.children.clear();
+                return Ok(());
             }
+            self.children(&place, wanted, &mut was.children)
         })?;
-        let is_right = |was: &Record| {
+        let is_right = || {
             let now = parent.node(name).ok().flatten();
             (was.origin, was.source) == (wanted.origin, wanted.node.into())
                 && now.is_some_and(|now| was.copy == now.into())
         };
-        let keeps_its_mode =
-            |was: &Record| was.copy.mode != found.mode || found.mode == wanted.node.mode;
-        if let Some(was) = was.filter(|was| is_right(was) || (self.in_use && keeps_its_mode(was))) {
-            return Ok(Some(Record { children, ..was }));
+        let keeps_its_mode = was.copy.mode != found.mode || found.mode == wanted.node.mode;
+        if !is_new && (is_right() || (self.in_use && keeps_its_mode)) {
+            return Ok(());
         }
         parent.set_mode(name, wanted.node.mode)?;
-        self.record(parent, name, wanted, true, children)
+        let record = self.record(parent, name, wanted, true)?;
+        let children = std::mem::take(&mut was.children);
+        case.was = record.map(|record| Record { children, ..record });
+        Ok(())
     }
 
-    fn children(&self, at: &Place, wanted: &Wanted, mut known: Records) -> io::Result<Records> {
+    fn children(&self, at: &Place, wanted: &Wanted, known: &mut Records) -> io::Result<()> {
         let mut present = list(at.copy)?;
         let cases = wanted.children.iter().map(|(name, wanted)| Case {
             name,
@@ -248,14 +262,16 @@ impl<'a> Syncer<'a> {
                 present.into_iter().try_for_each(remove)?;
             }
         }
-        let sync = |case: Case| {
-            let name = case.name;
-            let record = self.entry(at, case);
-            let record = record.map_err(|error| about(at.path, name, error))?;
-            io::Result::Ok(record.map(|record| (name.to_owned(), record)))
+        let sync = |mut case: Case| {
+            let has_failed = lock(&self.failure).is_some();
+            if !has_failed && let Err(error) = self.entry(at, &mut case) {
+                lock(&self.failure).get_or_insert(about(at.path, case.name, error));
+            }
+            io::Result::Ok(case.was.map(|record| (case.name.to_owned(), record)))
         };
-        let synced = fan_out(cases, |case| case.wanted.node.is_directory(), sync)?;
-        Ok(synced.into_iter().chain(known).collect())
+        let is_long = |case: &Case| case.wanted.node.is_directory();
+        known.extend(fan_out(cases, is_long, sync)?);
+        Ok(())
     }
 
     fn remove(&self, copy: &Directory, name: &OsStr, found: Option<Node>) -> io::Result<()> {
@@ -288,7 +304,8 @@ impl<'a> Syncer<'a> {
         wanted: &Wanted,
         found: Node,
     ) -> io::Result<Option<bool>> {
-        let temporary = OsStr::new(MIRRORING);
+        let held = lock(&at.temporary);
+        let temporary = *held;
         at.copy.remove_all(temporary)?;
         let replaced = self
             .make(at, [name, temporary], wanted)
@@ -299,6 +316,16 @@ impl<'a> Syncer<'a> {
                     .transpose()
             });
         at.copy.remove_all(temporary).and(replaced)
+    }
+
+    /// Makes a new entry, and leaves no half of one.
+    fn make_whole(&self, at: &Place, name: &OsStr, wanted: &Wanted) -> io::Result<bool> {
+        self.make(at, [name; 2], wanted).inspect_err(|error| {
+            if !is_gone(error) && !is_denied(error) && error.kind() != io::ErrorKind::AlreadyExists
+            {
+                let _ = at.copy.remove_all(name);
+            }
+        })
     }
 
     /// Makes the file or link `name` at `to`, and says whether it is a plain copy of its source.
@@ -342,7 +369,6 @@ impl<'a> Syncer<'a> {
         name: &OsStr,
         wanted: &Wanted,
         is_plain: bool,
-        children: Records,
     ) -> io::Result<Option<Record>> {
         self.has_written.store(true, Relaxed);
         copy.set_modified(name, wanted.node.modified)?;
@@ -359,7 +385,7 @@ impl<'a> Syncer<'a> {
             is_lasting: is_plain && changed < self.tree.began - tick,
             copy: made.into(),
             digest: self.check.digest(copy, name, made),
-            children,
+            children: Records::new(),
         }))
     }
 }

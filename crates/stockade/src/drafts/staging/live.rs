@@ -14,6 +14,7 @@ use crate::base::bell::Bell;
 use crate::base::files::{Directory, Nanos, failed};
 use crate::base::overlay::Overlay;
 use crate::base::sync::lock;
+use crate::base::text::some_paths;
 use crate::drafts::apply::recover;
 use crate::drafts::store::{DraftStore, Holds, Record, StoredDraft};
 use crate::view::View;
@@ -143,8 +144,18 @@ impl LiveDraft {
             .granted
             .iter()
             .chain(self.system.iter().filter(|_| is_old));
-        stale.for_each(|it| drop(it.forget_names()));
+        let stale = Vec::from_iter(
+            stale
+                .filter(|it| it.forget_names().is_err())
+                .map(|it| &it.root),
+        );
         let mut notes = std::mem::take(&mut state.staging.notes);
+        notes.extend((!stale.is_empty()).then(|| {
+            format!(
+                "the host's changes may not show in {} until the box starts again",
+                some_paths(stale)
+            )
+        }));
         notes.extend(recovered.map(|it| it.to_string()));
         Ok(notes)
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use stockade_policy::SandboxError;
 
@@ -28,6 +28,7 @@ pub(super) const SOCKET: &str = "box.sock";
 pub(super) const UNDO: &str = ".undo";
 const UNSETTLED: &str = ".unsettled";
 const LONGEST_NAME: usize = 64;
+const LONGEST_DEATH: Duration = Duration::from_secs(5);
 
 /// How long unnamed drafts outlast a workspace that has gone, in case it is only unmounted.
 const ORPHANS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -98,7 +99,17 @@ impl DraftStore {
         lock: fn(&Path) -> io::Result<Option<Lock>>,
     ) -> Result<Option<Lock>, SandboxError> {
         let (directory, action) = (self.place_of(name)?, format!("use draft {name}"));
-        match lock(&directory) {
+        let (mut locked, began) = (lock(&directory), Instant::now());
+        // A keeper that was killed stops listening a moment before it lets go.
+        while matches!(locked, Ok(None))
+            && directory.join(SOCKET).exists()
+            && !self.has_box(name)
+            && began.elapsed() < LONGEST_DEATH
+        {
+            std::thread::sleep(Duration::from_millis(5));
+            locked = lock(&directory);
+        }
+        match locked {
             Ok(None) if self.has_box(name) => Err(SandboxError::conflict(
                 action,
                 "its box is up",

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::GrantSet;
 
 use super::Site;
+use crate::base::files::Directory;
 use crate::base::os::fd::OwnedFd;
 use crate::base::os::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, symlinkat, unlinkat};
 use crate::view::{Entry, View};
@@ -169,7 +170,10 @@ impl<'a> Home<'a> {
                     let own = self.stand_in(&real).filter(|_| real != path);
                     link(&parent, name, &own.unwrap_or(real))
                 }
-                _ => link(&parent, name, &self.site.copy_of(path)),
+                _ => {
+                    remove_mount_point(&parent, name);
+                    link(&parent, name, &self.site.copy_of(path))
+                }
             };
             match made {
                 Err(error) if error.kind() == io::ErrorKind::StorageFull => return Err(error),
@@ -249,6 +253,16 @@ fn descend(top: &OwnedFd, path: &Path) -> io::Result<OwnedFd> {
         let _ = mkdirat(&at, name, Mode::RWXU);
         open(at, name.as_ref())
     })
+}
+
+/// A backend with mounts leaves an empty directory or file where each was.
+fn remove_mount_point(parent: &OwnedFd, name: &Path) {
+    let found = parent.try_clone().map(Directory::on);
+    let _ = match found.and_then(|it| it.node(name.as_ref())) {
+        Ok(Some(it)) if it.is_directory() => unlinkat(parent, name, AtFlags::REMOVEDIR),
+        Ok(Some(it)) if it.size == 0 => unlinkat(parent, name, AtFlags::empty()),
+        _ => Ok(()),
+    };
 }
 
 fn link(parent: &OwnedFd, name: &Path, target: &Path) -> io::Result<()> {

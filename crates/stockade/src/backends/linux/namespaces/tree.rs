@@ -76,6 +76,7 @@ impl ProcessTree for Tree {
                 root,
                 context,
                 mount,
+                is_read_only: upper == Upper::None,
                 owner,
             })
         };
