@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
@@ -53,4 +53,31 @@ pub fn receive_descriptors(
         }
     }
     Ok(received.bytes)
+}
+
+/// The process at the other end of a socket, as it was when it connected or listened.
+#[derive(Clone, Copy)]
+pub struct Peer {
+    pub uid: u32,
+    /// None for one outside this process's PID namespace.
+    pub pid: Option<u32>,
+}
+
+/// rustix has this call too, but its type has no room for a process id of 0.
+pub fn peer_of(socket: BorrowedFd<'_>) -> io::Result<Peer> {
+    let mut found = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
+    let mut size = size_of_val(&found) as libc::socklen_t;
+    let (fd, place) = (socket.as_raw_fd(), (&raw mut found).cast());
+    // SAFETY: `place` has `size` writable bytes, and any bytes make a valid `ucred`.
+    match unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut size) } {
+        0 => Ok(Peer {
+            uid: found.uid,
+            pid: (found.pid > 0).then_some(found.pid as u32),
+        }),
+        _ => Err(io::Error::last_os_error()),
+    }
 }

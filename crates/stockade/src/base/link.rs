@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stockade_sys::passing::{receive_descriptors, send_descriptors};
+use stockade_sys::passing::{Peer, peer_of, receive_descriptors, send_descriptors};
 
 use super::files::Directory;
 use super::sync::lock;
@@ -95,9 +95,8 @@ impl Link {
         super::bell::readable(&[self.as_fd()], Some(limit))[0]
     }
 
-    /// The process at the other end, as it was when it connected or listened.
-    pub fn peer(&self) -> io::Result<rustix::net::UCred> {
-        Ok(rustix::net::sockopt::socket_peercred(self)?)
+    pub fn peer(&self) -> io::Result<Peer> {
+        peer_of(self.as_fd())
     }
 
     /// Ends every wait for a message, in any thread.

@@ -62,7 +62,9 @@ fn a_program_that_came_on_path_later_is_named(b: &Boxed) {
             .path_first(&b.in_outside("bin"))
             .run()
     };
-    tool().fails().stderr_has("started before PATH had");
+    tool()
+        .exits(if b.has_namespaces() { 127 } else { 126 })
+        .stderr_has("started before PATH had");
     b.stop();
     tool().prints("found\n");
 }

@@ -4,7 +4,7 @@ use super::Boxed;
 use crate::support::{SECRET, Sleeper, World, binary, eventually};
 
 const CONNECT: &str = "import os, socket, sys
-os.chdir(sys.argv[1]); socket.socket(socket.AF_UNIX).connect('box.sock'); print('connected')";
+os.chdir(sys.argv[1]); link = socket.socket(socket.AF_UNIX); link.connect('box.sock'); print('connected')";
 
 in_each_box!(a_command_is_confined_as_a_run_is);
 fn a_command_is_confined_as_a_run_is(b: &Boxed) {
@@ -45,6 +45,10 @@ fn a_sandbox_that_was_granted_the_state_directory_is_still_refused(b: &Boxed) {
     b.start(&[]);
     let socket = format!("{}/box.sock", b.draft());
     let options = [
+        "--backend",
+        b.backend,
+        "--waive",
+        "user,resources",
         "--socket",
         &socket,
         "--write",
@@ -60,6 +64,17 @@ fn a_sandbox_that_was_granted_the_state_directory_is_still_refused(b: &Boxed) {
             .env("XDG_STATE_HOME", &b.outside);
         nested.run().stderr_has("cannot use box b");
     }
+    // The keeper refuses by itself, before it has read a word.
+    let listen = [
+        "python3",
+        "-c",
+        &format!("{CONNECT}; print(link.recv(999))"),
+        &b.draft(),
+    ];
+    let raw = b.stockade(&["run"]).args(options).args(["--"]).args(listen);
+    raw.env("XDG_STATE_HOME", &b.outside)
+        .run()
+        .stdout_has("Denied");
     assert_eq!((b.listed().len(), b.changes().len()), (1, 0));
 }
 

@@ -11,11 +11,11 @@ use crate::base::link::Link;
 
 pub fn admit(link: &Link, name: &str) -> Result<(), SandboxError> {
     let peer = link.peer().ok();
-    let (subject, recovery) = match peer.map(|it| (it.uid, it.pid.as_raw_pid() as u32)) {
-        Some((uid, _)) if uid != rustix::process::geteuid() => {
+    let (subject, recovery) = match peer.map(|it| (it.uid, it.pid)) {
+        Some((uid, _)) if uid != rustix::process::geteuid().as_raw() => {
             ("it belongs to another user", "use it as that user")
         }
-        Some((_, pid)) if pid == std::process::id() || is_as_free(pid) == Some(true) => {
+        Some((_, Some(pid))) if pid == std::process::id() || is_as_free(pid) == Some(true) => {
             return Ok(());
         }
         _ => (

@@ -163,14 +163,7 @@ impl Door {
                 drop(Lock::wait_for(&self.gate()));
                 continue;
             };
-            let keeper = link.peer().map_err(|error| self.unusable(&error))?;
-            if keeper.uid != rustix::process::geteuid() {
-                return Err(SandboxError::denied(
-                    format!("use box {}", self.name),
-                    format!("it belongs to user {}", keeper.uid.as_raw()),
-                    "use it as that user, or set XDG_STATE_HOME to a directory of your own",
-                ));
-            }
+            let pid = self.keeper_at(&link)?;
             let sent = link
                 .set_patience(Some(PATIENCE))
                 .and_then(|()| link.send(hello));
@@ -184,7 +177,6 @@ impl Door {
                 // It is stopping, and has done nothing for this caller.
                 Err(error) if is_hang_up(&error) => std::thread::sleep(Duration::from_millis(5)),
                 Err(error) => {
-                    let pid = keeper.pid.as_raw_pid();
                     let recovery = format!("end it with `kill -9 {pid}`, which keeps its draft");
                     return Err(match error.kind() {
                         ErrorKind::WouldBlock => SandboxError::setup(
@@ -203,6 +195,27 @@ impl Door {
             }
             has_waited = false;
         }
+    }
+
+    /// The process id of the keeper, who must be this user's.
+    fn keeper_at(&self, link: &Link) -> Result<u32, SandboxError> {
+        let keeper = link.peer().map_err(|error| self.unusable(&error))?;
+        let (subject, recovery) = match keeper.pid {
+            None => (
+                "it is outside this PID namespace".into(),
+                "run this outside any sandbox or container",
+            ),
+            Some(pid) if keeper.uid == rustix::process::geteuid().as_raw() => return Ok(pid),
+            Some(_) => (
+                format!("it belongs to user {}", keeper.uid),
+                "use it as that user, or set XDG_STATE_HOME to a directory of your own",
+            ),
+        };
+        Err(SandboxError::denied(
+            format!("use box {}", self.name),
+            subject,
+            recovery,
+        ))
     }
 
     /// For an error once the box has answered.
