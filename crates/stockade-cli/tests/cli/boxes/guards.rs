@@ -51,7 +51,7 @@ fn a_sandbox_that_was_granted_the_state_directory_is_still_refused(b: &Boxed) {
         "user,resources",
         "--socket",
         &socket,
-        "--write",
+        "--read",
         &b.state,
         "--read",
         binary(),
