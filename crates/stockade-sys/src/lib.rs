@@ -39,6 +39,8 @@ mod tether;
 pub mod windows;
 #[cfg(target_os = "linux")]
 pub mod wire;
+#[cfg(target_os = "linux")]
+pub mod writers;
 
 #[cfg(target_os = "linux")]
 pub use deadline::Deadline;

@@ -76,6 +76,16 @@ impl<'a> Request<'a> {
         false
     }
 
+    pub fn demands(&self) -> Vec<Demand> {
+        let of_grant = Demand::all_of(self.grant, self.command.is_some_and(|it| it.trace));
+        Vec::from_iter(
+            self.is_box()
+                .then_some(Demand::Box)
+                .into_iter()
+                .chain(of_grant),
+        )
+    }
+
     /// `None` in a dry run, and for a run that is already cancelled.
     pub fn to_start(&self) -> Option<&'a Command> {
         self.command.filter(|it| !it.is_cancelled())

@@ -2,7 +2,6 @@
 
 use stockade_policy::{Backend, Demand, Guarantee, SandboxError};
 
-use super::contract::Request;
 use crate::request::Requirements;
 
 /// Each text but a recovery says why.
@@ -37,12 +36,11 @@ pub(crate) const NO_BOXES: Support = Support::Refused {
 /// Refuses the first demand that `support` does not meet.
 pub(crate) fn refuse_unmet(
     backend: Backend,
-    request: &Request<'_>,
+    demands: Vec<Demand>,
     requirements: &Requirements,
     support: impl Fn(Demand) -> Support,
 ) -> Result<(), SandboxError> {
-    let of_grant = Demand::all_of(request.grant, request.command.is_some_and(|it| it.trace));
-    for demand in (request.is_box().then_some(Demand::Box).into_iter()).chain(of_grant) {
+    for demand in demands {
         let name = demand.name();
         let or_else = |step: &str| format!("{step}, or {}", alternative_to(backend));
         let (why, recovery) = match support(demand) {

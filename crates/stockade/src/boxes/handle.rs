@@ -48,6 +48,8 @@ pub struct BoxHandle {
     /// If this process keeps the box.
     keeper: Option<Keeper>,
     starter: Option<Starter>,
+    /// Whether it was started only for its files to be reached.
+    pub(crate) is_brief: bool,
 }
 
 impl BoxHandle {
@@ -63,6 +65,7 @@ impl BoxHandle {
             requirements,
             keeper,
             starter: None,
+            is_brief: false,
         }
     }
 
@@ -234,6 +237,14 @@ impl BoxHandle {
         let answer = link.receive_with::<Result<Located, SentError>>();
         let (located, mut sent) = answer.map_err(|error| self.door.lost(&error))?;
         let located = located.map_err(|it| it.0)?;
+        if self.is_brief && !located.is_kept {
+            let (name, path) = (self.name(), path.display());
+            return Err(SandboxError::invalid_args(
+                format!("{verb} {path} in box {name}"),
+                "the box is not up, and only its workspace and home outlast a stop",
+                format!("run `stockade start {name}` first"),
+            ));
+        }
         let top = sent
             .pop()
             .map(Directory::on)

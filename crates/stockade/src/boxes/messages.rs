@@ -89,6 +89,8 @@ pub struct Located {
     #[serde(with = "stored_path::list")]
     pub hidden: Vec<PathBuf>,
     pub hidden_globs: Vec<String>,
+    /// Whether what is there outlasts a stop.
+    pub is_kept: bool,
 }
 
 /// The answer to `Stop`, once the draft is stored. Its form must stay.

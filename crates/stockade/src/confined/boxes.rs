@@ -88,7 +88,9 @@ pub(super) fn open(
         .workspace(workspace)
         .keep(Keep::Named(name.into()));
     grant.hide = Drafts::of(workspace)?.hidden_from(name)?;
-    start(native, &grant, None)
+    let mut started = start(native, &grant, None)?;
+    started.is_brief = true;
+    Ok(started)
 }
 
 fn handle(native: &Native, door: Door, keeper: Option<Keeper>) -> BoxHandle {

@@ -110,7 +110,7 @@ impl Driver {
             site::prepare_caches(&mut view, grant);
         }
         let support = |demand| confinement.support(demand, grant);
-        refuse_unmet(backend, request, &self.requirements, support)?;
+        refuse_unmet(backend, request.demands(), &self.requirements, support)?;
 
         let mut wanted = staging_request(request, &view);
         let shared = guard.map(|it| it.staging_and_attachment(&places, &wanted));

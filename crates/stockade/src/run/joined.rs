@@ -47,7 +47,7 @@ pub(crate) struct Joined<'a> {
 }
 
 impl<'a> Joined<'a> {
-    /// Once this returns, the box shows every edit that the host made before the call.
+    /// The box must have caught up with the host since the command was asked for.
     pub fn new(standing: &'a Standing, joining: Joining) -> Result<Self, SandboxError> {
         let Joining {
             command,

@@ -20,7 +20,7 @@ use crate::base::files::{Directory, failed};
 use crate::base::sync::lock;
 use crate::drafts::LiveDraft;
 use crate::request::environment::INSIDE;
-use crate::view::View;
+use crate::view::{Entry, View};
 
 /// Any thread may start a command in it. The fields drop in this order, as a run's do.
 pub(crate) struct Standing {
@@ -57,7 +57,7 @@ impl Standing {
             ..
         } = running;
         let overlays = tree.take_overlays();
-        let guarantees = with_exceptions(running.guarantees, &view, !overlays.is_empty());
+        let guarantees = with_exceptions(running.guarantees, &view);
         let tree = tree.into_box().ok_or_else(|| {
             SandboxError::unenforceable("start a box", "the backend has none", "drop --backend")
         })?;
@@ -94,6 +94,23 @@ impl Standing {
     pub fn processes(&self) -> usize {
         let monitor = self.tree().monitor();
         descendants(monitor).saturating_sub(self.own_processes)
+    }
+
+    /// Why what is hidden no longer is, if that is quick to see.
+    pub fn lapse(&self) -> Option<&'static str> {
+        let is_replaced = self.tree().has_lapsed();
+        let failed =
+            || (self.draft.has_failed_to_hide()).then_some("a new file could not be hidden");
+        (is_replaced.then_some("the host replaced a hidden file")).or_else(failed)
+    }
+
+    /// Whether what is at `path` outlasts a stop.
+    pub fn keeps(&self, path: &Path) -> bool {
+        let path = self.absolute(path);
+        match self.view.entries.covering(&path) {
+            Some((_, Entry::Private(_))) => path.starts_with(&self.view.home),
+            _ => true,
+        }
     }
 
     /// Asks every process to end, and has them killed a little later.
@@ -172,18 +189,20 @@ impl Standing {
     }
 }
 
-fn with_exceptions(held: Assurances, view: &View, has_overlays: bool) -> Assurances {
+fn with_exceptions(held: Assurances, view: &View) -> Assurances {
     let except = |held: Assurances, axis, (subject, why): (&str, &str)| match held.get(axis).clone()
     {
         answer if answer.held => held.with(axis, answer.except(subject, why)),
         _ => held,
     };
     let left = "what a command leaves running, or takes from its leader, lives until the box stops";
-    let late = "a file that the host makes later can be read in the moment before it is hidden";
-    let globs = view.hidden_globs().into_iter().filter(|_| has_overlays);
-    globs.fold(
+    let late = "a file that the host makes later can be read by a process that is running already";
+    let credentials = view
+        .hides_credentials()
+        .then(|| "the credentials of toolchains".into());
+    view.hidden_globs().into_iter().chain(credentials).fold(
         except(held, Guarantee::ProcessTree, ("the box", left)),
-        |held, glob| except(held, Guarantee::Paths, (&glob, late)),
+        |held, subject| except(held, Guarantee::Paths, (&subject, late)),
     )
 }
 

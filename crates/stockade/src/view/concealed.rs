@@ -59,6 +59,80 @@ impl View {
         named.filter_map(Concealed::glob).collect()
     }
 
+    /// The paths outside the workspace that the caller hid by name.
+    pub fn hidden_outside(&self) -> Vec<PathBuf> {
+        let is_named = |it: &&Concealed| it.cause == Cause::Flag && it.glob().is_none();
+        let paths = self
+            .concealed
+            .iter()
+            .filter(is_named)
+            .map(|it| it.base.join(&it.pattern));
+        let real = paths.map(|path| crate::base::resolve::real_path_of(&path));
+        real.filter(|path| !self.in_workspace(path)).collect()
+    }
+
+    /// A glob for each thing that is hidden, for whatever reason, and whether or not it exists.
+    #[cfg(target_os = "linux")]
+    pub fn concealing_globs(&self) -> Vec<String> {
+        let glob = |it: &Concealed| {
+            let literal = || globset::escape(&it.base.join(&it.pattern).to_string_lossy());
+            it.glob().unwrap_or_else(literal)
+        };
+        self.concealed
+            .iter()
+            .filter(|it| self.still_hides(it))
+            .map(glob)
+            .collect()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn hides_credentials(&self) -> bool {
+        self.concealed
+            .iter()
+            .any(|it| it.cause == Cause::Credential && self.still_hides(it))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn still_hides(&self, concealed: &Concealed) -> bool {
+        concealed.cause != Cause::Credential || self.grant_over(&concealed.base).is_none()
+    }
+
+    /// A file that the host has made since, and that a new view would hide. Copied trees are left
+    /// out, since what follows them hides their files.
+    #[cfg(target_os = "linux")]
+    pub fn newly_exposed(&self) -> Option<PathBuf> {
+        let is_direct = |entry: &super::Entry| entry.shows_host() && *entry != super::Entry::Copy;
+        let is_exposed = |path: &Path| {
+            self.shows(path)
+                && self
+                    .entries
+                    .covering(path)
+                    .is_some_and(|it| is_direct(it.1))
+        };
+        let search = |it: &Concealed| {
+            let fixed = it
+                .pattern
+                .iter()
+                .take_while(|name| !super::glob::is_wild(name));
+            let top = crate::base::resolve::real_path_of(&it.base.join(PathBuf::from_iter(fixed)));
+            let may_show = is_exposed(&top) || self.entries.beneath(&top).any(|it| is_direct(it.1));
+            let found = may_show
+                .then(|| super::glob::matches(&it.base, &it.pattern))?
+                .ok()?;
+            let mut real = found.iter().filter_map(|path| path.canonicalize().ok());
+            let is_granted = |path: &Path| match it.cause {
+                Cause::Credential => self.grant_over(path).is_some(),
+                _ => self.granted.contains(path),
+            };
+            real.find(|path| is_exposed(path) && !is_granted(path))
+        };
+        let is_open_ended = |it: &&Concealed| match it.cause {
+            Cause::Credential => true,
+            _ => super::glob::is_wild(&it.pattern),
+        };
+        self.concealed.iter().filter(is_open_ended).find_map(search)
+    }
+
     /// The real paths that stay hidden under any grant of a directory above them.
     #[cfg(target_os = "linux")]
     pub fn withheld(&self) -> impl Iterator<Item = &Path> {

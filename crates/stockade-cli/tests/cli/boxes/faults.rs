@@ -146,3 +146,17 @@ fn a_mask_that_the_host_takes_away_restarts_the_box(world: &World) {
     cat();
     assert_ne!(b.pid(), first);
 }
+
+for_each_user!(a_very_deep_directory_neither_stalls_nor_ends_the_box);
+fn a_very_deep_directory_neither_stalls_nor_ends_the_box(world: &World) {
+    let b = Boxed::with_namespaces(world);
+    b.write("d/file", "");
+    let nest = "python3 -c 'import os\nos.chdir(\"d\")\nfor _ in range(400): os.mkdir(\"x\"); os.chdir(\"x\")'";
+    b.inside(nest).succeeds();
+    let keeper = b.pid();
+    b.host("rm -r d");
+    b.inside("ls d").stdout_has("x");
+    b.cli(&["discard", "b", "--", "d"]).succeeds();
+    b.inside("test ! -e d").succeeds();
+    assert_eq!(b.pid(), keeper);
+}

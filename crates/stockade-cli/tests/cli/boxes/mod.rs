@@ -21,6 +21,7 @@ mod copying;
 mod faults;
 mod following;
 mod guards;
+mod hiding;
 mod interleaving;
 mod journey;
 mod killing;
@@ -28,6 +29,7 @@ mod library;
 mod mcp;
 mod review;
 mod sharing;
+mod writers;
 
 use std::ops::Deref;
 

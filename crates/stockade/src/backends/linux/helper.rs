@@ -1,10 +1,10 @@
 //! The helper's one client: it sends the parts of a plan, and reads the reports.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::Signal;
 use stockade_policy::{Outcome, SandboxError, Status};
@@ -14,6 +14,8 @@ use stockade_sys::{Channel, Helper};
 use super::cgroup::Cgroup;
 use super::steps::{Part, Steps};
 use crate::backends::contract::{Event, Remote, status_of};
+use crate::base::bell::readable;
+use crate::egress::Gateway;
 
 /// Dropping it kills the sandbox's processes, and waits until they are gone.
 pub(super) struct Client<P> {
@@ -123,13 +125,23 @@ impl<P> Drop for Client<P> {
     }
 }
 
-/// A helper with the cgroup of its command. The cgroup drops last, when it is empty.
+/// A helper with the cgroup of its command. The cgroup drops after it, when it is empty.
 pub(super) struct Processes<P> {
     pub client: Client<P>,
     pub cgroup: Cgroup,
+    /// It goes when its activity is taken.
+    pub gateway: Option<Arc<Gateway>>,
 }
 
 impl<P: Clone + Default> Processes<P> {
+    pub fn new(client: Client<P>, cgroup: Cgroup) -> Self {
+        Processes {
+            client,
+            cgroup,
+            gateway: None,
+        }
+    }
+
     /// Waits until the steps up to an announcement have been taken.
     pub fn expect_ready(&mut self) -> Result<(), Failure<P>> {
         let ready = (self.client).expect(|report, _| (report == Report::Ready).then_some(()));
@@ -146,15 +158,13 @@ impl<P: Clone + Default> Processes<P> {
         Box::new(self.client.helper.channel().clone())
     }
 
-    /// Waits for an event until `limit` has passed, or until `other` can be read.
-    pub fn next(&mut self, limit: Duration, other: Option<BorrowedFd<'_>>) -> Option<Event> {
-        let ending = self.client.ending;
-        if ending.is_none() {
-            let own = self.client.helper.as_fd();
-            let watch = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
-            let mut watches = [own, other.unwrap_or(own)].map(watch);
-            let _ = poll(&mut watches, Some(&Timespec::try_from(limit).ok()?));
-            (!watches[0].revents().is_empty()).then_some(())?;
+    /// Waits for an event until `limit` has passed, or until the gateway had work.
+    pub fn next(&mut self, limit: Duration) -> Option<Event> {
+        let (ending, own) = (self.client.ending, self.client.helper.as_fd());
+        let doorbell = self.gateway.as_deref().and_then(Gateway::doorbell);
+        if ending.is_none() && !readable(&[own, doorbell.unwrap_or(own)], Some(limit))[0] {
+            self.gateway.iter().for_each(|it| it.attend());
+            return None;
         }
         match ending.unwrap_or_else(|| self.client.receive().map(|(report, _)| report)) {
             Some(Report::Ended { wait_status, .. }) => Some(Event::Ended(status_of(wait_status))),

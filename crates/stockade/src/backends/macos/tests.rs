@@ -185,7 +185,7 @@ fn what_a_profile_cannot_keep_is_refused() {
         let support = |demand| Seatbelt.support(demand, grant);
         let admitted = refuse_unmet(
             Seatbelt.backend(),
-            &crate::backends::contract::Request::dry_run(grant),
+            crate::backends::contract::Request::dry_run(grant).demands(),
             requirements,
             support,
         );

@@ -154,7 +154,7 @@ mod tests {
         let backend = Backend::WindowsJobObject;
         let mut request = Request::dry_run(grant);
         request.command = command;
-        refuse_unmet(backend, &request, &Default::default(), support)
+        refuse_unmet(backend, request.demands(), &Default::default(), support)
     }
 
     const MACHINE: Machine = Machine {

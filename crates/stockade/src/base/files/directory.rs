@@ -89,6 +89,17 @@ impl Directory {
     }
 
     /// Anything but a link counts as not found.
+    /// Whether a process has this file open or mapped for writing, so that it may change with no
+    /// new time. Only Linux says.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn has_writer(&self, name: &OsStr) -> bool {
+        #[cfg(target_os = "linux")]
+        if let Ok(file) = self.file(name) {
+            return stockade_sys::writers::has_writer(file.as_fd());
+        }
+        false
+    }
+
     pub fn link_target(&self, name: &OsStr) -> io::Result<PathBuf> {
         match fs::readlinkat(&self.0, name, Vec::new()) {
             Err(Errno::INVAL) => Err(NotFound.into()),

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use stockade_policy::transfer::SentError;
@@ -84,7 +85,10 @@ fn conduct(kept: &Kept, link: &Link) -> Result<(), Fault> {
         true => Status::Cancelled,
         false => {
             joined.start(ends)?;
-            supervise(kept, link, &mut joined, call.timeout)?
+            kept.supervised.fetch_add(1, Relaxed);
+            let status = supervise(kept, link, &mut joined, call.timeout);
+            kept.supervised.fetch_sub(1, Relaxed);
+            status?
         }
     };
     let outputs = Vec::from_iter(pipes.iter().filter_map(Pipe::reader).chain(master));

@@ -51,12 +51,21 @@ pub fn answer(kept: &Kept, link: &Arc<Link>) -> io::Result<()> {
     }
 }
 
-/// Stops a box that the host has taken something from under.
+/// Has the box show all that the host has changed, or stops one that cannot do so safely.
 fn is_sound(kept: &Kept) -> bool {
     let standing = &kept.standing;
-    let has_lapsed = standing.tree().has_lapsed();
-    let lapse = has_lapsed.then(|| "the host replaced a hidden file".into());
-    if let Some(cause) = lapse.or_else(|| standing.draft.upheaval()) {
+    let exposed = || {
+        let path = standing.view.newly_exposed()?;
+        Some(format!(
+            "the host made {}, which must be hidden",
+            path.display()
+        ))
+    };
+    let upheaval = standing.draft.try_catch_up();
+    if let Some(cause) = upheaval
+        .or_else(|| standing.lapse().map(Into::into))
+        .or_else(exposed)
+    {
         kept.kill_because(&cause);
     }
     !kept.is_stopping()
@@ -64,7 +73,7 @@ fn is_sound(kept: &Kept) -> bool {
 
 fn locate(kept: &Kept, link: &Link) -> io::Result<()> {
     let (Text(path), standing) = (link.receive()?, &kept.standing);
-    standing.draft.catch_up();
+    let is_kept = standing.keeps(&path);
     let (top, path) = match standing.locate(&path) {
         Ok(found) => found,
         Err(error) => return link.send(&sent::<()>(Err(error))),
@@ -73,7 +82,8 @@ fn locate(kept: &Kept, link: &Link) -> io::Result<()> {
         path: Text(path),
         owner: standing.tree().owner(),
         hidden: standing.view.all_hidden().map(Into::into).collect(),
-        hidden_globs: standing.view.hidden_globs(),
+        hidden_globs: standing.view.concealing_globs(),
+        is_kept,
     };
     link.send_with(&sent(Ok(located)), &[top.as_fd()])?;
     // The box is in use until the caller hangs up.

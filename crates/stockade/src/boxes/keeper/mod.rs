@@ -186,21 +186,18 @@ fn serve<'scope>(
         let has_callers = kept.callers.load(Relaxed) > 0;
         let is_busy = kept.commands() > 0 || standing.processes() > 0;
         next_watch = (has_callers || is_busy).then(|| Instant::now() + WATCH_EVERY);
-        if is_busy && standing.tree().has_lapsed() {
-            return kept.kill_because("the host replaced a hidden file");
+        if let Some(cause) = is_busy.then(|| standing.lapse()).flatten() {
+            return kept.kill_because(cause);
         }
-        // Each command watches the disk for itself.
-        match kept.commands() {
-            0 if is_busy && reserve.is_breached(&standing.draft.disk) => {
-                return kept.kill_because("it was about to fill the disk");
-            }
-            0 if lock(&control.idle)
-                .is_some_and(|idle| lock(&kept.last_used).elapsed() >= idle) =>
-            {
-                return kept.stop_because("it was idle");
-            }
-            0 => {}
-            _ => reserve = Reserve::on(&standing.draft.disk),
+        // Each running command watches the disk for itself.
+        if kept.supervised.load(Relaxed) > 0 {
+            reserve = Reserve::on(&standing.draft.disk);
+        } else if is_busy && reserve.is_breached(&standing.draft.disk) && standing.processes() > 0 {
+            return kept.kill_because("it was about to fill the disk");
+        }
+        let has_idled = |idle| kept.commands() == 0 && lock(&kept.last_used).elapsed() >= idle;
+        if lock(&control.idle).is_some_and(has_idled) {
+            return kept.stop_because("it was idle");
         }
     }
 }

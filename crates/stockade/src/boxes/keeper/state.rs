@@ -43,6 +43,8 @@ pub struct Kept {
     /// Why it stops, if nobody asked it to.
     pub cause: OnceLock<String>,
     pub callers: AtomicUsize,
+    /// The commands whose processes are running.
+    pub supervised: AtomicUsize,
     /// Those who wait to hear that it has stopped.
     pub stoppers: Mutex<Vec<Arc<Link>>>,
     pub last_used: Mutex<Instant>,
@@ -71,6 +73,7 @@ impl Kept {
             control,
             cause,
             callers,
+            supervised: AtomicUsize::new(0),
             stoppers,
             last_used,
             links,

@@ -38,7 +38,7 @@ fn support(demand: Demand) -> Support {
 pub(super) fn admit(command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
     refuse_unmet(
         Backend::Wasi,
-        &Request::new(command, grant),
+        Request::new(command, grant).demands(),
         &Default::default(),
         support,
     )?;

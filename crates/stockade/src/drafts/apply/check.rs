@@ -56,6 +56,7 @@ pub fn check(
 pub fn check_again(
     review: &Review,
     verdicts: &[Vec<Verdict>],
+    places: &[super::prepare::Places],
     options: &ApplyOptions,
 ) -> Result<(), SandboxError> {
     let mut conflicts = Vec::new();
@@ -73,7 +74,7 @@ pub fn check_again(
             }
         }
     }
-    live::check_again(review, verdicts)?;
+    live::check_again(review, verdicts, places, options)?;
     busy::check(review, verdicts, options)?;
     refuse_conflicts(review, &conflicts)
 }

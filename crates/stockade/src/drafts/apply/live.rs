@@ -3,13 +3,14 @@
 use stockade_policy::SandboxError;
 
 use super::plan::{Verdict, applied};
+use super::prepare::Places;
 use super::report::Reviewed;
 use super::{ApplyOptions, action};
 use crate::base::files::{Kind, Node};
 use crate::base::text::some_paths;
 use crate::drafts::classify::Role;
 use crate::drafts::layer::{Handover, LayerEntry, Stamp, layer_directory};
-use crate::drafts::review::{Part, Review};
+use crate::drafts::review::Review;
 
 pub fn reviewed(review: &Review) -> Reviewed {
     let mut all = Reviewed::new();
@@ -27,7 +28,8 @@ pub fn check(
     options: &ApplyOptions,
 ) -> Result<(), SandboxError> {
     if let Some(reviewed) = &options.reviewed {
-        refuse_where(review, verdicts, "after it was shown", |part, entry| {
+        refuse_where(review, verdicts, "after it was shown", |index, position| {
+            let (part, entry) = (&review.parts[index], &review.parts[index].entries[position]);
             reviewed.get(&part.layer.root.join(&entry.path)) != Some(&entry.new.map(Stamp::of))
         })?;
     }
@@ -65,16 +67,33 @@ pub fn check(
     Ok(())
 }
 
-/// A file that has only grown, as a log does, was copied as it stood.
-pub fn check_again(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), SandboxError> {
-    let has_changed = |part: &Part, entry: &LayerEntry| {
-        let Some(copied) = entry.new.filter(|it| !it.is_directory()) else {
+/// An ordinary file may go on growing, as a log does, since it was copied whole as it stood.
+pub fn check_again(
+    review: &Review,
+    verdicts: &[Vec<Verdict>],
+    places: &[Places],
+    options: &ApplyOptions,
+) -> Result<(), SandboxError> {
+    let has_changed = |index: usize, position: usize| {
+        let part = &review.parts[index];
+        let (layer, entry, class) = (
+            &part.layer,
+            &part.entries[position],
+            &part.classes[position],
+        );
+        let Some(judged) = entry.new.filter(|it| !it.is_directory()) else {
             return false;
         };
-        part.layer.upper.forget();
-        let is_sound =
-            |now: Node| now == copied || (now.inode == copied.inode && now.size > copied.size);
-        !matches!(part.layer.upper.node(&entry.path), Ok(Some(now)) if is_sound(now))
+        layer.upper.forget();
+        let may_grow =
+            !class.sensitive && class.git_directory.is_none() && options.reviewed.is_none();
+        let has_only_grown = |now: Node| {
+            let is_same =
+                (now.inode, now.kind, now.mode) == (judged.inode, Kind::File, judged.mode);
+            let place = places[index].get(&position).filter(|_| is_same && may_grow);
+            place.is_some_and(|it| layer.starts_with_real(&entry.path, it).unwrap_or(false))
+        };
+        !matches!(layer.upper.node(&entry.path), Ok(Some(now)) if now == judged || has_only_grown(now))
     };
     match review.draft.visit {
         Some(_) => refuse_where(review, verdicts, "while it was being applied", has_changed),
@@ -82,15 +101,16 @@ pub fn check_again(review: &Review, verdicts: &[Vec<Verdict>]) -> Result<(), San
     }
 }
 
+/// `has_changed` is given the index of a part, and a position in it.
 fn refuse_where(
     review: &Review,
     verdicts: &[Vec<Verdict>],
     when: &str,
-    has_changed: impl Fn(&Part, &LayerEntry) -> bool,
+    has_changed: impl Fn(usize, usize) -> bool,
 ) -> Result<(), SandboxError> {
     let mut changed = Vec::new();
-    for (part, verdicts) in review.parts.iter().zip(verdicts) {
-        let found = applied(part, verdicts).filter(|(_, entry)| has_changed(part, entry));
+    for (index, (part, verdicts)) in review.parts.iter().zip(verdicts).enumerate() {
+        let found = applied(part, verdicts).filter(|(at, _)| has_changed(index, *at));
         changed.extend(found.map(|(position, _)| part.shown(position)));
     }
     match changed.is_empty() {

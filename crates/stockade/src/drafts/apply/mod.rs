@@ -84,9 +84,15 @@ fn carry_out(
     observer: Observer,
 ) -> Result<Option<String>, SandboxError> {
     let prepared = prepare_all(store, review, verdicts, &mut journal, observer)
-        .and_then(|places| inverse::make(store, review, verdicts, &places, &journal))
+        .and_then(|places| {
+            Ok((
+                inverse::make(store, review, verdicts, &places, &journal)?,
+                places,
+            ))
+        })
         .map_err(|error| not_prepared(review, &error));
-    let checked = prepared.and_then(|note| check_again(review, verdicts, options).map(|()| note));
+    let checked = prepared
+        .and_then(|(note, places)| check_again(review, verdicts, &places, options).map(|()| note));
     // If this fails too, the journal is still there for the next call.
     let note = checked.inspect_err(|_| _ = recover::abandon(store, &journal))?;
     Journal::commit(store).map_err(|error| recover::unfinished(store, &error))?;

@@ -135,9 +135,9 @@ impl Writer<'_> {
 
     fn fill(&self, position: usize, new: Node, file: &File, pulse: Pulse) -> io::Result<()> {
         let (layer, entry) = (&self.part.layer, &self.part.entries[position]);
-        copy_bytes(&layer.upper.file(&entry.path)?, file, new.size, &mut || {
-            pulse(0)
-        })?;
+        // In a box, it may be longer by now.
+        let source = layer.upper.file(&entry.path)?;
+        copy_bytes(&source, file, source.metadata()?.len(), &mut || pulse(0))?;
         let replaces_file = entry.old.is_some_and(|old| old.kind == Kind::File);
         if replaces_file && let Ok(replaced) = layer.real.file(&entry.path) {
             copy_attributes(&replaced, file);

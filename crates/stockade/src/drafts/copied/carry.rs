@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::deletion::{delete_around, holds_uncopied};
 use super::detect::{Difference, Differences, emptied};
-use super::manifest::{Check, Origin, Record, Records};
+use super::manifest::{Check, Origin, Record, Records, UNSETTLED};
 use super::pointers::Pointer;
 use super::{Copies, about, is_gone, unless_shortage};
 use crate::base::files::{CHANGE, LIST, READ, widened};
@@ -194,6 +194,7 @@ impl<'a> Carrier<'a> {
             Difference::Written(found) => {
                 let digest = match self.is_last {
                     true => 0,
+                    false if at.copy.has_writer(name) => UNSETTLED,
                     false => self.check.digest(at.copy, name, found),
                 };
                 self.put(at, name, found)?;

@@ -17,6 +17,9 @@ use crate::base::os::from_bytes;
 /// How far beneath its root an entry may be.
 pub const MOST_LEVELS: usize = 128;
 
+/// The digest of a file that was carried while it had a writer, and so never passes for intact.
+pub const UNSETTLED: u64 = u64::MAX;
+
 const HEADER: &[u8] = b"stockade copy 1\n";
 const KINDS: [Kind; 5] = [
     Kind::File,

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::fan_out::fan_out;
 use super::links::Links;
-use super::manifest::{Check, Origin, Record, Records};
+use super::manifest::{Check, Origin, Record, Records, UNSETTLED};
 use super::pointers::Pointer;
 use super::survey::{Surveyed, Wanted};
 use super::{Activity, Copies, GoOn, about, is_gone, list};
@@ -145,6 +145,12 @@ impl<'a> Syncer<'a> {
             return Ok(());
         }
         let made = match case.found.filter(|it| self.in_use && !it.is_directory()) {
+            // Replacing it would lose what its writer has yet to write. So it is the command's own
+            // from here on, and a conflict if the host has changed it.
+            Some(_) if at.copy.has_writer(name) => {
+                case.was.iter_mut().for_each(|was| was.digest = UNSETTLED);
+                return Ok(());
+            }
             Some(found) => self.replace(at, name, wanted, found),
             None => {
                 self.remove(at.copy, name, case.found)?;

@@ -9,7 +9,9 @@ use super::mirror::{Above, Mirror};
 use super::watcher::Change;
 use crate::base::files::{Kind, Nanos, Node, unless_shortage};
 use crate::base::paths::directories_above;
-use crate::drafts::layer::{Base, Handover, LayerEntry, Mark, Stamp, is_replaced, layer_directory};
+use crate::drafts::layer::{
+    Base, Handover, Layer, LayerEntry, Mark, Stamp, is_replaced, layer_directory,
+};
 
 impl Mirror {
     /// Looks at paths that commands have written. The real tree has been followed `until` then.
@@ -25,6 +27,13 @@ impl Mirror {
             }
         }
         Ok(())
+    }
+
+    /// The same for the files that had a writer, of whose going there may be no event.
+    pub fn adopt_closed(&mut self, until: Nanos) -> io::Result<()> {
+        let closed = |path: &PathBuf| !has_writer(&self.layer, path);
+        let closed = Vec::from_iter(self.open.extract_if(.., closed));
+        self.adopt_all(closed.iter(), until)
     }
 
     /// The same for all that the upper directory holds where the real tree has a directory too.
@@ -67,10 +76,15 @@ impl Mirror {
         }
     }
 
-    /// Marks a file or a link if it equals the real one, and says whether it did.
+    /// Says whether a file or a link equals the real one, and marks it if it cannot change unseen.
     pub(super) fn adopt_file(&mut self, path: &Path, real: Node, upper: Node) -> io::Result<bool> {
+        let is_open = self.has_writer(path);
         if !self.layer.agrees(&entry_of(path, real, upper))? {
             return Ok(false);
+        }
+        if is_open {
+            self.open.insert(path.into());
+            return self.mark(path, Some(Mark::Seen)).map(|()| true);
         }
         // A write within the same tick would leave the stamp as it is.
         if super::file_clock() <= upper.changed {
@@ -81,6 +95,10 @@ impl Mirror {
         }
         self.mark(path, Some(Mark::Copy(Stamp::of(upper))))
             .map(|()| true)
+    }
+
+    pub(super) fn has_writer(&self, path: &Path) -> bool {
+        !self.overwrites && has_writer(&self.layer, path)
     }
 
     /// Even `git status` on the host rewrites the index, which is a conflict only if it then stages
@@ -129,7 +147,11 @@ impl Mirror {
                 .node(&path)?
                 .filter(|it| it.kind != Kind::Special);
             match now {
-                Some(it) if !it.is_directory() && Some(Stamp::of(it)) == upper => {
+                Some(it)
+                    if !it.is_directory()
+                        && Some(Stamp::of(it)) == upper
+                        && !self.has_writer(&path) =>
+                {
                     self.mark(&path, upper.map(Mark::Copy))?;
                     self.attempt(&path, Change::default(), false);
                 }
@@ -211,6 +233,10 @@ impl Mirror {
         }
         Ok(())
     }
+}
+
+fn has_writer(layer: &Layer, path: &Path) -> bool {
+    (layer.upper.locate(path)).is_ok_and(|(parent, name)| parent.has_writer(name))
 }
 
 fn entry_of(path: &Path, real: Node, upper: Node) -> LayerEntry {

@@ -7,13 +7,10 @@
 use std::io;
 use std::path::Path;
 
-use super::mirror::{Above, Mirror};
+use super::mirror::{Above, MOST_LEVELS, Mirror};
 use super::watcher::Change;
 use crate::base::files::{Kind, Node};
 use crate::drafts::layer::Mark;
-
-/// A new directory with more entries than this is not copied.
-pub(super) const VAST: usize = 2000;
 
 pub(super) const NEW: Change = Change {
     was_there: false,
@@ -142,6 +139,10 @@ impl Mirror {
         path: &Path,
         upper: Option<Node>,
     ) -> io::Result<bool> {
+        if path.iter().count() > MOST_LEVELS {
+            let mounted = self.mounted.as_ref().filter(|_| self.overwrites);
+            return Ok(mounted.map(|it| it.remove_all(path)).transpose()?.is_some());
+        }
         let mut is_empty = upper.is_none() || !self.is_drafted(path, upper, Above::Merged);
         if upper.is_some_and(|it| it.is_directory()) {
             for name in self.layer.upper.names(path)? {

@@ -1,6 +1,6 @@
 //! Decides, for each path that the host has changed, whose version commands see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,11 @@ use crate::drafts::layer::{Base, Layer, Ledger, Mark, Stamp};
 const LARGE: u64 = 4 << 20;
 /// Past this, such files and those that nobody watches are no longer copied.
 const MOST_BYTES: u64 = 2 << 30;
+
+/// A new directory with more entries than this is not copied.
+const VAST: usize = 2000;
+/// Following goes no deeper, since each level takes some of the stack.
+pub(super) const MOST_LEVELS: usize = 200;
 
 /// Nobody watches what is in these, and there can be a great deal of it.
 const UNWATCHED: &[&str] = &[
@@ -37,6 +42,8 @@ pub struct Mirror {
     pub(super) is_ledger_changed: bool,
     /// Whether the versions of commands give way too.
     pub(super) overwrites: bool,
+    /// Files that equal the real ones, but that commands have open for writing.
+    pub(super) open: BTreeSet<PathBuf>,
     /// The paths that could not be followed, and why.
     pub missed: BTreeMap<PathBuf, (Change, String)>,
 }
@@ -70,6 +77,7 @@ impl Mirror {
             excluded,
             is_ledger_changed: false,
             overwrites: false,
+            open: BTreeSet::new(),
             missed: BTreeMap::new(),
         })
     }
@@ -89,6 +97,15 @@ impl Mirror {
         Ok(())
     }
 
+    /// Whether commands may be able to read a file that a hidden glob matches.
+    pub fn has_failed_to_hide(&self) -> bool {
+        self.mounted.is_some() && self.missed.keys().any(|path| self.layer.hides(path))
+    }
+
+    pub fn has_open_files(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     pub fn follow_all(&mut self, changes: &Changes) {
         // What has gone goes first, from the inside out.
         let mut present = Vec::new();
@@ -105,7 +122,7 @@ impl Mirror {
                 let beneath = changes
                     .range(path.clone()..)
                     .take_while(|(it, _)| it.starts_with(path));
-                let is_vast = change.is_new_directory && beneath.count() > super::directories::VAST;
+                let is_vast = change.is_new_directory && beneath.count() > VAST;
                 done = self.attempt(path, *change, is_vast).then_some(path);
             }
         }
@@ -138,6 +155,9 @@ impl Mirror {
         if self.excluded.has(path) {
             return Ok(true);
         }
+        if path.iter().count() > MOST_LEVELS {
+            return Err(io::Error::other("it lies too deep"));
+        }
         self.forget_handles();
         let (real, above) = (self.real(path)?, self.above(path)?);
         match (real, above) {
@@ -163,15 +183,15 @@ impl Mirror {
             return self.diverge(path);
         }
         let upper = self.layer.upper.node(path)?;
-        if let Some(upper) = upper.filter(|it| it.kind == real.kind) {
-            let is_drafted = self.is_drafted(path, Some(upper), above);
-            if (is_drafted || upper.modified == real.modified)
-                && self.adopt_file(path, real, upper)?
-            {
-                return Ok(());
-            }
+        // Replacing a file would lose what its writer has yet to write.
+        let is_drafted = self.is_drafted(path, upper, above) || self.has_writer(path);
+        if let Some(upper) = upper.filter(|it| it.kind == real.kind)
+            && (is_drafted || upper.modified == real.modified)
+            && self.adopt_file(path, real, upper)?
+        {
+            return Ok(());
         }
-        if self.is_drafted(path, upper, above) {
+        if is_drafted {
             let is_older = upper.is_some_and(|upper| real.changed < upper.changed);
             return if change.is_doubtful && is_older {
                 Ok(())

@@ -97,6 +97,10 @@ impl Mounted {
         self.in_parent(path, |parent, name| parent.remove(name, kind))
     }
 
+    pub fn remove_all(&self, path: &Path) -> io::Result<()> {
+        self.in_parent(path, Directory::remove_all)
+    }
+
     /// This also copies a directory up, and gives an event.
     pub fn set_mode(&self, directory: &Path, mode: u32) -> io::Result<()> {
         self.with_tree(|tree| tree.set_mode(directory, Kind::Directory, mode))

@@ -29,6 +29,9 @@ const WATCHED: WatchFlags = WatchFlags::CREATE
 /// A steady writer must not keep one look from ending. The rest wait for the next.
 const MOST_EVENTS: usize = 1 << 20;
 
+/// What a bounded watcher may spend on the paths of directories.
+const MOST_PATH_BYTES: usize = 4 << 20;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Change {
     /// Whether the path had an entry at the last look.
@@ -60,6 +63,9 @@ pub struct Watcher {
     /// Every change before this has been reported.
     since: Nanos,
     must_look_everywhere: bool,
+    path_bytes: usize,
+    most_path_bytes: usize,
+    is_full: bool,
     /// Cuts a long walk short.
     pub end: Option<Arc<Bell>>,
 }
@@ -79,8 +85,22 @@ impl Watcher {
             by_watch: HashMap::new(),
             since,
             must_look_everywhere: false,
+            path_bytes: 0,
+            most_path_bytes: usize::MAX,
+            is_full: false,
             end: None,
         }
+    }
+
+    /// For a tree that commands write, and could fill this process's memory with.
+    pub fn bounded(mut self) -> Watcher {
+        self.most_path_bytes = MOST_PATH_BYTES;
+        self
+    }
+
+    /// Whether it has passed directories over, and so no longer sees every change.
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     /// It can be read when there are changes.
@@ -229,6 +249,11 @@ impl Watcher {
     fn add(&mut self, top: &Path, since: Nanos, changes: &mut Changes) -> io::Result<()> {
         let mut pending = vec![(top.to_owned(), since)];
         while let Some((path, mut since)) = pending.pop() {
+            if self.path_bytes > self.most_path_bytes {
+                self.is_full = true;
+                return Ok(());
+            }
+            self.path_bytes += path.as_os_str().len();
             // The watch comes first, so that nothing falls between it and the listing.
             let watch = self.watch(&path);
             let listed = self.list(&path)?;
@@ -284,6 +309,7 @@ impl Watcher {
             .range(top.to_owned()..)
             .map(|(path, _)| path);
         for path in Vec::from_iter(onward.take_while(|it| it.starts_with(top)).cloned()) {
+            self.path_bytes = self.path_bytes.saturating_sub(path.as_os_str().len());
             let watch = self.directories.remove(&path).and_then(|known| known.watch);
             if let Some((inotify, watch)) = self.inotify.as_ref().zip(watch) {
                 self.by_watch.remove(&watch);

@@ -1,5 +1,6 @@
 //! Whether a copy says anything that the real entry does not.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -52,13 +53,23 @@ impl Layer {
         Some(index.fingerprint().into())
     }
 
+    /// Whether the upper file at `path` starts with all of the real file at `place`.
+    pub fn starts_with_real(&self, path: &Path, place: &Path) -> io::Result<bool> {
+        let files = [self.real.file(place)?, self.upper.file(path)?];
+        let size = files[0].metadata()?.len();
+        self.same_start(files, size)
+    }
+
     fn same_target(&self, path: &Path) -> io::Result<bool> {
         Ok(self.real.link_target(path)? == self.upper.link_target(path)?)
     }
 
-    /// Reads only where one of the two has data, so a hole in both costs nothing.
     fn same_bytes(&self, path: &Path, size: u64) -> io::Result<bool> {
-        let files = [self.real.file(path)?, self.upper.file(path)?];
+        self.same_start([self.real.file(path)?, self.upper.file(path)?], size)
+    }
+
+    /// Reads only where one of the two has data, so a hole in both costs nothing.
+    fn same_start(&self, files: [File; 2], size: u64) -> io::Result<bool> {
         let mut chunks = [(); 2].map(|()| Vec::with_capacity(size.min(CHUNK) as usize));
         // Looking for a hole can cost as much as the file is long, so each answer is used up first.
         let (mut position, mut data) = (0, [0..CHUNK, 0..CHUNK]);
@@ -72,7 +83,8 @@ impl Layer {
             for (mut file, chunk) in files.iter().zip(&mut chunks) {
                 chunk.clear();
                 file.seek(SeekFrom::Start(position))?;
-                file.take(CHUNK).read_to_end(chunk)?;
+                file.take(CHUNK.min(size.saturating_sub(position)))
+                    .read_to_end(chunk)?;
             }
             if chunks[0] != chunks[1] {
                 return Ok(false);

@@ -127,6 +127,7 @@ impl Follower {
                 layer.mark_seeds(&tree.seeded)?;
                 let since = overlay.as_ref().map_or(began, |_| Nanos::MIN);
                 let watcher = Watcher::new(Directory::open(&written)?, excluded.clone(), since, 4);
+                let watcher = watcher.bounded();
                 io::Result::Ok((
                     watcher,
                     Mirror::new(layer, staging.base(), overlay, excluded.clone())?,
@@ -160,6 +161,10 @@ impl Follower {
     pub fn must_poll(&self) -> bool {
         let has_missed = self.mirrors().any(|it| !it.missed.is_empty());
         has_missed || self.failure.is_some() || self.watchers().any(|it| it.unwatched() > 0)
+    }
+
+    pub fn has_failed_to_hide(&self) -> bool {
+        self.mirrors().any(Mirror::has_failed_to_hide)
     }
 
     /// Trouble is told by [`Follower::notes`], until a later look succeeds.
@@ -234,7 +239,10 @@ impl Follower {
         }
         let is_changed = |it: &io::Result<Changes>| !it.as_ref().is_ok_and(Changes::is_empty);
         let is_edited = found.iter().any(|it| is_changed(&it.0) || !it.2.is_empty());
-        let is_written = found.iter().any(|it| !it.1.is_empty());
+        let mut own = self.trees.iter().filter_map(|it| it.own.as_ref());
+        // A write through a mapping, or beneath what is watched, gives no event.
+        let is_written = found.iter().any(|it| !it.1.is_empty())
+            || (look > Look::Follow && own.any(|it| it.0.is_full() || it.1.has_open_files()));
         let has_index = (found.iter().flat_map(|it| it.1.keys())).any(|it| it.ends_with("index"));
         self.has_news |= is_edited || is_written;
         self.is_uncarried |= is_written;
@@ -270,7 +278,7 @@ impl Follower {
             result = result.and(mirror.accept(applied)).and(match has_copies {
                 true if carries => mirror.adopt_everything(began),
                 true => Ok(()),
-                false => mirror.adopt_all(written.keys(), began),
+                false => (mirror.adopt_all(written.keys(), began)).and(mirror.adopt_closed(began)),
             });
             result = result.and(mirror.write_ledger());
         }

@@ -3,7 +3,8 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use stockade_policy::{Assurances, Changes, SandboxError};
@@ -26,6 +27,8 @@ pub struct LiveDraft {
     state: Mutex<State>,
     bells: Vec<OwnedFd>,
     store: DraftStore,
+    /// It can be read while a review holds the state.
+    has_failed_to_hide: Arc<AtomicBool>,
     /// Something on the disk that holds it.
     pub disk: Directory,
     /// The overlays whose changes do not count: those that were granted by name, and the others.
@@ -43,11 +46,13 @@ struct State {
     system_seen: Instant,
     /// Whether a box with no name of the user's keeps its changes.
     unnamed: Option<bool>,
+    has_failed_to_hide: Arc<AtomicBool>,
 }
 
 impl State {
     fn look(&mut self, look: Look) {
         self.follower.look(&self.staging, look);
+        (self.has_failed_to_hide).fetch_or(self.follower.has_failed_to_hide(), Relaxed);
         self.staging.followed_until = Some(self.follower.until);
         if std::mem::take(&mut self.follower.has_news) {
             self.counted = None;
@@ -72,7 +77,9 @@ impl LiveDraft {
         let (granted, system) = overlays
             .into_iter()
             .partition(|it| view.is_granted(&it.root));
+        let has_failed_to_hide = Arc::<AtomicBool>::default();
         let live = LiveDraft {
+            has_failed_to_hide: has_failed_to_hide.clone(),
             bells: follower.bells().map_err(cannot)?,
             store: DraftStore::of(&staging.places.state, &staging.record.workspace),
             disk: Directory::open(&staging.run.path).map_err(cannot)?,
@@ -85,9 +92,10 @@ impl LiveDraft {
                 told: Changes::default(),
                 system_seen: Instant::now(),
                 unnamed: None,
+                has_failed_to_hide,
             }),
         };
-        live.catch_up();
+        lock(&live.state).look(Look::Follow);
         Ok(live)
     }
 
@@ -116,25 +124,24 @@ impl LiveDraft {
         });
     }
 
-    pub fn catch_up(&self) {
-        lock(&self.state).look(Look::Follow);
+    pub fn has_failed_to_hide(&self) -> bool {
+        self.has_failed_to_hide.load(Relaxed)
     }
 
-    /// A sentence, if the host has taken a tree from under the box.
-    pub fn upheaval(&self) -> Option<String> {
-        lock(&self.state)
-            .staging
-            .trees
-            .iter()
-            .find_map(TreeLayer::upheaval)
+    /// Follows the host, unless that has taken a tree from under the box, which the sentence says.
+    pub fn try_catch_up(&self) -> Option<String> {
+        let mut state = lock(&self.state);
+        let upheaval = state.staging.trees.iter().find_map(TreeLayer::upheaval);
+        upheaval.is_none().then(|| state.look(Look::Follow));
+        upheaval
     }
 
-    /// Shows commands all that the host has changed, and returns what the user has yet to be told.
+    /// Refreshes the overlays that are not followed, and returns what the user has yet to be told.
     pub fn before_a_command(&self, words: Vec<String>) -> Result<Vec<String>, SandboxError> {
         // This waits for an apply, which needs the state in turn.
         let recovered = recover(&self.store)?;
         let mut state = lock(&self.state);
-        state.look(Look::Follow);
+        recovered.is_some().then(|| state.look(Look::Follow));
         state.staging.record.command = words;
         let is_old = state.system_seen.elapsed() > SYSTEM_KEPT;
         if is_old {

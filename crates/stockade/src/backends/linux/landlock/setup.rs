@@ -76,7 +76,7 @@ impl Confinement for Landlock {
             costs: answers::costs(&guarded),
             variables: Vec::new(),
             sandbox: Box::new(Waiting {
-                tree: Tree(Processes { client, cgroup }),
+                tree: Tree(Processes::new(client, cgroup)),
                 guarded,
                 openings,
             }),
@@ -98,7 +98,7 @@ impl Planned for Waiting {
             guarded,
             openings,
         } = *self;
-        let (Processes { client, cgroup }, process) = (&mut tree.0, &launch.process);
+        let (Processes { client, cgroup, .. }, process) = (&mut tree.0, &launch.process);
         let ruleset = ruleset::build(&guarded, &openings, launch.view, &launch.own)?;
         if names_a_ceiling(&process.request.grant.limits) {
             ruleset::show_cgroup(&ruleset, cgroup, launch.view)?;

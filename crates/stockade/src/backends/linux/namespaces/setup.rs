@@ -194,7 +194,7 @@ impl Confinement for Namespaces {
         storage.watched_by(monitor);
         let parent = way.cgroup_parent.as_deref();
         let cgroup = Cgroup::locate(parent, &host.mounts, storage, limits, monitor)?;
-        let mut processes = Processes { client, cgroup };
+        let mut processes = Processes::new(client, cgroup);
         if names_a_ceiling(limits) {
             processes.cgroup.complete(limits)?;
             layout.add_cgroup(view, processes.cgroup.to_read());
@@ -240,7 +240,7 @@ impl Confinement for Namespaces {
 
         let completed = processes.cgroup.complete(limits);
         // Even a run that is refused must hand back the overlays that it was lent.
-        let gateway = way.open_gateway(&mut processes)?;
+        processes.gateway = Some(way.open_gateway(&mut processes)?);
         if let Some(mounted) = Mounted::of(storage, &way.fallbacks)? {
             for root in &built.returned {
                 let mount = |report, fd: Option<_>| fd.filter(|_| report == Report::Mount);
@@ -256,7 +256,6 @@ impl Confinement for Namespaces {
             sandbox: Box::new(Waiting {
                 tree: Tree {
                     processes,
-                    gateway: Some(gateway),
                     mark: Default::default(),
                     identity,
                     masks: layout.masks,

@@ -1,8 +1,7 @@
 //! A sandbox's processes, from when its plan is sent until its outcome is known.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use stockade_policy::{Outcome, Status};
@@ -11,15 +10,14 @@ use super::host::Stat;
 use super::identity::Identity;
 use super::layout::Masked;
 use super::purpose::{Purpose, Upper};
-use crate::backends::contract::{BoxTree, Event, ProcessTree, Reading, Remote};
+use crate::backends::contract::{BoxTree, Event, ProcessTree, Remote};
+use crate::backends::linux::boxed::Helped;
 use crate::backends::linux::helper::Processes;
 use crate::base::overlay::Overlay;
-use crate::egress::{Activity, Gateway, Mark};
+use crate::egress::{Activity, Mark};
 
 pub(super) struct Tree {
     pub processes: Processes<Purpose>,
-    /// It goes when its activity is taken.
-    pub gateway: Option<Arc<Gateway>>,
     pub mark: Mark,
     pub identity: Identity,
     pub masks: Vec<Masked>,
@@ -40,12 +38,7 @@ impl ProcessTree for Tree {
     }
 
     fn next(&mut self, limit: Duration) -> Option<Event> {
-        let gateway = self.gateway.as_deref();
-        let event = (self.processes).next(limit, gateway.and_then(Gateway::doorbell));
-        gateway
-            .filter(|_| event.is_none())
-            .inspect(|it| it.attend());
-        event
+        self.processes.next(limit)
     }
 
     fn breach(&self) -> Option<Status> {
@@ -115,46 +108,22 @@ impl ProcessTree for Tree {
 
     fn activity(&mut self) -> Activity {
         let mark = std::mem::take(&mut self.mark);
-        (self.gateway.take()).map_or_else(Activity::default, |it| it.finish(mark))
+        (self.processes.gateway.take()).map_or_else(Activity::default, |it| it.finish(mark))
     }
 }
 
-impl BoxTree for Tree {
-    fn bells(&self) -> Vec<BorrowedFd<'_>> {
-        let doorbell = self.gateway.as_deref().and_then(Gateway::doorbell);
-        doorbell
-            .into_iter()
-            .chain([self.processes.client.helper().as_fd()])
-            .collect()
+impl Helped for Tree {
+    type Purpose = Purpose;
+
+    fn processes(&self) -> &Processes<Purpose> {
+        &self.processes
     }
 
-    fn attend(&mut self) -> bool {
-        self.gateway.iter().for_each(|it| it.attend());
-        self.processes.attend()
+    fn processes_mut(&mut self) -> &mut Processes<Purpose> {
+        &mut self.processes
     }
 
-    fn monitor(&self) -> u32 {
-        self.processes.client.helper().id()
-    }
-
-    fn owner(&self) -> Option<u32> {
+    fn host_id(&self) -> Option<u32> {
         self.identity.host_id()
-    }
-
-    fn reading(&mut self) -> Reading {
-        let network = self
-            .gateway
-            .as_deref()
-            .map(Gateway::mark)
-            .unwrap_or_default();
-        Reading {
-            network,
-            ..self.processes.reading()
-        }
-    }
-
-    fn account_since(&mut self, before: Reading, outcome: &mut Outcome) -> Activity {
-        self.processes.account_since(before, outcome);
-        (self.gateway.clone()).map_or_else(Activity::default, |it| it.finish(before.network))
     }
 }
