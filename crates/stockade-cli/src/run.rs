@@ -117,9 +117,13 @@ pub fn explain(options: &Options, settings: &[Origin]) -> Result<(), SandboxErro
         explanation: Explanation,
         settings: &'a [Origin],
     }
-    let explanation = options
-        .sandbox()?
-        .explain(&options.grant_with_toolchain()?)?;
+    let boxed = crate::boxes::as_it_would_be(options)?;
+    let granted = boxed.as_ref().unwrap_or(options);
+    let mut grant = granted.grant_with_toolchain()?;
+    if let Some(name) = &options.box_name {
+        grant = grant.keep(stockade::Keep::Named(name.clone()));
+    }
+    let explanation = granted.sandbox()?.explain(&grant)?;
     if options.json {
         return report::json(&Document {
             explanation,

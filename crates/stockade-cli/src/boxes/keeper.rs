@@ -15,6 +15,7 @@ use stockade::{BoxHandle, Keep, SandboxError};
 use stockade_policy::transfer::{SentError, sent};
 
 use crate::options::{Options, name_of};
+use crate::report::say;
 use crate::{signals, usage};
 
 pub const SUBCOMMAND: &str = "keep-box";
@@ -40,6 +41,14 @@ fn parser() -> clap::Command {
     Options::augment_args(clap::Command::new(SUBCOMMAND).no_binary_name(true))
 }
 
+fn parse(flags: Vec<&OsStr>) -> Result<Options, SandboxError> {
+    let given = parser()
+        .args_override_self(true)
+        .try_get_matches_from(flags);
+    let options = given.and_then(|it| Options::from_arg_matches(&it));
+    options.map_err(|it| usage::refusal(&it))
+}
+
 impl Launch {
     /// `spared` names more options that are left out.
     pub fn new(handle: &BoxHandle, options: &Options, idle: Duration, spared: &[&str]) -> Launch {
@@ -58,6 +67,40 @@ impl Launch {
         }
     }
 
+    /// Has the box start with what it was last started with too, and says so.
+    pub fn continuing(&self, handle: &BoxHandle, is_quiet: bool) -> Result<Launch, SandboxError> {
+        let (old, variables) = handle.remembered()?;
+        let name = &self.name;
+        if !variables.is_empty() && !is_quiet {
+            let list = variables.join(", ");
+            say(&format!(
+                "box {name} starts again without the variables that it had: {list}"
+            ));
+        }
+        let flags = old.into_iter().chain(self.flags.iter().cloned()).collect();
+        Ok(Launch {
+            name: name.clone(),
+            idle: self.idle,
+            flags,
+        })
+    }
+
+    /// The options that the keeper would have.
+    pub fn options(&self) -> Result<Options, SandboxError> {
+        parse(self.passed())
+    }
+
+    fn passed(&self) -> Vec<&OsStr> {
+        let parser = parser();
+        let is_known = |name: String| {
+            parser
+                .get_arguments()
+                .any(|it| it.get_long() == Some(&name))
+        };
+        let flags = self.flags.iter().map(OsString::as_os_str);
+        flags.filter(|flag| is_known(name_of(flag))).collect()
+    }
+
     /// Returns once the box is up, whoever started it.
     pub fn start(&self) -> Result<(), SandboxError> {
         let answer = self.ask().map_err(|error| {
@@ -72,16 +115,9 @@ impl Launch {
     }
 
     fn ask(&self) -> io::Result<Result<(), SentError>> {
-        let parser = parser();
-        let is_option = |flag: &&OsString| {
-            parser
-                .get_arguments()
-                .any(|it| it.get_long() == Some(&name_of(flag)))
-        };
         let words = self
-            .flags
-            .iter()
-            .filter(is_option)
+            .passed()
+            .into_iter()
             .flat_map(|it| [it.as_bytes(), b"\0"]);
         let mut command = Command::new(std::env::current_exe()?);
         command.args([SUBCOMMAND, &self.name, &self.idle.as_millis().to_string()]);
@@ -137,12 +173,7 @@ fn start() -> Result<Option<BoxHandle>, SandboxError> {
         .split(|byte| *byte == 0)
         .filter(|it| !it.is_empty())
         .map(OsStr::from_bytes);
-    let given = parser()
-        .args_override_self(true)
-        .try_get_matches_from(flags);
-    let options = given
-        .and_then(|it| Options::from_arg_matches(&it))
-        .map_err(|it| usage::refusal(&it))?;
+    let options = parse(flags.collect())?;
 
     stockade_sys::use_one_heap();
     stockade_sys::open_files::raise(OPEN_FILES);

@@ -130,9 +130,21 @@ pub fn named_by(options: &Options, grant: &GrantSet) -> Result<Option<BoxHandle>
     let handle = {
         // The variables of the command that happens to come first are not every command's.
         let launch = keeper::Launch::new(&handle, options, IDLE, &["env"]);
-        handle.started_by(move || launch.start())
+        let (same, is_quiet) = (options.sandbox()?.join_box(workspace, name)?, options.quiet);
+        handle.started_by(move || launch.continuing(&same, is_quiet)?.start())
     };
     Ok(Some(handle))
+}
+
+/// The options of the box that `options` name, as their next command would find it.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn as_it_would_be(options: &Options) -> Result<Option<Options>, SandboxError> {
+    #[cfg(target_os = "linux")]
+    if let Some(handle) = named_by(options, &options.grant()?)? {
+        let launch = keeper::Launch::new(&handle, options, IDLE, &[]);
+        return launch.continuing(&handle, true)?.options().map(Some);
+    }
+    Ok(None)
 }
 
 /// For what cannot run in a box: it runs by itself, unless the box was asked for in so many words.
@@ -179,7 +191,11 @@ fn start(
             .map_err(|error| SandboxError::Conflict(error.refusal().clone()))?;
     } else {
         #[cfg(target_os = "linux")]
-        keeper::Launch::new(&handle, &options, idle.unwrap_or(IDLE), &[]).start()?;
+        {
+            let lifted = handle.guards_beyond(&grant).join(", ");
+            keeper::Launch::new(&handle, &options, idle.unwrap_or(IDLE), &[]).start()?;
+            (!lifted.is_empty()).then(|| say(&format!("box {name} no longer has {lifted}")));
+        }
         #[cfg(not(target_os = "linux"))]
         let _ = idle.unwrap_or(IDLE);
         // Another caller may have been the one to start it.

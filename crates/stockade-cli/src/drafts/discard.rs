@@ -32,6 +32,15 @@ pub fn run(arguments: Arguments) -> Result<(), SandboxError> {
         return print(|out| writeln!(out, "discarded from draft {name}: {}", lost.counts()));
     }
     let is_bare = !arguments.all && arguments.draft.is_none();
+    if is_bare && let Some(name) = arguments.workspace.or_the_box(None)? {
+        return Err(SandboxError::invalid_args(
+            "tell which draft you mean",
+            format!("a bare `diff` shows box {name}, whose draft holds its home and caches too"),
+            format!(
+                "drop its changes with `stockade discard {name} -- .`, or name a draft that `stockade drafts` lists"
+            ),
+        ));
+    }
     let reminder = is_bare.then(|| edits_behind_output(&drafts)).flatten();
     let attempts = match arguments.all {
         true => drafts.discard_all()?,

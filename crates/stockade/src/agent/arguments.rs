@@ -268,7 +268,7 @@ pub(super) struct ChangesArguments {
 
 impl ChangesArguments {
     fn read(fields: &Fields<'_>) -> Result<Self, SandboxError> {
-        let arguments = ChangesArguments {
+        Ok(ChangesArguments {
             action: match fields.word("action", CHANGES_ACTIONS, None)? {
                 "diff" => ChangesAction::Diff,
                 "apply" => ChangesAction::Apply,
@@ -277,11 +277,6 @@ impl ChangesArguments {
             },
             draft: fields.text("draft")?.map(Into::into),
             paths: fields.texts("paths")?.into_iter().map(Into::into).collect(),
-        };
-        if arguments.action == ChangesAction::Discard && !arguments.paths.is_empty() {
-            let recovery = "leave `paths` out to remove the whole draft";
-            return Err(invalid("discard takes no `paths`", recovery));
-        }
-        Ok(arguments)
+        })
     }
 }

@@ -98,7 +98,7 @@ pub(super) fn changes_input(settings: &Settings) -> Value {
     let properties = json!({
         "action": one_of(&actions, "What to do."),
         "draft": field("string", "The draft that a result named. Default: your newest."),
-        "paths": list_of("string", "Only these files or directories, relative to the workspace. Not for discard."),
+        "paths": list_of("string", "Only these files or directories, relative to the workspace."),
     });
     closed(properties, &["action"])
 }

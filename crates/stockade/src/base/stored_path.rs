@@ -15,6 +15,12 @@ pub fn encode(path: &Path) -> String {
     text
 }
 
+/// A text that is no such encoding stands for itself.
+#[cfg(target_os = "linux")]
+pub fn path_of(text: &str) -> PathBuf {
+    decode::<serde::de::value::Error>(text).unwrap_or_else(|_| text.into())
+}
+
 fn decode<E: serde::de::Error>(text: &str) -> Result<PathBuf, E> {
     let mut parts = text.split('%');
     let mut bytes = Vec::from(parts.next().unwrap_or_default());

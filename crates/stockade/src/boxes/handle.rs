@@ -1,5 +1,6 @@
 //! The public value that stands for a box.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use super::copy::Inside;
 use super::info::BoxInfo;
 use super::keeper::Keeper;
 use super::messages::{Located, Stopped, Text};
+use super::remembered::{Remembered, narrows};
 use super::terms::Terms;
 use crate::base::bell::readable;
 use crate::base::files::{Directory, Tree, failed};
@@ -23,6 +25,8 @@ use crate::base::resolve::real_path_of;
 use crate::drafts::{Door, Purpose};
 use crate::request::{Command, Requirements, Sandbox};
 
+/// A box that was stopped, and sentences that the user should see.
+type Ended = (BoxInfo, Vec<String>);
 type Starter = Box<dyn Fn() -> Result<(), SandboxError> + Send + Sync>;
 
 /// A sandbox that stays up. Its commands share one draft, home, `/tmp`, loopback, process table and
@@ -82,7 +86,7 @@ impl BoxHandle {
     #[doc(hidden)]
     pub fn stop_all(
         is_meant: impl Fn(&BoxInfo) -> bool,
-    ) -> Result<Vec<Result<(BoxInfo, Vec<String>), SandboxError>>, SandboxError> {
+    ) -> Result<Vec<Result<Ended, SandboxError>>, SandboxError> {
         let stop_one = |door: &Door| match describe(door)? {
             Some(info) if is_meant(&info) => stop(door),
             _ => Ok(None),
@@ -160,11 +164,27 @@ impl BoxHandle {
     #[doc(hidden)]
     pub fn admits(&self, grant: &GrantSet) -> Result<bool, SandboxError> {
         let admit = |info: BoxInfo| {
-            let mut own = Terms::of_sandbox(info.backend.parse().ok(), None);
-            own.0.extend(info.options);
-            own.admit(&self.terms.clone().with(grant), self.name())
+            let mut has = Terms::of_sandbox(info.backend.parse().ok(), None).words();
+            has.extend(info.options);
+            (self.terms.clone().with(grant)).expect_among(&has, self.name())
         };
         self.info()?.map(admit).transpose().map(|it| it.is_some())
+    }
+
+    /// The options that it was last started with and still counts as having, and the names of the
+    /// variables that it had.
+    #[doc(hidden)]
+    pub fn remembered(&self) -> Result<(Vec<OsString>, Vec<String>), SandboxError> {
+        Remembered::read(&self.door).map(|it| (it.flags(), it.variables))
+    }
+
+    /// Those of them that keep something from it, and that `grant` lacks.
+    #[doc(hidden)]
+    pub fn guards_beyond(&self, grant: &GrantSet) -> Vec<String> {
+        let (old, new) = (Remembered::read(&self.door), Terms::default().with(grant));
+        let old = old.into_iter().flat_map(|it| it.terms.0);
+        let lacking = old.filter(|it| narrows(it) && !new.0.contains(it));
+        lacking.map(|it| it.to_string()).collect()
     }
 
     /// Has `starter` called whenever the box is needed and not up.
@@ -258,6 +278,9 @@ impl BoxHandle {
         .map_err(|error| {
             let action = format!("{verb} {} in box {}", path.display(), self.name());
             match error.kind() {
+                ErrorKind::NotFound if error.get_ref().is_none() => {
+                    SandboxError::invalid_args(action, "there is no such file", "check the paths")
+                }
                 ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory => {
                     SandboxError::invalid_args(action, error.to_string(), "check the paths")
                 }
@@ -337,7 +360,14 @@ fn describe(door: &Door) -> Result<Option<BoxInfo>, SandboxError> {
     Ok(link.and_then(|link| link.receive().ok()))
 }
 
-fn stop(door: &Door) -> Result<Option<(BoxInfo, Vec<String>)>, SandboxError> {
+fn stop(door: &Door) -> Result<Option<Ended>, SandboxError> {
+    let stopped = ask_to_stop(door)?;
+    // A draft with no name of the user's may have gone with it.
+    let _ = Remembered::forget_grants(door);
+    Ok(stopped)
+}
+
+fn ask_to_stop(door: &Door) -> Result<Option<Ended>, SandboxError> {
     let Some(link) = door.knock(Purpose::Stop, |_| Ok(()))? else {
         return Ok(None);
     };

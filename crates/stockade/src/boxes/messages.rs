@@ -61,6 +61,10 @@ pub enum Order {
 
 /// To the caller of a command.
 #[derive(Serialize, Deserialize)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "each is sent at once, and none is kept"
+)]
 pub enum News {
     /// Its master comes with this.
     Terminal,

@@ -22,9 +22,11 @@ mod keeper;
 #[cfg(target_os = "linux")]
 mod messages;
 #[cfg(target_os = "linux")]
+mod remembered;
+#[cfg(target_os = "linux")]
 mod terms;
 
 pub use handle::BoxHandle;
 pub use info::BoxInfo;
 #[cfg(target_os = "linux")]
-pub(crate) use {keeper::Keeper, terms::Terms};
+pub(crate) use {keeper::Keeper, remembered::Remembered, terms::Terms};

@@ -1,5 +1,6 @@
 //! What a box was started with, and what a command asks of it, in a form that can be compared.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,9 +10,18 @@ use crate::base::resolve::real_path_of;
 use crate::base::stored_path;
 use crate::base::text::some_of;
 
-/// Each is an option of the command line, with its value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Terms(pub Vec<String>);
+pub(crate) struct Terms(pub Vec<Term>);
+
+/// An option of the command line, with its value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Term(pub String, pub Option<String>);
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&shell_words([&self.0].into_iter().chain(&self.1)))
+    }
+}
 
 impl Terms {
     pub fn of_sandbox(backend: Option<Backend>, cgroup_parent: Option<&Path>) -> Terms {
@@ -33,12 +43,12 @@ impl Terms {
         for demand in Demand::all_of(grant, false) {
             let values = match demand {
                 Demand::ReadOnly | Demand::Hermetic | Demand::Trace | Demand::Box => {
-                    self.0.push(demand.name().into());
+                    self.0.push(Term(demand.name().into(), None));
                     continue;
                 }
                 Demand::Read => paths(&grant.read),
                 Demand::Write => paths(&grant.write),
-                Demand::Hide => paths(&grant.hide),
+                Demand::Hide => texts(grant.hide.iter().flat_map(|it| hidden(it, grant))),
                 Demand::Socket => paths(&grant.sockets),
                 Demand::Tool => texts(grant.tools.iter().map(tool)),
                 Demand::DenyNetwork => texts(&grant.deny_network),
@@ -78,19 +88,22 @@ impl Terms {
         Err(SandboxError::invalid_args(action, subject, recovery))
     }
 
-    /// Refuses whatever is `asked` of the box `name` that it was not started with. What is not
-    /// asked for, the box may still have.
-    pub fn admit(&self, asked: &Terms, name: &str) -> Result<(), SandboxError> {
-        let lacking = Vec::from_iter(asked.0.iter().filter(|it| !self.0.contains(it)));
+    pub fn words(&self) -> Vec<String> {
+        self.0.iter().map(Term::to_string).collect()
+    }
+
+    /// Refuses whatever of these the box `name`, which `has` those words, was not started with.
+    pub fn expect_among(&self, has: &[String], name: &str) -> Result<(), SandboxError> {
+        let lacking = Vec::from_iter(self.0.iter().filter(|it| !has.contains(&it.to_string())));
         if lacking.is_empty() {
             return Ok(());
         }
         let is_rival = |own: &&String| {
             lacking
                 .iter()
-                .any(|it| it.split(' ').next() == own.split(' ').next())
+                .any(|it| own.split(' ').next() == Some(&it.0))
         };
-        let rivals = some_of(self.0.iter().filter(is_rival));
+        let rivals = some_of(has.iter().filter(is_rival));
         let instead = if rivals.is_empty() {
             rivals
         } else {
@@ -103,14 +116,28 @@ impl Terms {
                 some_of(lacking.iter())
             ),
             format!(
-                "a box's grant is fixed: run `stockade stop {name}`, which keeps its draft, and start it again"
+                "a box's grant is fixed: run `stockade stop {name}`, which keeps its draft, and then `stockade start {name}` with the options that you want"
             ),
         ))
     }
 }
 
-fn term(flag: &str, value: &str) -> String {
-    shell_words([flag, value])
+fn term(flag: &str, value: &str) -> Term {
+    Term(flag.into(), Some(value.into()))
+}
+
+/// A pattern, in forms that mean the same from any directory.
+fn hidden(pattern: &Path, grant: &GrantSet) -> Vec<String> {
+    let workspace = grant
+        .workspace
+        .as_deref()
+        .filter(|_| pattern.starts_with("**"));
+    match workspace.map(real) {
+        Some(top) if real(".".as_ref()).starts_with(&top) => vec![path(&top.join(pattern))],
+        Some(top) => vec![path(&top.join(pattern)), path(pattern)],
+        None if pattern.starts_with("~") => vec![stored_path::encode(pattern)],
+        None => vec![path(pattern)],
+    }
 }
 
 fn path(path: &Path) -> String {

@@ -11,7 +11,7 @@ use crate::base::id::new_id;
 use crate::base::os::shortage;
 use crate::base::places::Places;
 use crate::base::resolve::real_path_of;
-use crate::boxes::{BoxHandle, Keeper, Terms};
+use crate::boxes::{BoxHandle, Keeper, Remembered, Terms};
 use crate::drafts::{Door, Drafts};
 use crate::run::Standing;
 
@@ -19,6 +19,16 @@ pub(super) fn start(
     native: &Native,
     grant: &GrantSet,
     original: Option<&BoxHandle>,
+) -> Result<BoxHandle, SandboxError> {
+    start_for(native, grant, original, false)
+}
+
+/// One that `is_brief` is started only for its files to be reached.
+fn start_for(
+    native: &Native,
+    grant: &GrantSet,
+    original: Option<&BoxHandle>,
+    is_brief: bool,
 ) -> Result<BoxHandle, SandboxError> {
     let name = match &grant.keep {
         Keep::Named(name) => name.clone(),
@@ -52,8 +62,14 @@ pub(super) fn start(
         standing.draft.make_unnamed(grant.keep == Keep::Unnamed)?;
     }
     let terms = Terms::of_sandbox(Some(standing.backend), native.cgroup_parent.as_deref());
-    let keeper = Keeper::start(standing, door.clone(), terms.with(grant))?;
-    Ok(handle(native, door, Some(keeper)))
+    let terms = terms.with(grant);
+    if !is_brief {
+        Remembered::new(terms.clone(), grant).write(&door)?;
+    }
+    let keeper = Keeper::start(standing, door.clone(), terms)?;
+    let mut handle = handle(native, door, Some(keeper));
+    handle.is_brief = is_brief;
+    Ok(handle)
 }
 
 fn set_up(native: &Native, grant: &GrantSet, name: &str) -> Result<Standing, SandboxError> {
@@ -88,9 +104,9 @@ pub(super) fn open(
         .workspace(workspace)
         .keep(Keep::Named(name.into()));
     grant.hide = Drafts::of(workspace)?.hidden_from(name)?;
-    let mut started = start(native, &grant, None)?;
-    started.is_brief = true;
-    Ok(started)
+    let remembered = Remembered::read(&door(&Places::locate()?, workspace, name)?)?;
+    grant.hide.extend(remembered.hidden());
+    start_for(native, &grant, None, true)
 }
 
 fn handle(native: &Native, door: Door, keeper: Option<Keeper>) -> BoxHandle {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::layer::{Depth, Ledger, UPPER, WORK, copy_opacity, layer_directory};
 use super::review::{Part, Review};
-use super::store::{CACHE_PREFIX, DraftStore, Holds, Record, RunDirectory, StoredDraft};
+use super::store::{CACHE_PREFIX, DraftStore, Holds, Record, RunDirectory, StoredDraft, TERMS};
 use crate::base::files::{Duplicator, Kind, Tree, about, flush_file_system, make_directory, now};
 use crate::base::os::make_private_directories;
 
@@ -75,7 +75,11 @@ fn copy_home_and_caches(draft: &Path, fork: &Path) -> io::Result<()> {
     let (mut duplicator, mut marks) = (Duplicator::exact(&from, &to), Vec::new());
     for top in from.names("".as_ref())?.into_iter().map(PathBuf::from) {
         let is_cache = top.to_string_lossy().starts_with(CACHE_PREFIX);
-        if is_cache || top == *"home" || top == *"generated.json" {
+        if is_cache
+            || ["home", "generated.json", TERMS]
+                .iter()
+                .any(|it| top == **it)
+        {
             let work = top.join(WORK);
             duplicator.all(&top, &top, |path, node| {
                 let is_wanted = !is_cache || path != work;

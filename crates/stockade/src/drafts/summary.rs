@@ -26,6 +26,11 @@ pub fn shown_path(workspace: &Path, path: &Path) -> PathBuf {
     }
 }
 
+/// The `.git` that a path lies in. Its files make sense only together.
+pub fn git_directory_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|at| at.ends_with(".git"))
+}
+
 pub struct Tally<'a> {
     workspace: &'a Path,
     began: Nanos,
@@ -80,6 +85,18 @@ impl<'a> Tally<'a> {
                 false => self.changes.record(path, kind),
             }
         }
+    }
+
+    /// A sentence, if git has been used on both sides of the named `draft`.
+    pub fn git_has_diverged(&self, draft: &str) -> Option<String> {
+        let git = self
+            .conflicts
+            .iter()
+            .find_map(|it| git_directory_of(it.as_ref()))?
+            .display();
+        Some(format!(
+            "git has been used on both sides, so a commit here could undo the host's; `stockade discard {draft} -- {git}` takes the host's state and keeps the draft's files"
+        ))
     }
 
     /// Conflicts matter only to a draft that is kept.

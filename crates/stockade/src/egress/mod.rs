@@ -158,7 +158,7 @@ fn publish(port: u16) -> Result<TcpListener, SandboxError> {
         let (action, subject) = (format!("publish port {port}"), error.to_string());
         match error.kind() {
             io::ErrorKind::AddrInUse => {
-                let recovery = "stop the host's server on that port, or use another port";
+                let recovery = "stop the server or the box that has that port, or use another port";
                 SandboxError::conflict(action, subject, recovery)
             }
             _ => SandboxError::setup(action, subject, "use a port above 1023"),

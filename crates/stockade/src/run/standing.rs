@@ -195,7 +195,7 @@ fn with_exceptions(held: Assurances, view: &View) -> Assurances {
         answer if answer.held => held.with(axis, answer.except(subject, why)),
         _ => held,
     };
-    let left = "what a command leaves running, or takes from its leader, lives until the box stops";
+    let left = "what a command leaves running, or detaches by killing its parent, lives until the box stops";
     let late = "a file that the host makes later can be read by a process that is running already";
     let credentials = view
         .hides_credentials()

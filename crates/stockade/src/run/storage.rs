@@ -19,7 +19,6 @@ pub(super) fn staging_request(request: &Request<'_>, view: &View) -> StagingRequ
         command: request.command.map(Command::words).unwrap_or_default(),
         hidden: view.hidden.iter().cloned().collect(),
         hidden_globs: view.hidden_globs(),
-        withheld: view.hidden_outside(),
         in_place: view.writes_in_place(),
         files: request.grant.files.clone(),
         cancellation: request.command.and_then(|it| it.cancellation.clone()),

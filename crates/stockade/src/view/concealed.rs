@@ -59,18 +59,6 @@ impl View {
         named.filter_map(Concealed::glob).collect()
     }
 
-    /// The paths outside the workspace that the caller hid by name.
-    pub fn hidden_outside(&self) -> Vec<PathBuf> {
-        let is_named = |it: &&Concealed| it.cause == Cause::Flag && it.glob().is_none();
-        let paths = self
-            .concealed
-            .iter()
-            .filter(is_named)
-            .map(|it| it.base.join(&it.pattern));
-        let real = paths.map(|path| crate::base::resolve::real_path_of(&path));
-        real.filter(|path| !self.in_workspace(path)).collect()
-    }
-
     /// A glob for each thing that is hidden, for whatever reason, and whether or not it exists.
     #[cfg(target_os = "linux")]
     pub fn concealing_globs(&self) -> Vec<String> {

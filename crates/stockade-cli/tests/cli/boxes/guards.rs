@@ -62,7 +62,7 @@ fn a_sandbox_that_was_granted_the_state_directory_is_still_refused(b: &Boxed) {
         let nested = b
             .shell(&options, &format!("{} {args}", binary()))
             .env("XDG_STATE_HOME", &b.outside);
-        nested.run().stderr_has("cannot use box b");
+        nested.run().stderr_has("cannot ").stderr_has(" box b: ");
     }
     // The keeper refuses by itself, before it has read a word.
     let listen = [

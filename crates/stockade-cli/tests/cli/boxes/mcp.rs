@@ -52,6 +52,10 @@ fn a_job_follows_edits_and_holds_no_review_up(b: &Boxed) {
     assert_eq!(b.read("new"), "made\n");
     b.write("file", "last\n");
     client.read_until(&job, "", "reloaded");
+    client.sh("touch extra");
+    client
+        .call("changes", json!({"action": "discard", "paths": ["extra"]}))
+        .says("1 added (extra)");
     client.changes("discard").says("1 added (late)");
     assert_eq!(b.changes(), [""; 0]);
 }

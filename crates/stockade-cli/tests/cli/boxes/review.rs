@@ -221,3 +221,21 @@ fn gits_state_is_not_applied_from_under_git(b: &Boxed) {
     b.cli(&["apply", "b"]).succeeds();
     b.host("git log -1 --format=%s").prints("second\n");
 }
+
+in_each_box!(git_on_both_sides_is_named_with_a_recovery_that_works);
+fn git_on_both_sides_is_named_with_a_recovery_that_works(b: &Boxed) {
+    b.write("ours", "old\n");
+    b.git_init();
+    b.inside("echo new > ours; git add ours").succeeds();
+    b.host("echo host > theirs; git add theirs; git commit -qm host");
+    b.inside("true").stderr_has("`stockade discard b -- .git`");
+    b.cli(&["apply", "b"])
+        .exits(125)
+        .stderr_has("`stockade discard b -- .git`");
+    b.cli(&["discard", "b", "--", ".git"]).succeeds();
+    b.inside("git commit -qam box; git show --format= --name-only")
+        .prints("ours\n");
+    b.cli(&["apply", "b"]).succeeds();
+    b.host("git log -2 --format=%s; git status --short")
+        .prints("box\nhost\n");
+}

@@ -195,6 +195,9 @@ fn the_configuration_makes_every_run_continue_the_last(world: &World) {
         .succeeds()
         .never_shows("`stockade diff`");
 
+    b.cli(&["discard"])
+        .exits(125)
+        .stderr_has("stockade discard b -- .");
     b.cli(&["diff"]).stdout_has("+one");
     b.cli(&["apply"]).succeeds();
     assert!(b.exists("new") && !b.exists("other"));

@@ -24,7 +24,7 @@ fn only_the_listed_variables_pass_by_default(world: &World) {
     }
     let result = run.env("TZ", "UTC").run().never_shows(SECRET).json();
     let listed = result::strings(&result["env"]);
-    assert_eq!(listed, ["HOME", "LANG", "PATH", "TMPDIR", "TZ"]);
+    assert_eq!(listed, ["HOME", "LANG", "PATH", "STOCKADE", "TMPDIR", "TZ"]);
 
     let mut given: Vec<_> = result["stdout"].as_str().unwrap().lines().collect();
     given.sort();

@@ -59,7 +59,7 @@ fn a_draft_is_shown_and_discarded_but_applied_only_with_leave(world: &World) {
     );
     client.changes("apply").refused("E_SANDBOX_DENIED");
     client
-        .call("changes", json!({"action": "discard", "paths": ["file"]}))
+        .call("changes", json!({"action": "discard", "paths": ["other"]}))
         .refused("E_INVALID_ARGS");
     client.changes("discard").says("discarded");
     assert_eq!(client.changes("list")["drafts"], json!([]));

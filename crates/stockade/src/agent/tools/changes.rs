@@ -68,8 +68,10 @@ impl ExecTool {
                 ))
             }
             (ChangesAction::Apply, None) => apply(call, drafts, name, paths),
-            _ if self.boxed.is_some() => {
-                let lost = drafts.discard_paths(Some(name), &[".".into()])?;
+            _ if self.boxed.is_some() || !paths.is_empty() => {
+                let all = [".".into()];
+                let lost = drafts
+                    .discard_paths(Some(name), if paths.is_empty() { &all } else { paths })?;
                 let headline = format!("discarded from draft {name}: {}", summary(&lost));
                 Ok(Reply::new(
                     json!({"draft": name, "discarded": true}),

@@ -52,7 +52,8 @@ pub fn run(kept: &Kept, link: &Link) -> io::Result<()> {
 fn conduct(kept: &Kept, link: &Link) -> Result<(), Fault> {
     let (mut call, streams): (Call, _) = link.receive_with()?;
     let (standing, ends) = (&kept.standing, ends_of(&call, streams)?);
-    kept.terms.admit(&call.terms, &standing.name)?;
+    call.terms
+        .expect_among(&kept.terms.words(), &standing.name)?;
     let required = call
         .required
         .iter()

@@ -123,7 +123,6 @@ impl Kept {
 
     pub fn describe(&self) -> BoxInfo {
         let standing = &self.standing;
-        let is_backend = |it: &&String| it.starts_with("--backend");
         BoxInfo {
             name: standing.name.clone(),
             workspace: standing
@@ -140,10 +139,9 @@ impl Kept {
             is_busy: standing.processes() > 0,
             options: self
                 .terms
-                .0
-                .iter()
-                .filter(|it| !is_backend(it))
-                .cloned()
+                .words()
+                .into_iter()
+                .filter(|it| !it.starts_with("--backend"))
                 .collect(),
         }
     }

@@ -97,7 +97,6 @@ impl Drafts {
             .into_iter()
             .filter(|it| it.starts_with(&record.workspace));
         Ok(hidden
-            .chain(record.withheld)
             .chain(record.hidden_globs.into_iter().map(Into::into))
             .collect())
     }

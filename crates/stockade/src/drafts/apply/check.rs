@@ -9,6 +9,7 @@ use super::{ApplyOptions, Reason, action, busy, hidden, live, whole};
 use crate::base::text::{first_of, some_paths};
 use crate::drafts::layer::Stamp;
 use crate::drafts::review::{Choice, Review};
+use crate::drafts::summary::git_directory_of;
 
 const MOST_CONFLICTS_NAMED: usize = 100;
 
@@ -87,9 +88,34 @@ fn refuse_conflicts(review: &Review, conflicts: &[PathBuf]) -> Result<(), Sandbo
         conflicts.iter().map(|it| it.display()),
         MOST_CONFLICTS_NAMED,
     );
+    let (name, mut taken) = (
+        &review.draft.name,
+        Vec::from_iter(
+            conflicts
+                .iter()
+                .map(|it| git_directory_of(it).unwrap_or(it)),
+        ),
+    );
+    taken.dedup();
+    let listed = match taken.len() > MOST_CONFLICTS_NAMED {
+        true => "PATH...".into(),
+        false => stockade_policy::shell_words(taken.iter().map(|it| it.to_string_lossy())),
+    };
+    let first = match review.draft.record.named {
+        true => format!(
+            "take the real tree's version with `stockade discard {name} -- {listed}` from the top of the workspace"
+        ),
+        false => "run the command again".into(),
+    };
+    let cost = match taken.iter().any(|it| it.ends_with(".git")) {
+        true => ", which can take the host's commits off their branch",
+        false => "",
+    };
     Err(SandboxError::conflict(
         action(review),
         format!("the real tree has changed since the run began at {paths}"),
-        "nothing was written: run the command again, apply only other paths, or overwrite these with --force",
+        format!(
+            "nothing was written: {first}, apply only other paths, or overwrite these with --force{cost}"
+        ),
     ))
 }

@@ -192,7 +192,6 @@ fn record(workspace: &Path, roots: Vec<PathBuf>, time: Nanos) -> Record {
         roots,
         hidden: Vec::new(),
         hidden_globs: Vec::new(),
-        withheld: Vec::new(),
         command: vec!["stockade".into(), "undo".into()],
         began: time,
         finished: time,

@@ -42,8 +42,7 @@ impl Mirror {
         {
             return self.follow_mode(path, real, upper).map(|()| false);
         }
-        let is_replaced =
-            (change.was_there || !has_directory) && (change.was_there || upper.is_some());
+        let is_replaced = change.was_there || (!has_directory && upper.is_some());
         let is_clear = if is_replaced {
             self.remove(path)?
         } else {

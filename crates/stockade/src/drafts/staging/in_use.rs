@@ -31,8 +31,11 @@ impl Staging {
             }
             Ok(())
         });
+        let name = self.named_draft().map(|draft| draft.name.clone());
+        let diverged = name.as_ref().and_then(|name| tally.git_has_diverged(name));
         let mut changes = tally.into_changes(true);
-        changes.draft = self.named_draft().map(|draft| draft.name.clone());
+        changes.draft = name;
+        changes.notes.extend(diverged);
         let failed = |error| format!("the draft is in use, and could not be counted: {error}");
         changes.notes.extend(counted.err().map(failed));
         changes

@@ -53,8 +53,6 @@ pub struct StagingRequest {
     /// Absolute paths that the command cannot see.
     pub hidden: Vec<PathBuf>,
     pub hidden_globs: Vec<String>,
-    /// The paths outside the workspace that were named as hidden.
-    pub withheld: Vec<PathBuf>,
     /// Whether the command writes straight to the real workspace.
     pub in_place: bool,
     pub files: Vec<PlacedFile>,
@@ -123,7 +121,6 @@ impl Staging {
             roots: Vec::new(),
             hidden: request.hidden.clone(),
             hidden_globs: request.hidden_globs.clone(),
-            withheld: request.withheld.clone(),
             command: request.command.clone(),
             began,
             finished: began,

@@ -70,7 +70,6 @@ fn reopen(draft: &mut StoredDraft, run: &Record) -> io::Result<()> {
     hidden.dedup();
     draft.record.hidden = hidden;
     draft.record.hidden_globs.clone_from(&run.hidden_globs);
-    draft.record.withheld.clone_from(&run.withheld);
     if draft.record != before {
         draft.write_record()?;
     }

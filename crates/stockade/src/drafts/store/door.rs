@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use stockade_policy::SandboxError;
 use stockade_policy::transfer::SentError;
 
-use super::draft_store::{DRAFTS, DraftStore, SOCKET};
+use super::draft_store::{DRAFTS, DraftStore, SOCKET, TERMS};
 use crate::base::files::{Lock, Nanos, failed, make_directory};
 use crate::base::fingerprint::key_of;
 use crate::base::link::{Link, listen};
@@ -109,6 +109,10 @@ impl Door {
         let listener = listen(&self.directory(), SOCKET);
         (listener.and_then(|it| it.set_nonblocking(true).map(|()| it)))
             .map_err(|error| self.unusable(&error))
+    }
+
+    pub fn terms_file(&self) -> PathBuf {
+        self.directory().join(TERMS)
     }
 
     pub fn remove_socket(&self) {

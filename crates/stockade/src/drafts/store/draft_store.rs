@@ -24,6 +24,8 @@ pub(super) const RUNNING: &str = "running";
 pub(super) const DRAFTS: &str = "drafts";
 /// Where a draft's box listens, while it is up.
 pub(super) const SOCKET: &str = "box.sock";
+/// What a draft's box was last started with.
+pub const TERMS: &str = "box.json";
 /// Holds what would undo each of the latest applies, as drafts.
 pub(super) const UNDO: &str = ".undo";
 const UNSETTLED: &str = ".unsettled";
@@ -113,7 +115,7 @@ impl DraftStore {
             Ok(None) if self.has_box(name) => Err(SandboxError::conflict(
                 action,
                 "its box is up",
-                format!("run `stockade stop {name}` first, or join the box with --box {name}"),
+                format!("run `stockade stop {name}` first; to run in the box, use --box {name}"),
             )),
             Ok(None) => Err(SandboxError::conflict(
                 action,

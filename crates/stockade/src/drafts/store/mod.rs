@@ -13,7 +13,7 @@ mod runs;
 
 pub use dead_runs::{store_dead_runs, sweep};
 pub use draft::{Open, StoredDraft};
-pub use draft_store::{DraftStore, UNNAMED_DRAFTS_KEPT};
+pub use draft_store::{DraftStore, TERMS, UNNAMED_DRAFTS_KEPT};
 pub use record::{FORMAT, Holds, Record};
 pub use runs::RunDirectory;
 

@@ -30,13 +30,6 @@ pub struct Record {
     /// The absolute globs that its latest run hid, which the host's later files may match.
     #[serde(default)]
     pub hidden_globs: Vec<String>,
-    /// The paths outside the workspace that its latest run was told to hide.
-    #[serde(
-        default,
-        with = "stored_path::list",
-        skip_serializing_if = "Vec::is_empty"
-    )]
-    pub withheld: Vec<PathBuf>,
     /// Its latest run.
     pub command: Vec<String>,
     pub began: Nanos,

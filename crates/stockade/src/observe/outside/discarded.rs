@@ -90,9 +90,13 @@ pub(super) fn note<'a>(
         rescue.is_partial |= search.examined > MOST_EXAMINED;
         rescue.clause()
     });
+    let fate = match outside.is_kept && found.iter().all(|it| it.starts_with(&view.home)) {
+        true => "kept only in the draft's home",
+        false => "discarded",
+    };
     (!found.is_empty()).then(|| {
         format!(
-            "discarded, since only the workspace and what --write grants reach the host: \
+            "{fate}, since only the workspace and what --write grants reach the host: \
             {list}{rescued}"
         )
     })
