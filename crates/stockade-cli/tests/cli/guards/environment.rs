@@ -34,7 +34,14 @@ fn only_the_listed_variables_pass_by_default(world: &World) {
     );
     assert_eq!(
         given,
-        [&home, "LANG=C.UTF-8", &path, "TMPDIR=/tmp", "TZ=UTC"]
+        [
+            &home,
+            "LANG=C.UTF-8",
+            &path,
+            "STOCKADE=1",
+            "TMPDIR=/tmp",
+            "TZ=UTC"
+        ]
     );
 }
 

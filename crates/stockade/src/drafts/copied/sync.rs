@@ -145,10 +145,11 @@ impl<'a> Syncer<'a> {
             return Ok(());
         }
         let made = match case.found.filter(|it| self.in_use && !it.is_directory()) {
-            // Replacing it would lose what its writer has yet to write. So it is the command's own
-            // from here on, and a conflict if the host has changed it.
-            Some(_) if at.copy.has_writer(name) => {
-                case.was.iter_mut().for_each(|was| was.digest = UNSETTLED);
+            // Replacing it would lose what its writer has yet to write.
+            Some(found) if at.copy.has_writer(name) => {
+                case.was
+                    .iter_mut()
+                    .for_each(|was| leave_open(at, name, wanted, found, was));
                 return Ok(());
             }
             Some(found) => self.replace(at, name, wanted, found),
@@ -393,6 +394,20 @@ impl<'a> Syncer<'a> {
             digest: self.check.digest(copy, name, made),
             children: Records::new(),
         }))
+    }
+}
+
+/// If its source now has other contents, it passes for the command's own, and so for a conflict.
+fn leave_open(at: &Place, name: &OsStr, wanted: &Wanted, found: Node, was: &mut Record) {
+    let digest = |directory, node| Check::StampAndContents.digest(directory, name, node);
+    let real = at
+        .sources
+        .real
+        .as_ref()
+        .filter(|_| wanted.origin == Origin::Real);
+    match real.is_some_and(|real| digest(real, wanted.node) == digest(at.copy, found)) {
+        true => (was.origin, was.source) = (wanted.origin, wanted.node.into()),
+        false => was.digest = UNSETTLED,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Entries that commands wrote and that are no changes, or no longer: they follow the host again.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,9 +10,7 @@ use super::mirror::{Above, Mirror};
 use super::watcher::Change;
 use crate::base::files::{Kind, Nanos, Node, unless_shortage};
 use crate::base::paths::directories_above;
-use crate::drafts::layer::{
-    Base, Handover, Layer, LayerEntry, Mark, Stamp, is_replaced, layer_directory,
-};
+use crate::drafts::layer::{Base, Handover, LayerEntry, Mark, Stamp, is_replaced, layer_directory};
 
 impl Mirror {
     /// Looks at paths that commands have written. The real tree has been followed `until` then.
@@ -31,8 +30,9 @@ impl Mirror {
 
     /// The same for the files that had a writer, of whose going there may be no event.
     pub fn adopt_closed(&mut self, until: Nanos) -> io::Result<()> {
-        let closed = |path: &PathBuf| !has_writer(&self.layer, path);
-        let closed = Vec::from_iter(self.open.extract_if(.., closed));
+        let all = std::mem::take(&mut self.open).into_iter();
+        let (open, closed): (BTreeSet<_>, _) = all.partition(|path| self.has_writer(path));
+        self.open = open;
         self.adopt_all(closed.iter(), until)
     }
 
@@ -98,7 +98,9 @@ impl Mirror {
     }
 
     pub(super) fn has_writer(&self, path: &Path) -> bool {
-        !self.overwrites && has_writer(&self.layer, path)
+        self.written.forget();
+        let is_open = || (self.written.locate(path)).is_ok_and(|(at, name)| at.has_writer(name));
+        !self.overwrites && is_open()
     }
 
     /// Even `git status` on the host rewrites the index, which is a conflict only if it then stages
@@ -233,10 +235,6 @@ impl Mirror {
         }
         Ok(())
     }
-}
-
-fn has_writer(layer: &Layer, path: &Path) -> bool {
-    (layer.upper.locate(path)).is_ok_and(|(parent, name)| parent.has_writer(name))
 }
 
 fn entry_of(path: &Path, real: Node, upper: Node) -> LayerEntry {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Excluded;
 use super::mounted::Mounted;
 use super::watcher::{Change, Changes};
-use crate::base::files::{Kind, Node};
+use crate::base::files::{Kind, Node, Tree};
 use crate::base::overlay::Overlay;
 use crate::base::paths::directories_above;
 use crate::drafts::layer::{Base, Layer, Ledger, Mark, Stamp};
@@ -38,6 +38,8 @@ pub struct Mirror {
     pub(super) base: PathBuf,
     /// With none, commands work in a copied tree, which is synced afterwards.
     pub(super) mounted: Option<Mounted>,
+    /// Where the files that commands open are: the upper directory, or the copy.
+    pub(super) written: Tree,
     pub(super) excluded: Excluded,
     pub(super) is_ledger_changed: bool,
     /// Whether the versions of commands give way too.
@@ -68,12 +70,14 @@ impl Mirror {
         layer: Layer,
         base: &Path,
         overlay: Option<Overlay>,
+        written: &Path,
         excluded: Excluded,
     ) -> io::Result<Mirror> {
         Ok(Mirror {
             layer,
             base: base.into(),
             mounted: overlay.map(Mounted::open).transpose()?,
+            written: Tree::open(written)?,
             excluded,
             is_ledger_changed: false,
             overwrites: false,
@@ -184,7 +188,8 @@ impl Mirror {
         }
         let upper = self.layer.upper.node(path)?;
         // Replacing a file would lose what its writer has yet to write.
-        let is_drafted = self.is_drafted(path, upper, above) || self.has_writer(path);
+        let is_drafted =
+            self.is_drafted(path, upper, above) || (upper.is_some() && self.has_writer(path));
         if let Some(upper) = upper.filter(|it| it.kind == real.kind)
             && (is_drafted || upper.modified == real.modified)
             && self.adopt_file(path, real, upper)?

@@ -98,7 +98,8 @@ impl Mounted {
     }
 
     pub fn remove_all(&self, path: &Path) -> io::Result<()> {
-        self.in_parent(path, Directory::remove_all)
+        let owner = self.overlay.owner;
+        self.in_parent(path, |at, name| as_owner(owner, || at.remove_all(name)))
     }
 
     /// This also copies a directory up, and gives an event.

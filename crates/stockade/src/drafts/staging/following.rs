@@ -130,7 +130,7 @@ impl Follower {
                 let watcher = watcher.bounded();
                 io::Result::Ok((
                     watcher,
-                    Mirror::new(layer, staging.base(), overlay, excluded.clone())?,
+                    Mirror::new(layer, staging.base(), overlay, &written, excluded.clone())?,
                 ))
             });
             trees.push(Followed {
@@ -276,7 +276,9 @@ impl Follower {
             result = result.and(edited.map(|edited| changes.extend(edited)));
             mirror.follow_all(&changes);
             result = result.and(mirror.accept(applied)).and(match has_copies {
-                true if carries => mirror.adopt_everything(began),
+                true if carries => mirror
+                    .adopt_everything(began)
+                    .and(mirror.adopt_closed(began)),
                 true => Ok(()),
                 false => (mirror.adopt_all(written.keys(), began)).and(mirror.adopt_closed(began)),
             });

@@ -12,7 +12,7 @@ use stockade_sys::wire::{FIRST_MADE, Fd, NONE, Step};
 use super::identity::{Identity, map_for};
 use super::inputs::Inputs;
 use super::layout::Mount;
-use super::purpose::{Purpose, Steps, Upper};
+use super::purpose::{Purpose, Steps};
 use crate::backends::linux::steps::{list, text};
 
 pub(super) const ROOT: Fd = FIRST_MADE;
@@ -51,7 +51,7 @@ pub(super) struct Builder<'a> {
     /// Where the writes to each private directory and toolchain go. A relative path is on the stage.
     pub unkept: Vec<(PathBuf, PathBuf)>,
     /// The overlays that are followed, in the order in which the helper sends them.
-    pub followed: Vec<(PathBuf, Upper)>,
+    pub followed: Vec<crate::base::overlay::Expected>,
     pub backings: HashMap<PathBuf, Backing>,
     pub made: HashSet<PathBuf>,
     id_maps: HashMap<(u32, u32), Fd>,

@@ -103,7 +103,8 @@ impl Builder<'_> {
         if !(self.inputs.followed)(upper) {
             return self.kernel_mount(c"overlay", options, attributes);
         }
-        self.followed.push((root.into(), upper));
+        let (counts, is_read_only) = (upper == Upper::Tree, upper == Upper::None);
+        self.followed.push((root.into(), counts, is_read_only));
         let (fd, options) = (SPARE, &list(options));
         self.tree.push(Step::NewOverlay {
             fd,

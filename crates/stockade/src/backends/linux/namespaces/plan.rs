@@ -11,7 +11,7 @@ use super::builder::{Builder, ROOT, SPARE, STAGE, TERMINAL, USER_NAMESPACE};
 use super::identity::{Identity, map_for};
 use super::inputs::Inputs;
 use super::network;
-use super::purpose::{Part, Purpose, Steps, Upper};
+use super::purpose::{Part, Purpose, Steps};
 use crate::backends::contract::Launch;
 use crate::backends::linux::cgroup::Cgroup;
 use crate::backends::linux::steps::text;
@@ -63,7 +63,7 @@ pub(super) struct Built {
     /// The roots of the shared overlays of which the helper will send copies.
     pub returned: Vec<PathBuf>,
     pub unkept: Vec<(PathBuf, PathBuf)>,
-    pub followed: Vec<(PathBuf, Upper)>,
+    pub followed: Vec<crate::base::overlay::Expected>,
 }
 
 /// The second part: init, its root, Landlock and seccomp.

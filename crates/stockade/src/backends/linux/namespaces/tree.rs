@@ -9,11 +9,11 @@ use stockade_policy::{Outcome, Status};
 use super::host::Stat;
 use super::identity::Identity;
 use super::layout::Masked;
-use super::purpose::{Purpose, Upper};
+use super::purpose::Purpose;
 use crate::backends::contract::{BoxTree, Event, ProcessTree, Remote};
 use crate::backends::linux::boxed::Helped;
 use crate::backends::linux::helper::Processes;
-use crate::base::overlay::Overlay;
+use crate::base::overlay::{Expected, Overlay};
 use crate::egress::{Activity, Mark};
 
 pub(super) struct Tree {
@@ -22,7 +22,7 @@ pub(super) struct Tree {
     pub identity: Identity,
     pub masks: Vec<Masked>,
     pub unkept: Vec<(PathBuf, PathBuf)>,
-    pub followed: Vec<(PathBuf, Upper)>,
+    pub followed: Vec<Expected>,
 }
 
 impl Tree {
@@ -58,22 +58,8 @@ impl ProcessTree for Tree {
     }
 
     fn take_overlays(&mut self) -> Vec<Overlay> {
-        let (mut sent, owner) = (
-            self.processes.client.overlays.drain(..),
-            self.identity.host_id(),
-        );
-        let overlay = |(root, upper)| {
-            let (context, mount) = (sent.next()?, sent.next()?);
-            let (context, mount) = (context?, mount.filter(|_| upper == Upper::Tree));
-            Some(Overlay {
-                root,
-                context,
-                mount,
-                is_read_only: upper == Upper::None,
-                owner,
-            })
-        };
-        self.followed.drain(..).filter_map(overlay).collect()
+        let sent = std::mem::take(&mut self.processes.client.overlays);
+        Overlay::pair(self.followed.drain(..), sent, self.identity.host_id())
     }
 
     fn into_box(self: Box<Self>) -> Option<Box<dyn BoxTree>> {
@@ -83,13 +69,8 @@ impl ProcessTree for Tree {
 
     fn close_later(&mut self, mut descriptors: Vec<OwnedFd>) {
         let client = &mut self.processes.client;
-        descriptors.extend(
-            client
-                .overlays
-                .drain(..)
-                .chain([client.stage.take()])
-                .flatten(),
-        );
+        client.overlays.push(client.stage.take());
+        descriptors.extend(client.overlays.drain(..).flatten());
         client.helper().close_later(descriptors);
     }
 
