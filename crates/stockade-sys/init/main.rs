@@ -204,6 +204,7 @@ impl Helper {
             Step::OpenOwnTerminal { fd } => {
                 files::open(files::AT_FDCWD, c"/dev/tty", files::O_RDWR)?.place(fd)
             }
+            Step::OpenRoot { fd } => files::open(files::AT_FDCWD, c"/", files::O_PATH)?.place(fd),
             Step::NewOverlay { fd, options, attributes } => {
                 let (context, mount) = mounts::create(c"overlay", options, attributes)?;
                 channel::send_with(Report::Overlay, context.0)?;

@@ -227,6 +227,8 @@ messages! {
         Serve { requests: Fd },
         /// Opens `/dev/tty`.
         OpenOwnTerminal { fd: Fd },
+        /// Opens `/` without `openat2`, which a command's filter may refuse.
+        OpenRoot { fd: Fd },
         /// The same as [`Step::NewMount`] for an overlay, which it also sends as [`Report::Overlay`].
         NewOverlay { fd: Fd, options: &'a [u8], attributes: u64 },
     }

@@ -69,7 +69,8 @@ class Box:
         return await fork.__aenter__()
 
     async def close(self) -> None:
-        await _awaited(lambda _: self._box and self._box.close())
+        if box := self._box:
+            await _awaited(lambda _: box.close())
 
     async def __aenter__(self) -> Self:
         if self._box is None:

@@ -10,6 +10,7 @@ use super::info::BoxInfo;
 use crate::request::{Command, Sandbox};
 
 type Answer<T> = Result<T, SandboxError>;
+type Ended = (BoxInfo, Vec<String>);
 
 /// A sandbox that stays up. Only Linux has one.
 #[derive(Debug)]
@@ -22,7 +23,7 @@ impl BoxHandle {
     }
 
     #[doc(hidden)]
-    pub fn stop_all(_: impl Fn(&BoxInfo) -> bool) -> Answer<Vec<Answer<(BoxInfo, Vec<String>)>>> {
+    pub fn stop_all(_: impl Fn(&BoxInfo) -> bool) -> Answer<Vec<Answer<Ended>>> {
         Ok(Vec::new())
     }
 

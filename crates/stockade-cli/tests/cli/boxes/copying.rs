@@ -7,7 +7,7 @@ in_each_box!(files_and_directories_are_copied_both_ways);
 fn files_and_directories_are_copied_both_ways(b: &Boxed) {
     let out = &b.outside;
     b.host(&format!("mkdir -p sub {out}/tree/deep; cd {out}; echo one > file; echo two > tree/deep/x; chmod 750 file; ln -s deep/x tree/link"));
-    b.start(&[]);
+    b.start(&["--write", &b.mkdir(&b.in_home("written"))]);
     for (source, target) in [
         ("file", "b:new"),
         ("file", "b:/tmp"),

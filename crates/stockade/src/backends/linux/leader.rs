@@ -45,8 +45,7 @@ impl Leader {
 
     /// The root directory, with the mounts that commands see.
     pub fn open_root(&mut self) -> Result<OwnedFd, SandboxError> {
-        let (fd, at, path) = (SPARE, NONE, c"/");
-        self.fetch(Step::Open { fd, at, path })
+        self.fetch(Step::OpenRoot { fd: SPARE })
     }
 
     pub fn start(&mut self, process: &Process<'_>) -> Result<(), SandboxError> {
