@@ -130,8 +130,8 @@ pub fn named_by(options: &Options, grant: &GrantSet) -> Result<Option<BoxHandle>
     let handle = {
         // The variables of the command that happens to come first are not every command's.
         let launch = keeper::Launch::new(&handle, options, IDLE, &["env"]);
-        let (same, is_quiet) = (options.sandbox()?.join_box(workspace, name)?, options.quiet);
-        handle.started_by(move || launch.continuing(&same, is_quiet)?.start())
+        let is_quiet = options.quiet;
+        handle.started_by(move |handle| launch.continuing(handle, is_quiet)?.start())
     };
     Ok(Some(handle))
 }

@@ -27,7 +27,7 @@ use crate::request::{Command, Requirements, Sandbox};
 
 /// A box that was stopped, and sentences that the user should see.
 type Ended = (BoxInfo, Vec<String>);
-type Starter = Box<dyn Fn() -> Result<(), SandboxError> + Send + Sync>;
+type Starter = Box<dyn Fn(&BoxHandle) -> Result<(), SandboxError> + Send + Sync>;
 
 /// A sandbox that stays up. Its commands share one draft, home, `/tmp`, loopback, process table and
 /// set of ceilings, and any number may run at once. It follows the host's edits to the workspace.
@@ -191,7 +191,7 @@ impl BoxHandle {
     #[doc(hidden)]
     pub fn started_by(
         mut self,
-        starter: impl Fn() -> Result<(), SandboxError> + Send + Sync + 'static,
+        starter: impl Fn(&BoxHandle) -> Result<(), SandboxError> + Send + Sync + 'static,
     ) -> Self {
         self.starter = Some(Box::new(starter));
         self
@@ -225,7 +225,7 @@ impl BoxHandle {
         for attempts_left in (0..3).rev() {
             match (self.door.knock(purpose, follow)?, &self.starter) {
                 (Some(link), _) => return Ok(link),
-                (None, Some(start)) if attempts_left > 0 => start()?,
+                (None, Some(start)) if attempts_left > 0 => start(self)?,
                 (None, _) => break,
             }
         }

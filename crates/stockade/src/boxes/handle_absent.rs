@@ -65,7 +65,7 @@ impl BoxHandle {
     }
 
     #[doc(hidden)]
-    pub fn started_by(self, _: impl Fn() -> Answer<()> + Send + Sync + 'static) -> Self {
+    pub fn started_by(self, _: impl Fn(&BoxHandle) -> Answer<()> + Send + Sync + 'static) -> Self {
         self
     }
 
