@@ -4,7 +4,7 @@ use core::mem::offset_of;
 
 use crate::calls::{self, EINVAL, Errno, Owned, Result, call, out, raw};
 use crate::numbers::*;
-use crate::wire::{Control, FIRST_SENT, Fd, MAX_MESSAGE, MAX_SENT, Report, Wire, encode};
+use crate::wire::{Control, FIRST_SENT, Fd, MAX_MESSAGE, MAX_SENT, NONE, Report, Wire, encode};
 
 pub const SOCKET: Fd = 0;
 
@@ -62,11 +62,18 @@ pub fn receive_plan() -> Result<&'static [u8]> {
     Ok(unsafe { core::slice::from_raw_parts(words.as_ptr().cast(), length) })
 }
 
-fn send(socket: Fd, report: Report, control: &[u32]) -> Result<()> {
-    let mut bytes = [0; MAX_MESSAGE];
-    let bytes = encode(&report, &mut bytes);
+fn send(socket: Fd, report: Report, fd: Fd) -> Result<()> {
+    send_bytes(socket, encode(&report, &mut [0; MAX_MESSAGE]), fd)
+}
+
+/// `fd` goes with them, unless it is `NONE`.
+pub fn send_bytes(socket: Fd, bytes: &[u8], fd: Fd) -> Result<()> {
+    const SOL_SOCKET: u32 = 1;
+    const SCM_RIGHTS: u32 = 1;
+    let control = [20, 0, SOL_SOCKET, SCM_RIGHTS, fd as u32, 0];
+    let length = if fd == NONE { 0 } else { size_of_val(&control) };
     let vector = [bytes.as_ptr() as usize, bytes.len()];
-    let header = header(&vector, control.as_ptr() as usize, size_of_val(control));
+    let header = header(&vector, control.as_ptr() as usize, length);
     call!(SENDMSG, socket, &header, MSG_NOSIGNAL).map(drop)
 }
 
@@ -76,11 +83,11 @@ pub fn report(report: Report) {
 }
 
 pub fn report_on(socket: Fd, report: Report) {
-    let _ = send(socket, report, &[]);
+    let _ = send(socket, report, NONE);
 }
 
 pub fn announce() -> Result<()> {
-    send(SOCKET, Report::Ready, &[])
+    send(SOCKET, Report::Ready, NONE)
 }
 
 pub fn fail(step: u32, errno: Errno) -> ! {
@@ -97,10 +104,7 @@ pub fn send_descriptor(fd: Fd) -> Result<()> {
 }
 
 pub fn send_with(report: Report, fd: Fd) -> Result<()> {
-    const SOL_SOCKET: u32 = 1;
-    const SCM_RIGHTS: u32 = 1;
-    let message = [20, 0, SOL_SOCKET, SCM_RIGHTS, fd as u32, 0];
-    send(SOCKET, report, &message)
+    send(SOCKET, report, fd)
 }
 
 /// The next message, or `None` once the library has hung up.

@@ -172,10 +172,14 @@ impl Helper {
             Step::AdoptOrphans => descendants::adopt_orphans(),
             Step::TakeTerminal { terminal } => command::take_terminal(terminal),
             Step::Renounce => identity::drop_host_privileges(),
-            Step::Guard { ruleset, filter, listens, changeable, connectable, shared_memory } => {
+            Step::Guard {
+                ruleset, filter, listens, changeable, connectable, shared_memory, network,
+                judges_connections,
+            } => {
                 self.duties.guard = Some(guard::Guard {
                     step: self.step,
-                    ruleset, filter, listens, changeable, connectable, shared_memory,
+                    ruleset, filter, listens, changeable, connectable, shared_memory, network,
+                    judges_connections,
                 });
                 Ok(())
             }

@@ -70,7 +70,15 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
     let (listener, watcher) = (duties.listener, duties.watcher);
     let terminal = command.map_or(NONE, |it| it.terminal);
     // The terminal stays open, or it would hang up whenever the command closed its streams.
-    calls::close_all_but(&[children, listener, terminal, watcher.socket, requests]);
+    let network = duties.guard.map_or(NONE, |it| it.network);
+    calls::close_all_but(&[
+        children,
+        listener,
+        terminal,
+        watcher.socket,
+        requests,
+        network,
+    ]);
     notification::prepare(listener);
 
     let mut spares_the_rest = command.is_some_and(|it| it.has_leader);

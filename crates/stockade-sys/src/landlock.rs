@@ -43,6 +43,11 @@ pub fn rights(abi: u32) -> u64 {
     }
 }
 
+/// Binding and connecting a TCP socket.
+pub fn tcp_rights(abi: u32) -> u64 {
+    if abi >= 4 { 0b11 } else { 0 }
+}
+
 /// The scopes that keep abstract sockets and signals inside.
 pub fn scopes(abi: u32) -> u64 {
     if abi >= 6 { 0b11 } else { 0 }
@@ -56,10 +61,14 @@ pub struct Ruleset {
 }
 
 impl Ruleset {
-    /// One that denies all that this ABI version can.
-    pub fn new(abi: u32) -> io::Result<Ruleset> {
+    /// One that denies all that this ABI version can, but for TCP if the command `has_network`.
+    pub fn new(abi: u32, has_network: bool) -> io::Result<Ruleset> {
         let handled = rights(abi);
-        let attributes = [handled, 0, scopes(abi)];
+        let attributes = [
+            handled,
+            if has_network { 0 } else { tcp_rights(abi) },
+            scopes(abi),
+        ];
         let (at, size) = (attributes.as_ptr(), size_of_val(&attributes));
         // SAFETY: the kernel reads `size` bytes at `at`.
         let fd = checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, at, size, 0) })?;

@@ -14,6 +14,8 @@ pub mod files;
 mod fsuid;
 mod heap;
 #[cfg(target_os = "linux")]
+pub mod held;
+#[cfg(target_os = "linux")]
 mod helper;
 pub mod identity;
 #[cfg(target_os = "linux")]
@@ -52,6 +54,6 @@ pub use heap::use_one_heap;
 #[cfg(target_os = "linux")]
 pub use helper::{Channel, Helper, expect_one_run};
 #[cfg(unix)]
-pub use signals::{is_ignored, suspend};
+pub use signals::{block_broken_pipe, is_ignored, suspend};
 #[cfg(unix)]
 pub use tether::Tether;

@@ -34,3 +34,15 @@ pub fn is_ignored(signal: i32) -> bool {
             && action.assume_init().sa_sigaction == SIG_IGN
     }
 }
+
+/// Keeps `SIGPIPE` from this thread. `splice` has no flag for that, and the caller of a library
+/// may not have ignored it.
+pub fn block_broken_pipe() {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: the first call fills `set`, and the others read it.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut());
+    }
+}

@@ -196,7 +196,8 @@ messages! {
         /// Has [`Step::Run`] put the command alone under a ruleset and a filter, and only then send
         /// [`Report::Ready`]. If it `listens`, init makes the calls that the filter holds: it changes
         /// attributes within `changeable`, and connects within `connectable`. Both list real paths.
-        /// What C libraries keep in `/dev/shm`, it keeps in `shared_memory`.
+        /// What C libraries keep in `/dev/shm`, it keeps in `shared_memory`. It passes calls
+        /// on IP sockets to `network`. Where Landlock `judges_connections`, it leaves those to it.
         Guard {
             ruleset: Fd,
             filter: &'a [u8],
@@ -204,6 +205,8 @@ messages! {
             changeable: &'a [u8],
             connectable: &'a [u8],
             shared_memory: &'a CStr,
+            network: Fd,
+            judges_connections: bool,
         },
         /// Lowers the limit on processes.
         LimitProcesses { count: u64 },
@@ -261,8 +264,6 @@ messages! {
         Stage,
         /// The sandbox is set up.
         Ready,
-        /// The command asked for an IP socket, which its guard refused.
-        WantedNetwork,
         /// The command was stopped by a signal.
         Stopped,
         /// The command and all of its descendants have ended. A plan with no [`Step::Run`] ends
@@ -315,6 +316,17 @@ messages! {
         Connected { address: &'a [u8] },
     }
 }
+
+messages! {
+    /// What init leaves to the library, after a first message that carries the listener.
+    Passed {
+        /// A held call, with its six arguments. One for a TCP socket carries the socket.
+        Call { id: u64, thread: u32, number: u32, a: u64, b: u64, c: u64, d: u64, e: u64, f: u64 },
+    }
+}
+
+/// Room for any [`Passed`].
+pub const MAX_PASSED: usize = 72;
 
 /// Room for any [`Sighting`].
 pub const MAX_SIGHTING: usize = 2 * 4096 + 16;

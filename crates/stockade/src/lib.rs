@@ -25,7 +25,7 @@ mod boxes;
 mod confined;
 mod doctor;
 mod drafts;
-#[cfg_attr(not(target_os = "linux"), path = "egress/absent.rs")]
+#[cfg_attr(not(unix), path = "egress/absent.rs")]
 mod egress;
 mod observe;
 mod request;

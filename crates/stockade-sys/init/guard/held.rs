@@ -2,12 +2,12 @@
 
 use core::ffi::CStr;
 
-use crate::calls::{EBADF, EFAULT, EINVAL, ENAMETOOLONG, ENOENT, Owned, Result, call};
+use crate::calls::{EBADF, EFAULT, EINVAL, ENAMETOOLONG, ENOENT, Owned, Result, call, out, raw};
 use crate::descendants::number;
 use crate::files::{self, AT_FDCWD, O_CLOEXEC, O_NOFOLLOW, O_PATH, PATH_MAX, ShortPath};
 use crate::notification::Notification;
 use crate::numbers::*;
-use crate::wire::{Fd, Wire};
+use crate::wire::{Fd, MAX_PASSED, Passed, Wire, encode};
 
 pub struct Held {
     listener: Fd,
@@ -43,6 +43,35 @@ impl Held {
             Ok(Reply::Later) => {}
             Err(errno) => self.call.answer(self.listener, Err(errno)),
         }
+    }
+
+    /// Has the library answer. `made` goes with the call, unless it is `NONE`.
+    pub fn pass_on(&self, library: Fd, made: Fd) -> Result<Reply> {
+        let (id, thread, number) = (self.call.id, self.call.pid, self.call.number);
+        let [a, b, c, d, e, f] = self.call.arguments.map(|it| it as u64);
+        let passed = Passed::Call {
+            id,
+            thread,
+            number,
+            a,
+            b,
+            c,
+            d,
+            e,
+            f,
+        };
+        let mut room = [0; MAX_PASSED];
+        crate::channel::send_bytes(library, encode(&passed, &mut room), made).map(|()| Reply::Later)
+    }
+
+    /// Whether a descriptor of the caller's is a TCP socket at this moment.
+    pub fn is_tcp(&self, fd: Fd) -> bool {
+        const GETXATTR: usize = by_arch(191, 8);
+        let (path, mut name) = (ShortPath::of_descriptor(self.call.pid, fd), [0u8; 32]);
+        let [path, key] = [path.path(), c"system.sockprotoname"].map(|it| it.as_ptr() as usize);
+        // SAFETY: the kernel writes at most `name.len()` bytes.
+        let _ = unsafe { raw(GETXATTR, &[path, key, out(&mut name), name.len()]) };
+        name.starts_with(b"TCP")
     }
 
     /// While the call is held, its thread's id can name no other thread.

@@ -7,6 +7,7 @@
 mod attributes;
 mod held;
 mod processes;
+mod segments;
 mod shared_memory;
 mod sockets;
 
@@ -36,6 +37,8 @@ pub struct Guard {
     pub changeable: &'static [u8],
     pub connectable: &'static [u8],
     pub shared_memory: &'static CStr,
+    pub network: Fd,
+    pub judges_connections: bool,
 }
 
 impl Guard {
@@ -57,11 +60,16 @@ impl Guard {
         })?;
         drop(theirs);
         let listener = (self.listens && pid != 0).then(|| channel::receive_descriptor(ours.0));
+        if let Some(Some(listener)) = listener {
+            channel::send_bytes(self.network, &[0], listener)?;
+        }
         Ok((pid, listener.flatten().unwrap_or(NONE)))
     }
 
     /// Installs Landlock and seccomp in this process, and only then reports that it is ready.
     fn confine(&self, init: Fd, library: Fd) -> Result<()> {
+        // The library trusts what comes on this socket.
+        drop(Owned(self.network));
         landlock::restrict(self.ruleset)?;
         let listener = match self.listens {
             true => seccomp::install_filter(self.filter, &[])?,
@@ -82,11 +90,10 @@ impl Guard {
             return;
         };
         let reply = match held.number() {
-            sockets::CONNECT => sockets::connect(&held, self.connectable),
-            sockets::LISTEN => sockets::listen(&held),
-            crate::numbers::SOCKET => sockets::refuse_network(),
             IOCTL => open_terminal_peer(&held),
             _ => attributes::change(&held, self.changeable)
+                .or_else(|| sockets::serve(&held, self))
+                .or_else(|| segments::serve(&held))
                 .or_else(|| shared_memory::redirect(&held, self.shared_memory))
                 .unwrap_or_else(|| processes::check_target(&held)),
         };

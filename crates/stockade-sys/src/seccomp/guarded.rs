@@ -13,7 +13,7 @@ use crate::landlock;
 pub struct Guarded {
     pub landlock_abi: u32,
     pub has_listener: bool,
-    /// It may use the host's network.
+    /// It may use the host's network, which only one with no listener is given.
     pub has_network: bool,
     /// It has root's uid.
     pub is_root: bool,
@@ -54,9 +54,8 @@ const ALWAYS: &[Rule] = &[
     deny(BY_PATH_SINCE_6_13, When::Always, ENOSYS),
     deny(&[SYS_QUOTACTL_FD], When::Always, EPERM),
     // These are the host's, and known by number or name alone.
-    deny(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl,
-           SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl, SYS_mq_open, SYS_mq_unlink],
-         When::Always, ENOSYS),
+    deny(&[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_semget, SYS_semop, SYS_semtimedop,
+           SYS_semctl, SYS_mq_open, SYS_mq_unlink], When::Always, ENOSYS),
     // Many requests change a file that is open only for reading. Those of terminals do not.
     deny(&[SYS_ioctl], When::Both(
         &When::Masked { argument: 1, mask: 0xff00, values: &[0x5400], among: false },
@@ -150,6 +149,28 @@ const UNIX_DATAGRAMS: When = When::Both(
     },
 );
 
+const FAST_OPEN: u32 = MSG_FASTOPEN as u32;
+
+/// The first two connect to an address in memory. The last would send data before the server has
+/// shown that it is the command's own.
+#[rustfmt::skip]
+const NO_FAST_OPEN: &[Rule] = &[
+    deny(&[SYS_sendto, SYS_sendmmsg], When::HasAnyBit { argument: 3, bits: FAST_OPEN }, EOPNOTSUPP),
+    deny(&[SYS_sendmsg], When::HasAnyBit { argument: 2, bits: FAST_OPEN }, EOPNOTSUPP),
+    deny(&[SYS_setsockopt], When::Both(
+        &is(1, &[IPPROTO_TCP as u32]), &is(2, &[TCP_FASTOPEN_CONNECT as u32]),
+    ), ENOPROTOOPT),
+];
+
+/// The calls by which the command has a loopback of its own.
+#[rustfmt::skip]
+const LOOPBACK: &[(&[c_long], When)] = &[
+    (&[SYS_socket], is(0, &[AF_INET as u32, AF_INET6 as u32])),
+    (&[SYS_bind, SYS_listen, SYS_connect, SYS_getsockname, SYS_getpeername], When::Always),
+    (&[SYS_setsockopt], is(1, &[IPPROTO_IP as u32, IPPROTO_IPV6 as u32])),
+    (&[SYS_recvfrom], is_not(4, &[0])),
+];
+
 impl Guarded {
     /// Whether the command can signal only its own processes.
     pub fn keeps_signals_inside(&self) -> bool {
@@ -177,6 +198,11 @@ impl Guarded {
             rules.push(self.hold(&[SYS_truncate], When::Always));
         }
         self.add_sockets(&mut rules);
+        const SEGMENTS: &[c_long] = &[SYS_shmget, SYS_shmat, SYS_shmctl];
+        rules.push(match self.has_listener {
+            true => self.hold(SEGMENTS, When::Always),
+            false => deny(SEGMENTS, When::Always, ENOSYS),
+        });
         if landlock::scopes(self.landlock_abi) == 0 && self.has_listener {
             // The owner of a descriptor gets its signals, and a pidfd can be swapped.
             const SET_OWNER: When = is(1, &[F_SETOWN as u32, /* F_SETOWN_EX */ 15]);
@@ -202,24 +228,19 @@ impl Guarded {
             &is(0, &[AF_NETLINK as u32]),
             &is_not(2, &[NETLINK_ROUTE as u32]),
         );
-        let unwanted = match self.has_network {
+        let unwanted = match self.has_network || self.has_listener {
             true => OTHER_NETLINK,
             false => is_not(0, &[AF_UNIX as u32]),
         };
-        if self.has_listener && !self.has_network {
-            // Init refuses these too, and tells the library.
-            const IP: When = is(0, &[AF_INET as u32, AF_INET6 as u32]);
-            rules.push(self.hold(&[SYS_socket], IP));
-        }
         rules.push(deny(&[SYS_socket, SYS_socketpair], unwanted, EACCES));
         // Even one of a pair can take an abstract name, and hear from the host without listening.
         rules.push(deny(&[SYS_socket, SYS_socketpair], UNIX_DATAGRAMS, EACCES));
-        // Without init's help no Unix socket may listen, and on an old kernel none may connect.
-        match (self.has_listener, self.landlock_judges_sockets()) {
-            (true, true) => rules.push(self.hold(&[SYS_listen], When::Always)),
-            (true, false) => rules.push(self.hold(&[SYS_listen, SYS_connect], When::Always)),
-            (false, _) => rules.push(deny(&[SYS_socket], UNIX, EACCES)),
+        if !self.has_listener {
+            // Without init's help no Unix socket may listen, and on an old kernel none may connect.
+            return rules.push(deny(&[SYS_socket], UNIX, EACCES));
         }
+        rules.extend(NO_FAST_OPEN);
+        rules.extend(LOOPBACK.iter().map(|&(calls, when)| self.hold(calls, when)));
     }
 
     fn hold(&self, calls: &'static [c_long], when: When) -> Rule<'static> {

@@ -338,7 +338,6 @@ pub(crate) struct Reading {
     pub network: crate::egress::Mark,
     pub memory_kills: u64,
     pub forks_refused: u64,
-    pub sockets_refused: u64,
 }
 
 /// Reaches a run's processes from any thread. No method may block, and all do nothing once

@@ -50,6 +50,20 @@ pub(super) fn of(view: &View) -> Vec<Opening> {
     view.entries.iter().filter_map(opening).collect()
 }
 
+/// The same with the real tree behind each copy closed, so that no command takes it for the copy.
+#[cfg(target_os = "linux")]
+pub(super) fn without_originals(view: &View) -> Vec<Opening> {
+    let is_original = |it: &Opening| it.access == Access::ReadOriginal;
+    let (originals, mut rest): (Vec<_>, Vec<_>) = of(view).into_iter().partition(is_original);
+    for opening in rest.iter_mut().filter(|it| it.access == Access::Read) {
+        let beneath = originals
+            .iter()
+            .filter(|it| it.path.starts_with(&opening.path));
+        opening.holes.extend(beneath.map(|it| it.path.clone()));
+    }
+    rest
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

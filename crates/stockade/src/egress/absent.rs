@@ -1,4 +1,4 @@
-//! Only Linux has a gateway, so elsewhere no connection is ever seen.
+//! Windows has no gateway, so there no connection is ever seen.
 
 use stockade_policy::Denial;
 use stockade_policy::network::Host;

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Mutex, MutexGuard};
 
-use rustix::net::AddressFamily;
 use stockade_policy::network::{Destination, Host, Pattern, Rules};
 use stockade_policy::{Assurance, GrantSet, SandboxError};
 
-use super::Socket;
 use super::journal::Journal;
 use super::stand_ins::{PROXY, StandIns};
 use super::upstream::Upstreams;
@@ -60,19 +58,12 @@ impl Gate {
         })
     }
 
-    /// The sockets that the gateway needs, in the order in which it takes them.
-    pub fn sockets(&self) -> Vec<Socket> {
-        let routing = (!self.foreign_addresses().is_empty()).then_some(Socket::Routing);
-        let streams = self.entrances.iter().map(|address| match address {
-            SocketAddr::V4(_) => Socket::Stream(AddressFamily::INET),
-            SocketAddr::V6(_) => Socket::Stream(AddressFamily::INET6),
-        });
-        let always = [Socket::Resolver, Socket::Witness].into_iter();
-        always.chain(routing).chain(streams).collect()
-    }
-
     /// The variables that tell clients of the proxy.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
+        self.variables_for(&format!("http://{PROXY}"))
+    }
+
+    pub(super) fn variables_for(&self, url: &str) -> Vec<(&'static str, String)> {
         if !self.leads_out() {
             return Vec::new();
         }
@@ -80,7 +71,7 @@ impl Gate {
         let hostname = self.hostname.iter().filter(|name| !self.rules.names(name));
         own.extend(hostname.map(|name| format!(",{name}")));
         let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
-        let proxies = proxies.map(|name| (name, format!("http://{PROXY}")));
+        let proxies = proxies.map(|name| (name, url.to_owned()));
         let exempt = ["no_proxy", "NO_PROXY"].map(|name| (name, own.clone()));
         proxies.into_iter().chain(exempt).collect()
     }

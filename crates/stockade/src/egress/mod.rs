@@ -8,44 +8,45 @@
 //!  any other port   refused by the kernel ────── witness    notes it, for the denials
 //! ```
 //!
-//! The sockets are made inside and held outside, so no process of the sandbox has a hand in a
-//! verdict.
+//! With a namespace, the sockets are made inside and held outside, so no process of the sandbox has
+//! a hand in a verdict. With none, `loopback` plays that network's part.
+
+// macOS has only the proxy.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod gate;
+#[cfg(target_os = "linux")]
 mod hosts;
+#[cfg(target_os = "linux")]
 mod interface;
 mod journal;
+#[cfg(target_os = "linux")]
+mod loopback;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(any(test, not(target_os = "linux")))]
+mod one_port;
 mod proxy;
+#[cfg(target_os = "linux")]
 mod resolver;
 mod stand_ins;
 mod upstream;
+#[cfg(target_os = "linux")]
 mod witness;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use rustix::net::{AddressFamily, sockopt};
+use rustix::net::sockopt;
 use stockade_policy::SandboxError;
 
 pub(crate) use gate::Gate;
 pub(crate) use journal::{Activity, Mark};
-use proxy::Proxy;
-use resolver::Resolver;
-use witness::Witness;
-
-/// A socket that must be made inside the sandbox's network.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Socket {
-    Resolver,
-    Witness,
-    Routing,
-    Stream(AddressFamily),
-}
-
-/// Makes more stream sockets inside, for connections to published ports. It may block.
-pub(crate) type SocketSource = Arc<dyn Fn(AddressFamily) -> io::Result<Vec<OwnedFd>> + Send + Sync>;
+#[cfg(target_os = "linux")]
+pub(crate) use namespace::Socket;
+use proxy::{Inside, Proxy};
 
 /// The kernel's buffers for the proxy's ends are charged to no sandbox, so they do not grow.
 const SOCKET_BUFFER: usize = 512 << 10;
@@ -55,70 +56,61 @@ const BACKLOG: i32 = 1024;
 #[derive(Debug)]
 pub(crate) struct Gateway {
     pub gate: Arc<Gate>,
-    resolver: Option<Resolver>,
-    witness: Option<Witness>,
+    #[cfg(target_os = "linux")]
+    resolver: Option<resolver::Resolver>,
+    #[cfg(target_os = "linux")]
+    witness: Option<witness::Witness>,
+    #[cfg(target_os = "linux")]
+    loopback: Option<loopback::Loopback>,
+    /// The port and the password of a proxy on the host's loopback.
+    #[cfg(any(test, not(target_os = "linux")))]
+    door: (u16, String),
     proxy: Option<Proxy>,
 }
 
 impl Gateway {
-    /// Puts the sockets that [`Gate::sockets`] asked for to use. Everything listens on return.
-    pub fn open(
+    /// Publishes the granted ports, and starts the proxy if it has anything to listen to.
+    fn serving(
         gate: Arc<Gate>,
-        sockets: Vec<io::Result<OwnedFd>>,
-        source: Option<SocketSource>,
+        entrances: Vec<TcpListener>,
+        inside: Inside,
     ) -> Result<Gateway, SandboxError> {
-        let mut sockets = sockets.into_iter();
-        let mut next = || {
-            sockets
-                .next()
-                .unwrap_or(Err(io::ErrorKind::NotFound.into()))
-        };
-        // With nothing granted these two only explain denials, and a run can do without.
-        let resolver = match next().and_then(Resolver::new) {
-            Err(error) if gate.leads_out() => return Err(cannot("start the resolver", &error)),
-            resolver => resolver.ok(),
-        };
-        let witness = next().and_then(Witness::new).ok();
-        let addresses = gate.foreign_addresses();
-        if !addresses.is_empty() {
-            let added = next().and_then(|routing| interface::add(&routing, &addresses));
-            added.map_err(|error| cannot("make the granted addresses reachable", &error))?;
-        }
-        let mut entrances = Vec::new();
-        for &address in &gate.entrances {
-            match next().and_then(|socket| listen(socket, address)) {
-                Ok(listener) => entrances.push(listener),
-                // A kernel without IPv6 has no client for it either.
-                Err(_) if address.is_ipv6() && gate.rules.is_host_port(&address.into()) => {}
-                Err(error) => return Err(cannot(&format!("listen on {address} inside"), &error)),
-            }
-        }
         let published = gate.rules.publish.iter().map(|&port| publish(port));
         let published = published.collect::<Result<Vec<_>, _>>()?;
         let proxy = (!entrances.is_empty() || !published.is_empty())
-            .then(|| Proxy::start(gate.clone(), entrances, published, source))
+            .then(|| Proxy::start(gate.clone(), entrances, published, inside))
             .transpose()
             .map_err(|error| cannot("start the proxy", &error))?;
         Ok(Gateway {
             gate,
-            resolver,
-            witness,
+            #[cfg(target_os = "linux")]
+            resolver: None,
+            #[cfg(target_os = "linux")]
+            witness: None,
+            #[cfg(target_os = "linux")]
+            loopback: None,
+            #[cfg(any(test, not(target_os = "linux")))]
+            door: Default::default(),
             proxy,
         })
     }
 
     /// Call [`Gateway::attend`] when this can be read, and now and then besides.
-    pub fn doorbell(&self) -> Option<BorrowedFd<'_>> {
+    #[cfg(target_os = "linux")]
+    pub fn doorbell(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
         self.resolver.as_ref().map(AsFd::as_fd)
     }
 
     /// Does a bounded amount of waiting work, and never blocks.
     pub fn attend(&self) {
-        if let Some(resolver) = &self.resolver {
-            resolver.answer_waiting(&self.gate);
-        }
-        if let Some(witness) = &self.witness {
-            witness.note_waiting(&self.gate);
+        #[cfg(target_os = "linux")]
+        {
+            self.resolver
+                .iter()
+                .for_each(|it| it.answer_waiting(&self.gate));
+            self.witness
+                .iter()
+                .for_each(|it| it.note_waiting(&self.gate));
         }
     }
 
@@ -139,14 +131,7 @@ impl Gateway {
     }
 }
 
-fn listen(socket: OwnedFd, address: SocketAddr) -> io::Result<TcpListener> {
-    limit_buffers(&socket)?;
-    rustix::net::bind(&socket, &address)?;
-    rustix::net::listen(&socket, BACKLOG)?;
-    Ok(socket.into())
-}
-
-fn limit_buffers(socket: &OwnedFd) -> io::Result<()> {
+fn limit_buffers(socket: &impl AsFd) -> io::Result<()> {
     sockopt::set_socket_recv_buffer_size(socket, SOCKET_BUFFER)?;
     Ok(sockopt::set_socket_send_buffer_size(socket, SOCKET_BUFFER)?)
 }

@@ -30,7 +30,7 @@ impl Resolver {
             let Ok((length, client)) = self.0.recv_from(&mut query) else {
                 return;
             };
-            if let Some(reply) = reply(&mut query[..length], gate) {
+            if let Some(reply) = reply(&mut query[..length], gate, &[]) {
                 let _ = self.0.send_to(&reply, client);
             }
         }
@@ -43,7 +43,8 @@ impl AsFd for Resolver {
     }
 }
 
-fn reply(query: &mut [u8], gate: &Gate) -> Option<Vec<u8>> {
+/// A name that is not granted, and that ends in one of `searched`, is a resolver's guess.
+pub(super) fn reply(query: &mut [u8], gate: &Gate, searched: &[String]) -> Option<Vec<u8>> {
     // With the counts set to one question and no record, nothing else is parsed.
     (query.get_mut(4..12)?).copy_from_slice(&[0, 1, 0, 0, 0, 0, 0, 0]);
     let query = Packet::parse(query).ok()?;
@@ -54,6 +55,8 @@ fn reply(query: &mut [u8], gate: &Gate) -> Option<Vec<u8>> {
     let wants = |kind| question.qtype == QTYPE::TYPE(kind);
     let name = Host::parse(&question.qname.to_string());
     let name = name.filter(|name| matches!(name, Host::Name(_)) && !wants(TYPE::PTR));
+    let is_guess = |name: &Host| searched.iter().any(|end| name.to_string().ends_with(end));
+    let name = name.filter(|name| !is_guess(name) || gate.rules.names(name));
     match name.as_ref().and_then(|name| address_of(name, gate)) {
         Some(address) if wants(TYPE::A) => {
             let (name, data) = (question.qname.clone(), RData::A(address.into()));
@@ -97,7 +100,7 @@ mod tests {
 
     #[test]
     fn an_answer_repeats_the_question_as_it_was_spelt() {
-        let answer = reply(&mut QUERY.to_vec(), &pinned()).unwrap();
+        let answer = reply(&mut QUERY.to_vec(), &pinned(), &[]).unwrap();
         assert_eq!(answer[..2], QUERY[..2]);
         assert_eq!(answer[12..QUERY.len()], QUERY[12..]);
         assert!(answer.ends_with(&[127, 77, 0, 2]));
@@ -116,7 +119,7 @@ mod tests {
             let mut query = QUERY.to_vec();
             damage.into_iter().for_each(|(at, byte)| query[at] = byte);
             query.truncate(length);
-            prop_assert!(reply(&mut query, &pinned()).unwrap_or_default().len() <= 512);
+            prop_assert!(reply(&mut query, &pinned(), &[]).unwrap_or_default().len() <= 512);
         }
     }
 }

@@ -86,12 +86,12 @@ fn landlock_abi_6_with_no_listener() {
 }
 
 #[test]
-fn landlock_abi_9_for_root_with_the_network() {
+fn landlock_abi_9_for_root() {
     let (mut options, mut guarded) = (PLAIN, OLDEST_LANDLOCK);
     (options.forbid_set_id, guarded.is_root) = (true, true);
-    (guarded.landlock_abi, guarded.has_network) = (9, true);
+    guarded.landlock_abi = 9;
     let filter = compile_guarded(options, &guarded);
-    matches_snapshot("landlock_abi_9_root_network", &filter);
+    matches_snapshot("landlock_abi_9_root", &filter);
 }
 
 #[test]

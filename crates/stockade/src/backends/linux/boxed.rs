@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use rustix::process::Signal;
-use stockade_policy::{Denial, Outcome, Status};
+use stockade_policy::{Outcome, Status};
 use stockade_sys::wire::Report;
 
 use super::helper::Processes;
@@ -57,22 +57,11 @@ impl<T: Helped> BoxTree for T {
         let processes = self.processes_mut();
         processes.attend();
         processes.account_since(before, outcome);
-        processes.note_sockets(before.sockets_refused, outcome);
         (processes.gateway.clone()).map_or_else(Activity::default, |it| it.finish(before.network))
     }
 }
 
 impl<P: Clone + Default> Processes<P> {
-    pub fn note_sockets(&self, refused_before: u64, outcome: &mut Outcome) {
-        // Many programs only look whether there is a network.
-        if self.client.sockets_refused > refused_before && !outcome.success() {
-            let recovery = "if it needs one, give it the host's whole network with --net HOST \
-                --waive network, or allow user namespaces, as `stockade doctor` explains";
-            let denial = Denial::new("network", "linux_landlock gives no IP socket", &[]);
-            outcome.denials.push(denial.with_recovery(recovery));
-        }
-    }
-
     /// Reads the reports that are waiting, and says whether the box is still up.
     fn attend(&mut self) -> bool {
         self.gateway.iter().for_each(|it| it.attend());
@@ -94,7 +83,6 @@ impl<P: Clone + Default> Processes<P> {
         Reading {
             memory_kills: self.cgroup.memory_kills(),
             forks_refused: self.cgroup.forks_refused(),
-            sockets_refused: self.client.sockets_refused,
             network: self
                 .gateway
                 .as_deref()

@@ -29,7 +29,6 @@ pub(super) struct Client<P> {
     pub stage: Option<OwnedFd>,
     /// The context and then the mount of each overlay that was sent.
     pub overlays: Vec<Option<OwnedFd>>,
-    pub sockets_refused: u64,
 }
 
 pub(super) enum Failure<P> {
@@ -50,7 +49,6 @@ impl<P: Clone + Default> Client<P> {
             is_init_gone: false,
             stage: None,
             overlays: Vec::new(),
-            sockets_refused: 0,
         }
     }
 
@@ -96,7 +94,6 @@ impl<P> Client<P> {
             }
         };
         let report = received.as_ref().map(|(report, _)| *report);
-        self.sockets_refused += u64::from(report == Some(Report::WantedNetwork));
         self.is_init_gone |= matches!(report, None | Some(Report::Gone { .. }));
         if self.is_init_gone || matches!(report, Some(Report::Ended { .. })) {
             self.ending.get_or_insert(report);

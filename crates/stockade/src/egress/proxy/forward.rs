@@ -1,13 +1,13 @@
 //! The two kinds of client: those that ask the proxy, and those that think they reached the server.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use stockade_policy::network::{Destination, Host};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::Inside;
 use super::dial::Server;
 use super::inspect::{self, Opening, classify};
 use super::link::{self, Link};
@@ -21,10 +21,9 @@ const FIRST_WORD: Duration = Duration::from_millis(250);
 /// How long a refused client has to read why.
 const LAST_WORD: Duration = Duration::from_secs(1);
 
-/// Serves a client that connected to `address` inside, knowing of no proxy.
-pub(super) async fn intercept(link: &Link, address: SocketAddr) -> io::Result<()> {
+/// Serves a client that knows of no proxy.
+pub(super) async fn intercept(link: &Link, destination: Destination) -> io::Result<()> {
     let shared = &link.shared;
-    let destination = shared.gate.meaning_of(address);
     let is_own = matches!(destination.host, Host::Address(address) if address.is_loopback());
     if is_own && shared.gate.rules.check(&destination).is_err() {
         shared.gate.journal().nothing_listened(destination);
@@ -56,6 +55,14 @@ pub(super) async fn serve(link: &Link) -> io::Result<()> {
         Ok(request) => request.map(|request| (request, held)),
         Err(error) => return explain(link, &error).await,
     };
+    if let (Inside::OnePort(expected), Some((request, _))) = (&link.shared.inside, &next)
+        && !request.is_authorised_by(expected)
+    {
+        let challenge = "HTTP/1.1 407 stockade: give the password in http_proxy\r\n\
+            Proxy-Authenticate: Basic realm=\"stockade\"\r\nContent-Length: 0\r\n\
+            Connection: close\r\n\r\n";
+        return link::write(&link.client, challenge.as_bytes()).await;
+    }
     while let Some((request, held)) = next {
         let Some(destination) = request.destination() else {
             let error = malformed("a proxy takes CONNECT HOST:PORT, or an http:// URL");

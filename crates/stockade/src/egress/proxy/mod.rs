@@ -5,9 +5,10 @@
 
 mod dial;
 mod forward;
+mod inside;
 mod inspect;
 mod link;
-mod publish;
+#[cfg_attr(not(target_os = "linux"), path = "pump_copying.rs")]
 mod pump;
 mod request;
 #[cfg(test)]
@@ -21,14 +22,15 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use rustix::net::{SocketFlags, accept_with};
 use stockade_policy::Denial;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use super::stand_ins::PROXY;
-use super::{Gate, SocketSource};
+use super::Gate;
+#[cfg(target_os = "linux")]
+pub(super) use inside::SocketSource;
+pub(super) use inside::{Inside, Meant};
 use link::Link;
 
 const MAX_CONNECTIONS: u64 = 1024;
@@ -53,7 +55,9 @@ struct Shared {
     gate: Arc<Gate>,
     pipes: pump::Pipes,
     lookups: dial::Lookups,
-    inside: publish::Sockets,
+    inside: Inside,
+    /// Unused sockets of the sandbox's network, of each family.
+    spare: [tokio::sync::Mutex<Vec<std::os::fd::OwnedFd>>; 2],
     open: Cell<u64>,
     capacity: OnceCell<u64>,
 }
@@ -69,7 +73,7 @@ impl Proxy {
         gate: Arc<Gate>,
         entrances: Vec<TcpListener>,
         published: Vec<TcpListener>,
-        source: Option<SocketSource>,
+        inside: Inside,
     ) -> io::Result<Proxy> {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         builder.enable_io().enable_time();
@@ -81,8 +85,8 @@ impl Proxy {
         let (stop, stopped) = watch::channel(());
         let thread = std::thread::Builder::new().name("stockade-proxy".into());
         let thread = thread.spawn(move || {
-            stockade_sys::sockets::block_broken_pipe();
-            runtime.run(serve(Shared::new(gate, source), listeners, stopped));
+            stockade_sys::block_broken_pipe();
+            runtime.run(serve(Shared::new(gate, inside), listeners, stopped));
         })?;
         let thread = Some(thread);
         Ok(Proxy { stop, thread })
@@ -170,18 +174,26 @@ async fn accept(
         }
     }
     // A client may have connected, sent its all and ended before the runtime heard of it.
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    while let (Direction::Out, Ok(client)) = (direction, accept_with(&listener, flags)) {
-        let _ = tokio::net::TcpStream::from_std(client.into()).map(take);
+    let listener = listener
+        .into_std()
+        .ok()
+        .filter(|_| direction == Direction::Out);
+    while let Some(Ok((client, _))) = listener.as_ref().map(TcpListener::accept) {
+        let made = client.set_nonblocking(true);
+        let _ = made
+            .and_then(|()| tokio::net::TcpStream::from_std(client))
+            .map(take);
     }
 }
 
 async fn carry(link: Link, direction: Direction) {
     let work = async {
-        match (direction, link.client.local_addr()?) {
-            (Direction::In, address) => publish::carry(&link, address.port()).await,
-            (Direction::Out, PROXY) => forward::serve(&link).await,
-            (Direction::Out, address) => forward::intercept(&link, address).await,
+        if direction == Direction::In {
+            return inside::publish(&link).await;
+        }
+        match inside::meant_by(&link)? {
+            Meant::Proxy => forward::serve(&link).await,
+            Meant::Server(destination) => forward::intercept(&link, destination).await,
         }
     };
     let ended_well = tokio::select! {
@@ -194,12 +206,13 @@ async fn carry(link: Link, direction: Direction) {
 }
 
 impl Shared {
-    fn new(gate: Arc<Gate>, source: Option<SocketSource>) -> Rc<Shared> {
+    fn new(gate: Arc<Gate>, inside: Inside) -> Rc<Shared> {
         Rc::new(Shared {
             gate,
             pipes: pump::Pipes::default(),
             lookups: dial::Lookups::default(),
-            inside: publish::Sockets::new(source),
+            inside,
+            spare: Default::default(),
             open: Cell::new(0),
             capacity: OnceCell::new(),
         })

@@ -92,6 +92,13 @@ impl Request {
         named.map(|(_, value)| String::from_utf8_lossy(value.trim_ascii()))
     }
 
+    /// Digests are compared, so that the time which it takes says nothing of `expected`.
+    pub fn is_authorised_by(&self, expected: &str) -> bool {
+        use sha2::{Digest, Sha256};
+        let mut given = self.values("proxy-authorization");
+        given.any(|it| Sha256::digest(it.as_bytes()) == Sha256::digest(expected))
+    }
+
     pub fn is_connect(&self) -> bool {
         self.method == "CONNECT"
     }

@@ -79,7 +79,7 @@ async fn an_idle_connection_is_cut() {
     let address = listener.local_addr().unwrap();
     let mut client = TcpStream::connect(address).unwrap();
     let gate = Gate::new(&GrantSet::new().host_port(address.port())).unwrap();
-    let shared = Shared::new(Arc::new(gate), None);
+    let shared = Shared::new(Arc::new(gate), super::Inside::Namespace(None));
     let (accepted, _) = listener.accept().unwrap();
     accepted.set_nonblocking(true).unwrap();
     let link = Link::new(shared, accepted.try_into().unwrap(), None).unwrap();

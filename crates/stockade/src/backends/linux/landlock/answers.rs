@@ -1,22 +1,27 @@
 //! What holds, from what the kernel's Landlock and the filter give, and what that costs.
 
 use stockade_policy::{Answers, Assurance};
+use stockade_sys::landlock;
 use stockade_sys::seccomp::Guarded;
 
 use crate::backends::filesystem;
 use crate::backends::openings::{Access, Opening};
-use crate::view::View;
+use crate::egress::Gate;
+use crate::view::{Entry, View};
 
 pub(super) fn answer(
     guarded: &Guarded,
     openings: &[Opening],
     view: &View,
+    gate: Option<&Gate>,
     resources: Assurance,
 ) -> Answers {
     Answers {
         filesystem: filesystem::in_copy(view),
-        paths: paths(guarded, openings),
-        network: network(guarded, openings),
+        paths: paths(guarded, openings, view),
+        network: gate
+            .into_iter()
+            .fold(network(guarded, openings), |held, it| it.qualify(held)),
         process_tree: process_tree(guarded, lists_children()),
         user: user(guarded),
         resources,
@@ -32,7 +37,7 @@ fn mechanism(guarded: &Guarded) -> String {
     format!("Landlock {} and seccomp", guarded.landlock_abi)
 }
 
-fn paths(guarded: &Guarded, openings: &[Opening]) -> Assurance {
+fn paths(guarded: &Guarded, openings: &[Opening], view: &View) -> Assurance {
     let why = match guarded.is_root {
         true => "the host's command lines, and what the kernel shows only to uid 0, can be read",
         false => "what the host's processes show to others, such as command lines, can be read",
@@ -40,7 +45,7 @@ fn paths(guarded: &Guarded, openings: &[Opening]) -> Assurance {
     let held = Assurance::held(mechanism(guarded)).except("/proc", why);
     let listed = openings.iter().filter(|it| it.access == Access::Read);
     let mut holes: Vec<_> = listed.flat_map(|it| &it.holes).collect();
-    holes.retain(|hole| !hole.is_file());
+    holes.retain(|hole| !hole.is_file() && view.entries.at(hole) != Some(&Entry::Copy));
     holes.sort();
     holes.dedup();
     holes.into_iter().fold(held, |held, hole| {
@@ -50,11 +55,20 @@ fn paths(guarded: &Guarded, openings: &[Opening]) -> Assurance {
 
 fn network(guarded: &Guarded, openings: &[Opening]) -> Assurance {
     if guarded.has_network {
-        let why = "linux_landlock cannot narrow the network to what is granted, so all is open";
+        let why = "inside another sandbox the network cannot be narrowed, so all of it is open";
         return Assurance::not_held("whole_network", why);
     }
     let judged_by_path = guarded.has_listener && !guarded.landlock_judges_sockets();
-    let held = Assurance::held(mechanism(guarded));
+    let mut held = Assurance::held(mechanism(guarded));
+    if guarded.has_listener {
+        let why = "the host's programs can connect to the command's servers, and cannot listen at \
+            every address on a port that one of those has";
+        held = held.except("its servers", why);
+    }
+    if guarded.has_listener && landlock::tcp_rights(guarded.landlock_abi) == 0 {
+        let why = "this kernel cannot stop it from occupying one, though it cannot listen there";
+        held = held.except("the host's TCP ports", why);
+    }
     openings.iter().fold(held, |held, opening| {
         let why = match opening.access {
             Access::Connect => "the host's server on this socket acts with its own authority",
@@ -100,7 +114,11 @@ pub(super) fn costs(guarded: &Guarded) -> Vec<&'static str> {
              times and link targets can be learnt, but no contents.",
         ),
         (
-            !guarded.has_network,
+            guarded.has_listener,
+            "Its loopback has TCP. UDP serves only for looking names up.",
+        ),
+        (
+            !guarded.has_listener && !guarded.has_network,
             "There is no loopback, so no local TCP or UDP server works.",
         ),
         (
@@ -146,7 +164,7 @@ mod tests {
             access: Access::Write,
             holes: Vec::new(),
         }];
-        assert_eq!(network(&kernel(8, true), &written).exceptions.len(), 1);
-        assert!(network(&kernel(9, true), &written).exceptions.is_empty());
+        assert_eq!(network(&kernel(8, true), &written).exceptions.len(), 2);
+        assert_eq!(network(&kernel(9, true), &written).exceptions.len(), 1);
     }
 }

@@ -9,7 +9,7 @@ use crate::view::View;
 /// How many guarded files a recovery lists.
 const MOST_NAMED: usize = 12;
 
-/// Whether the grant asks for a part of the network, of which this backend can give all or nothing.
+/// Whether the grant asks for a part of the network. With no listener, there is all of it or none.
 pub(super) fn opens_network(grant: &GrantSet) -> bool {
     !(grant.network.is_empty() && grant.host_ports.is_empty() && grant.publish.is_empty())
 }
@@ -17,10 +17,11 @@ pub(super) fn opens_network(grant: &GrantSet) -> bool {
 #[deny(clippy::wildcard_enum_match_arm)]
 pub(super) fn support(demand: Demand, grant: &GrantSet, has_listener: bool) -> Support {
     use Demand::*;
-    const ALL_OR_NONE: &str = "it can give the host's whole network or none of it";
+    const ALL_OR_NONE: &str = "inside another sandbox it can give the whole network or none of it";
     match demand {
         // A write around a hole is refused below, once the view is known.
         Read | Write | Tool | ReadOnly | Hide | Memory | Cpus | Pids => Support::Enforced,
+        Network | HostPort | Publish | DenyNetwork | Resolve if has_listener => Support::Enforced,
         DenyNetwork | Resolve if opens_network(grant) => Support::Lacking(ALL_OR_NONE),
         DenyNetwork | Resolve => Support::Moot,
         Network | HostPort | Publish => Support::WholeNetwork(ALL_OR_NONE),

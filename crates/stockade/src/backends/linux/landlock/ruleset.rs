@@ -30,7 +30,8 @@ pub(super) fn build(
     view: &View,
     own: &[&Path],
 ) -> Result<Ruleset, SandboxError> {
-    let ruleset = Ruleset::new(guarded.landlock_abi).map_err(cannot_open("a ruleset".as_ref()))?;
+    let ruleset = Ruleset::new(guarded.landlock_abi, guarded.has_network)
+        .map_err(cannot_open("a ruleset".as_ref()))?;
     let allow = |path: &Path, rights| {
         let allowed = locate(path).and_then(|place| ruleset.allow(place.as_fd(), rights));
         allowed.map_err(cannot_open(path))

@@ -21,6 +21,7 @@ use crate::backends::linux::steps::{Part, Steps, list, text};
 use crate::backends::openings::{self, Access, Opening};
 use crate::backends::support::Support;
 use crate::base::refusals::no_streams;
+use crate::egress::{Gate, Gateway};
 use crate::view::View;
 
 pub(crate) struct Landlock {
@@ -54,16 +55,20 @@ impl Confinement for Landlock {
         view: &View,
         storage: &mut dyn Storage,
     ) -> Result<Plan, SetupError> {
-        let (openings, limits) = (openings::of(view), &request.grant.limits);
+        let (openings, limits) = (openings::without_originals(view), &request.grant.limits);
         refusals::refuse_holes(view, &openings)?;
         let meets_shared_memory = |path: &Path| path.ancestors().take(2).any(|at| at == "/dev/shm");
         let guarded = Guarded {
             landlock_abi: self.abi,
             has_listener: self.has_listener,
-            has_network: refusals::opens_network(request.grant),
+            has_network: !self.has_listener && refusals::opens_network(request.grant),
             is_root: rustix::process::geteuid().is_root(),
             has_own_shared_memory: openings.iter().all(|it| !meets_shared_memory(&it.path)),
         };
+        let gate = self
+            .has_listener
+            .then(|| Gate::new(request.grant))
+            .transpose()?;
         let client = Client::spawn().map_err(no_helper)?;
         let (host, monitor) = (MountTable::read().map_err(no_helper)?, client.helper().id());
         storage.watched_by(monitor);
@@ -71,14 +76,15 @@ impl Confinement for Landlock {
         let mut cgroup = Cgroup::locate(parent, &host, storage, limits, monitor)?;
         cgroup.complete(limits)?;
         Ok(Plan {
-            answers: answers::answer(&guarded, &openings, view, cgroup.assurance()),
+            answers: answers::answer(&guarded, &openings, view, gate.as_ref(), cgroup.assurance()),
             ceilings: cgroup.enforced(),
             costs: answers::costs(&guarded),
-            variables: Vec::new(),
+            variables: gate.iter().flat_map(Gate::variables).collect(),
             sandbox: Box::new(Waiting {
                 tree: Tree(Processes::new(client, cgroup)),
                 guarded,
                 openings,
+                gate,
             }),
         })
     }
@@ -89,6 +95,7 @@ struct Waiting {
     tree: Tree,
     guarded: Guarded,
     openings: Vec<Opening>,
+    gate: Option<Gate>,
 }
 
 impl Planned for Waiting {
@@ -97,7 +104,13 @@ impl Planned for Waiting {
             mut tree,
             guarded,
             openings,
+            gate,
         } = *self;
+        let opened = gate
+            .map(|it| Gateway::with_loopback(it.into()))
+            .transpose()?;
+        let (gateway, network) = opened.unzip();
+        tree.0.gateway = gateway.map(Into::into);
         let (Processes { client, cgroup, .. }, process) = (&mut tree.0, &launch.process);
         let ruleset = ruleset::build(&guarded, &openings, launch.view, &launch.own)?;
         if names_a_ceiling(&process.request.grant.limits) {
@@ -115,6 +128,7 @@ impl Planned for Waiting {
         start_init(&mut part, cgroup, &deadline);
         let terminal = (process.terminal.as_ref()).map_or(NONE, |it| part.lend(it.as_fd()));
         let ruleset = part.lend(ruleset.as_fd());
+        let network = network.as_ref().map_or(NONE, |it| part.lend(it.as_fd()));
         let steps = &mut part.steps;
         if terminal != NONE {
             (steps.about("take the terminal")).push(Step::TakeTerminal { terminal });
@@ -122,7 +136,7 @@ impl Planned for Waiting {
         let path = &text(&process.program.directory);
         (steps.about("enter the directory")).push(Step::ChangeDirectory { path });
         steps.about("drop privileges").push(Step::Renounce);
-        guard(steps, ruleset, &guarded, &openings, &launch);
+        guard(steps, [ruleset, network], &guarded, &openings, &launch);
         // With no program to try, the guard is still installed, and so a dry run proves it.
         steps.about("start the command");
         if let Some(requests) = process.request.leaders.map(|it| part.lend(it)) {
@@ -169,7 +183,7 @@ fn start_init<'a>(part: &mut Part<'a, &str>, cgroup: &'a Cgroup, deadline: &'a D
 
 fn guard(
     steps: &mut Steps<&str>,
-    ruleset: Fd,
+    [ruleset, network]: [Fd; 2],
     guarded: &Guarded,
     openings: &[Opening],
     launch: &Launch<'_>,
@@ -193,6 +207,8 @@ fn guard(
             // A socket can be moved from a written directory into the copy, so no rule there would hold.
             connectable: &with(&[Access::Write, Access::Connect]),
             shared_memory: &text(launch.temporary.unwrap_or("".as_ref())),
+            network,
+            judges_connections: guarded.landlock_judges_sockets(),
         });
 }
 

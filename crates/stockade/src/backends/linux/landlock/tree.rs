@@ -7,6 +7,7 @@ use stockade_policy::{Assurance, Guarantee, Outcome, Status};
 use crate::backends::contract::{BoxTree, Event, ProcessTree, Remote};
 use crate::backends::linux::boxed::Helped;
 use crate::backends::linux::helper::Processes;
+use crate::egress::Activity;
 
 /// A step's purpose is what it does, for the message if it fails.
 pub(super) struct Tree(pub Processes<&'static str>);
@@ -41,9 +42,12 @@ impl ProcessTree for Tree {
         Some(self)
     }
 
+    fn activity(&mut self) -> Activity {
+        (self.0.gateway.take()).map_or_else(Activity::default, |it| it.finish(Default::default()))
+    }
+
     fn account(&mut self, outcome: &mut Outcome) {
         self.0.account(outcome);
-        self.0.note_sockets(0, outcome);
         if self.0.client.ending == Some(None) {
             let why = "something outside killed the processes that would have ended it";
             let lost = Assurance::not_held("supervisor_killed", why);
