@@ -34,6 +34,11 @@ use arguments::{Arguments, Subcommand};
 
 /// Carries out this process's command line.
 pub fn main() -> ExitCode {
+    // The home is then looked up among the accounts.
+    #[cfg(target_os = "linux")]
+    if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
+        stockade_sys::name_services::use_only(c"passwd", c"files");
+    }
     #[cfg(target_os = "linux")]
     match std::env::args_os()
         .nth(1)

@@ -20,6 +20,8 @@ mod helper;
 pub mod identity;
 #[cfg(target_os = "linux")]
 pub mod landlock;
+#[cfg(target_os = "linux")]
+pub mod name_services;
 #[cfg(unix)]
 pub mod open_files;
 #[cfg(target_os = "linux")]

@@ -8,6 +8,7 @@ pub mod git;
 pub mod id;
 #[cfg(target_os = "linux")]
 pub mod link;
+pub(crate) mod names;
 pub mod os;
 #[cfg(target_os = "linux")]
 pub mod overlay;

@@ -83,6 +83,12 @@ impl Places {
     }
 }
 
+/// This user's directory for copies that must not lie beneath the home.
+#[cfg(target_os = "linux")]
+pub(crate) fn apart() -> PathBuf {
+    format!("/var/tmp/stockade-{}", rustix::process::geteuid().as_raw()).into()
+}
+
 /// Where programs keep their settings, as the environment spells it.
 pub(crate) fn config_home() -> Option<PathBuf> {
     path_variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))

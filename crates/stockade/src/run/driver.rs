@@ -21,7 +21,7 @@ use crate::backends::contract::{Confinement, Launch, Plan, Process, Program, Req
 use crate::backends::support::refuse_unmet;
 use crate::base::places::Places;
 use crate::base::refusals::no_streams;
-use crate::drafts::{DraftGuard, SharedDraft, Staging};
+use crate::drafts::{DraftGuard, SharedDraft, Staging, pool_for};
 use crate::observe::outside::Outside;
 #[cfg(target_os = "linux")]
 use crate::observe::trace::Tracer;
@@ -153,17 +153,18 @@ impl Driver {
             view,
             ..
         } = &mut prepared;
+        let guarantees = self.less_unproven(plan.answers.clone().into());
+        let is_confined = guarantees.holds(Guarantee::Paths);
         let mut variables = std::mem::take(&mut plan.variables);
         if !has_mounts {
-            variables.extend(view.mise_ceiling(&places.state));
+            variables.extend(view.mise_ceiling(|| pool_for(places, is_confined)));
         }
         let program = Program::new(request, view, variables.clone())?;
-        let guarantees = self.less_unproven(plan.answers.clone().into());
         (self.requirements).check(&guarantees, view.writes_in_place())?;
 
         // Nothing is copied for a run that is refused, unless the copy had to be mounted.
         let holder = guard.and_then(DraftGuard::staging).unwrap_or(staging);
-        let site = (!has_mounts).then(|| Site::make(places, view, holder, &program));
+        let site = (!has_mounts).then(|| Site::make(places, view, holder, &program, is_confined));
         let site = site.transpose()?;
         if self.is_probe {
             holder.keep_no_copies();

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -62,8 +61,7 @@ fn has_directory_service() -> bool {
     sources.any(|it| !it.starts_with('[') && !["files", "compat", "systemd"].contains(&it))
 }
 
-/// What the directory service calls a group. It is asked once, and through the system's own
-/// program, since a static binary cannot load the modules that reach it.
+/// What the directory service calls a group. It is asked once.
 fn group_name(gid: u32) -> Option<String> {
     static ANSWER: OnceLock<(u32, Option<String>)> = OnceLock::new();
     let (asked, name) = ANSWER.get_or_init(|| (gid, ask_getent(gid)));
@@ -71,10 +69,8 @@ fn group_name(gid: u32) -> Option<String> {
 }
 
 fn ask_getent(gid: u32) -> Option<String> {
-    let mut getent = Command::new("/usr/bin/getent");
-    getent.args(["group", &gid.to_string()]).env_clear();
-    getent.stdin(Stdio::null()).stderr(Stdio::null());
-    let mut child = getent.stdout(Stdio::piped()).spawn().ok()?;
+    let mut getent = crate::base::names::getent()?;
+    let mut child = getent.args(["group", &gid.to_string()]).spawn().ok()?;
     let began = Instant::now();
     while began.elapsed() < PATIENCE && matches!(child.try_wait(), Ok(None)) {
         std::thread::sleep(Duration::from_micros(200));

@@ -13,6 +13,8 @@ impl View {
     /// The real paths to hide. A dotfile manager may have linked the configuration from elsewhere.
     pub(super) fn own_paths(&self, places: &Places) -> Result<Vec<PathBuf>, SandboxError> {
         let mut paths = Vec::from(places.own().map(PathBuf::from));
+        #[cfg(target_os = "linux")]
+        paths.extend(Some(crate::base::places::apart()).filter(|it| self.shows(it)));
         let Some(directory) = config_home().map(|base| base.join("stockade")) else {
             return Ok(paths);
         };

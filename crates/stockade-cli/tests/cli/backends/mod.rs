@@ -1,8 +1,10 @@
 //! The backends for machines without namespaces, and how a machine comes to get them.
 
 mod copied_tree;
+mod loopback;
 mod machines;
 mod network;
+mod original;
 mod paths;
 mod processes;
 mod work;

@@ -1,6 +1,6 @@
 //! `linux_landlock` and the host's sockets.
 
-use std::net::{TcpListener, UdpSocket};
+use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
@@ -12,7 +12,6 @@ const PRELUDE: &str = "import os\nfrom socket import *";
 for_each_user!(no_server_of_the_hosts_can_be_reached);
 fn no_server_of_the_hosts_can_be_reached(world: &World) {
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let [stream, datagrams] = ["stream", "datagrams"].map(|name| world.in_outside(name));
     let name = SocketAddr::from_abstract_name(&world.root).unwrap();
     let _servers = (
@@ -21,16 +20,15 @@ fn no_server_of_the_hosts_can_be_reached(world: &World) {
         UnixListener::bind_addr(&name).unwrap(),
     );
     let prelude = format!(
-        "{PRELUDE}\ntcp, udp = ('127.0.0.1', {}), ('127.0.0.1', {})
+        "{PRELUDE}\ntcp = ('127.0.0.1', {})
 stream, datagrams, name = '{stream}', '{datagrams}', '\\0{}'",
         tcp.local_addr().unwrap().port(),
-        udp.local_addr().unwrap().port(),
         world.root,
     );
     let tries = [
         "socket().connect(tcp)",
-        "socket(AF_INET, SOCK_DGRAM).sendto(b'x', udp)",
-        "socket(AF_NETLINK, SOCK_RAW)",
+        "socket().sendto(b'x', MSG_FASTOPEN, tcp)",
+        "socket(AF_NETLINK, SOCK_RAW, 4)",
         "socket(AF_UNIX).connect(stream)",
         "os.symlink(stream, 'link'); socket(AF_UNIX).connect('link')",
         "socket(AF_UNIX).connect('/proc/self/fd/%d' % os.open(stream, os.O_PATH))",
@@ -45,11 +43,9 @@ stream, datagrams, name = '{stream}', '{datagrams}', '\\0{}'",
     for kernel in kernels(world) {
         let options = ["--read", &world.outside, "--waive", "all"];
         kernel.python3(&options, &source).prints("");
-        // Giving the whole network gives no Unix socket with it.
+        // A waiver alone opens nothing.
         let options = ["--waive", "network", "--net", "example.invalid"];
-        kernel.python3(&options, &source).prints(&all(&tries[..3]));
-        let result = kernel.result(&options, "true");
-        assert_eq!(result["guarantees"]["network"]["reason"], "whole_network");
+        kernel.python3(&options, &source).prints("");
         let granted = kernel.python3(&["--socket", &stream], &source);
         granted.prints(&all(&tries[3..6]));
     }
@@ -83,15 +79,4 @@ print(*(server.accept()[0].recv(2).decode() for _ in range(2)))"
     for kernel in kernels(world) {
         kernel.python3(&[], &source).prints("hi hi\n");
     }
-}
-
-for_each_user!(a_command_that_fails_for_want_of_a_socket_is_told_so);
-fn a_command_that_fails_for_want_of_a_socket_is_told_so(world: &World) {
-    let [_, kernel] = kernels(world);
-    let line = "python3 -c 'import socket; socket.socket()'";
-    let denied = kernel.result(&[], line);
-    let recovery = &result::denial(&denied, "network")["recovery"];
-    assert!(recovery.as_str().unwrap().contains("--waive network"));
-    let content = kernel.result(&[], &format!("{line} || true"));
-    assert_eq!(content["denials"], serde_json::json!([]));
 }

@@ -61,7 +61,7 @@ fn a_flood_of_lookups_does_not_hold_off_the_time_limit(world: &World) {
     assert!(result["denials"].as_array().unwrap().len() <= 64);
 }
 
-for_each_user!(only_a_grant_starts_the_proxy);
+on_both_backends!(only_a_grant_starts_the_proxy);
 fn only_a_grant_starts_the_proxy(world: &World) {
     for (options, expected) in [(&[][..], false), (&["--net", "good.test"], true)] {
         let run = world.program(binary()).args(["run"]).args(options);

@@ -22,7 +22,7 @@ fn works_only_where_granted(world: &World, line: &str) {
     recovers(world, &[], &at("127.0.0.1"), &format!("--host-port {port}"));
 }
 
-for_each_user!(curl);
+on_both_backends!(curl);
 fn curl(world: &World) {
     if installed(&["curl"]) {
         works_only_where_granted(world, "curl -fsS http://PLACE/ | grep hello");
@@ -30,7 +30,7 @@ fn curl(world: &World) {
     }
 }
 
-for_each_user!(git);
+on_both_backends!(git);
 fn git(world: &World) {
     world.write("file", "hello");
     world.git_init();
@@ -83,7 +83,7 @@ fn npm(world: &World) {
     }
 }
 
-for_each_user!(node_fetch);
+on_both_backends!(node_fetch);
 fn node_fetch(world: &World) {
     if installed(&["node"]) {
         let code = "fetch('http://PLACE/').then(answer => answer.text()).then(console.log)";
@@ -107,7 +107,7 @@ fn java(world: &World) {
     }
 }
 
-for_each_user!(a_raw_socket);
+on_both_backends!(a_raw_socket);
 fn a_raw_socket(world: &World) {
     world.write(
         "get.py",
@@ -119,7 +119,7 @@ fn a_raw_socket(world: &World) {
     works_only_where_granted(world, "python3 get.py PLACE");
 }
 
-for_each_user!(https_keeps_its_certificate_check);
+on_both_backends!(https_keeps_its_certificate_check);
 fn https_keeps_its_certificate_check(world: &World) {
     if !installed(&["curl", "openssl"]) {
         return;

@@ -10,7 +10,7 @@ use super::server::Server;
 use super::{python, recovers, refs, words};
 use crate::support::World;
 
-for_each_user!(a_host_port_opens_that_port_and_is_an_exception);
+on_both_backends!(a_host_port_opens_that_port_and_is_an_exception);
 fn a_host_port_opens_that_port_and_is_an_exception(world: &World) {
     let [granted, other] = [(); 2].map(|()| Server::files(&world.outside).port);
     let options = words(&format!("--host-port {granted}"));
@@ -39,7 +39,7 @@ fn a_host_port_opens_that_port_and_is_an_exception(world: &World) {
         .fails();
 }
 
-for_each_user!(waiting_for_its_own_server_is_no_denial);
+on_both_backends!(waiting_for_its_own_server_is_no_denial);
 fn waiting_for_its_own_server_is_no_denial(world: &World) {
     let port = Server::echo().port;
     let code = format!(
@@ -53,7 +53,7 @@ fn waiting_for_its_own_server_is_no_denial(world: &World) {
     }
 }
 
-for_each_user!(a_published_port_leads_in_while_the_run_lasts);
+on_both_backends!(a_published_port_leads_in_while_the_run_lasts);
 fn a_published_port_leads_in_while_the_run_lasts(world: &World) {
     for (address, family) in [("127.0.0.1", "AF_INET"), ("::1", "AF_INET6")] {
         let taken = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -87,7 +87,7 @@ for _ in range(40):
     }
 }
 
-for_each_user!(a_socket_grant_opens_that_socket_alone);
+on_both_backends!(a_socket_grant_opens_that_socket_alone);
 fn a_socket_grant_opens_that_socket_alone(world: &World) {
     let paths = [
         format!("{}/a.sock", world.outside),

@@ -14,7 +14,7 @@ fn ping(host: &str, port: u16) -> String {
     format!("bash -c 'exec 3<>/dev/tcp/{host}/{port} && echo hi >&3 && read -u 3'")
 }
 
-for_each_user!(a_wildcard_opens_subdomains_and_a_denial_wins);
+on_both_backends!(a_wildcard_opens_subdomains_and_a_denial_wins);
 fn a_wildcard_opens_subdomains_and_a_denial_wins(world: &World) {
     let port = Server::echo().port;
     let mut options = words(&format!(
@@ -46,7 +46,7 @@ fn a_wildcard_opens_subdomains_and_a_denial_wins(world: &World) {
     );
 }
 
-for_each_user!(a_grant_opens_one_port);
+on_both_backends!(a_grant_opens_one_port);
 fn a_grant_opens_one_port(world: &World) {
     let (granted, other) = (Server::echo().port, Server::echo().port);
     recovers(
@@ -64,7 +64,7 @@ fn a_grant_opens_one_port(world: &World) {
     );
 }
 
-for_each_user!(a_name_does_not_open_the_loopback_behind_it);
+on_both_backends!(a_name_does_not_open_the_loopback_behind_it);
 fn a_name_does_not_open_the_loopback_behind_it(world: &World) {
     let port = Server::echo().port;
     let options = words(&format!("--net localhost:{port}"));
@@ -76,7 +76,7 @@ fn a_name_does_not_open_the_loopback_behind_it(world: &World) {
     );
 }
 
-for_each_user!(with_no_grant_a_lookup_fails_and_is_named);
+on_both_backends!(with_no_grant_a_lookup_fails_and_is_named);
 fn with_no_grant_a_lookup_fails_and_is_named(world: &World) {
     let result = world.result(&[], "getent hosts absent.test");
     assert_eq!(result["exit_code"], 2);
@@ -137,7 +137,7 @@ fn only_granted_names_are_looked_up_outside(world: &World) {
     assert!(!asked.is_empty() && asked.iter().all(|query| query.contains("granted")));
 }
 
-for_each_user!(a_granted_address_exists_inside);
+on_both_backends!(a_granted_address_exists_inside);
 fn a_granted_address_exists_inside(world: &World) {
     // Binding shows that a connection would stay inside, and sends nothing.
     for (family, address) in [("AF_INET", "192.0.2.7"), ("AF_INET6", "2001:db8::7")] {
@@ -158,7 +158,7 @@ fn connections(port: u16) -> [String; 2] {
     [direct, tunnel]
 }
 
-for_each_user!(a_tls_server_name_must_be_the_granted_one);
+on_both_backends!(a_tls_server_name_must_be_the_granted_one);
 fn a_tls_server_name_must_be_the_granted_one(world: &World) {
     for way in 0..2 {
         let server = Server::sink();
@@ -180,7 +180,7 @@ fn a_tls_server_name_must_be_the_granted_one(world: &World) {
     }
 }
 
-for_each_user!(every_http_host_must_be_the_granted_one);
+on_both_backends!(every_http_host_must_be_the_granted_one);
 fn every_http_host_must_be_the_granted_one(world: &World) {
     for way in 0..2 {
         let server = Server::sink();

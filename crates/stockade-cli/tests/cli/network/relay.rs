@@ -7,7 +7,7 @@ use super::server::Server;
 use super::{grant, python, refs, words};
 use crate::support::{World, eventually};
 
-for_each_user!(bytes_pass_intact_both_ways);
+on_both_backends!(bytes_pass_intact_both_ways);
 fn bytes_pass_intact_both_ways(world: &World) {
     let port = Server::echo().port;
     // More slow readers than the proxy has pipes, so that both ways of moving bytes are used.

@@ -38,7 +38,7 @@ fn behind(world: &World, proxy: &Server, exempt: &str, port: u16, line: &str) ->
         .run()
 }
 
-for_each_user!(granted_traffic_goes_through_it_and_its_password_stays_outside);
+on_both_backends!(granted_traffic_goes_through_it_and_its_password_stays_outside);
 fn granted_traffic_goes_through_it_and_its_password_stays_outside(world: &World) {
     let server = Server::files(&world.outside);
     for (how, first_word) in [

@@ -27,6 +27,24 @@ macro_rules! as_root {
     };
 }
 
+/// The same as `for_each_user!`, and again as `name::landlock` in a world that prefers that backend.
+macro_rules! on_both_backends {
+    ($name:ident) => {
+        mod $name {
+            declare_tests!(namespaces: root Root, unprivileged Unprivileged);
+            fn namespaces(world: &$crate::support::World) {
+                super::$name(world);
+            }
+
+            declare_tests!(landlock: root Root, unprivileged Unprivileged);
+            fn landlock(world: &$crate::support::World) {
+                world.prefer_landlock();
+                super::$name(world);
+            }
+        }
+    };
+}
+
 /// Declares `name::unprivileged` alone.
 macro_rules! as_unprivileged {
     ($name:ident) => {

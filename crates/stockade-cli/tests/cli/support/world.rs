@@ -15,6 +15,8 @@ pub const SECRET: &str = "decoy-5ecre7";
 
 pub const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
+const CONFIG: &str = ".config/stockade/config.toml";
+
 const GIT_CONFIG: &str = "[user]\nname = Scratch User\nemail = scratch@example.invalid\n";
 
 /// The binary under test: `$STOCKADE_TEST_BINARY`, or else the one that Cargo built.
@@ -77,6 +79,18 @@ impl World {
             cache: format!("{root}/cache"),
             root,
         }
+    }
+
+    /// Has every run in this world use `linux_landlock`, however it is started.
+    pub fn prefer_landlock(&self) {
+        self.write(
+            &self.in_home(CONFIG),
+            "backend = \"linux_landlock\"\nwaive = [\"user\"]\n",
+        );
+    }
+
+    pub fn has_namespaces(&self) -> bool {
+        !fs::read_to_string(self.in_home(CONFIG)).is_ok_and(|it| it.contains("linux_landlock"))
     }
 
     /// Any program, unconfined, in the workspace and with only this world's environment.

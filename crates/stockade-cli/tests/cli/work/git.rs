@@ -11,7 +11,7 @@ fn repository(world: &World) {
     world.git_init();
 }
 
-for_each_user!(git_commits_on_the_copy);
+on_both_backends!(git_commits_on_the_copy);
 fn git_commits_on_the_copy(world: &World) {
     repository(world);
     let before = world.fingerprint(".");
@@ -19,7 +19,7 @@ fn git_commits_on_the_copy(world: &World) {
     assert_eq!(world.fingerprint("."), before);
 }
 
-for_each_user!(git_commits_from_a_subdirectory);
+on_both_backends!(git_commits_from_a_subdirectory);
 fn git_commits_from_a_subdirectory(world: &World) {
     repository(world);
     let before = world.fingerprint(".");
@@ -29,7 +29,7 @@ fn git_commits_from_a_subdirectory(world: &World) {
     assert_eq!(world.fingerprint("."), before);
 }
 
-for_each_user!(git_commits_in_a_linked_work_tree);
+on_both_backends!(git_commits_in_a_linked_work_tree);
 fn git_commits_in_a_linked_work_tree(world: &World) {
     repository(world);
     world.host("git worktree add -q ../linked");
@@ -44,7 +44,7 @@ fn git_commits_in_a_linked_work_tree(world: &World) {
     main_tree.in_dir("../linked").run().fails();
 }
 
-for_each_user!(git_commits_in_a_submodule);
+on_both_backends!(git_commits_in_a_submodule);
 fn git_commits_in_a_submodule(world: &World) {
     repository(world);
     world.host(
@@ -57,7 +57,7 @@ fn git_commits_in_a_submodule(world: &World) {
     assert_eq!(world.fingerprint("."), before);
 }
 
-for_each_user!(no_placeholder_file_shows_during_or_after_a_run);
+on_both_backends!(no_placeholder_file_shows_during_or_after_a_run);
 fn no_placeholder_file_shows_during_or_after_a_run(world: &World) {
     repository(world);
     let status = "git status --porcelain --ignored; ls -A";
@@ -70,7 +70,7 @@ fn no_placeholder_file_shows_during_or_after_a_run(world: &World) {
     world.host(status).prints(&clean);
 }
 
-for_each_user!(git_has_the_users_name_wherever_it_is_configured);
+on_both_backends!(git_has_the_users_name_wherever_it_is_configured);
 fn git_has_the_users_name_wherever_it_is_configured(world: &World) {
     repository(world);
     let name = r#"Zoë "Z" O'Brien; #1 \ x"#;

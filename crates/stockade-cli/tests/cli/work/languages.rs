@@ -2,7 +2,7 @@
 
 use crate::support::{World, cgroups, installed};
 
-for_each_user!(python_multiprocessing_works_with_every_start_method);
+on_both_backends!(python_multiprocessing_works_with_every_start_method);
 fn python_multiprocessing_works_with_every_start_method(world: &World) {
     let source = "
 import multiprocessing
@@ -21,7 +21,7 @@ if __name__ == '__main__':
     ran.prints(&"[1, 2]\n".repeat(3));
 }
 
-for_each_user!(python_threads_and_subprocesses_work_under_asyncio);
+on_both_backends!(python_threads_and_subprocesses_work_under_asyncio);
 fn python_threads_and_subprocesses_work_under_asyncio(world: &World) {
     let source = "
 import asyncio
@@ -33,7 +33,7 @@ asyncio.run(main())
     world.python3(&[], source).prints("42 0\n");
 }
 
-for_each_user!(a_command_can_open_terminals_of_its_own);
+on_both_backends!(a_command_can_open_terminals_of_its_own);
 fn a_command_can_open_terminals_of_its_own(world: &World) {
     let source = "
 import os
@@ -45,7 +45,7 @@ print(os.read(by_name, 99))
     world.python3(&[], source).prints("b'typed\\n'\n");
 }
 
-for_each_user!(sqlite_and_file_locks_work_in_the_workspace);
+on_both_backends!(sqlite_and_file_locks_work_in_the_workspace);
 fn sqlite_and_file_locks_work_in_the_workspace(world: &World) {
     let open = "import sqlite3; db = sqlite3.connect('db', isolation_level=None); ";
     let create = "db.execute('pragma journal_mode=wal'); db.execute('create table t(n)')";
@@ -64,14 +64,14 @@ const SPAWN_SYNC: [&str; 3] = [
     "require('child_process').spawnSync('echo', ['-n', 'child']).stdout.toString()",
 ];
 
-for_each_user!(node_spawns_a_child);
+on_both_backends!(node_spawns_a_child);
 fn node_spawns_a_child(world: &World) {
     if installed(&["node"]) {
         world.run(&[], &SPAWN_SYNC).prints("child\n");
     }
 }
 
-for_each_user!(node_spawns_a_child_under_a_memory_ceiling);
+on_both_backends!(node_spawns_a_child_under_a_memory_ceiling);
 fn node_spawns_a_child_under_a_memory_ceiling(world: &World) {
     let ceiling = ["--memory", "512M"];
     if installed(&["node"]) && cgroups::enforced_or_refused(world, &ceiling) {
@@ -79,7 +79,7 @@ fn node_spawns_a_child_under_a_memory_ceiling(world: &World) {
     }
 }
 
-for_each_user!(a_server_and_its_client_meet_on_loopback);
+on_both_backends!(a_server_and_its_client_meet_on_loopback);
 fn a_server_and_its_client_meet_on_loopback(world: &World) {
     let source = "
 import socket
@@ -91,7 +91,7 @@ for host in '127.0.0.1', 'localhost':
     world.python3(&[], source).prints("127.0.0.1\nlocalhost\n");
 }
 
-for_each_user!(the_sandboxs_own_host_name_resolves);
+on_both_backends!(the_sandboxs_own_host_name_resolves);
 fn the_sandboxs_own_host_name_resolves(world: &World) {
     // Java's `getLocalHost` and many test runners begin with this.
     let line = "getent -s files hosts $(uname -n) > /dev/null && echo resolves || true";
@@ -101,7 +101,7 @@ fn the_sandboxs_own_host_name_resolves(world: &World) {
     world.sh(&[], "getent -s files hosts localhost").succeeds();
 }
 
-for_each_user!(a_server_and_its_client_meet_on_a_unix_socket);
+on_both_backends!(a_server_and_its_client_meet_on_a_unix_socket);
 fn a_server_and_its_client_meet_on_a_unix_socket(world: &World) {
     let source = "
 import socket

@@ -6,13 +6,13 @@ fn every_byte() -> Vec<u8> {
     (0..3_000_000u32).map(|n| (n ^ n >> 8) as u8).collect()
 }
 
-for_each_user!(binary_data_passes_through_pipes_intact);
+on_both_backends!(binary_data_passes_through_pipes_intact);
 fn binary_data_passes_through_pipes_intact(world: &World) {
     let ran = world.stockade(&["run", "cat"]).feed(every_byte());
     assert!(ran.succeeds().stdout_bytes == every_byte());
 }
 
-for_each_user!(binary_data_passes_through_files_intact);
+on_both_backends!(binary_data_passes_through_files_intact);
 fn binary_data_passes_through_files_intact(world: &World) {
     world.write("../in", every_byte());
     world.host(
@@ -23,20 +23,20 @@ fn binary_data_passes_through_files_intact(world: &World) {
     world.host(append).prints("a\nb\nc\n");
 }
 
-for_each_user!(a_reader_that_leaves_ends_the_writer);
+on_both_backends!(a_reader_that_leaves_ends_the_writer);
 fn a_reader_that_leaves_ends_the_writer(world: &World) {
     let line = "{ $STOCKADE run --quiet yes || echo $? >&2; } | head -1";
     assert_eq!(world.host(line).prints("y\n").stderr, "141\n");
 }
 
-for_each_user!(a_command_that_leaves_ends_the_run_with_input_pending);
+on_both_backends!(a_command_that_leaves_ends_the_run_with_input_pending);
 fn a_command_that_leaves_ends_the_run_with_input_pending(world: &World) {
     world.host("yes | $STOCKADE run head -1").prints("y\n");
     let input_left_open = world.stockade(&["run", "echo", "done"]).spawn();
     input_left_open.wait().prints("done\n");
 }
 
-for_each_user!(input_that_the_command_does_not_read_stays_unread);
+on_both_backends!(input_that_the_command_does_not_read_stays_unread);
 fn input_that_the_command_does_not_read_stays_unread(world: &World) {
     world.write("../lines", "a\nb\nc\n");
     let group = "{ $STOCKADE run true; $STOCKADE sh 'read line; echo got $line'; cat; }";
@@ -48,14 +48,14 @@ fn input_that_the_command_does_not_read_stays_unread(world: &World) {
     }
 }
 
-for_each_user!(streams_can_be_opened_by_name);
+on_both_backends!(streams_can_be_opened_by_name);
 fn streams_can_be_opened_by_name(world: &World) {
     let line = "cat /dev/stdin > /dev/stdout; echo x > /dev/stderr; echo y > /dev/fd/1";
     let ran = world.stockade(&["sh", "--quiet", line]).feed("in\n");
     assert_eq!(ran.prints("in\ny\n").stderr, "x\n");
 }
 
-for_each_user!(output_and_error_keep_their_order_in_one_destination);
+on_both_backends!(output_and_error_keep_their_order_in_one_destination);
 fn output_and_error_keep_their_order_in_one_destination(world: &World) {
     let line = "for n in $(seq 200); do echo out $n; echo err $n >&2; done";
     let expected = world.host(&format!("({line}) 2>&1")).stdout;
@@ -63,7 +63,7 @@ fn output_and_error_keep_their_order_in_one_destination(world: &World) {
     ran.prints(&expected);
 }
 
-for_each_user!(output_arrives_while_the_command_runs);
+on_both_backends!(output_arrives_while_the_command_runs);
 fn output_arrives_while_the_command_runs(world: &World) {
     let mut running = world
         .shell(&[], "printf 'name? '; read a; echo hello $a")
@@ -73,13 +73,13 @@ fn output_arrives_while_the_command_runs(world: &World) {
     running.wait().prints("name? hello you\n");
 }
 
-for_each_user!(a_slow_reader_loses_nothing);
+on_both_backends!(a_slow_reader_loses_nothing);
 fn a_slow_reader_loses_nothing(world: &World) {
     let line = "$STOCKADE run head -c 100000 /dev/zero | { sleep 1; wc -c; }";
     world.host(line).prints("100000\n");
 }
 
-for_each_user!(a_non_blocking_pipe_loses_nothing);
+on_both_backends!(a_non_blocking_pipe_loses_nothing);
 fn a_non_blocking_pipe_loses_nothing(world: &World) {
     // Node leaves the pipes that it shares with its children in this mode.
     let line = "python3 -c 'import os, sys; os.set_blocking(0, False); os.set_blocking(1, False)
@@ -89,7 +89,7 @@ os.execv(sys.argv[1], sys.argv[1:])' $STOCKADE run cat";
     world.host(&line).prints("1000000\n");
 }
 
-for_each_user!(streams_may_be_sockets);
+on_both_backends!(streams_may_be_sockets);
 fn streams_may_be_sockets(world: &World) {
     // As they are for every child of Node.
     let line = "python3 -c 'import socket, subprocess, sys
@@ -100,7 +100,7 @@ print(ours.recv(9))' $STOCKADE run tr a-z A-Z";
     world.host(line).prints("b'TEXT'\n");
 }
 
-for_each_user!(closed_streams_do_no_harm);
+on_both_backends!(closed_streams_do_no_harm);
 fn closed_streams_do_no_harm(world: &World) {
     world
         .host("$STOCKADE run echo ran <&- 2>&-")
@@ -108,7 +108,7 @@ fn closed_streams_do_no_harm(world: &World) {
     world.host("$STOCKADE run true <&- >&- 2>&-");
 }
 
-for_each_user!(output_that_cannot_be_delivered_is_a_failure);
+on_both_backends!(output_that_cannot_be_delivered_is_a_failure);
 fn output_that_cannot_be_delivered_is_a_failure(world: &World) {
     for options in ["", "--json"] {
         let line = format!("$STOCKADE run {options} echo lost > /dev/full || echo failed");
@@ -116,7 +116,7 @@ fn output_that_cannot_be_delivered_is_a_failure(world: &World) {
     }
 }
 
-for_each_user!(a_file_on_standard_input_can_be_sought_and_mapped);
+on_both_backends!(a_file_on_standard_input_can_be_sought_and_mapped);
 fn a_file_on_standard_input_can_be_sought_and_mapped(world: &World) {
     world.write("input", "one\ntwo\nthree\n");
     let script =

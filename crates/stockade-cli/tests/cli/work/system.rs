@@ -8,7 +8,7 @@ fn as_on_the_host(world: &World, line: &str) {
     world.stockade(&["sh", line]).run().prints(&host);
 }
 
-for_each_user!(everyday_commands_answer_as_on_the_host);
+on_both_backends!(everyday_commands_answer_as_on_the_host);
 fn everyday_commands_answer_as_on_the_host(world: &World) {
     world.write("file", "text");
     for line in [
@@ -28,7 +28,7 @@ fn everyday_commands_answer_as_on_the_host(world: &World) {
     }
 }
 
-for_each_user!(the_workspace_keeps_its_times);
+on_both_backends!(the_workspace_keeps_its_times);
 fn the_workspace_keeps_its_times(world: &World) {
     world.host("mkdir dir; touch -d 2001-01-01 file dir .");
     as_on_the_host(world, "stat -c %y file dir .");
@@ -48,13 +48,13 @@ fn whoami_names_the_caller(world: &World) {
     ran.prints("nobody\n");
 }
 
-for_each_user!(the_callers_umask_applies_to_the_command_alone);
+on_both_backends!(the_callers_umask_applies_to_the_command_alone);
 fn the_callers_umask_applies_to_the_command_alone(world: &World) {
     let line = "umask 077; $STOCKADE sh 'touch a ~/b /tmp/c; stat -c %a a; git config user.name'";
     world.host(line).prints("600\nScratch User\n");
 }
 
-for_each_user!(temporary_directories_are_private_to_a_run);
+on_both_backends!(temporary_directories_are_private_to_a_run);
 fn temporary_directories_are_private_to_a_run(world: &World) {
     let name = world.root.rsplit('/').next().unwrap();
     let line = format!(
@@ -70,7 +70,7 @@ fn temporary_directories_are_private_to_a_run(world: &World) {
     }
 }
 
-for_each_user!(a_command_starts_with_no_signal_blocked_or_ignored);
+on_both_backends!(a_command_starts_with_no_signal_blocked_or_ignored);
 fn a_command_starts_with_no_signal_blocked_or_ignored(world: &World) {
     let ran = world.run(
         &[],
@@ -79,14 +79,14 @@ fn a_command_starts_with_no_signal_blocked_or_ignored(world: &World) {
     ran.prints("2\n");
 }
 
-for_each_user!(orphans_are_reaped);
+on_both_backends!(orphans_are_reaped);
 fn orphans_are_reaped(world: &World) {
     let line = "orphan=$(sh -c 'true & echo $!')
         while [ -e /proc/$orphan ]; do sleep 0.01; done; echo reaped";
     world.sh(&[], line).prints("reaped\n");
 }
 
-for_each_user!(arguments_arrive_byte_for_byte);
+on_both_backends!(arguments_arrive_byte_for_byte);
 fn arguments_arrive_byte_for_byte(world: &World) {
     let line = r#"$STOCKADE run printf '[%s]' '' 'a b' '$x' '*' --json -- "$(printf '\351\n.')""#;
     let ran = world.host(line);
@@ -97,7 +97,7 @@ fn arguments_arrive_byte_for_byte(world: &World) {
     count.args(many).run().prints("50000\n");
 }
 
-for_each_user!(a_run_needs_little_of_the_callers_environment);
+on_both_backends!(a_run_needs_little_of_the_callers_environment);
 fn a_run_needs_little_of_the_callers_environment(world: &World) {
     for name in ["PATH", "LANG", "XDG_STATE_HOME"] {
         let run = world.stockade(&["run", "echo", "ran"]).env_remove(name);

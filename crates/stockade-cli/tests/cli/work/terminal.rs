@@ -7,7 +7,7 @@ const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
 const CTRL_Z: &str = "\x1a";
 
-for_each_user!(a_command_has_a_terminal_where_the_caller_has_one);
+on_both_backends!(a_command_has_a_terminal_where_the_caller_has_one);
 fn a_command_has_a_terminal_where_the_caller_has_one(world: &World) {
     let line = "for fd in 0 1 2; do [ -t $fd ] && kinds=${kinds}t || kinds=$kinds-; done
         echo $kinds";
@@ -26,7 +26,7 @@ fn a_command_has_a_terminal_where_the_caller_has_one(world: &World) {
     assert_eq!(shown, "vt100\n24 80\n");
 }
 
-for_each_user!(a_repl_answers_and_survives_ctrl_c);
+on_both_backends!(a_repl_answers_and_survives_ctrl_c);
 fn a_repl_answers_and_survives_ctrl_c(world: &World) {
     let mut terminal = Terminal::open(world);
     terminal.enter(&format!("{RUN} python3 -q"));
@@ -41,7 +41,7 @@ fn a_repl_answers_and_survives_ctrl_c(world: &World) {
     assert_eq!(terminal.ask("echo $?"), "7\n");
 }
 
-for_each_user!(an_editor_gets_every_key_as_it_is_pressed);
+on_both_backends!(an_editor_gets_every_key_as_it_is_pressed);
 fn an_editor_gets_every_key_as_it_is_pressed(world: &World) {
     world.write_script(
         "edit",
@@ -57,7 +57,7 @@ fn an_editor_gets_every_key_as_it_is_pressed(world: &World) {
     assert_eq!(terminal.ask("stty -g"), settings);
 }
 
-for_each_user!(a_resize_reaches_the_command);
+on_both_backends!(a_resize_reaches_the_command);
 fn a_resize_reaches_the_command(world: &World) {
     let line = "trap 'stty size; exit' WINCH; echo ready; for n in $(seq 900); do sleep 0.1; done";
     world.write_script("watch", line);
@@ -68,7 +68,7 @@ fn a_resize_reaches_the_command(world: &World) {
     terminal.expect("50 132");
 }
 
-for_each_user!(ctrl_c_interrupts_the_command);
+on_both_backends!(ctrl_c_interrupts_the_command);
 fn ctrl_c_interrupts_the_command(world: &World) {
     let mut terminal = Terminal::open(world);
     for redirections in ["", "< /dev/null", "< /dev/null > /dev/null 2>&1"] {
@@ -87,7 +87,7 @@ fn is_stopped(pid: u32) -> bool {
     status.contains("State:\tT")
 }
 
-for_each_user!(ctrl_z_stops_the_command_and_fg_continues_it);
+on_both_backends!(ctrl_z_stops_the_command_and_fg_continues_it);
 fn ctrl_z_stops_the_command_and_fg_continues_it(world: &World) {
     let mut terminal = Terminal::open(world);
     for redirections in ["", "< /dev/null > /dev/null 2>&1"] {
@@ -105,7 +105,7 @@ fn ctrl_z_stops_the_command_and_fg_continues_it(world: &World) {
     }
 }
 
-for_each_user!(input_still_arrives_after_fg_and_ctrl_d_ends_it);
+on_both_backends!(input_still_arrives_after_fg_and_ctrl_d_ends_it);
 fn input_still_arrives_after_fg_and_ctrl_d_ends_it(world: &World) {
     let mut terminal = Terminal::open(world);
     terminal.enter(&format!("{RUN} tr a-z A-Z"));
@@ -122,7 +122,7 @@ fn input_still_arrives_after_fg_and_ctrl_d_ends_it(world: &World) {
     assert_eq!(terminal.ask("echo $?"), "0\n");
 }
 
-for_each_user!(a_run_in_the_background_finishes_there);
+on_both_backends!(a_run_in_the_background_finishes_there);
 fn a_run_in_the_background_finishes_there(world: &World) {
     let mut terminal = Terminal::open(world);
     let shown = terminal.ask(&format!(
@@ -134,7 +134,7 @@ fn a_run_in_the_background_finishes_there(world: &World) {
     );
 }
 
-for_each_user!(sh_without_a_line_is_an_interactive_shell_with_job_control);
+on_both_backends!(sh_without_a_line_is_an_interactive_shell_with_job_control);
 fn sh_without_a_line_is_an_interactive_shell_with_job_control(world: &World) {
     let (mut terminal, sleeper) = (Terminal::open(world), Sleeper::new());
     terminal.enter("$STOCKADE sh --quiet --env PS1=inner:\\ ");
@@ -150,7 +150,7 @@ fn sh_without_a_line_is_an_interactive_shell_with_job_control(world: &World) {
     sleeper.is_gone();
 }
 
-for_each_user!(the_terminal_is_restored_after_a_time_limit);
+on_both_backends!(the_terminal_is_restored_after_a_time_limit);
 fn the_terminal_is_restored_after_a_time_limit(world: &World) {
     let mut terminal = Terminal::open(world);
     let settings = terminal.ask("stty -g");
@@ -161,7 +161,7 @@ fn the_terminal_is_restored_after_a_time_limit(world: &World) {
     assert_eq!(terminal.ask("stty -g"), settings);
 }
 
-for_each_user!(closing_the_terminal_ends_the_run);
+on_both_backends!(closing_the_terminal_ends_the_run);
 fn closing_the_terminal_ends_the_run(world: &World) {
     let (mut terminal, sleeper) = (Terminal::open(world), Sleeper::new());
     terminal.enter(&format!("{RUN} sh -c 'trap \"\" HUP; {sleeper}'"));
@@ -182,7 +182,7 @@ for terminal in 0, 1, 2, '/dev/tty':
 print('tried')
 ";
 
-for_each_user!(a_command_cannot_type_into_the_callers_terminal);
+on_both_backends!(a_command_cannot_type_into_the_callers_terminal);
 fn a_command_cannot_type_into_the_callers_terminal(world: &World) {
     world.write("typist.py", TYPIST);
     let mut terminal = Terminal::open(world);

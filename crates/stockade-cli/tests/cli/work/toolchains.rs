@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::support::{Toolchain, World, checkout, installed, skip};
 
-for_each_user!(cargo_tests_with_a_crate_that_is_cached_but_not_unpacked);
+on_both_backends!(cargo_tests_with_a_crate_that_is_cached_but_not_unpacked);
 fn cargo_tests_with_a_crate_that_is_cached_but_not_unpacked(world: &World) {
     let Some(rust) = Toolchain::rust(world) else {
         return;
@@ -24,7 +24,7 @@ fn cargo_tests_with_a_crate_that_is_cached_but_not_unpacked(world: &World) {
     assert!(!world.exists("target") && !world.exists("Cargo.lock"));
 }
 
-for_each_user!(stockade_builds_and_tests_its_own_policy_crate);
+on_both_backends!(stockade_builds_and_tests_its_own_policy_crate);
 fn stockade_builds_and_tests_its_own_policy_crate(world: &World) {
     let Some(rust) = Toolchain::rust(world) else {
         return;
@@ -39,7 +39,7 @@ fn stockade_builds_and_tests_its_own_policy_crate(world: &World) {
     assert!(!world.exists("target"));
 }
 
-for_each_user!(a_venv_and_pytest_work_through_pyenv_shims);
+on_both_backends!(a_venv_and_pytest_work_through_pyenv_shims);
 fn a_venv_and_pytest_work_through_pyenv_shims(world: &World) {
     let Some(pyenv) = Toolchain::pyenv() else {
         return;
@@ -60,7 +60,7 @@ fn a_venv_and_pytest_work_through_pyenv_shims(world: &World) {
     assert!(!world.exists(".venv"));
 }
 
-for_each_user!(a_venv_that_was_made_outside_works_inside);
+on_both_backends!(a_venv_that_was_made_outside_works_inside);
 fn a_venv_that_was_made_outside_works_inside(world: &World) {
     let Some(pyenv) = Toolchain::pyenv() else {
         return;
@@ -72,7 +72,7 @@ fn a_venv_that_was_made_outside_works_inside(world: &World) {
     activated.run().prints(&world.path(".venv\n"));
 }
 
-for_each_user!(npm_installs_a_local_package_and_runs_scripts);
+on_both_backends!(npm_installs_a_local_package_and_runs_scripts);
 fn npm_installs_a_local_package_and_runs_scripts(world: &World) {
     if !installed(&["node", "npm"]) {
         return;
@@ -89,7 +89,7 @@ fn npm_installs_a_local_package_and_runs_scripts(world: &World) {
     assert!(!world.exists("node_modules") && !world.exists(&world.in_home(".npm")));
 }
 
-for_each_user!(make_builds_with_gcc_and_rebuilds_nothing_that_is_current);
+on_both_backends!(make_builds_with_gcc_and_rebuilds_nothing_that_is_current);
 fn make_builds_with_gcc_and_rebuilds_nothing_that_is_current(world: &World) {
     if !installed(&["make", "gcc"]) {
         return;
@@ -120,7 +120,7 @@ const CACHED: [&str; 11] = [
     ".gradle/caches/file",
 ];
 
-for_each_user!(toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept);
+on_both_backends!(toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept);
 fn toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept(world: &World) {
     for path in CACHED {
         world.write(&world.in_home(path), "old");
@@ -145,7 +145,7 @@ fn toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept(world: &Worl
     assert_eq!(files(&after), files(&before));
 }
 
-for_each_user!(a_toolchain_that_a_variable_locates_is_found);
+on_both_backends!(a_toolchain_that_a_variable_locates_is_found);
 fn a_toolchain_that_a_variable_locates_is_found(world: &World) {
     let tool = world.write_script(&world.in_outside("bin/tool"), "echo $CARGO_HOME");
     let tool = || world.stockade(&["run", "--", &tool]);
@@ -154,7 +154,7 @@ fn a_toolchain_that_a_variable_locates_is_found(world: &World) {
     tool().run().exits(127);
 }
 
-for_each_user!(a_toolchain_behind_a_symlink_is_found);
+on_both_backends!(a_toolchain_behind_a_symlink_is_found);
 fn a_toolchain_behind_a_symlink_is_found(world: &World) {
     world.write_script(&world.in_outside("cargo/bin/tool"), "echo found");
     world.host(&format!("ln -s {}/cargo ~/.cargo", world.outside));

@@ -20,7 +20,7 @@ fn works_in(world: &World, dir: impl AsRef<Path>) {
     assert_eq!(std::fs::read(dir.join("file")).unwrap(), b"old\n");
 }
 
-for_each_user!(a_workspace_may_be_under_tmp);
+on_both_backends!(a_workspace_may_be_under_tmp);
 fn a_workspace_may_be_under_tmp(_: &World) {
     for parent in ["/tmp", "/dev/shm"] {
         let world = World::beneath(parent);
@@ -29,7 +29,7 @@ fn a_workspace_may_be_under_tmp(_: &World) {
     }
 }
 
-for_each_user!(a_workspace_may_be_behind_a_symlink);
+on_both_backends!(a_workspace_may_be_behind_a_symlink);
 fn a_workspace_may_be_behind_a_symlink(world: &World) {
     world.host(&format!("ln -s {} ~/link", world.outside));
     let link = world.in_home("link");
@@ -38,7 +38,7 @@ fn a_workspace_may_be_behind_a_symlink(world: &World) {
     named.in_dir(&link).run().prints("old\n");
 }
 
-for_each_user!(a_home_may_be_behind_a_symlink);
+on_both_backends!(a_home_may_be_behind_a_symlink);
 fn a_home_may_be_behind_a_symlink(world: &World) {
     let link = world.in_outside("home");
     world.host(&format!("ln -s ~ {link}"));
@@ -66,7 +66,7 @@ const AWKWARD_NAMES: [&str; 10] = [
     "[glob]*",
 ];
 
-for_each_user!(a_workspace_may_have_any_name);
+on_both_backends!(a_workspace_may_have_any_name);
 fn a_workspace_may_have_any_name(world: &World) {
     for name in AWKWARD_NAMES {
         works_in(world, name);
@@ -75,7 +75,7 @@ fn a_workspace_may_have_any_name(world: &World) {
     works_in(world, vec!["long".repeat(50); 6].join("/"));
 }
 
-for_each_user!(the_state_directory_and_granted_paths_may_have_any_name);
+on_both_backends!(the_state_directory_and_granted_paths_may_have_any_name);
 fn the_state_directory_and_granted_paths_may_have_any_name(world: &World) {
     let dir = world.mkdir(&world.in_outside(&AWKWARD_NAMES.join(" ")));
     let file = world.write(&format!("{dir}/read/file"), "text");
@@ -84,7 +84,7 @@ fn the_state_directory_and_granted_paths_may_have_any_name(world: &World) {
     run.env("XDG_STATE_HOME", &dir).run().prints("text");
 }
 
-for_each_user!(outside_git_the_workspace_is_the_current_directory);
+on_both_backends!(outside_git_the_workspace_is_the_current_directory);
 fn outside_git_the_workspace_is_the_current_directory(world: &World) {
     world.decoy("above");
     world.mkdir("sub");
@@ -94,7 +94,7 @@ fn outside_git_the_workspace_is_the_current_directory(world: &World) {
     above().prints(SECRET);
 }
 
-for_each_user!(the_search_for_a_work_tree_stops_below_the_home);
+on_both_backends!(the_search_for_a_work_tree_stops_below_the_home);
 fn the_search_for_a_work_tree_stops_below_the_home(world: &World) {
     world.decoy(&world.in_home("secret"));
     world.decoy(&world.in_outside("secret"));
@@ -103,7 +103,7 @@ fn the_search_for_a_work_tree_stops_below_the_home(world: &World) {
     ran.fails().never_shows(SECRET);
 }
 
-for_each_user!(the_home_or_the_root_is_a_workspace_only_when_named);
+on_both_backends!(the_home_or_the_root_is_a_workspace_only_when_named);
 fn the_home_or_the_root_is_a_workspace_only_when_named(world: &World) {
     world.decoy(&world.in_home("secret"));
     for dir in [&world.home, &world.root, "/"] {
@@ -116,7 +116,7 @@ fn the_home_or_the_root_is_a_workspace_only_when_named(world: &World) {
     assert!(world.exists(&world.in_home("secret")));
 }
 
-for_each_user!(a_named_workspace_replaces_the_one_that_would_be_found);
+on_both_backends!(a_named_workspace_replaces_the_one_that_would_be_found);
 fn a_named_workspace_replaces_the_one_that_would_be_found(world: &World) {
     let found = world.decoy("file");
     let named = world.write(&world.in_outside("file"), "named");
@@ -133,7 +133,7 @@ fn a_named_workspace_replaces_the_one_that_would_be_found(world: &World) {
     wider.in_dir("sub").run().prints(&expected);
 }
 
-for_each_user!(thirty_two_runs_share_one_tree);
+on_both_backends!(thirty_two_runs_share_one_tree);
 fn thirty_two_runs_share_one_tree(world: &World) {
     world.write("file", "old\n");
     let start = |n| {

@@ -10,6 +10,7 @@
 //! directory like an overlay's, so nothing after that knows the difference. Copies wait in a `pool`
 //! between runs, each with a `manifest` by which the next sync trusts only what is untouched.
 
+mod apart;
 mod carry;
 mod deletion;
 mod detect;
@@ -30,6 +31,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use apart::pool_for;
 pub use paths::{Copies, Placement};
 pub use pool::tidy_copies;
 pub use survey::{Bounds, Outline, Surveyed, survey};
@@ -90,7 +92,7 @@ impl CopiedTrees {
     /// Takes a copy from the pool and makes it equal to `trees`. A named `draft` gets the same path
     /// every time. `heir` is the draft or run that keeps what is written, if any does.
     pub fn make(
-        state: &Path,
+        pool: &Path,
         draft: Option<&Path>,
         heir: Option<&Path>,
         placement: Placement,
@@ -106,9 +108,9 @@ impl CopiedTrees {
         };
         let kind = pool::kind_of(&roots, placement);
         // Whatever a command did to a used copy, a new one is free of it.
-        match Slot::take_idle(state, &kind, draft).map(in_slot) {
+        match Slot::take_idle(pool, &kind, draft).map(in_slot) {
             Some(Ok(copied)) => Ok(copied),
-            _ => in_slot(Slot::create(state, &kind, draft)?),
+            _ => in_slot(Slot::create(pool, &kind, draft)?),
         }
     }
 

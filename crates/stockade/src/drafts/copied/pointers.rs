@@ -1,4 +1,4 @@
-//! Links and git files that name a place in a tree by its absolute path.
+//! Links, git's files and those of installed packages that name a place in a tree by its absolute path.
 //!
 //! Left as they are in a copy at another path, they would lead a command to the real tree.
 
@@ -27,6 +27,8 @@ pub enum Syntax {
     Bare,
     /// `worktree = PATH`, or the `url` of a remote or submodule, among other settings.
     Setting,
+    /// A path anywhere in a line, in what an installer wrote.
+    Installed,
 }
 
 impl Pointer {
@@ -47,10 +49,12 @@ impl Pointer {
             (_, b".git") => Syntax::Marker,
             (_, b"gitdir" | b"commondir" | b"alternates") if in_git() => Syntax::Bare,
             (_, b"config" | b"config.worktree") if in_git() => Syntax::Setting,
+            (_, name) if is_installed(directory, real, name) => Syntax::Installed,
             _ => return Ok(None),
         };
         let contents = read_at_most(directory.file(name)?, SMALL_FILE)?;
-        Ok(Some(Pointer::File(syntax, contents)))
+        let is_program = syntax == Syntax::Installed && contents.contains(&0);
+        Ok((!is_program).then_some(Pointer::File(syntax, contents)))
     }
 
     pub fn write(&self, directory: &Directory, name: &OsStr, mode: u32) -> io::Result<()> {
@@ -62,7 +66,7 @@ impl Pointer {
 
     pub fn for_copy(&self, copies: &Copies) -> Pointer {
         self.redirected(copies, |path| match self {
-            Pointer::Link(_) => copies.translate(path),
+            Pointer::Link(_) | Pointer::File(Syntax::Installed, _) => copies.translate(path),
             // Git may know the tree by a path that goes through a link.
             Pointer::File(..) => {
                 match (real_path_of(path), copies.translate(&real_path_of(path))) {
@@ -84,6 +88,11 @@ impl Pointer {
         };
         match self {
             Pointer::Link(target) => Pointer::Link(redirect(target).unwrap_or(target.clone())),
+            Pointer::File(Syntax::Installed, contents) => {
+                let tops = copies.roots().flat_map(<[&Path; 2]>::from);
+                let moves = Vec::from_iter(tops.filter_map(|top| Some((top, redirect(top)?))));
+                Pointer::File(Syntax::Installed, with_moves(contents, &moves))
+            }
             Pointer::File(syntax, contents) => {
                 let lines = contents.split_inclusive(|byte| *byte == b'\n');
                 let rewritten = |line| syntax.rewrite(line, redirect).unwrap_or(line.to_vec());
@@ -93,12 +102,59 @@ impl Pointer {
     }
 }
 
+/// Whether a file is one in which pip, uv, Poetry, venv or pnpm record where they put things.
+fn is_installed(directory: &Directory, real: &Path, name: &[u8]) -> bool {
+    let has = |name: &str| matches!(directory.node(name.as_ref()), Ok(Some(_)));
+    let is_record = |end: &&str| name.ends_with(end.as_bytes());
+    match real.file_name().unwrap_or_default().as_encoded_bytes() {
+        _ if name == b"pyvenv.cfg" => true,
+        b"site-packages" => {
+            name.starts_with(b"__editable__")
+                || name.starts_with(b"_editable_impl_")
+                || [".pth", ".egg-link"].iter().any(is_record)
+        }
+        b"bin" => has("python") && has("activate"),
+        b".bin" => real.ends_with("node_modules/.bin"),
+        other => other.ends_with(b".dist-info") && name == b"direct_url.json",
+    }
+}
+
+/// `text`, with the second of a pair for each whole mention of the first.
+fn with_moves(mut text: &[u8], moves: &[(&Path, PathBuf)]) -> Vec<u8> {
+    let is_in_name =
+        |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.+@~".contains(byte) || *byte > 127;
+    let mut moved = Vec::with_capacity(text.len());
+    while let Some((first, others)) = text.split_first() {
+        let may_start = *first == b'/' && !moved.last().is_some_and(is_in_name);
+        let mention = |(from, to): &(&Path, PathBuf)| {
+            let rest = text.strip_prefix(from.as_os_str().as_encoded_bytes())?;
+            (!rest.first().is_some_and(is_in_name)).then(|| (to.clone(), rest))
+        };
+        // The innermost tree comes last.
+        match may_start
+            .then(|| moves.iter().rev().find_map(mention))
+            .flatten()
+        {
+            Some((to, rest)) => {
+                moved.extend(to.as_os_str().as_encoded_bytes());
+                text = rest;
+            }
+            None => {
+                moved.push(*first);
+                text = others;
+            }
+        }
+    }
+    moved
+}
+
 impl Syntax {
     fn rewrite(self, line: &[u8], redirect: impl Fn(&Path) -> Option<PathBuf>) -> Option<Vec<u8>> {
         let (text, ending) = line.split_at(named_by_pointer(line).len());
         let value = match self {
             Syntax::Marker => named_by_marker(text)?,
             Syntax::Bare => text,
+            Syntax::Installed => return None,
             Syntax::Setting => {
                 let after = |key: &&str| text.trim_ascii_start().strip_prefix(key.as_bytes());
                 let rest = ["worktree", "url", "pushurl"].iter().find_map(after)?;

@@ -1,4 +1,4 @@
-//! The copies in the state directory: each is one run's, or waits for the next.
+//! The copies in a pool: each is one run's, or waits for the next.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::apart::pools;
 use super::mark::{CARRYING, IDLE, Mark, SERVING, boot};
 use super::{Placement, Surveyed};
 use crate::base::files::{Directory, Lock, Nanos, names_in, now, remove_all};
@@ -13,7 +14,6 @@ use crate::base::fingerprint::{Fingerprint, key_of};
 use crate::base::id::new_id;
 use crate::base::paths::children;
 
-const COPIES: &str = "copies";
 const TOP: &str = "tree";
 const CLOCK: &str = "clock";
 const ATTEMPTS: usize = 64;
@@ -60,10 +60,9 @@ fn name_for(kind: &str, draft: Option<&Path>) -> String {
 
 impl Slot {
     /// The draft's own slot, or else the latest that no draft has a claim to.
-    pub fn take_idle(state: &Path, kind: &str, draft: Option<&Path>) -> Option<Slot> {
-        let pool = state.join(COPIES);
+    pub fn take_idle(pool: &Path, kind: &str, draft: Option<&Path>) -> Option<Slot> {
         let own = name_for(kind, draft);
-        let mut waiting = tidy(&pool);
+        let mut waiting = tidy(pool);
         waiting.retain(|(name, idle)| {
             *name == own || (name.starts_with(kind) && idle.drafts.is_empty())
         });
@@ -81,20 +80,19 @@ impl Slot {
         })
     }
 
-    pub fn create(state: &Path, kind: &str, draft: Option<&Path>) -> io::Result<Slot> {
-        let pool = state.join(COPIES);
-        crate::base::places::make_private(&pool)?;
+    pub fn create(pool: &Path, kind: &str, draft: Option<&Path>) -> io::Result<Slot> {
+        crate::base::places::make_private(pool)?;
         for attempt in 0..ATTEMPTS {
             // A draft's own name may be taken by a copy that cannot be removed.
             let name = name_for(kind, draft.filter(|_| attempt < ATTEMPTS / 2));
             let path = pool.join(&name);
             // Another run may tidy the directory away between its making and its locking.
-            let made = Directory::open(&pool)?.make_directory(name.as_ref());
+            let made = Directory::open(pool)?.make_directory(name.as_ref());
             match made.and_then(|()| Lock::exclusive(&path)) {
                 Ok(Some(lock)) => {
                     let slot = Slot::holding(path, draft, lock);
                     // An inherited set-group-id bit would give the copy two groups.
-                    Directory::open(&pool)?.set_mode(name.as_ref(), 0o700)?;
+                    Directory::open(pool)?.set_mode(name.as_ref(), 0o700)?;
                     Directory::open(&slot.path)?.make_directory(TOP.as_ref())?;
                     return Ok(slot);
                 }
@@ -108,11 +106,14 @@ impl Slot {
 
     /// The copy that a run left, which `began` then and wrote for `heir`. Dropping it removes it.
     pub fn left_by(state: &Path, heir: &Path, began: Nanos) -> io::Result<Option<(Slot, Mark)>> {
-        let slots = match fs::read_dir(state.join(COPIES)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            slots => slots?.flatten(),
-        };
-        for path in slots.map(|entry| entry.path()) {
+        let mut slots = Vec::new();
+        for pool in pools(state) {
+            match fs::read_dir(pool) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                listed => slots.extend(listed?.flatten().map(|entry| entry.path())),
+            }
+        }
+        for path in slots {
             let is_sought = |mark: &Mark| mark.drafts == [heir] && mark.since >= began;
             if let Some(mark) = Mark::try_read(&path, SERVING)?.filter(is_sought) {
                 // A process that is dying may let go of its run before its copy.
@@ -232,7 +233,7 @@ impl Drop for Slot {
 
 /// For when a named draft has gone, whose files its copy holds too.
 pub fn tidy_copies(state: &Path) {
-    tidy(&state.join(COPIES));
+    pools(state).for_each(|pool| drop(tidy(&pool)));
 }
 
 /// Removes what dead runs left and what is past the pool's limits. Returns the rest, latest first.

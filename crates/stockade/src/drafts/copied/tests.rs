@@ -22,7 +22,7 @@ impl Fixture {
 
     fn copy_within(&self, keep: Keep, bounds: Bounds) -> Result<(Staging, PathBuf), SandboxError> {
         let mut staging = self.begin(keep)?;
-        let copies = staging.copy_within(&self.view(), Placement::Elsewhere, bounds)?;
+        let copies = staging.copy_within(&self.view(), (Placement::Elsewhere, false), bounds)?;
         Ok((staging, copies.translate(&self.workspace)))
     }
 
@@ -175,7 +175,7 @@ fn a_copy_in_use_takes_the_hosts_edits_and_keeps_its_own() {
         "rm -r gone; echo 3 | tee theirs both gone",
     );
 
-    staging.copy_trees(&fixture.view()).unwrap();
+    staging.copy_trees(&fixture.view(), false).unwrap();
     let seen = fixture.shell(&copy, "grep -r . | sort");
     assert_eq!(seen, "both:2\ngone:3\nnew:2\nours:2\ntheirs:3\n");
     let changes = staging.finish(false).unwrap();
@@ -195,7 +195,7 @@ fn what_is_granted_in_another_way_is_a_link_even_beneath_what_is_hidden() {
     (view.entries).set(fixture.workspace.join("out"), Entry::Write);
     (view.entries).set(fixture.workspace.join("secret/way/shown"), Entry::Read);
     let mut staging = fixture.begin(Keep::Unnamed).unwrap();
-    let copy = (staging.copy_trees(&view).unwrap()).translate(&fixture.workspace);
+    let copy = (staging.copy_trees(&view, false).unwrap()).translate(&fixture.workspace);
     let seen = fixture.shell(&copy, r"touch out/new; find * -printf '%p %y\n'; rm out");
     assert_eq!(seen, "out l\nsecret d\nsecret/way d\nsecret/way/shown l\n");
     assert!(fixture.workspace.join("out/new").exists());

@@ -9,7 +9,7 @@ use super::Staging;
 use crate::base::files::{Directory, Nanos, shortage};
 use crate::base::sync::lock;
 use crate::drafts::copied::{
-    Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, survey,
+    Activity, Bounds, CopiedTrees, Copies, Outline, Placement, Survivors, pool_for, survey,
 };
 use crate::drafts::layer::{Depth, Layer, Ledger};
 use crate::drafts::store::StoredDraft;
@@ -25,14 +25,14 @@ impl Staging {
     /// Copies each tree that the view has as a copy, for a command that will run at the copy's path.
     ///
     /// Asked again, for another run that shares the draft, it brings the same copies up to date.
-    pub fn copy_trees(&mut self, view: &View) -> Result<Copies, SandboxError> {
-        self.copy_within(view, Placement::Elsewhere, Bounds::default())
+    pub fn copy_trees(&mut self, view: &View, is_confined: bool) -> Result<Copies, SandboxError> {
+        self.copy_within(view, (Placement::Elsewhere, is_confined), Bounds::default())
     }
 
     /// The same, for copies that will be mounted over the real trees.
     #[cfg(target_os = "linux")]
     pub fn copy_trees_to_mount(&mut self, view: &View) -> Result<Copies, SandboxError> {
-        self.copy_within(view, Placement::AtRealPath, Bounds::default())
+        self.copy_within(view, (Placement::AtRealPath, false), Bounds::default())
     }
 
     /// Whether the trees are copied and not overlaid, once there are any.
@@ -44,7 +44,7 @@ impl Staging {
     pub(in crate::drafts) fn copy_within(
         &mut self,
         view: &View,
-        placement: Placement,
+        (placement, may_lie_apart): (Placement, bool),
         bounds: Bounds,
     ) -> Result<Copies, SandboxError> {
         if let Some(copied) = &*lock(&self.copied) {
@@ -63,10 +63,13 @@ impl Staging {
         let mut layers = Vec::new();
         let outlines = self.outlines(view, placement, draft, &mut layers);
         let made = (outlines.and_then(|it| survey(&it, bounds))).and_then(|trees| {
-            let (state, draft) = (&self.places.state, draft.map(|it| &*it.directory));
+            let (pool, draft) = (
+                &pool_for(&self.places, may_lie_apart),
+                draft.map(|it| &*it.directory),
+            );
             let has_room = || self.has_room();
             let heir = self.is_kept().then(|| self.base());
-            let made = CopiedTrees::make(state, draft, heir, placement, &trees, &has_room);
+            let made = CopiedTrees::make(pool, draft, heir, placement, &trees, &has_room);
             made.map_err(|error| self.cannot_copy(&error))
         });
         // The scans opened up what their owner could not read.

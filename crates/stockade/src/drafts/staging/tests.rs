@@ -60,7 +60,7 @@ fn a_cancellation_puts_off_a_long_count_and_loses_nothing() {
             let mut view = View::default();
             view.entries.set(&fixture.workspace, Entry::Copy);
             let place = match is_copied {
-                true => (staging.copy_trees(&view).unwrap()).translate(&fixture.workspace),
+                true => (staging.copy_trees(&view, false).unwrap()).translate(&fixture.workspace),
                 false => (staging.tree_layer(&fixture.workspace).unwrap()).join("upper"),
             };
             fixture.shell(&place, line);

@@ -48,9 +48,13 @@ impl Lookups {
             Host::Name(name) => name,
         };
         let ask = || async {
-            let found = timeout(patience, tokio::net::lookup_host((name.as_str(), 0))).await;
-            let found = found.into_iter().flatten().flatten();
-            found.map(|address| address.ip()).collect()
+            let name = name.clone();
+            let asked = tokio::task::spawn_blocking(move || crate::base::names::look_up(&name));
+            timeout(patience, asked)
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default()
         };
         self.entry(name).get_or_init(ask).await.clone()
     }

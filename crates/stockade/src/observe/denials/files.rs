@@ -132,7 +132,8 @@ impl Judge<'_> {
         let (covering, is_shown) = (self.view.entries.covering(path), self.view.shows(path));
         let reads = complaint.intent == Intent::Read;
         let is_read = reads && !is_socket && nearest == path && !is_shown;
-        let right = if is_read {
+        let is_original = matches!(covering, Some((_, Entry::Copy))) && place == Place::Host;
+        let right = if is_read || (reads && is_original) {
             Access::READ_OK
         } else {
             Access::WRITE_OK
@@ -145,7 +146,11 @@ impl Judge<'_> {
         if (complaint.cause != Cause::Forbidden && !is_absent) || !caller_may(nearest, right) {
             return None;
         }
-        let kind = if reads && is_absent { "read" } else { "write" };
+        let kind = if reads && (is_absent || is_original) {
+            "read"
+        } else {
+            "write"
+        };
         let advice = |recovery| Some(Denial::new(kind, subject, &[]).with_recovery(recovery));
         match covering {
             _ if place == Place::Astray => {
@@ -168,6 +173,11 @@ impl Judge<'_> {
             Some((_, Entry::Copy | Entry::Write)) => None,
             Some((root, Entry::Read)) if self.view.workspace.as_deref() == Some(root) => {
                 advice("drop --read-only")
+            }
+            Some((_, Entry::Private(_))) if nearest == self.view.scratch_directory() => {
+                let mut denial = Denial::new(kind, subject, &["--write", nearest.to_str()?]);
+                denial.recovery += ", which shares the host's; or write in $TMPDIR";
+                Some(denial)
             }
             Some((root, Entry::Private(_))) if root == nearest => {
                 advice("write in $TMPDIR or $HOME")

@@ -2,7 +2,7 @@
 //!
 //! These often have a port of their own, and a private address, which takes a second grant.
 
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::IpAddr;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -76,10 +76,9 @@ impl<'a> Mirrors<'a> {
 /// IPv4 addresses come first.
 fn look_up(name: &str) -> Option<Vec<IpAddr>> {
     let (name, (sender, answer)) = (name.to_owned(), mpsc::channel());
-    let ask = move || sender.send((name, 0).to_socket_addrs());
+    let ask = move || sender.send(crate::base::names::look_up(&name));
     std::thread::Builder::new().spawn(ask).ok()?;
-    let found = answer.recv_timeout(LOOKUP_TIME).ok()?.ok()?;
-    let mut addresses = Vec::from_iter(found.map(|address| address.ip()));
+    let mut addresses = answer.recv_timeout(LOOKUP_TIME).ok()?;
     addresses.sort();
     Some(addresses)
 }

@@ -13,6 +13,13 @@ const NO_NAMESPACE: &[&str] = &[
     "suid sandbox helper binary was found",
 ];
 const NAMESPACE_CALLS: &[&str] = &["namespace", "unshare", "cannot clone", "clone_newuser"];
+const IPC_CALLS: &[&str] = &[
+    "message channels",
+    "message queue",
+    "msgget",
+    "semget",
+    "semaphore",
+];
 const OWNER_CHANGES: &[&str] = &["ownership", "chown", "changing group"];
 
 /// `output` is what the command said of its errors.
@@ -41,13 +48,24 @@ pub(super) fn denials(outcome: &Outcome, output: &str) -> Vec<Denial> {
         );
         found.push(denial("a new namespace, for a nested sandbox", recovery));
     }
-    let lacks_queues = lower.contains("while creating message channels: function not implemented");
-    if lacks_queues && outcome.backend == Backend::LinuxLandlock.name() {
-        let recovery = "use linux_namespaces, which `stockade doctor` explains how to get";
-        found.push(denial(
-            "System V IPC, which fakeroot needs",
-            recovery.into(),
-        ));
+    if outcome.backend == Backend::LinuxLandlock.name() {
+        let is_absent =
+            |line: &str| line.contains("function not implemented") && is_about(line, IPC_CALLS);
+        if lower.lines().any(is_absent) {
+            let recovery = "use linux_namespaces, which `stockade doctor` explains how to get";
+            found.push(denial(
+                "System V semaphores and message queues",
+                recovery.into(),
+            ));
+        }
+        // Java ignores TMPDIR, and does not always say where it tried.
+        if is_about(&lower, &["permission denied", "accessdenied"])
+            && is_about(&lower, &["createtempfile", "createtempdirectory"])
+        {
+            let mut denial = Denial::new("write", "/tmp", &["--write", "/tmp"]);
+            denial.recovery += ", which shares the host's; or give Java -Djava.io.tmpdir=$TMPDIR";
+            found.push(denial);
+        }
     }
     // Anyone else is refused on the host too.
     if geteuid().is_root() {

@@ -1,5 +1,6 @@
 //! The real directories that stand in for the parts of a view that are the run's own.
 
+mod editable;
 mod furnish;
 mod neighbours;
 
@@ -20,7 +21,7 @@ use crate::view::View;
 use furnish::Home;
 pub(super) use furnish::prepare_caches;
 
-/// All of it lies inside the hidden state directory, so a backend grants exactly [`Site::own`].
+/// All of it lies inside Stockade's hidden directories, so a backend grants exactly [`Site::own`].
 pub(crate) struct Site {
     pub copies: Copies,
     pub home: PathBuf,
@@ -34,6 +35,7 @@ impl Site {
         view: &View,
         staging: &mut Staging,
         program: &Program,
+        is_confined: bool,
     ) -> Result<Site, SandboxError> {
         let unusable = |error| places.unusable_state(&error);
         let scratch = RunDirectory::create(&places.state).map_err(unusable)?;
@@ -41,7 +43,7 @@ impl Site {
             let path = scratch.path.join(name);
             fs::create_dir(&path).map(|()| path).map_err(unusable)
         };
-        let (copies, kept) = (staging.copy_trees(view)?, staging.kept_home()?);
+        let (copies, kept) = (staging.copy_trees(view, is_confined)?, staging.kept_home()?);
         let is_kept = kept.is_some();
         let site = Site {
             copies,
@@ -101,7 +103,7 @@ impl Site {
 
     pub(super) fn costs(&self) -> Vec<&'static str> {
         let copy = "The copy of the workspace has another path, so use relative paths: its real \
-            path leads to the real tree.";
+            path does not lead to the copy.";
         let private = "The private home and temporary directory have other paths too, in HOME and \
             TMPDIR.";
         let costs = [self.copies.roots().next().map(|_| copy), Some(private)];
@@ -146,15 +148,44 @@ impl Site {
                 set(name, path.into());
             }
         }
-        if program.environment.iter().any(|(name, _)| name == "PATH") {
-            let directories = program.environment.search_path();
-            if let Ok(path) = env::join_paths(directories.iter().map(moved)) {
-                environment.set("PATH", path);
+        // What names the real tree means the copy.
+        let in_copy = |word: &OsString| {
+            let path = Some(PathBuf::from(word)).filter(|it| it.is_absolute())?;
+            let real = crate::base::resolve::real_path_of(&path);
+            let is_top = self.copies.roots().any(|(top, _)| top == real);
+            let copy = if is_top {
+                self.copy_of(&real)
+            } else {
+                moved(&path)
+            };
+            (copy != path).then(|| with_ending_of(word, copy))
+        };
+        for (name, value) in program.environment.iter() {
+            let parts = Vec::from_iter(env::split_paths(value).map(OsString::from));
+            if parts.iter().any(|it| in_copy(it).is_some())
+                && !view.variables.iter().any(|it| name == it)
+            {
+                let parts = parts.iter().map(|it| in_copy(it).unwrap_or(it.clone()));
+                environment.set(name, env::join_paths(parts).unwrap_or(value.clone()));
             }
         }
+        self.add_editables(program, &mut environment);
+        let argument = |word: &OsString| {
+            let option = word
+                .to_str()
+                .filter(|it| it.starts_with('-'))
+                .and_then(|it| it.split_once('='));
+            let moved = match option {
+                Some((name, value)) => {
+                    in_copy(&value.into()).map(|it| [name.as_ref(), &*it].join("=".as_ref()))
+                }
+                None => in_copy(word),
+            };
+            moved.unwrap_or(word.clone())
+        };
         Ok(Program {
             candidates: program.candidates.iter().map(moved).collect(),
-            arguments: program.arguments.clone(),
+            arguments: program.arguments.iter().map(argument).collect(),
             directory: self.starting_point(&program.directory, view, place)?,
             environment,
         })
@@ -179,4 +210,12 @@ impl Site {
             )
         })
     }
+}
+
+/// A last slash means something to `cp` and `rsync`.
+fn with_ending_of(word: &OsString, path: PathBuf) -> OsString {
+    let lacks = |text: &OsString| !text.as_encoded_bytes().ends_with(b"/");
+    let mut path = path.into_os_string();
+    (lacks(&path) && !lacks(word)).then(|| path.push("/"));
+    path
 }

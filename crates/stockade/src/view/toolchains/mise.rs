@@ -74,15 +74,12 @@ impl View {
 
     /// Stops mise's search at `top`. Above a copied tree it would find the real home's files, and
     /// fail to read them.
-    pub fn mise_ceiling(&self, top: &Path) -> Option<(&'static str, String)> {
+    pub fn mise_ceiling(&self, top: impl FnOnce() -> PathBuf) -> Option<(&'static str, String)> {
         let has_mise = self
             .entries
             .iter()
             .any(|(path, _)| path.ends_with(TRUST_FILE));
-        Some((
-            "MISE_CEILING_PATHS",
-            top.to_str().filter(|_| has_mise)?.into(),
-        ))
+        Some(("MISE_CEILING_PATHS", has_mise.then(top)?.to_str()?.into()))
     }
 }
 

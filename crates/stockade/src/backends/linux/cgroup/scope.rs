@@ -42,13 +42,16 @@ pub(super) fn enter(host: &MountTable, name: &str, helper: u32) -> io::Result<Pa
 }
 
 fn ask_for(unit: &str, helper: u32) -> io::Result<()> {
-    let session = env::var_os("XDG_RUNTIME_DIR").map(|runtime| Path::new(&runtime).join("systemd"));
-    let (manager, sign_of_life) = match rustix::process::geteuid().is_root() {
-        true => ("--system", Some("/run/systemd/system".into())),
-        false => ("--user", session),
+    let user = rustix::process::geteuid();
+    // Some clients start their MCP servers without this variable.
+    let usual = || format!("/run/user/{}", user.as_raw()).into();
+    let runtime = PathBuf::from(env::var_os("XDG_RUNTIME_DIR").unwrap_or_else(usual));
+    let (manager, sign_of_life) = match user.is_root() {
+        true => ("--system", "/run/systemd/system".into()),
+        false => ("--user", runtime.join("systemd")),
     };
     let program = BUSCTL.iter().find(|path| Path::new(path).is_file());
-    let program = program.filter(|_| sign_of_life.is_some_and(|path| path.is_dir()));
+    let program = program.filter(|_| sign_of_life.is_dir());
     #[rustfmt::skip]
     let status = Command::new(program.ok_or(io::ErrorKind::NotFound)?)
         .args([manager, &format!("--timeout={}", PATIENCE.as_secs()), "call"])
@@ -59,6 +62,7 @@ fn ask_for(unit: &str, helper: u32) -> io::Result<()> {
         .args(["Delegate", "b", "true"])
         .args(["CollectMode", "s", "inactive-or-failed"])
         .arg("0")
+        .env("XDG_RUNTIME_DIR", &runtime)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
