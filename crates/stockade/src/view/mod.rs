@@ -21,6 +21,8 @@ mod toolchains;
 mod tools;
 #[cfg(unix)]
 mod written;
+#[cfg(any(target_os = "macos", all(unix, test)))]
+mod xcode;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;

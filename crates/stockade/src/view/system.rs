@@ -85,6 +85,10 @@ impl View {
             self.add_base();
         }
         let system = SYSTEM.iter().chain(OFTEN_LINKED).map(Path::new);
+        #[cfg(target_os = "macos")]
+        let xcodes = super::xcode::SELECTIONS.map(super::xcode::bundle_of);
+        #[cfg(target_os = "macos")]
+        let system = system.chain(xcodes.iter().flatten().map(PathBuf::as_path));
         let present = system.filter(|path| !self.is_hermetic && path.exists());
         let present: Vec<&Path> = present.collect();
         for resolved in present.into_iter().filter_map(|path| resolve(path).ok()) {
