@@ -22,6 +22,8 @@ pub mod identity;
 pub mod landlock;
 #[cfg(target_os = "linux")]
 pub mod name_services;
+#[cfg(target_os = "macos")]
+pub mod macos;
 #[cfg(unix)]
 pub mod open_files;
 #[cfg(target_os = "linux")]

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_IND, BPF_JA, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_LDX,
+    BPF_ABS, BPF_B, BPF_IND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_LDX,
     BPF_MSH, BPF_RET, BPF_W, sock_filter, sock_fprog,
 };
 
@@ -32,29 +32,19 @@ pub fn keep_connection_answers(socket: BorrowedFd<'_>) -> io::Result<()> {
     attach(socket, &mut program)
 }
 
-/// Ties a new TCP socket to the loopback, and has it complete a connection only with a server whose
-/// packets have `hops` as their time to live. Whoever is given the socket can undo neither.
-pub fn tie_to_loopback(socket: BorrowedFd<'_>, hops: u8) -> io::Result<()> {
+/// Ties a new socket to the loopback. Undoing that takes `CAP_NET_RAW`.
+pub fn tie_to_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
     const LOOPBACK_INDEX: libc::c_int = 1;
-    const IP_HEADER: u32 = libc::SKF_NET_OFF as u32;
-    let mut program = [
-        // The packet starts at its TCP header.
-        step(BPF_LD | BPF_B | BPF_ABS, 13, 0, 0),
-        step(BPF_ALU | BPF_AND, SYN_ACK.into(), 0, 0),
-        step(BPF_JMP | BPF_JEQ, SYN_ACK.into(), 0, 6),
-        // Only IPv6 has this bit in its version.
-        step(BPF_LD | BPF_B | BPF_ABS, IP_HEADER, 0, 0),
-        step(BPF_JMP | BPF_JSET, 0x20, 0, 2),
-        step(BPF_LD | BPF_B | BPF_ABS, IP_HEADER + 7, 0, 0),
-        step(BPF_JMP | BPF_JA, 1, 0, 0),
-        step(BPF_LD | BPF_B | BPF_ABS, IP_HEADER + 8, 0, 0),
-        step(BPF_JMP | BPF_JEQ, hops.into(), 0, 1),
-        step(BPF_RET, u32::MAX, 0, 0),
-        step(BPF_RET, 0, 0, 0),
-    ];
-    attach(socket, &mut program)?;
-    set_option(socket, libc::SO_LOCK_FILTER, &1)?;
-    set_option(socket, libc::SO_BINDTOIFINDEX, &LOOPBACK_INDEX)
+    set_option(socket, (libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX), &LOOPBACK_INDEX)
+}
+
+/// Has a TCP socket drop the packets whose time to live is under `least`.
+pub fn expect_hops(socket: BorrowedFd<'_>, least: u8, is_ipv6: bool) -> io::Result<()> {
+    let least = &libc::c_int::from(least);
+    if is_ipv6 {
+        set_option(socket, (libc::IPPROTO_IPV6, libc::IPV6_MINHOPCOUNT), least)?;
+    }
+    set_option(socket, (libc::IPPROTO_IP, libc::IP_MINTTL), least)
 }
 
 fn step(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
@@ -67,16 +57,16 @@ fn attach(socket: BorrowedFd<'_>, program: &mut [sock_filter]) -> io::Result<()>
         len: program.len() as u16,
         filter: program.as_mut_ptr(),
     };
-    set_option(socket, libc::SO_ATTACH_FILTER, &description)
+    set_option(socket, (libc::SOL_SOCKET, libc::SO_ATTACH_FILTER), &description)
 }
 
-fn set_option<T>(socket: BorrowedFd<'_>, name: libc::c_int, value: &T) -> io::Result<()> {
+fn set_option<T>(socket: BorrowedFd<'_>, (level, name): (libc::c_int, libc::c_int), value: &T) -> io::Result<()> {
     let (at, size) = (
         std::ptr::from_ref(value).cast(),
         size_of::<T>() as libc::socklen_t,
     );
     // SAFETY: `value` has the size given. The kernel only reads it, and what it points at.
-    match unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, name, at, size) } {
+    match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, at, size) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

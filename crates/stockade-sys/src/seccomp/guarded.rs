@@ -151,14 +151,20 @@ const UNIX_DATAGRAMS: When = When::Both(
 
 const FAST_OPEN: u32 = MSG_FASTOPEN as u32;
 
-/// The first two connect to an address in memory. The last would send data before the server has
-/// shown that it is the command's own.
+/// The first two connect to an address in memory. The others would let a server get data before it
+/// has shown, by the time to live of its answer, that it is the command's own.
 #[rustfmt::skip]
-const NO_FAST_OPEN: &[Rule] = &[
+const NO_SHORT_CUTS: &[Rule] = &[
     deny(&[SYS_sendto, SYS_sendmmsg], When::HasAnyBit { argument: 3, bits: FAST_OPEN }, EOPNOTSUPP),
     deny(&[SYS_sendmsg], When::HasAnyBit { argument: 2, bits: FAST_OPEN }, EOPNOTSUPP),
     deny(&[SYS_setsockopt], When::Both(
         &is(1, &[IPPROTO_TCP as u32]), &is(2, &[TCP_FASTOPEN_CONNECT as u32]),
+    ), ENOPROTOOPT),
+    deny(&[SYS_setsockopt], When::Both(
+        &is(1, &[IPPROTO_IP as u32]), &is(2, &[IP_MINTTL as u32]),
+    ), ENOPROTOOPT),
+    deny(&[SYS_setsockopt], When::Both(
+        &is(1, &[IPPROTO_IPV6 as u32]), &is(2, &[IPV6_MINHOPCOUNT as u32]),
     ), ENOPROTOOPT),
 ];
 
@@ -239,7 +245,7 @@ impl Guarded {
             // Without init's help no Unix socket may listen, and on an old kernel none may connect.
             return rules.push(deny(&[SYS_socket], UNIX, EACCES));
         }
-        rules.extend(NO_FAST_OPEN);
+        rules.extend(NO_SHORT_CUTS);
         rules.extend(LOOPBACK.iter().map(|&(calls, when)| self.hold(calls, when)));
     }
 

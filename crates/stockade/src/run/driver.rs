@@ -165,8 +165,9 @@ impl Driver {
         // Nothing is copied for a run that is refused, unless the copy had to be mounted.
         let holder = guard.and_then(DraftGuard::staging).unwrap_or(staging);
         let site = (!has_mounts).then(|| Site::make(places, view, holder, &program, is_confined));
-        let site = site.transpose()?;
+        let mut site = site.transpose()?;
         if self.is_probe {
+            site.iter_mut().for_each(|it| it.is_probe = true);
             holder.keep_no_copies();
         }
         if request.command.is_some() || request.is_box() {

@@ -136,7 +136,8 @@ fn what_is_hidden_stays_so_when_the_host_replaces_it(world: &World) {
         run.send("\n");
         run.finish().fails().never_shows(SECRET);
         let unhidden = kernel.sh(&options[..2], &line);
-        unhidden.prints(&format!("shown\n{}", SECRET.repeat(3)));
+        // The real tree stays closed.
+        assert_eq!(unhidden.stdout, format!("shown\n{}", SECRET.repeat(2)));
     }
 }
 
@@ -186,18 +187,7 @@ fn a_grant_that_landlock_cannot_keep_is_refused(world: &World) {
     world.git_init();
     let (ran, key) = (world.in_outside("ran"), world.in_outside("key"));
     let [kernel, _] = kernels(world);
-    let grants: [&[&str]; 8] = [
-        &["--net", "example.invalid"],
-        &["--host-port", "1"],
-        &["--publish", "1"],
-        &[
-            "--waive",
-            "network",
-            "--net",
-            "*.a.invalid",
-            "--deny-net",
-            "b.a.invalid",
-        ],
+    let grants: [&[&str]; 4] = [
         &["--hermetic"],
         &["--hide", &key],
         &["--write", "."],

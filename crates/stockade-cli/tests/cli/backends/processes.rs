@@ -67,7 +67,6 @@ fn a_descriptor_cannot_be_made_to_signal_the_host(world: &World) {
 for_each_user!(the_kernels_shared_objects_are_out_of_reach);
 fn the_kernels_shared_objects_are_out_of_reach(world: &World) {
     let tries = [
-        "c(libc.shmctl(c(libc.shmget(0, 4096, 0o600)), 0, None))",
         "c(libc.msgctl(c(libc.msgget(0, 0o600)), 0, None))",
         "c(libc.semctl(c(libc.semget(0, 1, 0o600)), 0, 0))",
         "c(libc.syscall({'x86_64': 250, 'aarch64': 219}[os.uname().machine], 0, -1, 1))",

@@ -142,7 +142,7 @@ for_each_user!(explain_states_the_backend_and_its_costs);
 fn explain_states_the_backend_and_its_costs(world: &World) {
     let ran = without_namespaces(world, &["explain"]).run().succeeds();
     let ran = ran.stdout_has("linux_landlock guarantees");
-    let ran = ran.stdout_has("another path").stdout_has("no loopback");
+    let ran = ran.stdout_has("another path").stdout_has("UDP serves only");
     ran.never_shows("its own loopback");
 }
 
@@ -152,7 +152,7 @@ fn the_mcp_server_shares_a_draft_among_its_jobs(world: &World) {
     let mut client =
         Client::of(without_namespaces(world, &options).args(["--background-after", "1ms"]));
     let description = client.description();
-    assert!(description.contains("linux_landlock") && description.contains("no loopback"));
+    assert!(description.contains("linux_landlock") && description.contains("UDP serves only"));
     assert!(!description.contains("private loopback"));
     let waits = shell("echo job > made; echo up; read");
     let job = client.background(with(waits, json!({"tty": true})), "up\n");

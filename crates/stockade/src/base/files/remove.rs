@@ -26,6 +26,7 @@ impl Directory {
 
 /// As [`remove_all`], but it can be cut short.
 pub fn remove_all_until(parent: BorrowedFd, name: &OsStr, stop: &Interruption) -> io::Result<()> {
+    unlock(parent, name);
     if unlink(parent, name)? {
         return Ok(());
     }
@@ -33,6 +34,15 @@ pub fn remove_all_until(parent: BorrowedFd, name: &OsStr, stop: &Interruption) -
     while empty(top.as_fd(), top.as_fd(), 0, stop)? {}
     Ok(unlinkat(parent, name, AtFlags::REMOVEDIR)?)
 }
+
+/// On macOS a command can set flags that forbid removal. If they stay, the removal says so.
+#[cfg(target_os = "macos")]
+fn unlock(parent: BorrowedFd, name: &OsStr) {
+    let _ = stockade_sys::macos::unlock(parent, name);
+}
+
+#[cfg(not(target_os = "macos"))]
+fn unlock(_: BorrowedFd, _: &OsStr) {}
 
 /// Whether the entry is gone. It is not when it is a directory.
 fn unlink(parent: BorrowedFd, name: &OsStr) -> io::Result<bool> {
@@ -53,6 +63,7 @@ fn empty(
     let mut moved = false;
     for (name, file_type) in entries_in(directory)? {
         stop.check()?;
+        unlock(directory, &name);
         let gone = match file_type {
             FileType::Directory => unlinkat(directory, &name, AtFlags::REMOVEDIR).is_ok(),
             _ => unlink(directory, &name)?,

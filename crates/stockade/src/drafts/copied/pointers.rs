@@ -104,7 +104,10 @@ impl Pointer {
 
 /// Whether a file is one in which pip, uv, Poetry, venv or pnpm record where they put things.
 fn is_installed(directory: &Directory, real: &Path, name: &[u8]) -> bool {
-    let has = |name: &str| matches!(directory.node(name.as_ref()), Ok(Some(_)));
+    // A draft may hold the mark of a virtual environment, or only a script that was added to one.
+    const MARK: &str = "../pyvenv.cfg";
+    let is_in_environment =
+        || matches!(directory.node(MARK.as_ref()), Ok(Some(_))) || real.join(MARK).exists();
     let is_record = |end: &&str| name.ends_with(end.as_bytes());
     match real.file_name().unwrap_or_default().as_encoded_bytes() {
         _ if name == b"pyvenv.cfg" => true,
@@ -113,7 +116,7 @@ fn is_installed(directory: &Directory, real: &Path, name: &[u8]) -> bool {
                 || name.starts_with(b"_editable_impl_")
                 || [".pth", ".egg-link"].iter().any(is_record)
         }
-        b"bin" => has("python") && has("activate"),
+        b"bin" => is_in_environment(),
         b".bin" => real.ends_with("node_modules/.bin"),
         other => other.ends_with(b".dist-info") && name == b"direct_url.json",
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self, UnixDatagram};
 use std::sync::Mutex;
@@ -15,12 +15,15 @@ use std::sync::Mutex;
 use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, sockopt};
-use stockade_sys::sockets::tie_to_loopback;
 
 use super::{Id, address};
 use crate::base::sync::lock;
 use crate::egress::proxy::Meant;
 use crate::egress::{BACKLOG, limit_buffers};
+
+/// The time to live of their packets. One may close just as it is connected to, and a server of the
+/// host's at every address would then answer in its place, but with less.
+pub const HOPS: u8 = 255;
 
 const ENTRANCE: u8 = 254;
 /// More than the proxy's queue holds.
@@ -63,8 +66,6 @@ pub struct Bound {
 }
 
 pub(in crate::egress) struct Servers {
-    /// The time to live by which their packets are told from those of the host's servers.
-    pub(super) hops: u8,
     open: Open,
     state: Mutex<State>,
 }
@@ -83,12 +84,7 @@ struct State {
 
 impl Servers {
     pub(super) fn new() -> io::Result<Servers> {
-        let hops = 129 + (RandomState::new().hash_one(()) % 126) as u8;
-        Ok(Servers {
-            hops,
-            open: Open::new()?,
-            state: Mutex::default(),
-        })
+        Ok(Servers { open: Open::new()?, state: Mutex::default() })
     }
 
     /// Where the proxy listens. Anyone can connect, but only callers that were sent are served.
@@ -97,7 +93,7 @@ impl Servers {
         let socket = new_socket(false)?;
         limit_buffers(&socket)?;
         rustix::net::bind(&socket, &SocketAddr::new(state.own(ENTRANCE)?, 0))?;
-        self.listen_on(&socket, BACKLOG)?;
+        listen_on(&socket, BACKLOG)?;
         let listener = TcpListener::from(socket);
         state.entrance = Some(listener.local_addr()?);
         Ok(listener)
@@ -126,8 +122,7 @@ impl Servers {
     /// A socket and a real address, by which the proxy reaches the server at `address`.
     pub fn way_to(&self, address: SocketAddr) -> io::Result<(OwnedFd, SocketAddr)> {
         let real = self.find(address)?.ok_or(Errno::CONNREFUSED)?;
-        let socket = new_socket(real.is_ipv6())?;
-        tie_to_loopback(socket.as_fd(), self.hops).map(|()| (socket, real))
+        Ok((new_socket(real.is_ipv6())?, real))
     }
 
     /// The real address of the server that a connection to `to` would reach.
@@ -194,7 +189,7 @@ impl Servers {
     pub(super) fn listen(&self, socket: &OwnedFd, id: Id, backlog: i32) -> io::Result<()> {
         let mut state = lock(&self.state);
         let bound = state.bound.get_mut(&id).ok_or(Errno::INVAL)?;
-        self.listen_on(socket, backlog)?;
+        listen_on(socket, backlog)?;
         bound.is_listening = true;
         Ok(())
     }
@@ -204,13 +199,6 @@ impl Servers {
             .bound
             .get(&id)
             .is_some_and(|it| it.is_listening)
-    }
-
-    fn listen_on(&self, socket: &OwnedFd, backlog: i32) -> io::Result<()> {
-        sockopt::set_ip_ttl(socket, self.hops.into())?;
-        // An IPv4 socket has no such option.
-        let _ = sockopt::set_ipv6_unicast_hops(socket, Some(self.hops));
-        Ok(rustix::net::listen(socket, backlog)?)
     }
 
     fn forget_closed(&self, state: &mut State) -> io::Result<()> {
@@ -274,3 +262,11 @@ fn new_socket(is_ipv6: bool) -> io::Result<OwnedFd> {
         None,
     )?)
 }
+
+    fn listen_on(socket: &OwnedFd, backlog: i32) -> io::Result<()> {
+        sockopt::set_ip_ttl(socket, HOPS.into())?;
+        // An IPv4 socket has no such option.
+        let _ = sockopt::set_ipv6_unicast_hops(socket, Some(HOPS));
+        Ok(rustix::net::listen(socket, backlog)?)
+    }
+

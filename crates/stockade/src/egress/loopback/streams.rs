@@ -3,18 +3,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{OFlags, fcntl_getfl, fstat};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::net::sockopt;
 use stockade_policy::network::Destination;
 use stockade_sys::held::{Call, Held};
-use stockade_sys::sockets::tie_to_loopback;
+use stockade_sys::sockets::{expect_hops, tie_to_loopback};
 
-use super::servers::{Open, Servers, own_address};
+use super::servers::{HOPS, Open, Servers, own_address};
 use super::{Id, address, id_of};
 use crate::egress::Gate;
 use crate::egress::proxy::Meant;
@@ -23,7 +24,9 @@ use crate::egress::stand_ins::PROXY;
 /// The command may have closed any socket that is kept. Past the first of these, that is looked into.
 const FEW_KEPT: usize = 64;
 const MOST_KEPT: usize = 1024;
-const MOST_CONNECTING: usize = 256;
+const MOST_CONNECTING: usize = 1024;
+/// How often the server of a socket that is still connecting is looked for.
+pub const LOOK_EVERY: Duration = Duration::from_millis(50);
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 struct Kept {
@@ -50,8 +53,34 @@ pub struct Streams {
     names: HashMap<Id, Names>,
     named: Option<Open>,
     next_sweep: usize,
-    /// Blocking calls that wait for room in a server's queue.
-    connecting: Vec<(Held, OwnedFd)>,
+    last_look: Instant,
+    connecting: Vec<Connecting>,
+}
+
+/// A socket that waits for room in a server's queue.
+struct Connecting {
+    socket: OwnedFd,
+    is_ipv6: bool,
+    /// Where the command means it to go, if that is a server of its own.
+    server: Option<SocketAddr>,
+    /// The call, if it blocks.
+    held: Option<Held>,
+}
+
+impl Connecting {
+    /// A reset from a socket that has gone has the usual time to live, and must be heard.
+    fn finish(self) {
+        let Connecting { socket, held, .. } = self;
+        let result = held.as_ref().map(|_| sockopt::socket_error(&socket).and_then(|it| it));
+        if rustix::net::getpeername(&socket).is_ok() {
+            let _ = expect_hops(socket.as_fd(), 0, self.is_ipv6);
+        }
+        // The command must not be told before its `close` would be the last.
+        drop(socket);
+        if let Some((held, result)) = held.zip(result) {
+            held.answer(result.map(|()| 0).map_err(Into::into));
+        }
+    }
 }
 
 impl Streams {
@@ -66,6 +95,7 @@ impl Streams {
             names,
             named,
             next_sweep,
+            last_look: Instant::now(),
             connecting,
         }
     }
@@ -78,7 +108,7 @@ impl Streams {
         thread: u32,
         give: impl FnOnce(&OwnedFd) -> io::Result<i32>,
     ) -> io::Result<i32> {
-        tie_to_loopback(socket.as_fd(), self.servers.hops)?;
+        tie_to_loopback(socket.as_fd())?;
         if self.kept.len() >= self.next_look {
             stockade_sys::open_files::raise(4 * MOST_KEPT as u64);
             self.kept
@@ -128,19 +158,30 @@ impl Streams {
     }
 
     pub fn connecting(&self) -> impl Iterator<Item = &OwnedFd> {
-        self.connecting.iter().map(|(_, socket)| socket)
+        self.connecting.iter().map(|it| &it.socket)
     }
 
-    /// `ready` says which of those have an answer.
+    /// `ready` says which of those have an answer. The others are given up if their server has gone.
     pub fn finish_connecting(&mut self, ready: &[bool]) {
-        let mut ready = ready.iter();
-        for (held, socket) in self
-            .connecting
-            .extract_if(.., |_| ready.next() == Some(&true))
-        {
-            let result = sockopt::socket_error(&socket).and_then(|it| it);
-            held.answer(result.map(|()| 0).map_err(Into::into));
+        let (mut ready, looks) = (ready.iter(), self.last_look.elapsed() >= LOOK_EVERY);
+        for waiting in std::mem::take(&mut self.connecting) {
+            let has_gone = |to| matches!(self.servers.find(to), Ok(None));
+            if looks && waiting.server.is_some_and(has_gone) {
+                let _ = rustix::net::shutdown(&waiting.socket, rustix::net::Shutdown::Both);
+            }
+            // Only a socket that is past its handshake can be written, or has hung up.
+            match ready.next() {
+                Some(true) => waiting.finish(),
+                _ => self.connecting.push(waiting),
+            }
         }
+        if looks {
+            self.last_look = Instant::now();
+        }
+    }
+
+    fn is_inside(&self, address: IpAddr) -> bool {
+        address::is_local(address) || self.gate.foreign_addresses().contains(&address)
     }
 
     fn kept(&self, id: Id) -> io::Result<&Kept> {
@@ -155,7 +196,7 @@ impl Streams {
         match wanted.port() {
             1..FIRST_UNPRIVILEGED_PORT => return Err(Errno::ACCESS.into()),
             _ if self.gate.entrances.iter().any(meets) => return Err(Errno::ADDRINUSE.into()),
-            _ if !address::is_local(wanted.ip()) => return Err(Errno::ADDRNOTAVAIL.into()),
+            _ if !self.is_inside(wanted.ip()) => return Err(Errno::ADDRNOTAVAIL.into()),
             _ => {}
         }
         loop {
@@ -193,25 +234,24 @@ impl Streams {
         if self.names.get(&id).is_some_and(|it| it.peer.is_some()) {
             return held.answer(Err(Errno::ISCONN.into()));
         }
-        let blocks = match self.begin_connecting(&held, id) {
-            Ok(blocks) => blocks,
+        let (blocks, server) = match self.begin_connecting(&held, id) {
+            Ok(begun) => begun,
             Err(error) => return held.answer(Err(error)),
         };
-        // The command must not be told before its `close` would be the last.
-        match self.kept.remove(&id).filter(|_| blocks).map(|it| it.socket) {
-            Some(socket) if rustix::net::getpeername(&socket).is_err() => {
-                self.connecting.push((held, socket));
-            }
-            Some(socket) => {
-                drop(socket);
-                held.answer(Ok(0));
-            }
-            None => held.answer(Err(Errno::INPROGRESS.into())),
+        let Some(Kept { socket, is_ipv6, .. }) = self.kept.remove(&id) else {
+            return;
+        };
+        let (is_through, mut held) = (rustix::net::getpeername(&socket).is_ok(), Some(held));
+        let connecting = Connecting { socket, is_ipv6, server, held: held.take_if(|_| blocks) };
+        match is_through {
+            true => connecting.finish(),
+            false => self.connecting.push(connecting),
         }
+        held.iter().for_each(|it| it.answer(Err(Errno::INPROGRESS.into())));
     }
 
-    /// Returns whether the socket blocks.
-    fn begin_connecting(&mut self, held: &Held, id: Id) -> io::Result<bool> {
+    /// Returns whether the socket blocks, and the address if it is that of the command's own server.
+    fn begin_connecting(&mut self, held: &Held, id: Id) -> io::Result<(bool, Option<SocketAddr>)> {
         let Kept {
             socket, is_ipv6, ..
         } = self.kept(id)?;
@@ -220,11 +260,12 @@ impl Streams {
             to.set_ip(address::localhost(to.is_ipv6()));
         }
         let blocks = !fcntl_getfl(socket)?.contains(OFlags::NONBLOCK);
-        if blocks && self.connecting.len() >= MOST_CONNECTING {
+        if self.connecting.len() >= MOST_CONNECTING {
             return Err(Errno::AGAIN.into());
         }
         let dial = |real: SocketAddr| {
             (*is_ipv6 && real.is_ipv4()).then(|| sockopt::set_ipv6_v6only(socket, false));
+            expect_hops(socket.as_fd(), HOPS, *is_ipv6)?;
             // A command that clears this again holds up only its own calls.
             ioctl_fionbio(socket, true)?;
             let begun = rustix::net::connect(socket, &address::for_socket(real, *is_ipv6));
@@ -234,7 +275,8 @@ impl Streams {
                 Err(errno) => Err(errno.into()),
             }
         };
-        match self.servers.find(to)? {
+        let server = self.servers.find(to)?;
+        match server {
             Some(real) => {
                 dial(real)?;
                 self.note_answer(to);
@@ -242,7 +284,7 @@ impl Streams {
             None => self.servers.send_out(self.meaning_of(to)?, dial)?,
         }
         self.name(id)?.peer = Some(to);
-        Ok(blocks)
+        Ok((blocks, server.map(|_| to)))
     }
 
     /// A client of `localhost` tries both of its addresses.

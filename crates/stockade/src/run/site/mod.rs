@@ -26,6 +26,8 @@ pub(crate) struct Site {
     pub copies: Copies,
     pub home: PathBuf,
     pub temporary: PathBuf,
+    /// The doctor's probes name the real tree in order to try it.
+    pub(super) is_probe: bool,
     _scratch: RunDirectory,
 }
 
@@ -49,6 +51,7 @@ impl Site {
             copies,
             home: kept.map_or_else(|| make("home"), Ok)?,
             temporary: make("tmp")?,
+            is_probe: false,
             _scratch: scratch,
         };
         let home = Home::new(view, &site);
@@ -150,7 +153,7 @@ impl Site {
         }
         // What names the real tree means the copy.
         let in_copy = |word: &OsString| {
-            let path = Some(PathBuf::from(word)).filter(|it| it.is_absolute())?;
+            let path = Some(PathBuf::from(word)).filter(|it| it.is_absolute() && !self.is_probe)?;
             let real = crate::base::resolve::real_path_of(&path);
             let is_top = self.copies.roots().any(|(top, _)| top == real);
             let copy = if is_top {

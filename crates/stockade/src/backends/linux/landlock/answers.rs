@@ -21,7 +21,7 @@ pub(super) fn answer(
         paths: paths(guarded, openings, view),
         network: gate
             .into_iter()
-            .fold(network(guarded, openings), |held, it| it.qualify(held)),
+            .fold(network(guarded, openings), |held, it| with_loopback(guarded, it.qualify(held))),
         process_tree: process_tree(guarded, lists_children()),
         user: user(guarded),
         resources,
@@ -59,16 +59,7 @@ fn network(guarded: &Guarded, openings: &[Opening]) -> Assurance {
         return Assurance::not_held("whole_network", why);
     }
     let judged_by_path = guarded.has_listener && !guarded.landlock_judges_sockets();
-    let mut held = Assurance::held(mechanism(guarded));
-    if guarded.has_listener {
-        let why = "the host's programs can connect to the command's servers, and cannot listen at \
-            every address on a port that one of those has";
-        held = held.except("its servers", why);
-    }
-    if guarded.has_listener && landlock::tcp_rights(guarded.landlock_abi) == 0 {
-        let why = "this kernel cannot stop it from occupying one, though it cannot listen there";
-        held = held.except("the host's TCP ports", why);
-    }
+    let held = Assurance::held(mechanism(guarded));
     openings.iter().fold(held, |held, opening| {
         let why = match opening.access {
             Access::Connect => "the host's server on this socket acts with its own authority",
@@ -79,6 +70,18 @@ fn network(guarded: &Guarded, openings: &[Opening]) -> Assurance {
         };
         held.except(opening.path.to_string_lossy(), why)
     })
+}
+
+/// What a loopback without a namespace leaves open.
+fn with_loopback(guarded: &Guarded, mut held: Assurance) -> Assurance {
+    let why = "the host's programs can connect to them, and cannot listen at every address on \
+        their ports";
+    held = held.except("the command's servers", why);
+    if landlock::tcp_rights(guarded.landlock_abi) == 0 {
+        let why = "this kernel cannot stop it from occupying one, though it cannot listen there";
+        held = held.except("the host's TCP ports", why);
+    }
+    held
 }
 
 fn process_tree(guarded: &Guarded, lists_children: bool) -> Assurance {
@@ -164,7 +167,7 @@ mod tests {
             access: Access::Write,
             holes: Vec::new(),
         }];
-        assert_eq!(network(&kernel(8, true), &written).exceptions.len(), 2);
-        assert_eq!(network(&kernel(9, true), &written).exceptions.len(), 1);
+        assert_eq!(network(&kernel(8, true), &written).exceptions.len(), 1);
+        assert!(network(&kernel(9, true), &written).exceptions.is_empty());
     }
 }
