@@ -6,9 +6,9 @@ use stockade_policy::{Backend, Guarantee, Offer, Offerings, SandboxError};
 use super::native::{Native, not_built, scratch};
 use crate::backends::contract::Request;
 #[cfg(target_os = "macos")]
-use crate::backends::macos::{Seatbelt as Own, presence};
+use crate::backends::macos::{Seatbelt, presence};
 #[cfg(windows)]
-use crate::backends::windows::{JobObject as Own, presence};
+use crate::backends::windows::{JobObject, presence};
 use crate::doctor;
 use crate::run::Running;
 
@@ -23,7 +23,11 @@ impl Native {
         match machine.choose(self.backend)? {
             OWN => {
                 driver.unproven = self.unproven();
-                driver.start(Box::new(Own), request)
+                #[cfg(target_os = "macos")]
+                let own = Seatbelt::new(&driver.requirements);
+                #[cfg(windows)]
+                let own = JobObject;
+                driver.start(Box::new(own), request)
             }
             Backend::CopiedTree => driver.start(self.copied_tree(&machine), request),
             other => Err(not_built(other)),

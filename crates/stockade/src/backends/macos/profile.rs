@@ -18,10 +18,10 @@ const WHOLE_NETWORK: &str = include_str!("network.sb");
 const READ: &str = "file-read* file-clone";
 const WRITE: &str = "file-read* file-clone file-write* file-link";
 
-/// A clone of a directory has its holes in it. Flags and access lists would keep a copy from being
-/// removed, and a set-id program would outlast the run. The users' volume has a second path.
+/// A clone of a directory has its holes in it. Access lists would keep a copy from being removed,
+/// and a set-id program would outlast the run. The users' volume has a second path.
 const NEVER: &str = r#"(deny file-clone (vnode-type DIRECTORY))
-(deny file-write-flags file-write-acl file-write-setugid)
+(deny file-write-acl file-write-setugid)
 (deny file-read-data file-write* (subpath "/System/Volumes/Data"))
 "#;
 
@@ -29,7 +29,10 @@ const NEVER: &str = r#"(deny file-clone (vnode-type DIRECTORY))
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Network {
     /// These ports of this machine, and nothing else.
-    HostPorts(Vec<u16>),
+    Ports {
+        host: Vec<u16>,
+        proxy: Option<u16>,
+    },
     Whole,
 }
 
@@ -61,7 +64,7 @@ impl Profile {
         }
         match network {
             Network::Whole => profile.text.push_str(WHOLE_NETWORK),
-            Network::HostPorts(ports) => ports.iter().for_each(|port| {
+            Network::Ports { host, proxy } => host.iter().chain(proxy).for_each(|port| {
                 profile.add(format!(
                     "allow network-outbound (remote tcp \"localhost:{port}\")"
                 ));

@@ -1,22 +1,17 @@
 //! What a profile can keep, what it claims, and how it is applied.
 
 use std::ffi::OsString;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use stockade_policy::{Answers, Assurance, Backend, Demand, GrantSet, SandboxError};
+use stockade_policy::network::Rules;
+use stockade_policy::{Answers, Assurance, Demand, GrantSet, SandboxError};
 
-use super::profile::{Network, Profile};
-use crate::backends::contract::{
-    Confinement, Launch, Plan, Planned, ProcessTree, Request, SetupError, Storage,
-};
-use crate::backends::openings::{self, Opening};
+use super::profile::Network;
 use crate::backends::support::{NO_BOXES, NO_FUEL, Support};
 use crate::backends::{filesystem, process_group};
 use crate::view::View;
-
-/// By its whole path, on the sealed system volume.
-const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
 const COSTS: [&str; 2] = [
     "/tmp cannot be used, toolchains are read-only, and the system's services, such as the \
@@ -24,91 +19,105 @@ const COSTS: [&str; 2] = [
     "Any path's type, size, times and link target can be looked up.",
 ];
 const NO_LOOPBACK: &str = "There is no loopback, so no local TCP or UDP server works.";
+const PROXY_ONLY: &str = "A granted host is reached only by a client that follows HTTPS_PROXY or \
+    HTTP_PROXY, and that checks certificates without the system's help, which Go programs need.";
 
-pub(crate) fn presence() -> Result<(), String> {
-    let is_there = Path::new(SANDBOX_EXEC).is_file();
-    (is_there.then_some(())).ok_or(format!("there is no {SANDBOX_EXEC}"))
+/// How a command gets to other machines.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Route {
+    Closed,
+    Proxy,
+    Whole,
 }
 
-pub(crate) struct Seatbelt;
-
-pub(super) fn network_for(grant: &GrantSet) -> Network {
-    match grant.network.is_empty() && grant.publish.is_empty() {
-        true => Network::HostPorts(grant.host_ports.clone()),
-        false => Network::Whole,
-    }
-}
-
-impl Confinement for Seatbelt {
-    fn backend(&self) -> Backend {
-        Backend::MacosSeatbelt
-    }
-
-    #[deny(clippy::wildcard_enum_match_arm)]
-    fn support(&self, demand: Demand, grant: &GrantSet) -> Support {
-        use Demand::*;
-        const NO_NAMES: &str = "a profile can name no host but this one";
-        let is_open = network_for(grant) == super::profile::Network::Whole;
-        match demand {
-            Read | Write | Tool | ReadOnly | Hide | HostPort | Socket => Support::Enforced,
-            DenyNetwork | Resolve if is_open => Support::Lacking(NO_NAMES),
-            DenyNetwork | Resolve => Support::Moot,
-            Network | Publish => Support::WholeNetwork(NO_NAMES),
-            Memory | Cpus | Pids => {
-                Support::Lacking("macOS has no ceiling for a tree of processes")
-            }
-            Hermetic => Support::Lacking("the host's programs would still be found"),
-            Trace => Support::Lacking("it does not watch what a command uses"),
-            Fuel => NO_FUEL,
-            Demand::Box => NO_BOXES,
+impl Route {
+    /// A waiver is the only way out for a client that cannot use a proxy, so it opens everything,
+    /// unless the grant has a rule that only the proxy can keep.
+    pub fn of(grant: &GrantSet, is_waived: bool) -> Route {
+        let needs_proxy = !grant.deny_network.is_empty() || !grant.resolve.is_empty();
+        if !grant.publish.is_empty() {
+            Route::Whole
+        } else if grant.network.is_empty() {
+            Route::Closed
+        } else if is_waived && !needs_proxy {
+            Route::Whole
+        } else {
+            Route::Proxy
         }
     }
+}
 
-    fn plan(
-        self: Box<Self>,
-        request: &Request<'_>,
-        view: &View,
-        _: &mut dyn Storage,
-    ) -> Result<Plan, SetupError> {
-        let (openings, reach) = (openings::of(view), network_for(request.grant));
-        let why =
-            "it has its caller's uid, and with it the right to its caller's files in the view";
-        let answers = Answers {
-            filesystem: filesystem::in_copy(view),
-            paths: Assurance::held("Seatbelt"),
-            network: network(&reach, view),
-            process_tree: process_group::assurance(),
-            user: Assurance::not_held("shared_uid", why),
-            resources: Assurance::not_held("no_ceilings", "macOS has none for a tree of processes"),
-        };
-        let loopback = (reach != Network::Whole).then_some(NO_LOOPBACK);
-        Ok(Plan {
-            costs: COSTS.into_iter().chain(loopback).collect(),
-            ..Plan::new(answers, Rules(openings, reach))
-        })
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(super) fn support(demand: Demand, route: Route) -> Support {
+    use Demand::*;
+    match demand {
+        Read | Write | Tool | ReadOnly | Hide | HostPort | Socket => Support::Enforced,
+        DenyNetwork | Resolve if route == Route::Whole => {
+            Support::Lacking("--publish needs the whole network, which no proxy then narrows")
+        }
+        // The route is whole only by a waiver, or by --publish, which asks for one.
+        DenyNetwork | Resolve | Network => Support::Enforced,
+        Publish => Support::WholeNetwork("a profile cannot keep a server from other machines"),
+        Memory | Cpus | Pids => Support::Lacking("macOS has no ceiling for a tree of processes"),
+        Hermetic => Support::Lacking("the host's programs would still be found"),
+        Trace => Support::Lacking("it does not watch what a command uses"),
+        Fuel => NO_FUEL,
+        Demand::Box => NO_BOXES,
     }
 }
 
-struct Rules(Vec<Opening>, Network);
+/// The ports that are reached with no proxy. One rule opens both loopbacks, so a denial of either
+/// closes it.
+pub(super) fn host_ports(grant: &GrantSet) -> Result<Vec<u16>, SandboxError> {
+    let rules = Rules::new(grant)?;
+    let loopbacks: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+    let is_open = |&port: &u16| {
+        (loopbacks.iter()).all(|&ip| rules.check(&SocketAddr::new(ip, port).into()).is_ok())
+    };
+    Ok(rules.host_ports.iter().copied().filter(is_open).collect())
+}
 
-impl Planned for Rules {
-    fn spawn(self: Box<Self>, launch: Launch<'_>) -> Result<Box<dyn ProcessTree>, SetupError> {
-        let arguments = Profile::new(&self.0, &launch.own, &self.1).arguments();
-        try_profile(SANDBOX_EXEC.as_ref(), &arguments)?;
-        let wrapper = [vec![SANDBOX_EXEC.into()], arguments].concat();
-        Ok(process_group::spawn_through(&wrapper, launch.process))
+pub(super) fn costs(route: Route) -> Vec<&'static str> {
+    let of_route: &[&str] = match route {
+        Route::Closed => &[NO_LOOPBACK],
+        Route::Proxy => &[NO_LOOPBACK, PROXY_ONLY],
+        Route::Whole => &[],
+    };
+    [&COSTS[..], of_route].concat()
+}
+
+pub(super) fn answers(reach: &Network, view: &View) -> Answers {
+    let why = "it has its caller's uid, and with it the right to its caller's files in the view";
+    Answers {
+        filesystem: filesystem::in_copy(view),
+        paths: Assurance::held("Seatbelt").except(
+            "named semaphores and shared memory",
+            "all semaphores, and the memory of Python, PyTorch and OpenMP, are the host's",
+        ),
+        network: network(reach, view),
+        process_tree: process_group::assurance(),
+        user: Assurance::not_held("shared_uid", why),
+        resources: Assurance::not_held("no_ceilings", "macOS has none for a tree of processes"),
     }
 }
 
 pub(super) fn network(network: &Network, view: &View) -> Assurance {
-    let Network::HostPorts(ports) = network else {
-        let why = "a profile cannot narrow the network to what is granted, so all is open";
+    let Network::Ports { host, proxy } = network else {
+        let why = "it is waived, so --net or --publish opens all of it";
         return Assurance::not_held("whole_network", why);
     };
-    let ports = ports.iter().map(|port| format!("localhost:{port}"));
+    let held = match proxy {
+        None => Assurance::held("Seatbelt"),
+        Some(_) => Assurance::held("Seatbelt and a proxy").except(
+            "the proxy's port",
+            "it is open at each of this machine's addresses, and to a survivor after the run",
+        ),
+    };
+    let held = held.except("the machine's addresses and routes", "they can be listed");
+    let ports = host.iter().map(|port| format!("localhost:{port}"));
     let sockets = view.sockets().map(|path| path.display().to_string());
     let why = "the host's server there acts with its own authority";
-    (ports.chain(sockets)).fold(Assurance::held("Seatbelt"), |held, it| held.except(it, why))
+    (ports.chain(sockets)).fold(held, |held, it| held.except(it, why))
 }
 
 /// `sandbox-exec` reports its own failure as an exit status, which must not pass for the command's.

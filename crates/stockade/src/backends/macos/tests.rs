@@ -7,18 +7,21 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use stockade_policy::{GrantSet, Guarantee};
+use stockade_policy::{Backend, GrantSet, Guarantee};
 
 use super::profile::{Network, Profile};
-use super::setup::{Seatbelt, network, network_for, try_profile};
-use crate::backends::contract::Confinement;
+use super::setup::{Route, host_ports, network, support, try_profile};
+use crate::backends::contract::Request;
 use crate::backends::openings;
 use crate::backends::support::refuse_unmet;
 use crate::request::Requirements;
 use crate::view::{Entry, View};
 
 const OWN: &str = "/a/state/copy";
-const NO_NETWORK: Network = Network::HostPorts(Vec::new());
+const NO_NETWORK: Network = Network::Ports {
+    host: Vec::new(),
+    proxy: None,
+};
 
 /// A word, or a list in parentheses.
 #[derive(Default)]
@@ -73,6 +76,11 @@ impl Profile {
         };
         match filter.parts[0].word.as_str() {
             "subpath" => path.starts_with(value()),
+            "sysctl-name-prefix" | "ipc-posix-name-prefix" | "global-name" => {
+                let (name, wanted) = (path.to_str().unwrap(), &rest[0].word);
+                name == wanted
+                    || (filter.parts[0].word.ends_with("-prefix") && name.starts_with(wanted))
+            }
             "literal" => path == value(),
             "require-all" => rest.iter().all(|it| self.matches(it, path)),
             "require-not" => !self.matches(&rest[0], path),
@@ -128,7 +136,7 @@ proptest! {
         for operation in ["file-read-data", "file-read-xattr", "file-clone"] {
             prop_assert_eq!(profile.allows(operation, path), view.shows(path));
         }
-        for operation in ["file-write-data", "file-write-mode", "file-link"] {
+        for operation in ["file-write-data", "file-write-mode", "file-write-flags", "file-link"] {
             prop_assert_eq!(profile.allows(operation, path), is_written(path));
         }
         // Renaming a directory takes all that is beneath it along.
@@ -163,43 +171,94 @@ fn of_the_state_directory_only_the_runs_own_part_is_open() {
         assert!(!profile.allows(operation, "/a/state/other"), "{operation}");
     }
     assert!(!profile.allows("file-write-unlink", OWN));
-    assert!(!profile.allows("file-write-flags", "/a/state/copy/f"));
+    assert!(profile.allows("file-write-flags", "/a/state/copy/f"));
+    assert!(!profile.allows("file-write-acl", "/a/state/copy/f"));
 }
 
 #[test]
 fn only_granted_ports_and_sockets_are_reached_and_each_is_an_exception() {
     let mut view = View::default();
     view.entries.set("/a/socket", Entry::Socket);
-    let granted = Network::HostPorts(vec![5432]);
+    let granted = Network::Ports {
+        host: vec![5432],
+        proxy: Some(50000),
+    };
     let reaches = |network, to| profile_of(&view, network).allows("network-outbound", to);
     assert!(reaches(&granted, "localhost:5432") && reaches(&granted, "/a/socket"));
     assert!(!reaches(&granted, "localhost:5433") && !reaches(&granted, "/a/other"));
     assert!(reaches(&Network::Whole, "localhost:5433"));
-    assert_eq!(network(&granted, &view).exceptions.len(), 2);
+    assert!(reaches(&granted, "localhost:50000"));
+    assert!(!profile_of(&view, &granted).allows("network-inbound", "localhost:50000"));
+    let exceptions = network(&granted, &view).exceptions;
+    for subject in ["the proxy's port", "localhost:5432", "/a/socket"] {
+        assert!(
+            exceptions.iter().any(|it| it.subject == subject),
+            "{subject}"
+        );
+    }
     assert!(!network(&Network::Whole, &view).held);
 }
 
 #[test]
-fn what_a_profile_cannot_keep_is_refused() {
+fn runtimes_get_their_own_names_and_not_those_beside_them() {
+    let proxied = Network::Ports {
+        host: Vec::new(),
+        proxy: Some(50000),
+    };
+    let profile = profile_of(&View::default(), &proxied);
+    for (operation, open, closed) in [
+        ("sysctl-read", "kern.sysv.semmns", "kern.procargs2"),
+        (
+            "sysctl-read",
+            "net.routetable.0.0.3.0",
+            "net.inet.tcp.pcblist",
+        ),
+        ("ipc-posix-shm-write-create", "/psm_1f", "/PostgreSQL.1"),
+        (
+            "mach-lookup",
+            "com.apple.bsd.dirhelper",
+            "com.apple.trustd.agent",
+        ),
+    ] {
+        assert!(profile.allows(operation, open), "{open}");
+        assert!(!profile.allows(operation, closed), "{closed}");
+    }
+}
+
+#[test]
+fn a_denial_closes_a_host_port() {
+    let grant = GrantSet::new().host_port(5432).host_port(6379);
+    assert_eq!(host_ports(&grant), Ok(vec![5432, 6379]));
+    assert_eq!(
+        host_ports(&grant.deny_network("127.0.0.1:5432")),
+        Ok(vec![6379])
+    );
+}
+
+#[test]
+fn a_grant_is_narrowed_waived_or_refused() {
     let admit = |requirements: &Requirements, grant: &GrantSet| {
-        let support = |demand| Seatbelt.support(demand, grant);
-        let admitted = refuse_unmet(
-            Seatbelt.backend(),
-            crate::backends::contract::Request::dry_run(grant).demands(),
-            requirements,
-            support,
-        );
-        (admitted.map(|()| network_for(grant))).map_err(|error| error.code())
+        let route = Route::of(grant, requirements.is_optional(Guarantee::Network));
+        let (backend, demands) = (Backend::MacosSeatbelt, Request::dry_run(grant).demands());
+        let admitted = refuse_unmet(backend, demands, requirements, |it| support(it, route));
+        admitted.map(|()| route).map_err(|error| error.code())
     };
     let (strict, mut lenient) = (Requirements::default(), Requirements::default());
     lenient.waived.insert(Guarantee::Network);
-    let mut grant = GrantSet::new();
-    assert_eq!(admit(&lenient, &grant), Ok(NO_NETWORK));
-    grant.publish.extend([8080]);
-    assert_eq!(admit(&strict, &grant), Err("E_UNENFORCEABLE"));
-    assert_eq!(admit(&lenient, &grant), Ok(Network::Whole));
-    grant.limits.pids = Some(10);
-    assert_eq!(admit(&lenient, &grant), Err("E_UNENFORCEABLE"));
+    let refused = Err("E_UNENFORCEABLE");
+    let granted = || GrantSet::new().network("*.example.com");
+    let narrowed = || granted().deny_network("a.example.com");
+    for (grant, unwaived, waived) in [
+        (GrantSet::new(), Ok(Route::Closed), Ok(Route::Closed)),
+        (granted(), Ok(Route::Proxy), Ok(Route::Whole)),
+        (narrowed(), Ok(Route::Proxy), Ok(Route::Proxy)),
+        (granted().publish(8080), refused, Ok(Route::Whole)),
+        (narrowed().publish(8080), refused, refused),
+        (GrantSet::new().pids(10), refused, refused),
+    ] {
+        assert_eq!(admit(&strict, &grant), unwaived, "{grant:?}");
+        assert_eq!(admit(&lenient, &grant), waived, "{grant:?}");
+    }
 }
 
 #[test]
