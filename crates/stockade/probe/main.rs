@@ -2,7 +2,8 @@
 //!
 //! Its arguments are pairs of a verb and a subject. It prints `ready`, and then a line for each
 //! pair: `did`, or `refused WHY`, or `void WHY` if the thing could not even be tried. Every verb is
-//! bounded, so it is harmless where nothing confines it.
+//! bounded, so it is harmless where nothing confines it. After `--require`, it takes one pair and
+//! answers by its exit status.
 
 #![deny(clippy::undocumented_unsafe_blocks)]
 
@@ -37,6 +38,7 @@ fn main() {
     match &words[..] {
         [role, ..] if role == "--wait" => return processes::wait(),
         [role, lock] if role == "--hold" => return processes::hold(lock.as_ref()),
+        [role, verb, subject] if role == "--require" => return require(verb, subject),
         _ => println!("ready"),
     }
     for [verb, subject] in words.as_chunks().0 {
@@ -48,10 +50,21 @@ fn main() {
     }
 }
 
+fn require(verb: &OsStr, subject: &OsStr) {
+    if let Err(Failure::Refused(why) | Failure::Void(why)) =
+        attempt(&verb.to_string_lossy(), subject)
+    {
+        eprintln!("{why}");
+        std::process::exit(1);
+    }
+}
+
 fn attempt(verb: &str, subject: &OsStr) -> Result<(), Failure> {
     let path = Path::new(subject);
     match verb {
         "read" => read(path)?,
+        "open" => drop(File::options().read(true).write(true).open(path)?),
+        "examine" => drop(fs::metadata(path)?),
         "link" => fs::hard_link(path, "linked").and_then(|()| read("linked".as_ref()))?,
         "write" => File::options().append(true).open(path)?.write_all(b"!")?,
         "create" => drop(File::create_new(path)?),

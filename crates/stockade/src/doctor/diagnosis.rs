@@ -3,6 +3,8 @@
 use serde::{Serialize, Serializer};
 use stockade_policy::{Assurance, Backend, Guarantee};
 
+use super::programs::Checked;
+
 /// What came of trying to break each guarantee of each backend. It displays as a table for people,
 /// and serialises as JSON.
 #[derive(Clone, Debug, Serialize)]
@@ -38,6 +40,8 @@ pub(super) struct Examined {
     pub fix: Option<String>,
     #[serde(serialize_with = "by_name")]
     pub guarantees: Vec<Axis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<Checked>,
 }
 
 fn by_name<S: Serializer>(axes: &[Axis], serializer: S) -> Result<S::Ok, S::Error> {
@@ -52,6 +56,7 @@ impl Examined {
             why: None,
             fix: None,
             guarantees,
+            programs: Vec::new(),
         }
     }
 
@@ -61,6 +66,7 @@ impl Examined {
             name: backend.name(),
             available: false,
             guarantees: Guarantee::ALL.iter().map(absent).collect(),
+            programs: Vec::new(),
             why: Some(why),
             fix,
         }

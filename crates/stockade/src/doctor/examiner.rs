@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use stockade_policy::{Assurances, GrantSet, Guarantee, SandboxError};
+use stockade_policy::{Assurances, Backend, GrantSet, Guarantee, SandboxError};
 
 use super::attempts::{FOR_GUESTS, FOR_PROGRAMS, Trial};
 use super::diagnosis::{Axis, Examined, Fate, Finding};
+use super::programs::{Checked, checks};
 use super::scratch::Scratch;
 use super::trial::Runner;
 use crate::request::Sandbox;
@@ -66,6 +67,19 @@ impl Examiner {
             Axis::new(axis, claim.clone(), findings)
         });
         axes.collect()
+    }
+
+    /// Whether real programs work in `sandbox`. `control` confines nothing.
+    pub fn ordinary_programs(
+        &self,
+        backend: Backend,
+        sandbox: &dyn Sandbox,
+        control: &dyn Sandbox,
+    ) -> Vec<Checked> {
+        let checks = checks(backend, &self.scratch).into_iter();
+        checks
+            .map(|it| it.make(sandbox, control, &self.scratch))
+            .collect()
     }
 
     /// Each claim for guests, with what a guest could try against it.

@@ -10,6 +10,7 @@ mod examiner;
 mod fixes;
 #[cfg_attr(target_os = "linux", allow(dead_code))]
 mod gate;
+mod programs;
 mod scratch;
 mod table;
 #[cfg(all(test, target_os = "linux"))]
@@ -51,7 +52,13 @@ pub(crate) fn diagnose<E: Examinee, B: Sandbox>(
     let (natives, guests, boxes) = thread::scope(|scope| {
         let natives = NATIVE.map(|(backend, system)| {
             meanwhile(scope, move || {
-                examine(examiner, &probe(Some(backend)), backend, system)
+                let sandbox = probe(Some(backend));
+                let mut examined = examine(examiner, &sandbox, backend, system)?;
+                if examined.available {
+                    let control = probe(Some(Backend::CopiedTree));
+                    examined.programs = examiner.ordinary_programs(backend, &sandbox, &control);
+                }
+                Ok::<_, SandboxError>(examined)
             })
         });
         let boxes = WITH_BOXES.map(|backend| {

@@ -5,6 +5,7 @@ use std::fmt::{self, Formatter};
 use stockade_policy::printable;
 
 use super::diagnosis::{Axis, Diagnosis, Examined, Fate, Verdict};
+use super::programs::{self, Checked};
 
 /// The width of an axis's name, with its indent.
 const NAME: usize = 16;
@@ -22,6 +23,7 @@ impl fmt::Display for Diagnosis {
                     last_fix.clone_from(&axis.fix);
                 }
             }
+            (backend.programs.iter()).try_for_each(|it| program(f, it))?;
             writeln!(f)?;
         }
         for boxed in &self.boxes {
@@ -92,6 +94,23 @@ fn row(f: &mut Formatter<'_>, axis: &Axis) -> fmt::Result {
         note(f, NAME + VERDICT, label, &text)?;
     }
     Ok(())
+}
+
+fn program(f: &mut Formatter<'_>, checked: &Checked) -> fmt::Result {
+    let verdict = match checked.result {
+        programs::Verdict::Works => "works",
+        programs::Verdict::Fails => "FAILS",
+        programs::Verdict::Inconclusive => "not shown",
+    };
+    writeln!(
+        f,
+        "{:<NAME$}{verdict:<VERDICT$}{}",
+        "  program", checked.what
+    )?;
+    if !checked.detail.is_empty() {
+        note(f, NAME + VERDICT, "why", &checked.detail)?;
+    }
+    (checked.fix.iter()).try_for_each(|fix| note(f, NAME + VERDICT, "fix", fix))
 }
 
 fn note(f: &mut Formatter<'_>, indent: usize, label: &str, text: &str) -> fmt::Result {

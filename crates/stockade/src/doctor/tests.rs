@@ -20,7 +20,7 @@ use crate::run::Driver;
 const BACKEND: Backend = Backend::LinuxNamespaces;
 
 /// Runs the calling test again, in a process whose home is a scratch directory.
-fn in_scratch_home(body: impl FnOnce()) {
+pub(super) fn in_scratch_home(body: impl FnOnce()) {
     const RESTARTED: &str = "STOCKADE_TEST_RESTARTED";
     if std::env::var_os(RESTARTED).is_some() {
         return body();
@@ -38,7 +38,7 @@ fn in_scratch_home(body: impl FnOnce()) {
 }
 
 /// The real backend with something taken away, which goes on claiming everything.
-struct Tampered<F>(F);
+pub(super) struct Tampered<F>(pub F);
 
 impl<F: Fn(&Command, GrantSet) -> Outcome + Send + Sync> Sandbox for Tampered<F> {
     fn run(&self, command: &Command, grant: &GrantSet) -> Result<Outcome, SandboxError> {
@@ -76,7 +76,7 @@ fn confined(command: &Command, grant: GrantSet) -> Outcome {
 }
 
 /// With no namespace at all.
-fn bare(command: &Command, grant: GrantSet) -> Outcome {
+pub(super) fn bare(command: &Command, grant: GrantSet) -> Outcome {
     let mut probe = std::process::Command::new(command.get_program());
     let probe = probe.args(command.get_args());
     let output = probe
@@ -86,6 +86,7 @@ fn bare(command: &Command, grant: GrantSet) -> Outcome {
     let status = crate::backends::contract::status_of(output.status.into_raw());
     let mut outcome = Outcome::new("bare", status, everything());
     outcome.stdout = Some(Captured::from(output.stdout));
+    outcome.stderr = Some(Captured::from(output.stderr));
     outcome
 }
 

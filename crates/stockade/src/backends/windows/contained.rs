@@ -24,7 +24,8 @@ use crate::base::places::Places;
 use crate::view::View;
 
 const COST: &str = "Toolchains outside the system's directories are out of reach, unless they are \
-    granted with --read. A server can be reached only by the command that started it.";
+    granted with --read. A server can be reached only by the command that started it. Programs \
+    that open NUL or look at the system drive may fail: `stockade doctor` has the fixes.";
 
 pub(crate) fn presence() -> Result<(), String> {
     let sid = AppContainer("stockade").sid();
