@@ -3,12 +3,14 @@
 STOCKADE_TEST_BINARY names the command. A Windows build on another system is run with Wine.
 """
 
+import http.server
 import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import unittest
 from pathlib import Path
@@ -221,6 +223,37 @@ class Native(Work, World):
     def test_it_is_chosen_and_passes_the_doctor(self):
         self.assertEqual(json.loads(self.stockade("explain", "--json"))["backend"], NATIVE)
         self.stockade("doctor")
+
+    @only_on(NATIVE == "macos_seatbelt")
+    def test_ordinary_programs_work(self):
+        backends = json.loads(self.stockade("doctor", "--json"))["backends"]
+        programs = next(it for it in backends if it["name"] == NATIVE)["programs"]
+        self.assertEqual({it["result"] for it in programs}, {"works"}, programs)
+
+    @only_on(NATIVE == "macos_seatbelt")
+    def test_a_locked_file_is_drafted_and_discarded(self):
+        result = self.sh("echo x > locked && chflags uchg locked", "--draft", "job")
+        self.assertEqual(result["changes"]["added"], 1)
+        self.stockade("discard", "job")
+        self.assertEqual(list((self.root / "state").rglob("locked")), [])
+
+    @only_on(NATIVE == "macos_seatbelt")
+    def test_a_granted_name_is_reached_through_the_proxy_alone(self):
+        class Empty(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(204)
+                self.end_headers()
+
+        server = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Empty))
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.shutdown)
+        port = server.server_port
+        grant = ["--net", f"a.test:{port}"]
+        grant += ["--resolve", "a.test=127.0.0.1", "--resolve", "b.test=127.0.0.1"]
+        result = self.sh(f"curl -f -m 5 http://a.test:{port}", *grant)
+        self.assertTrue(result["guarantees"]["network"]["held"])
+        self.sh(f"curl -f -m 5 http://b.test:{port}", *grant, status=22)
+        self.sh(f"curl --noproxy '*' -m 5 http://127.0.0.1:{port}", *grant, status=7)
 
     def test_a_decoy_is_out_of_reach_until_it_is_granted_and_afterwards(self):
         (self.outside / "decoy").write_text("secret")
