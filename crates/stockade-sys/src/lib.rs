@@ -20,10 +20,10 @@ mod helper;
 pub mod identity;
 #[cfg(target_os = "linux")]
 pub mod landlock;
-#[cfg(target_os = "linux")]
-pub mod name_services;
 #[cfg(target_os = "macos")]
 pub mod macos;
+#[cfg(target_os = "linux")]
+pub mod name_services;
 #[cfg(unix)]
 pub mod open_files;
 #[cfg(target_os = "linux")]

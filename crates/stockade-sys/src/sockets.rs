@@ -4,8 +4,8 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use libc::{
-    BPF_ABS, BPF_B, BPF_IND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_LDX,
-    BPF_MSH, BPF_RET, BPF_W, sock_filter, sock_fprog,
+    BPF_ABS, BPF_B, BPF_IND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_LDX, BPF_MSH, BPF_RET, BPF_W,
+    sock_filter, sock_fprog,
 };
 
 /// The TCP flags of a refusal to connect.
@@ -35,7 +35,11 @@ pub fn keep_connection_answers(socket: BorrowedFd<'_>) -> io::Result<()> {
 /// Ties a new socket to the loopback. Undoing that takes `CAP_NET_RAW`.
 pub fn tie_to_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
     const LOOPBACK_INDEX: libc::c_int = 1;
-    set_option(socket, (libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX), &LOOPBACK_INDEX)
+    set_option(
+        socket,
+        (libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX),
+        &LOOPBACK_INDEX,
+    )
 }
 
 /// Has a TCP socket drop the packets whose time to live is under `least`.
@@ -57,10 +61,18 @@ fn attach(socket: BorrowedFd<'_>, program: &mut [sock_filter]) -> io::Result<()>
         len: program.len() as u16,
         filter: program.as_mut_ptr(),
     };
-    set_option(socket, (libc::SOL_SOCKET, libc::SO_ATTACH_FILTER), &description)
+    set_option(
+        socket,
+        (libc::SOL_SOCKET, libc::SO_ATTACH_FILTER),
+        &description,
+    )
 }
 
-fn set_option<T>(socket: BorrowedFd<'_>, (level, name): (libc::c_int, libc::c_int), value: &T) -> io::Result<()> {
+fn set_option<T>(
+    socket: BorrowedFd<'_>,
+    (level, name): (libc::c_int, libc::c_int),
+    value: &T,
+) -> io::Result<()> {
     let (at, size) = (
         std::ptr::from_ref(value).cast(),
         size_of::<T>() as libc::socklen_t,

@@ -82,7 +82,9 @@ fn serve(calls: &UnixStream, gate: Arc<Gate>, servers: Arc<Servers>) -> Option<(
                 .map(|it| PollFd::new(it, PollFlags::OUT)),
         );
         let first_lookup = watches.len();
-        let limit = (first_lookup > 1).then(|| streams::LOOK_EVERY.try_into().ok()).flatten();
+        let limit = (first_lookup > 1)
+            .then(|| streams::LOOK_EVERY.try_into().ok())
+            .flatten();
         watches.extend(lookups.ends().map(|it| PollFd::new(it, PollFlags::IN)));
         rustix::io::retry_on_intr(|| poll(&mut watches, limit.as_ref())).ok()?;
         let ready = Vec::from_iter(watches.iter().map(|it| !it.revents().is_empty()));

@@ -84,7 +84,10 @@ struct State {
 
 impl Servers {
     pub(super) fn new() -> io::Result<Servers> {
-        Ok(Servers { open: Open::new()?, state: Mutex::default() })
+        Ok(Servers {
+            open: Open::new()?,
+            state: Mutex::default(),
+        })
     }
 
     /// Where the proxy listens. Anyone can connect, but only callers that were sent are served.
@@ -263,10 +266,9 @@ fn new_socket(is_ipv6: bool) -> io::Result<OwnedFd> {
     )?)
 }
 
-    fn listen_on(socket: &OwnedFd, backlog: i32) -> io::Result<()> {
-        sockopt::set_ip_ttl(socket, HOPS.into())?;
-        // An IPv4 socket has no such option.
-        let _ = sockopt::set_ipv6_unicast_hops(socket, Some(HOPS));
-        Ok(rustix::net::listen(socket, backlog)?)
-    }
-
+fn listen_on(socket: &OwnedFd, backlog: i32) -> io::Result<()> {
+    sockopt::set_ip_ttl(socket, HOPS.into())?;
+    // An IPv4 socket has no such option.
+    let _ = sockopt::set_ipv6_unicast_hops(socket, Some(HOPS));
+    Ok(rustix::net::listen(socket, backlog)?)
+}

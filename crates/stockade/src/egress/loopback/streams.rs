@@ -71,7 +71,9 @@ impl Connecting {
     /// A reset from a socket that has gone has the usual time to live, and must be heard.
     fn finish(self) {
         let Connecting { socket, held, .. } = self;
-        let result = held.as_ref().map(|_| sockopt::socket_error(&socket).and_then(|it| it));
+        let result = held
+            .as_ref()
+            .map(|_| sockopt::socket_error(&socket).and_then(|it| it));
         if rustix::net::getpeername(&socket).is_ok() {
             let _ = expect_hops(socket.as_fd(), 0, self.is_ipv6);
         }
@@ -238,16 +240,25 @@ impl Streams {
             Ok(begun) => begun,
             Err(error) => return held.answer(Err(error)),
         };
-        let Some(Kept { socket, is_ipv6, .. }) = self.kept.remove(&id) else {
+        let Some(Kept {
+            socket, is_ipv6, ..
+        }) = self.kept.remove(&id)
+        else {
             return;
         };
         let (is_through, mut held) = (rustix::net::getpeername(&socket).is_ok(), Some(held));
-        let connecting = Connecting { socket, is_ipv6, server, held: held.take_if(|_| blocks) };
+        let connecting = Connecting {
+            socket,
+            is_ipv6,
+            server,
+            held: held.take_if(|_| blocks),
+        };
         match is_through {
             true => connecting.finish(),
             false => self.connecting.push(connecting),
         }
-        held.iter().for_each(|it| it.answer(Err(Errno::INPROGRESS.into())));
+        held.iter()
+            .for_each(|it| it.answer(Err(Errno::INPROGRESS.into())));
     }
 
     /// Returns whether the socket blocks, and the address if it is that of the command's own server.

@@ -21,7 +21,9 @@ pub(super) fn answer(
         paths: paths(guarded, openings, view),
         network: gate
             .into_iter()
-            .fold(network(guarded, openings), |held, it| with_loopback(guarded, it.qualify(held))),
+            .fold(network(guarded, openings), |held, it| {
+                with_loopback(guarded, it.qualify(held))
+            }),
         process_tree: process_tree(guarded, lists_children()),
         user: user(guarded),
         resources,
