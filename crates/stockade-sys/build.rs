@@ -2,8 +2,10 @@
 //!
 //! It is a program with no C library, which Cargo cannot yet build as a dependency.
 
-use std::env;
+use std::hash::{DefaultHasher, Hasher};
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=init");
@@ -39,4 +41,16 @@ fn main() {
     }
     let status = rustc.status().expect("rustc starts");
     assert!(status.success(), "the helper did not compile");
+
+    // `src/helper_file.rs` reads this frame.
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let helper = fs::read(out.join("stockade-init")).expect("rustc wrote it");
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&helper);
+    let header = format!(
+        "stockade-helper:{:016x}{:08x}",
+        hasher.finish(),
+        helper.len()
+    );
+    fs::write(out.join("framed"), [header.as_bytes(), &helper].concat()).expect("it is writable");
 }

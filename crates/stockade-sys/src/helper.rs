@@ -11,12 +11,11 @@ use rustix::net::{self, SendFlags, Shutdown};
 use rustix::process::{Pid, Resource};
 use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
+use crate::helper_file::HelperFile;
 use crate::passing::{receive_descriptors, send_descriptors, socket_pair};
 use crate::reaper;
 use crate::spawn::spawn;
 use crate::wire::{Control, MAX_MESSAGE, MAX_SENT, Report, Wire, encode};
-
-const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-init"));
 
 /// Set only in a process that ends with its run.
 static PRESPAWNED: OnceLock<Mutex<Option<Helper>>> = OnceLock::new();
@@ -151,12 +150,18 @@ fn move_to_another_cpu(helper: Pid) -> rustix::io::Result<()> {
     sched_setaffinity(Some(helper), &allowed)
 }
 
-/// The helper program in a sealed memfd, made once for the process.
+/// The helper program, opened once for the process: its installed copy, or else a sealed memfd.
 fn program() -> io::Result<&'static File> {
-    static SEALED: OnceLock<File> = OnceLock::new();
-    if let Some(file) = SEALED.get() {
+    static OPENED: OnceLock<File> = OnceLock::new();
+    if let Some(file) = OPENED.get() {
         return Ok(file);
     }
+    let own = HelperFile::own()?;
+    let file = own.open_installed().map_or_else(|| seal(own.bytes), Ok)?;
+    Ok(OPENED.get_or_init(|| file))
+}
+
+fn seal(program: &[u8]) -> io::Result<File> {
     let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
     let memfd = match memfd_create("stockade-init", flags | MemfdFlags::EXEC) {
         // Before Linux 6.3 the flag is unknown, and every memfd is executable.
@@ -165,8 +170,8 @@ fn program() -> io::Result<&'static File> {
     };
     // Starting the helper replaces the three lowest descriptors before it opens this one.
     let mut file = File::from(rustix::io::fcntl_dupfd_cloexec(memfd?, 3)?);
-    file.write_all(PROGRAM)?;
+    file.write_all(program)?;
     let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
     fcntl_add_seals(&file, seals)?;
-    Ok(SEALED.get_or_init(|| file))
+    Ok(file)
 }

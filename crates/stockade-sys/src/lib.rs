@@ -15,6 +15,8 @@ mod fsuid;
 mod heap;
 #[cfg(target_os = "linux")]
 mod helper;
+#[cfg(target_os = "linux")]
+pub mod helper_file;
 pub mod identity;
 #[cfg(target_os = "linux")]
 pub mod landlock;
