@@ -106,6 +106,9 @@ pub enum Subcommand {
     },
     /// Try to break each guarantee on this machine, and say how to get what is missing
     Doctor(crate::doctor::Doctor),
+    /// Show, install or remove the AppArmor profile that allows user namespaces on Ubuntu
+    #[cfg(target_os = "linux")]
+    Setup(crate::setup::Setup),
     /// Run a program confined, and report every program it ran and everything it was denied
     Trace(crate::trace::Trace),
     /// Show the workspace's stockade.toml, and use it from now on until it changes
@@ -146,6 +149,8 @@ impl Subcommand {
             Subcommand::Batch(batch) => Some(&mut batch.options),
             Subcommand::Mcp(mcp) => Some(&mut mcp.options),
             Subcommand::Boxes(subcommand) => subcommand.options(),
+            #[cfg(target_os = "linux")]
+            Subcommand::Setup(_) => None,
             Subcommand::Doctor(_)
             | Subcommand::Drafts(_)
             | Subcommand::Trust { .. }

@@ -17,6 +17,8 @@ mod policy;
 mod receipt;
 mod report;
 mod run;
+#[cfg(target_os = "linux")]
+mod setup;
 mod shell;
 #[cfg_attr(windows, path = "signals_windows.rs")]
 mod signals;
@@ -76,6 +78,8 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         }
         Subcommand::Explain { options, settings } => run::explain(&options, &settings).map(|()| 0),
         Subcommand::Doctor(doctor) => doctor.run(),
+        #[cfg(target_os = "linux")]
+        Subcommand::Setup(setup) => setup.run().map(|()| 0),
         Subcommand::Trust { file } => policy::trust::run(file).map(|()| 0),
         Subcommand::Mcp(arguments) => mcp::run(&arguments),
         Subcommand::Batch(arguments) => batch::run(&arguments),

@@ -25,5 +25,6 @@ mod mcp;
 mod network;
 mod policy;
 mod settings;
+mod setup;
 mod wasi;
 mod work;
