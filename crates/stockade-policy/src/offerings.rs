@@ -76,7 +76,7 @@ const BY_STRENGTH: [Backend; 5] = [
 ];
 
 const GET_NAMESPACES: &str = "use Linux 5.12 or later and allow unprivileged user namespaces: see \
-    user.max_user_namespaces, AppArmor's restriction, or the container's options";
+    user.max_user_namespaces, `stockade setup` for AppArmor, or the container's options";
 const GET_LANDLOCK: &str =
     "use Linux 5.19 or later with landlock in its lsm= list, in no container that forbids it";
 const GET_SCRATCH: &str = "set XDG_STATE_HOME to a writable directory of your own";

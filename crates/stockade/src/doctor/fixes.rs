@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
-use stockade_policy::Backend;
+use stockade_policy::{Backend, shell_words};
 
 use super::diagnosis::{Axis, Verdict};
 
 /// How to get `linux_namespaces`, if a setting of this machine is known to stand in the way.
 pub(super) fn for_namespaces() -> Option<String> {
     let program = std::env::current_exe().unwrap_or_else(|_| "/path/to/stockade".into());
-    from_settings(&program, |path| std::fs::read_to_string(path).ok())
+    from_settings(&program, |path| {
+        let unreadable = || Path::new(path).exists().then(String::new);
+        std::fs::read_to_string(path).ok().or_else(unreadable)
+    })
 }
 
 fn from_settings(program: &Path, read: impl Fn(&str) -> Option<String>) -> Option<String> {
@@ -17,6 +20,9 @@ fn from_settings(program: &Path, read: impl Fn(&str) -> Option<String>) -> Optio
         read(&format!("/proc/sys/{name}")).is_some_and(|text| text.trim() == value)
     };
     let is_container = ["/.dockerenv", "/run/.containerenv"].map(&read) != [None, None];
+    // A kernel may let only root read this, and one that has it most likely has it on.
+    let is_restricted = read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+        .is_some_and(|text| text.trim() != "0");
     let sysctl = |setting| {
         format!(
             "allow user namespaces with `sudo sysctl {setting}`, and keep that in /etc/sysctl.d"
@@ -27,32 +33,45 @@ fn from_settings(program: &Path, read: impl Fn(&str) -> Option<String>) -> Optio
     } else if is("kernel/unprivileged_userns_clone", "0") {
         Some(sysctl("kernel.unprivileged_userns_clone=1"))
     } else if is_container {
-        Some(
-            "the container forbids user namespaces or a private /proc; start it with \
-             `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
-             --security-opt systempaths=unconfined`, which weakens the container itself"
-                .into(),
-        )
-    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        Some(for_container(is_restricted))
+    } else if is_restricted {
         Some(format!(
-            "AppArmor restricts user namespaces; put `abi <abi/4.0>, profile stockade \"{}\" \
-             flags=(unconfined) {{ userns, }}` in /etc/apparmor.d/stockade, and load it with \
-             `sudo apparmor_parser -r /etc/apparmor.d/stockade`",
-            as_pattern(program),
+            "AppArmor restricts user namespaces; `{}` shows a profile that allows them, and asks \
+             before it installs it. Run it again after an upgrade",
+            setup_command(program),
         ))
     } else {
         None
     }
 }
 
-/// An AppArmor pattern that matches only `path`.
-fn as_pattern(path: &Path) -> String {
-    let escape = |&byte: &u8| match byte.is_ascii_alphanumeric() || b"/._-+ ".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("\\{byte:03o}"),
+/// The restriction applies to `unconfined` too, so there a container needs a profile by name.
+fn for_container(is_restricted: bool) -> String {
+    let (first, profile) = match is_restricted {
+        true => (
+            "run `sudo stockade setup` on the host, then ",
+            "stockade-init",
+        ),
+        false => ("", "unconfined"),
     };
-    let bytes = path.as_os_str().as_encoded_bytes();
-    bytes.iter().map(escape).collect()
+    format!(
+        "the container forbids user namespaces or a private /proc; {first}start it with \
+         `--security-opt seccomp=unconfined --security-opt apparmor={profile} \
+         --security-opt systempaths=unconfined`, which weakens the container itself"
+    )
+}
+
+/// The command is named in full, because sudo has a `PATH` of its own.
+fn setup_command(program: &Path) -> String {
+    let path = program.to_string_lossy();
+    match program.ends_with("stockade") {
+        true => shell_words(["sudo", &path, "setup"]),
+        // Another build of the library may have another helper.
+        false => format!(
+            "sudo \"$(command -v stockade)\" setup --for {}",
+            shell_words([&*path])
+        ),
+    }
 }
 
 pub(super) fn for_axis(backend: Backend, axis: &Axis) -> Option<String> {
@@ -104,8 +123,9 @@ mod tests {
         for (closed, advice) in [
             (("max_user_namespaces", "0"), "user.max_user_namespaces="),
             (("userns_clone", "0"), "unprivileged_userns_clone=1"),
-            (("unprivileged_userns", "1"), "stockade \"/bin/stockade\""),
-            ((".dockerenv", ""), "--security-opt"),
+            (("unprivileged_userns", "1"), "`sudo /bin/stockade setup`"),
+            (("unprivileged_userns", ""), "`sudo /bin/stockade setup`"),
+            ((".dockerenv", ""), "apparmor=unconfined"),
         ] {
             let fix = fix("/bin/stockade", &[&[closed], &open[..]].concat()).unwrap();
             assert!(fix.contains(advice), "{fix}");
@@ -113,8 +133,16 @@ mod tests {
     }
 
     #[test]
-    fn a_path_stays_a_path_in_a_profile() {
-        let fix = fix("/a\"*/b", &[("unprivileged_userns", "1")]).unwrap();
-        assert!(fix.contains(r#""/a\042\052/b""#), "{fix}");
+    fn a_container_on_a_restricted_host_needs_the_profile() {
+        let files = [(".dockerenv", ""), ("unprivileged_userns", "1")];
+        let fix = fix("/bin/stockade", &files).unwrap();
+        assert!(fix.contains("setup` on the host"), "{fix}");
+        assert!(fix.contains("apparmor=stockade-init "), "{fix}");
+    }
+
+    #[test]
+    fn a_caller_of_the_library_is_named_as_one_word() {
+        let fix = fix("/a b/$c", &[("unprivileged_userns", "1")]).unwrap();
+        assert!(fix.contains("setup --for '/a b/$c'`"), "{fix}");
     }
 }
