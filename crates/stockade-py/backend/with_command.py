@@ -6,6 +6,7 @@ starting Python takes several times as long as a whole run.
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -25,7 +26,7 @@ class UnsupportedOperation(Exception):
 
 def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> str:
     # Maturin would leave out the workspace's other crates, which its lock file needs.
-    raise UnsupportedOperation("there is no source distribution; build a wheel from the checkout")
+    raise UnsupportedOperation("scripts/release makes the source distribution")
 
 
 def build_wheel(
@@ -33,7 +34,9 @@ def build_wheel(
     config_settings: Mapping[str, Any] | None = None,
     metadata_directory: str | None = None,
 ) -> str:
-    command = build_command(maturin.get_maturin_pep517_args(config_settings))
+    # scripts/release has built the release form already.
+    ready = os.environ.get("STOCKADE_WHEEL_COMMAND")
+    command = ready or build_command(maturin.get_maturin_pep517_args(config_settings))
     try:
         (DATA / "scripts").mkdir(parents=True, exist_ok=True)
         shutil.copy(command, DATA / "scripts")

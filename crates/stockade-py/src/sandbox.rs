@@ -52,8 +52,10 @@ pub struct Sandbox(pub Owned<Confined>);
 #[pymethods]
 impl Sandbox {
     #[new]
-    fn new() -> Self {
-        Sandbox(Owned::new(Confined::detect()))
+    #[pyo3(signature = (wasi_runtime=None))]
+    fn new(wasi_runtime: Option<PathBuf>) -> Self {
+        let sandbox = (wasi_runtime.into_iter()).fold(Confined::detect(), Confined::wasi_runtime);
+        Sandbox(Owned::new(sandbox))
     }
 
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]

@@ -8,11 +8,13 @@ from concurrent.futures import Future, wait
 from typing import TypeAlias, TypeVar
 
 from ._native import Cancellation, Sandbox
+from ._wasi import installed_runtime
 
 T = TypeVar("T")
 Work: TypeAlias = Callable[[Cancellation], T]
 
-_sandbox = Sandbox()
+_runtime = installed_runtime()
+_sandbox = Sandbox(_runtime)
 
 
 def sandbox() -> Sandbox:
@@ -22,7 +24,7 @@ def sandbox() -> Sandbox:
 
 def _renew() -> None:
     global _sandbox
-    _sandbox = Sandbox()
+    _sandbox = Sandbox(_runtime)
 
 
 atexit.register(_renew)

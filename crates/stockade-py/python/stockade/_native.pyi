@@ -13,6 +13,7 @@ class Cancellation:
 
 @final
 class Sandbox:
+    def __new__(cls, wasi_runtime: _Path | None = None) -> Sandbox: ...
     def run(
         self,
         subcommand: str,

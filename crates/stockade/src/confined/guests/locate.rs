@@ -9,7 +9,8 @@ use stockade_policy::SandboxError;
 const NAME: &str = "stockade-wasi";
 const VARIABLE: &str = "STOCKADE_WASI";
 
-pub(super) const INSTALL: &str = "install it with `scripts/install` in Stockade's source tree";
+pub(super) const INSTALL: &str =
+    "install it with the wheel's `wasi` extra, or `scripts/install` in Stockade's source tree";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Runtime {
