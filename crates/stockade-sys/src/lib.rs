@@ -17,6 +17,8 @@ mod heap;
 pub mod held;
 #[cfg(target_os = "linux")]
 mod helper;
+#[cfg(target_os = "linux")]
+pub mod helper_file;
 pub mod identity;
 #[cfg(target_os = "linux")]
 pub mod landlock;
