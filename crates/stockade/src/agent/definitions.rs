@@ -1,6 +1,6 @@
 //! What a model is told of the tools before it acts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
@@ -69,7 +69,7 @@ impl Machine {
         let (outcome, shell) = try_shell(boxed, grant)?;
         let mut costs = Vec::new();
         if outcome.backend != Backend::LinuxNamespaces.name() {
-            costs.push("The copy of the workspace has another path, so use relative paths. Use TMPDIR for /tmp. There is no private loopback.".into());
+            costs.push("The copy of the workspace has another path, so use relative paths. Use TMPDIR for /tmp.".into());
         }
         let options = boxed
             .info()?
@@ -111,8 +111,11 @@ pub(super) fn define(
     settings: &Settings,
 ) -> Vec<ToolDefinition> {
     let network = machine.guarantees.get(stockade_policy::Guarantee::Network);
+    // The exceptions that lead out are the host's ports, and paths with its sockets.
+    let mut subjects = network.exceptions.iter().map(|it| Path::new(&it.subject));
     let is_cut_off = network.held
-        && network.exceptions.is_empty()
+        && !subjects.any(Path::is_absolute)
+        && grant.host_ports.is_empty()
         && grant.network.is_empty()
         && !machine.is_box;
     let open_world = settings.allow_host || !is_cut_off;
@@ -251,9 +254,10 @@ fn describe_reach(machine: &Machine, grant: &GrantSet, settings: &Settings) -> S
     if grant.network.is_empty() && !machine.is_box {
         text += " No internet destination is granted.";
     }
-    if machine.costs.is_empty() {
-        text += " They share a private loopback, so one can reach a server that another runs.";
-    }
+    text += match machine.costs.is_empty() || machine.is_box {
+        true => " They share a private loopback, so one can reach a server that another runs.",
+        false => " One cannot reach a server that another runs.",
+    };
     text.extend(machine.costs.iter().map(|cost| format!(" {cost}")));
     if settings.allow_host {
         text += " With `where: host` a command runs outside all this, on the real files and \

@@ -166,9 +166,8 @@ fn the_ceilings_are_shared_and_one_commands_breach_spares_the_box(b: &Boxed) {
     bystander.finish().stdout_has("alive");
 }
 
-for_each_user!(each_result_has_its_own_destinations_and_denials);
-fn each_result_has_its_own_destinations_and_denials(world: &World) {
-    let b = Boxed::with_namespaces(world);
+in_each_box!(each_result_has_its_own_destinations_and_denials);
+fn each_result_has_its_own_destinations_and_denials(b: &Boxed) {
     let [granted, other] = [(); 2].map(|()| crate::network::server::Server::files(&b.outside));
     b.write(&b.in_outside("page"), "hello");
     b.start(&["--host-port", &granted.port.to_string()]);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Boxed;
 use crate::home::real_tools::fetched;
 use crate::network::server::Server;
-use crate::support::{World, eventually, installed};
+use crate::support::{eventually, installed};
 
 const PACKAGE: &str = r#"{"name": "app", "type": "module", "devDependencies": {"vite": "*"},
     "scripts": {"dev": "vite --host 127.0.0.1 --strictPort", "test": "node check.js"}}"#;
@@ -43,12 +43,12 @@ impl Tab {
     }
 }
 
-for_each_user!(install_test_serve_edit_apply_and_undo);
-fn install_test_serve_edit_apply_and_undo(world: &World) {
+in_each_box!(install_test_serve_edit_apply_and_undo);
+fn install_test_serve_edit_apply_and_undo(b: &Boxed) {
     let Some(packed) = fetched("vite").filter(|_| installed(&["npm", "curl"])) else {
         return;
     };
-    let (b, registry) = (Boxed::with_namespaces(world), Server::files(&world.outside));
+    let registry = Server::files(&b.outside);
     let (address, port) = (format!("http://127.0.0.1:{}", registry.port), free_port());
     b.program("python3")
         .args([
@@ -66,7 +66,7 @@ fn install_test_serve_edit_apply_and_undo(world: &World) {
     );
     b.write(
         &b.in_home(".config/stockade/config.toml"),
-        "box = \"dev\"\n",
+        format!("box = \"dev\"\nbackend = \"{}\"\n", b.backend),
     );
     b.write("package.json", PACKAGE);
     b.write("check.js", CHECK);

@@ -23,17 +23,16 @@ fn commands_share_the_tree_the_home_and_tmp(b: &Boxed) {
         .prints("tree\nhome\n");
 }
 
-for_each_user!(commands_share_a_loopback_that_is_not_the_hosts);
-fn commands_share_a_loopback_that_is_not_the_hosts(world: &World) {
-    let b = Boxed::with_namespaces(world);
+in_each_box!(commands_share_a_loopback_that_is_not_the_hosts);
+fn commands_share_a_loopback_that_is_not_the_hosts(b: &Boxed) {
     b.write("page", "hello");
     b.inside("python3 -m http.server 8123 &").succeeds();
     let fetch = "curl -s http://127.0.0.1:8123/page";
     eventually("the server answers", || b.inside(fetch).stdout == "hello");
     // It has logged that request, with nobody left to read it.
     b.inside(fetch).prints("hello");
-    b.sh(&[], fetch).fails();
-    b.sh(&["--box", "other"], fetch).fails();
+    b.sh(&["--backend", b.backend], fetch).fails();
+    b.sh(&["--backend", b.backend, "--box", "other"], fetch).fails();
 }
 
 in_each_box!(what_a_command_leaves_lives_until_the_box_stops);

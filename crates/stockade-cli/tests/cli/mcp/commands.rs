@@ -163,6 +163,8 @@ fn annotations_follow_the_grant(world: &World) {
         ["readOnlyHint", "destructiveHint", "openWorldHint"].map(|hint| hints[hint] == true)
     };
     assert_eq!(hints(&["--allow-host"]), [false, true, true]);
+    assert_eq!(hints(&["--host-port", "8123"]), [false, true, true]);
+    assert_eq!(hints(&["--backend", "linux_landlock"]), [false; 3]);
     assert_eq!(hints(&["--write", "."])[..2], [false, true]);
     // On an old kernel, the system's Unix sockets are an exception.
     if world.result(&[], "true")["guarantees"]["network"]["exceptions"].is_null() {

@@ -112,8 +112,11 @@ fn a_socket_grant_opens_that_socket_alone(world: &World) {
             );
         }
     }
-    let line = format!("ls {}", paths[0]);
-    recovers(world, &[], &line, &format!("--socket {}", paths[0]));
+    // Without namespaces its name shows, and only opening it fails.
+    if world.has_namespaces() {
+        let line = format!("ls {}", paths[0]);
+        recovers(world, &[], &line, &format!("--socket {}", paths[0]));
+    }
     world.host(&format!("ln -s {} link", paths[0]));
     for bad in ["link", "absent", "."] {
         world

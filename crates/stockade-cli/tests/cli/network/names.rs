@@ -8,7 +8,7 @@ use serde_json::json;
 use super::server::Server;
 use super::{grant, python, recovers, refs, words};
 use crate::denials::recovery_args;
-use crate::support::{World, eventually};
+use crate::support::{World, binary, eventually};
 
 fn ping(host: &str, port: u16) -> String {
     format!("bash -c 'exec 3<>/dev/tcp/{host}/{port} && echo hi >&3 && read -u 3'")
@@ -135,6 +135,32 @@ fn only_granted_names_are_looked_up_outside(world: &World) {
     }
     let asked: Vec<String> = queries.try_iter().collect();
     assert!(!asked.is_empty() && asked.iter().all(|query| query.contains("granted")));
+}
+
+as_root!(the_hosts_name_services_answer_and_are_never_loaded);
+fn the_hosts_name_services_answer_and_are_never_loaded(world: &World) {
+    let port = Server::files(&world.outside).port;
+    world.write(&world.in_outside("page"), "hello");
+    world.write("service.c", include_str!("service.c"));
+    world.write("nsswitch.conf", "hosts: made_up\npasswd: made_up\n");
+    world.host(
+        "mkdir lib && gcc -shared -fPIC -o lib/libnss_made_up.so.2 service.c &&
+        mount -t overlay -o ro,lowerdir=$PWD/lib:/usr/lib none /usr/lib &&
+        mount --bind nsswitch.conf /etc/nsswitch.conf",
+    );
+    let options = format!("--net split.test:{port} --net 127.0.0.1:{port}");
+    let fetch = format!("curl -fsS http://split.test:{port}/page");
+    world.sh(&refs(&words(&options)), &fetch).prints("hello");
+
+    // The module is found, and ends any program of this name that loads it.
+    let control = world.host("cp /usr/bin/getent stockade; ./stockade ahosts split.test; echo $?");
+    control.prints("99\n");
+    // A dynamic build has the machine's own C library, and so may load them.
+    if world.host(&format!("ldd {} || true", binary())).stdout.contains("libc.so") {
+        return;
+    }
+    let homeless = world.host(&format!("env -u HOME {} explain; echo $?", binary()));
+    assert!(!homeless.stdout.ends_with("99\n"), "{}", homeless.stdout);
 }
 
 on_both_backends!(a_granted_address_exists_inside);
