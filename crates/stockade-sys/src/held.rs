@@ -23,6 +23,7 @@ pub enum Call {
     GetPeerName,
     SetSockOpt,
     RecvFrom,
+    RecvMsg,
 }
 
 /// A thread of the command's waits until this is answered.
@@ -52,6 +53,7 @@ impl Held {
             (SYS_getpeername, Call::GetPeerName),
             (SYS_setsockopt, Call::SetSockOpt),
             (SYS_recvfrom, Call::RecvFrom),
+            (SYS_recvmsg, Call::RecvMsg),
         ];
         let (_, call) = calls.into_iter().find(|it| it.0 == c_long::from(number))?;
         let (listener, arguments) = (listener.clone(), [a, b, c, d, e, f]);

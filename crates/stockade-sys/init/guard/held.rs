@@ -85,6 +85,15 @@ impl Held {
         (length == buffer.len()).then_some(()).ok_or(EFAULT)
     }
 
+    pub fn write<const N: usize>(&self, address: usize, words: &[usize; N]) -> Result<()> {
+        const PWRITE: usize = by_arch(18, 68);
+        let path = ShortPath::new("/proc/").number(self.call.pid).text("/mem");
+        let memory = files::open(AT_FDCWD, path.path(), files::O_WRONLY)?;
+        self.is_still_held()?;
+        let length = call!(PWRITE, memory.0, words, size_of_val(words), address)?;
+        (length == size_of_val(words)).then_some(()).ok_or(EFAULT)
+    }
+
     pub fn text<'a>(&self, address: usize, buffer: &'a mut [u8; PATH_MAX]) -> Result<&'a CStr> {
         let length = self.call.read(address, buffer)?;
         CStr::from_bytes_until_nul(&buffer[..length]).map_err(|_| ENAMETOOLONG)

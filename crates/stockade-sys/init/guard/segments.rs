@@ -6,7 +6,7 @@
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::held::{Held, Reply};
-use crate::calls::{EEXIST, EINVAL, ENOENT, Result, call};
+use crate::calls::{EEXIST, EINVAL, ENOENT, Result, call, out, raw};
 use crate::numbers::by_arch;
 
 const SHMGET: usize = by_arch(29, 194);
@@ -43,7 +43,8 @@ pub fn serve(held: &Held) -> Option<Result<Reply>> {
     let own = || find(|it| it.id.load(Relaxed) == first).ok_or(EINVAL);
     Some(match (held.number(), second & 0xff) {
         (SHMGET, _) => get(first, second, third).map(Reply::Value),
-        (SHMAT, _) | (SHMCTL, IPC_STAT) => own().map(|_| Reply::Continue),
+        (SHMAT, _) => own().map(|_| Reply::Continue),
+        (SHMCTL, IPC_STAT) => own().and_then(|_| describe(held, first, third)),
         (SHMCTL, IPC_RMID) => {
             let detach = |it: &Segment| call!(SHMDT, it.address.swap(0, Relaxed));
             own().and_then(detach).map(Reply::Value)
@@ -51,6 +52,16 @@ pub fn serve(held: &Held) -> Option<Result<Reply>> {
         (SHMCTL, _) => Err(EINVAL),
         _ => return None,
     })
+}
+
+/// Init's own attachment is not counted. PostgreSQL would take it for a server that still runs.
+fn describe(held: &Held, id: usize, at: usize) -> Result<Reply> {
+    const ATTACHED: usize = 11;
+    let mut status = [0usize; 14];
+    // SAFETY: a `struct shmid64_ds` has 14 words.
+    unsafe { raw(SHMCTL, &[id, IPC_STAT, out(&mut status)]) }?;
+    status[ATTACHED] = status[ATTACHED].saturating_sub(1);
+    Ok(held.write(at, &status).map_or(Reply::Continue, |()| Reply::Value(0)))
 }
 
 fn find(is_wanted: impl Fn(&Segment) -> bool) -> Option<&'static Segment> {

@@ -41,7 +41,7 @@ pub fn serve(held: &Held, guard: &Guard) -> Option<Result<Reply>> {
         CONNECT if is_local() && guard.judges_connections => Ok(Reply::Continue),
         CONNECT if is_local() => connect(held, guard.connectable),
         LISTEN if !held.is_tcp(socket as Fd) => listen(held),
-        BIND | CONNECT | LISTEN | GETSOCKNAME | GETPEERNAME | SETSOCKOPT | RECVFROM => {
+        BIND | CONNECT | LISTEN | GETSOCKNAME | GETPEERNAME | SETSOCKOPT | RECVFROM | RECVMSG => {
             held.pass_on(guard.network, NONE)
         }
         _ => return None,

@@ -175,6 +175,8 @@ const LOOPBACK: &[(&[c_long], When)] = &[
     (&[SYS_bind, SYS_listen, SYS_connect, SYS_getsockname, SYS_getpeername], When::Always),
     (&[SYS_setsockopt], is(1, &[IPPROTO_IP as u32, IPPROTO_IPV6 as u32])),
     (&[SYS_recvfrom], is_not(4, &[0])),
+    // As musl's resolver calls it. Most other callers give a flag, and are not slowed.
+    (&[SYS_recvmsg], is(2, &[0])),
 ];
 
 impl Guarded {

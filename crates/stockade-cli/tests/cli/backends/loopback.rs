@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 
 use super::{Kernel, kernels};
-use crate::support::{Running, World, result};
+use crate::support::{Running, World, installed, result};
 
 const PRELUDE: &str = "import os, sys, threading, time\nfrom socket import *";
 
@@ -141,6 +141,64 @@ for _ in range(1000):
     assert!(!host.was_reached());
 }
 
+for_each_user!(a_server_that_is_shut_down_refuses_and_keeps_its_port_from_other_runs);
+fn a_server_that_is_shut_down_refuses_and_keeps_its_port_from_other_runs(world: &World) {
+    let source = "for host in ['127.0.0.1'] + ['::1'] * has_dualstack_ipv6():
+    family = AF_INET6 if ':' in host else AF_INET
+    server = socket(family); server.bind((host, 0)); server.listen(); address = server.getsockname()
+    client = create_connection(address[:2]); served = server.accept()[0]; real = served.getsockname()[:2]
+    served.setsockopt(SOL_SOCKET, SO_LINGER, bytes([1] + [0] * 7)); served.close(); client.close()
+    server.shutdown(SHUT_RD); assert socket(family).connect_ex(address) == 111
+print(real, 'end'); input()";
+    for kernel in kernels(world) {
+        let mut run = python(&kernel, &[], source);
+        let real = run.wait_for("end").replace("end", "");
+        let take = format!(
+            "{PRELUDE}\nit = {real}\nsocket(AF_INET6 if ':' in it[0] else AF_INET).bind(it)"
+        );
+        assert!(world.host_python3(&take).stderr.contains("in use"));
+        run.send("\n");
+        run.finish().succeeds();
+    }
+}
+
+for_each_user!(a_server_has_the_runs_own_address_before_it_listens);
+fn a_server_has_the_runs_own_address_before_it_listens(world: &World) {
+    // With this option, a socket that is bound to port 0 has no port and can be bound again.
+    let source = "it = socket(); it.setsockopt(IPPROTO_IP, 24, 1); it.bind(('', 0)); print(it.getsockname()[1] > 0)";
+    for kernel in kernels(world) {
+        python(&kernel, &[], source).finish().prints("True\n");
+    }
+    (world.host_python3(&format!("{PRELUDE}\n{source}"))).prints("False\n");
+}
+
+for_each_user!(a_connection_that_waits_for_room_says_so);
+fn a_connection_that_waits_for_room_says_so(world: &World) {
+    let source =
+        "server = create_server(('127.0.0.1', 0), backlog=0); address = server.getsockname()
+first = create_connection(address); second = socket(); second.setblocking(False)
+print(second.connect_ex(address), second.connect_ex(address))";
+    for kernel in kernels(world) {
+        python(&kernel, &[], source).finish().prints("115 114\n");
+    }
+    (world.host_python3(&format!("{PRELUDE}\n{source}"))).prints("115 114\n");
+}
+
+for_each_user!(a_program_that_is_linked_with_musl_looks_names_up);
+fn a_program_that_is_linked_with_musl_looks_names_up(world: &World) {
+    if !installed(&["musl-gcc"]) {
+        return;
+    }
+    let source = "#include <netdb.h>
+int main(void) { struct addrinfo *found; return getaddrinfo(\"a.registry.test\", 0, 0, &found) != 0; }";
+    world.write("look.c", source);
+    world.host("musl-gcc -static -o look look.c");
+    for kernel in kernels(world) {
+        let look = |options| kernel.result(options, "./look")["exit_code"].clone();
+        assert_eq!([look(&["--net", "*.registry.test"]), look(&[])], [0, 1]);
+    }
+}
+
 for_each_user!(a_datagram_reaches_nobody_and_a_program_that_needs_one_is_told);
 fn a_datagram_reaches_nobody_and_a_program_that_needs_one_is_told(world: &World) {
     let server = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -180,13 +238,13 @@ fn system_v_memory_is_the_runs_own_and_goes_with_it(world: &World) {
 print(c.shmget({key}, 0, 0), c.shmat({0}, 0, 0), c.shmctl({0}, 0, 0))
 own = c.shmget({key}, 77773, 0o3600); ctypes.memmove(c.shmat(own, 0, 0), b'shared', 6)
 if os.fork() == 0: print(ctypes.string_at(c.shmat(c.shmget({key}, 0, 0), 0, 0)), c.shmget({key}, 1, 0o3600))
-else: os.wait()",
+else: os.wait(); status = (ctypes.c_long * 14)(); c.shmctl(own, 2, status); print(status[11])",
         host.wait_for("\n").trim()
     );
     for kernel in kernels(world) {
         python(&kernel, &[], &source)
             .finish()
-            .prints("-1 -1 -1\nb'shared' -1\n");
+            .prints("-1 -1 -1\nb'shared' -1\n1\n");
     }
     crate::support::eventually("it is freed", || {
         !world.read("/proc/sysvipc/shm").contains(" 77773 ")

@@ -32,7 +32,8 @@ fn commands_share_a_loopback_that_is_not_the_hosts(b: &Boxed) {
     // It has logged that request, with nobody left to read it.
     b.inside(fetch).prints("hello");
     b.sh(&["--backend", b.backend], fetch).fails();
-    b.sh(&["--backend", b.backend, "--box", "other"], fetch).fails();
+    b.sh(&["--backend", b.backend, "--box", "other"], fetch)
+        .fails();
 }
 
 in_each_box!(what_a_command_leaves_lives_until_the_box_stops);

@@ -156,7 +156,11 @@ fn the_hosts_name_services_answer_and_are_never_loaded(world: &World) {
     let control = world.host("cp /usr/bin/getent stockade; ./stockade ahosts split.test; echo $?");
     control.prints("99\n");
     // A dynamic build has the machine's own C library, and so may load them.
-    if world.host(&format!("ldd {} || true", binary())).stdout.contains("libc.so") {
+    if world
+        .host(&format!("ldd {} || true", binary()))
+        .stdout
+        .contains("libc.so")
+    {
         return;
     }
     let homeless = world.host(&format!("env -u HOME {} explain; echo $?", binary()));

@@ -29,7 +29,25 @@ pub fn read(held: &Held, is_ipv6: bool) -> io::Result<SocketAddr> {
 
 /// Answers a call that takes an address and its length as the arguments from `first` on.
 pub fn write(held: &Held, first: usize, address: SocketAddr, is_ipv6: bool) -> io::Result<i64> {
-    let (at, length_at, mut room) = (held.arguments[first], held.arguments[first + 1], [0; 4]);
+    let places = (held.arguments[first], held.arguments[first + 1]);
+    write_at(held, places, address, is_ipv6)
+}
+
+/// Names the sender in the `msghdr` of a `recvmsg`, which starts with an address and its length.
+pub fn write_in_header(held: &Held, address: SocketAddr, is_ipv6: bool) -> io::Result<i64> {
+    let (header, mut name) = (held.arguments[1], [0; 8]);
+    held.read(header, &mut name)?;
+    let places = (u64::from_ne_bytes(name), header.wrapping_add(8));
+    write_at(held, places, address, is_ipv6)
+}
+
+fn write_at(
+    held: &Held,
+    (at, length_at): (u64, u64),
+    address: SocketAddr,
+    is_ipv6: bool,
+) -> io::Result<i64> {
+    let mut room = [0; 4];
     let rest = match for_socket(address, is_ipv6).ip() {
         IpAddr::V4(it) => [&it.octets()[..], &[0; 8]].concat(),
         IpAddr::V6(it) => [&[0; 4][..], &it.octets(), &[0; 4]].concat(),

@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ struct Socket {
 pub struct Lookups {
     gate: Arc<Gate>,
     sockets: Vec<Socket>,
-    searched: LazyCell<Vec<String>>,
+    settings: LazyCell<Settings>,
 }
 
 impl Lookups {
@@ -42,7 +42,7 @@ impl Lookups {
         Lookups {
             gate,
             sockets: Vec::new(),
-            searched: LazyCell::new(search_domains),
+            settings: LazyCell::new(Settings::read),
         }
     }
 
@@ -89,7 +89,8 @@ impl Lookups {
                 other => return matches!(other, Err(Errno::AGAIN | Errno::INTR)),
             };
             let is_for_us = socket.peer.is_none_or(|it| it.port() == NAME_SERVICE);
-            let reply = || resolver::reply(&mut query[..length], &self.gate, &self.searched);
+            let reply =
+                || resolver::reply(&mut query[..length], &self.gate, &self.settings.searched);
             match is_for_us.then(reply).flatten() {
                 Some(reply) => {
                     _ = send(
@@ -137,11 +138,16 @@ impl Lookups {
             Call::GetPeerName => (socket.peer.ok_or(Errno::NOTCONN.into()))
                 .and_then(|peer| address::write(held, 1, peer, is_ipv6)),
             Call::SetSockOpt => Ok(0),
-            Call::RecvFrom => {
-                // Some resolvers check who answered. The kernel leaves this in place.
-                let _ = socket
-                    .peer
-                    .map(|peer| address::write(held, 4, peer, is_ipv6));
+            // Some resolvers check who answered. The kernel leaves this in place.
+            Call::RecvFrom | Call::RecvMsg => {
+                let mut servers = self.settings.servers.iter();
+                let asked = servers.find(|it| is_ipv6 || it.is_ipv4());
+                let asked = *asked.unwrap_or(&address::localhost(false));
+                let sender = socket.peer.unwrap_or((asked, NAME_SERVICE).into());
+                let _ = match held.call {
+                    Call::RecvFrom => address::write(held, 4, sender, is_ipv6),
+                    _ => address::write_in_header(held, sender, is_ipv6),
+                };
                 return held.let_continue();
             }
             Call::Socket | Call::Listen => Err(Errno::OPNOTSUPP.into()),
@@ -155,17 +161,25 @@ fn refuse(gate: &Gate) {
     gate.journal().denied(denial.with_recovery(recovery));
 }
 
-/// The ends that the command's resolver tries on a name, since it reads the host's settings.
-fn search_domains() -> Vec<String> {
-    let settings = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
-    let lists = settings
-        .lines()
-        .filter_map(|it| it.strip_prefix("search").or(it.strip_prefix("domain")));
-    let domains = lists
-        .flat_map(str::split_whitespace)
-        .map(|it| it.trim_matches('.'));
-    domains
-        .filter(|it| !it.is_empty())
-        .map(|it| format!(".{}", it.to_ascii_lowercase()))
-        .collect()
+/// The command's resolver reads the host's settings.
+struct Settings {
+    /// The ends that it tries on a name.
+    searched: Vec<String>,
+    servers: Vec<IpAddr>,
+}
+
+impl Settings {
+    fn read() -> Settings {
+        let text = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+        let values = |key: &'static str| {
+            let lists = text.lines().filter_map(move |it| it.strip_prefix(key));
+            lists.flat_map(str::split_whitespace)
+        };
+        let domains = (values("search").chain(values("domain"))).map(|it| it.trim_matches('.'));
+        let ends = domains.filter(|it| !it.is_empty());
+        Settings {
+            searched: Vec::from_iter(ends.map(|it| format!(".{}", it.to_ascii_lowercase()))),
+            servers: Vec::from_iter(values("nameserver").filter_map(|it| it.parse().ok())),
+        }
+    }
 }

@@ -12,6 +12,7 @@
 
 mod address;
 mod lookups;
+mod open;
 mod servers;
 mod streams;
 
@@ -100,7 +101,8 @@ fn serve(calls: &UnixStream, gate: Arc<Gate>, servers: Arc<Servers>) -> Option<(
             (Call::Socket, _) => held.answer(make(&held, made, &mut streams, &mut lookups)),
             (_, Ok(id)) if lookups.has(id) => lookups.serve(&held, id),
             (_, Ok(id)) => streams.serve(held, id),
-            (_, Err(error)) => held.answer(Err(error)),
+            (Call::Bind | Call::Listen | Call::Connect, Err(error)) => held.answer(Err(error)),
+            (_, Err(_)) => held.let_continue(),
         }
     }
 }

@@ -1,21 +1,23 @@
 //! Where a run's servers really are.
 //!
 //! A run claims one 127.A.B.0/24, so two can use one port. Its IPv6 servers are at `::1`, each on a
-//! port of the kernel's choice.
+//! port that it has claimed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::num::NonZero;
+use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self, UnixDatagram};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, sockopt};
 
+use super::open::Open;
 use super::{Id, address};
 use crate::base::sync::lock;
 use crate::egress::proxy::Meant;
@@ -26,48 +28,24 @@ use crate::egress::{BACKLOG, limit_buffers};
 pub const HOPS: u8 = 255;
 
 const ENTRANCE: u8 = 254;
+const ATTEMPTS: u8 = 64;
 /// More than the proxy's queue holds.
 const MOST_CALLERS: usize = 4096;
 
-/// Sockets that are known for as long as anyone has them open, and are not kept open for it.
-pub struct Open(OwnedFd);
-
-impl Open {
-    pub fn new() -> io::Result<Open> {
-        Ok(Open(epoll::create(epoll::CreateFlags::CLOEXEC)?))
-    }
-
-    pub fn add(&self, socket: &OwnedFd, id: Id) -> io::Result<()> {
-        let data = epoll::EventData::new_u64(id);
-        Ok(epoll::add(
-            &self.0,
-            socket,
-            data,
-            epoll::EventFlags::ONESHOT,
-        )?)
-    }
-
-    pub fn list(&self) -> io::Result<HashSet<Id>> {
-        let listing = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", self.0.as_raw_fd()))?;
-        let id = |line: &str| {
-            let data = line.split_once("data:")?.1.split_whitespace().next()?;
-            Id::from_str_radix(data, 16).ok()
-        };
-        Ok(listing.lines().filter_map(id).collect())
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Bound {
+struct Bound {
     /// What the command takes its address to be.
-    pub address: SocketAddr,
-    pub real: SocketAddr,
-    pub is_listening: bool,
+    address: SocketAddr,
+    real: SocketAddr,
+    is_listening: bool,
+    /// Keeps other runs from its port of `::1`, which they could share or take once it is closed.
+    claim: Option<Arc<UnixDatagram>>,
 }
 
 pub(in crate::egress) struct Servers {
     open: Open,
     state: Mutex<State>,
+    /// Those who have connected to the entrance, until the proxy takes them.
+    callers: tokio::sync::Mutex<HashMap<SocketAddr, (Instant, Meant)>>,
 }
 
 #[derive(Default)]
@@ -78,8 +56,6 @@ struct State {
     places: Vec<IpAddr>,
     bound: HashMap<Id, Bound>,
     entrance: Option<SocketAddr>,
-    /// Those who have connected to the entrance, until the proxy takes them.
-    callers: HashMap<SocketAddr, Meant>,
 }
 
 impl Servers {
@@ -87,6 +63,7 @@ impl Servers {
         Ok(Servers {
             open: Open::new()?,
             state: Mutex::default(),
+            callers: Default::default(),
         })
     }
 
@@ -108,18 +85,20 @@ impl Servers {
         meant: Meant,
         connect: impl FnOnce(SocketAddr) -> io::Result<SocketAddr>,
     ) -> io::Result<()> {
+        let entrance = lock(&self.state).entrance.ok_or(Errno::CONNREFUSED)?;
         // The proxy waits for this lock, so it cannot ask too soon.
-        let mut state = lock(&self.state);
-        let entrance = state
-            .entrance
-            .filter(|_| state.callers.len() < MOST_CALLERS);
-        let caller = connect(entrance.ok_or(Errno::CONNREFUSED)?)?;
-        state.callers.insert(caller, meant);
+        let mut callers = self.callers.blocking_lock();
+        if callers.len() >= MOST_CALLERS {
+            // The oldest was turned away, or gave up before the proxy came to it.
+            let oldest = callers.values().map(|(since, _)| *since).min();
+            callers.retain(|_, (since, _)| Some(*since) > oldest);
+        }
+        callers.insert(connect(entrance)?, (Instant::now(), meant));
         Ok(())
     }
 
-    pub fn meant_by(&self, caller: SocketAddr) -> Option<Meant> {
-        lock(&self.state).callers.remove(&caller)
+    pub async fn meant_by(&self, caller: SocketAddr) -> Option<Meant> {
+        Some(self.callers.lock().await.remove(&caller)?.1)
     }
 
     /// A socket and a real address, by which the proxy reaches the server at `address`.
@@ -145,12 +124,13 @@ impl Servers {
             .map(|it| it.real))
     }
 
-    /// If the address is in use, the error comes with the sockets that have it and do not listen.
+    /// Returns the address that the command is to see. If that is in use, the error comes with the
+    /// sockets that have it and do not listen.
     pub(super) fn bind(
         &self,
         (socket, id, is_ipv6): (&OwnedFd, Id, bool),
         wanted: SocketAddr,
-    ) -> io::Result<Result<Bound, Vec<Id>>> {
+    ) -> io::Result<Result<SocketAddr, Vec<Id>>> {
         let mut state = lock(&self.state);
         self.forget_closed(&mut state)?;
         let takes_both = wanted.ip() == Ipv6Addr::UNSPECIFIED && !sockopt::ipv6_v6only(socket)?;
@@ -160,33 +140,37 @@ impl Servers {
         };
         let is_rival = |it: &Bound| (it.real.ip(), it.address.port()) == (place, wanted.port());
         let rivals = Vec::from_iter(state.bound.iter().filter(|(_, it)| is_rival(it)));
-        let bind =
-            |port| rustix::net::bind(socket, &address::for_socket((place, port).into(), is_ipv6));
-        // Among the run's own sockets the kernel decides, as it would on the host.
-        match rivals.first().map(|(_, rival)| bind(rival.real.port())) {
-            Some(Err(Errno::ADDRINUSE)) => {
-                let idle = rivals.iter().filter(|(_, it)| !it.is_listening);
-                return Ok(Err(idle.map(|(id, _)| **id).collect()));
-            }
-            Some(shared) => shared?,
-            None if place.is_ipv6() => bind(0)?,
-            // A server of the host's may have this port at every address.
-            None => bind(wanted.port()).or_else(|_| bind(0))?,
-        }
-        let real = SocketAddr::new(place, own_address(socket)?.port());
-        let port = if wanted.port() == 0 {
-            real.port()
-        } else {
-            wanted.port()
+        // Always by number: a port that the kernel chose can be lost to `shutdown`, or left unchosen.
+        let bind = |port| {
+            let real = address::for_socket((place, port).into(), is_ipv6);
+            rustix::net::bind(socket, &real).map(|()| port)
         };
+        let (port, claim) = match rivals.first() {
+            // Among the run's own sockets the kernel decides, as it would on the host.
+            Some((_, rival)) => match bind(rival.real.port()) {
+                Err(Errno::ADDRINUSE) => {
+                    let idle = rivals.iter().filter(|(_, it)| !it.is_listening);
+                    return Ok(Err(idle.map(|(id, _)| **id).collect()));
+                }
+                shared => (shared?, rival.claim.clone()),
+            },
+            None if place.is_ipv4() && wanted.port() != 0 && bind(wanted.port()).is_ok() => {
+                (wanted.port(), None)
+            }
+            // A server of the host's may have that port at every address.
+            None => bind_free_port(place, bind)?,
+        };
+        let seen = NonZero::new(wanted.port()).map_or(port, u16::from);
+        let address = (wanted.ip(), seen).into();
         let bound = Bound {
-            address: (wanted.ip(), port).into(),
-            real,
+            address,
+            real: (place, port).into(),
             is_listening: false,
+            claim,
         };
         self.open.add(socket, id)?;
         state.bound.insert(id, bound);
-        Ok(Ok(bound))
+        Ok(Ok(address))
     }
 
     pub(super) fn listen(&self, socket: &OwnedFd, id: Id, backlog: i32) -> io::Result<()> {
@@ -194,18 +178,24 @@ impl Servers {
         let bound = state.bound.get_mut(&id).ok_or(Errno::INVAL)?;
         listen_on(socket, backlog)?;
         bound.is_listening = true;
-        Ok(())
+        self.open.add(socket, id)
     }
 
-    pub(super) fn is_listening(&self, id: Id) -> bool {
-        lock(&self.state)
-            .bound
-            .get(&id)
-            .is_some_and(|it| it.is_listening)
+    pub(super) fn is_listening(&self, id: Id) -> io::Result<bool> {
+        let mut state = lock(&self.state);
+        self.forget_closed(&mut state)?;
+        Ok(state.bound.get(&id).is_some_and(|it| it.is_listening))
     }
 
     fn forget_closed(&self, state: &mut State) -> io::Result<()> {
         if !state.bound.is_empty() {
+            // After `shutdown`, a server is open and hears nothing.
+            for id in self.open.idle(state.bound.len())? {
+                state
+                    .bound
+                    .entry(id)
+                    .and_modify(|it| it.is_listening = false);
+            }
             let open = self.open.list()?;
             state.bound.retain(|id, _| open.contains(id));
         }
@@ -231,19 +221,42 @@ impl State {
     }
 
     fn own(&mut self, last: u8) -> io::Result<IpAddr> {
-        let claim = |attempt: u8| {
+        let claim_some = |attempt: u8| {
             let [a, b, ..] = RandomState::new().hash_one(attempt).to_ne_bytes();
             let middle = [128 + a % 127, b];
-            let name =
-                net::SocketAddr::from_abstract_name(format!("stockade/127.{}.{b}", middle[0]));
-            Some((middle, UnixDatagram::bind_addr(&name.ok()?).ok()?))
+            Some((middle, claim(&format!("127.{}.{b}", middle[0])).ok()?))
         };
         if self.claim.is_none() {
-            self.claim = (0..64).find_map(claim);
+            self.claim = (0..ATTEMPTS).find_map(claim_some);
         }
         let ([a, b], _) = self.claim.as_ref().ok_or(Errno::ADDRNOTAVAIL)?;
         Ok([127, *a, *b, last].into())
     }
+}
+
+/// An abstract name, which no other run can take while this is open.
+fn claim(name: &str) -> io::Result<UnixDatagram> {
+    UnixDatagram::bind_addr(&net::SocketAddr::from_abstract_name(format!(
+        "stockade/{name}"
+    ))?)
+}
+
+fn bind_free_port(
+    place: IpAddr,
+    bind: impl Fn(u16) -> Result<u16, Errno>,
+) -> io::Result<(u16, Option<Arc<UnixDatagram>>)> {
+    let attempt = || {
+        let finder = new_socket(place.is_ipv6())?;
+        rustix::net::bind(&finder, &SocketAddr::new(place, 0))?;
+        let found = own_address(&finder)?;
+        let claimed = place.is_ipv6().then(|| claim(&found.to_string()));
+        let claimed = claimed.transpose()?.map(Arc::new);
+        drop(finder);
+        Ok((bind(found.port())?, claimed))
+    };
+    let is_taken = |it: &io::Error| it.kind() == io::ErrorKind::AddrInUse;
+    let mut results = (0..ATTEMPTS).map(|_| attempt());
+    (results.find(|it| !it.as_ref().is_err_and(is_taken))).unwrap_or(Err(Errno::ADDRINUSE.into()))
 }
 
 /// With an IPv4 address within IPv6 as itself.

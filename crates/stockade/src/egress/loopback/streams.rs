@@ -15,7 +15,8 @@ use stockade_policy::network::Destination;
 use stockade_sys::held::{Call, Held};
 use stockade_sys::sockets::{expect_hops, tie_to_loopback};
 
-use super::servers::{HOPS, Open, Servers, own_address};
+use super::open::Open;
+use super::servers::{HOPS, Servers, own_address};
 use super::{Id, address, id_of};
 use crate::egress::Gate;
 use crate::egress::proxy::Meant;
@@ -59,6 +60,7 @@ pub struct Streams {
 
 /// A socket that waits for room in a server's queue.
 struct Connecting {
+    id: Id,
     socket: OwnedFd,
     is_ipv6: bool,
     /// Where the command means it to go, if that is a server of its own.
@@ -68,13 +70,15 @@ struct Connecting {
 }
 
 impl Connecting {
-    /// A reset from a socket that has gone has the usual time to live, and must be heard.
-    fn finish(self) {
+    /// Returns whether it is connected.
+    fn finish(self) -> bool {
         let Connecting { socket, held, .. } = self;
         let result = held
             .as_ref()
             .map(|_| sockopt::socket_error(&socket).and_then(|it| it));
-        if rustix::net::getpeername(&socket).is_ok() {
+        let is_through = rustix::net::getpeername(&socket).is_ok();
+        if is_through {
+            // A reset from a socket that has gone has the usual time to live, and must be heard.
             let _ = expect_hops(socket.as_fd(), 0, self.is_ipv6);
         }
         // The command must not be told before its `close` would be the last.
@@ -82,6 +86,7 @@ impl Connecting {
         if let Some((held, result)) = held.zip(result) {
             held.answer(result.map(|()| 0).map_err(Into::into));
         }
+        is_through
     }
 }
 
@@ -151,7 +156,7 @@ impl Streams {
             Call::Connect => return self.connect(held, id),
             Call::GetSockName => name(|it| it.own),
             Call::GetPeerName => name(|it| it.peer),
-            Call::Socket | Call::SetSockOpt | Call::RecvFrom => None,
+            Call::Socket | Call::SetSockOpt | Call::RecvFrom | Call::RecvMsg => None,
         };
         match name {
             Some((name, is_ipv6)) => held.answer(address::write(&held, 1, name, is_ipv6)),
@@ -173,7 +178,12 @@ impl Streams {
             }
             // Only a socket that is past its handshake can be written, or has hung up.
             match ready.next() {
-                Some(true) => waiting.finish(),
+                Some(true) => {
+                    let names = self.names.get_mut(&waiting.id);
+                    if let (false, Some(names)) = (waiting.finish(), names) {
+                        names.peer = None;
+                    }
+                }
                 _ => self.connecting.push(waiting),
             }
         }
@@ -207,7 +217,7 @@ impl Streams {
                 .servers
                 .bind((&kept.socket, id, kept.is_ipv6), wanted)?
             {
-                Ok(bound) => return self.name(id).map(|names| names.own = Some(bound.address)),
+                Ok(own) => return self.name(id).map(|names| names.own = Some(own)),
                 Err(rivals) => rivals,
             };
             // Programs find a free port by binding to it and closing the socket.
@@ -221,7 +231,7 @@ impl Streams {
     }
 
     fn listen(&mut self, id: Id, backlog: i32) -> io::Result<()> {
-        if self.servers.is_listening(id) {
+        if self.servers.is_listening(id)? {
             return Ok(());
         }
         if !self.names.contains_key(&id) {
@@ -234,7 +244,10 @@ impl Streams {
 
     fn connect(&mut self, held: Held, id: Id) {
         if self.names.get(&id).is_some_and(|it| it.peer.is_some()) {
-            return held.answer(Err(Errno::ISCONN.into()));
+            let waits = self.connecting.iter().any(|it| it.id == id);
+            return held.answer(Err(
+                if waits { Errno::ALREADY } else { Errno::ISCONN }.into()
+            ));
         }
         let (blocks, server) = match self.begin_connecting(&held, id) {
             Ok(begun) => begun,
@@ -248,13 +261,14 @@ impl Streams {
         };
         let (is_through, mut held) = (rustix::net::getpeername(&socket).is_ok(), Some(held));
         let connecting = Connecting {
+            id,
             socket,
             is_ipv6,
             server,
             held: held.take_if(|_| blocks),
         };
         match is_through {
-            true => connecting.finish(),
+            true => _ = connecting.finish(),
             false => self.connecting.push(connecting),
         }
         held.iter()

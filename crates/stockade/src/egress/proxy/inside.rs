@@ -31,13 +31,13 @@ pub(in crate::egress) enum Meant {
     Server(Destination),
 }
 
-pub(super) fn meant_by(link: &Link) -> io::Result<Meant> {
+pub(super) async fn meant_by(link: &Link) -> io::Result<Meant> {
     Ok(match (&link.shared.inside, link.client.local_addr()?) {
         (Inside::Namespace(_), PROXY) | (Inside::OnePort(_), _) => Meant::Proxy,
         (Inside::Namespace(_), address) => Meant::Server(link.shared.gate.meaning_of(address)),
         #[cfg(target_os = "linux")]
         (Inside::Loopback(servers), _) => {
-            let meant = servers.meant_by(link.client.peer_addr()?);
+            let meant = servers.meant_by(link.client.peer_addr()?).await;
             meant.ok_or(io::ErrorKind::PermissionDenied)?
         }
     })

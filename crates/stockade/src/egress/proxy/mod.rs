@@ -191,7 +191,7 @@ async fn carry(link: Link, direction: Direction) {
         if direction == Direction::In {
             return inside::publish(&link).await;
         }
-        match inside::meant_by(&link)? {
+        match inside::meant_by(&link).await? {
             Meant::Proxy => forward::serve(&link).await,
             Meant::Server(destination) => forward::intercept(&link, destination).await,
         }
