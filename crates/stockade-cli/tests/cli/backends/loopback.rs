@@ -156,7 +156,8 @@ print(real, 'end'); input()";
         let take = format!(
             "{PRELUDE}\nit = {real}\nsocket(AF_INET6 if ':' in it[0] else AF_INET).bind(it)"
         );
-        assert!(world.host_python3(&take).stderr.contains("in use"));
+        let taken = world.program("python3").args(["-c", &take]).run();
+        assert!(taken.stderr.contains("in use"), "{taken}");
         run.send("\n");
         run.finish().succeeds();
     }

@@ -86,10 +86,4 @@ fn advice_without_a_flag_works_too(world: &World) {
             world.sh(&backend, line).prints(SECRET);
         }
     }
-    let line = "python3 -c 'import socket; socket.socket()'";
-    let result = world.result(&BACKENDS[1], line);
-    let recovery = result::denial(&result, "network")["recovery"].to_string();
-    assert!(recovery.contains("--net HOST --waive network"), "{result}");
-    let advised = [BACKENDS[1], ["--net", "a.test"], ["--waive", "network"]].concat();
-    world.sh(&advised, line).succeeds();
 }

@@ -20,7 +20,7 @@ fn fakeroot_works_or_is_explained(world: &World) {
     }
     let line = "touch file; fakeroot sh -ec 'chown 5:6 file; chgrp 7 file; stat -c %u:%g file'";
     world.sh(&BACKENDS[0], line).prints("5:7\n");
-    is_explained(world, &BACKENDS[1], line, "fakeroot");
+    is_explained(world, &BACKENDS[1], line, "System V");
 }
 
 for_each_user!(a_change_of_owner_fails_as_it_does_without_privilege);

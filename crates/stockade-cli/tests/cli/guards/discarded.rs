@@ -8,7 +8,7 @@ use crate::support::World;
 fn discarded(result: &Value) -> String {
     let notes = result["notes"].as_array().into_iter().flatten();
     let notes = notes.filter_map(Value::as_str);
-    notes.filter(|it| it.starts_with("discarded")).collect()
+    notes.filter(|it| it.contains("reach the host: ")).collect()
 }
 
 for_each_user!(a_file_that_leaves_the_workspace_is_not_lost_in_silence);

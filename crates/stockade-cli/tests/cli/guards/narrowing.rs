@@ -28,7 +28,7 @@ const GLOBS: &[&str] = &["**/file", "*", "../.*", "**/.envrc", "../../outside/*"
 
 /// Prints what can be read, and appends to everything. The host then sees what was written.
 const PROBE: &str = r#"for name; do
-    case $name in ../*) path=$REAL/$name ;; *) path=$name ;; esac
+    case $name in ../*) path=/$REAL/$name ;; *) path=$name ;; esac
     path=$(realpath -ms "$path")
     grep -qs decoy "$path" && echo "read $name"
     { echo written >> "$path"; } 2> /dev/null
@@ -48,7 +48,8 @@ fn allowed(world: &World, options: &[String]) -> Option<BTreeSet<String>> {
         world.write(file, "# decoy\n");
         let _ = std::fs::remove_file(world.path(&format!("{file}.new")));
     }
-    let real = format!("REAL={}", world.workspace);
+    // An absolute path would be pointed at the copy.
+    let real = format!("REAL={}", &world.workspace[1..]);
     let fixed = ["--discard", "--env", &real];
     let options: Vec<&str> = options.iter().map(String::as_str).chain(fixed).collect();
     let ran = world.shell(&options, PROBE).args(["sh"]).args(FILES).run();

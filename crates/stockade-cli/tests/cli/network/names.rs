@@ -153,7 +153,8 @@ fn the_hosts_name_services_answer_and_are_never_loaded(world: &World) {
     world.sh(&refs(&words(&options)), &fetch).prints("hello");
 
     // The module is found, and ends any program of this name that loads it.
-    let control = world.host("cp /usr/bin/getent stockade; ./stockade ahosts split.test; echo $?");
+    let control =
+        world.host("cp /usr/bin/getent stockade; ./stockade ahosts split.test || echo $?");
     control.prints("99\n");
     // A dynamic build has the machine's own C library, and so may load them.
     if world

@@ -25,7 +25,7 @@ fn git_commits_from_a_subdirectory(world: &World) {
     let before = world.fingerprint(".");
     let in_sub = |line| world.shell(&[], line).in_dir("sub").run();
     in_sub(COMMIT).prints(COMMITTED);
-    in_sub("pwd").prints(&world.path("sub\n"));
+    in_sub("git rev-parse --show-prefix").prints("sub/\n");
     assert_eq!(world.fingerprint("."), before);
 }
 

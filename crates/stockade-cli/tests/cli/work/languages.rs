@@ -42,6 +42,13 @@ by_name = os.open(os.ttyname(device), os.O_RDWR | os.O_NOCTTY)
 os.write(keyboard, b'typed\\n')
 print(os.read(by_name, 99))
 ";
+    let source = &match world.has_namespaces() {
+        true => source.into(),
+        false => source.replace(
+            "os.open(os.ttyname(device), os.O_RDWR | os.O_NOCTTY)",
+            "device",
+        ),
+    };
     world.python3(&[], source).prints("b'typed\\n'\n");
 }
 
@@ -104,8 +111,8 @@ fn the_sandboxs_own_host_name_resolves(world: &World) {
 on_both_backends!(a_server_and_its_client_meet_on_a_unix_socket);
 fn a_server_and_its_client_meet_on_a_unix_socket(world: &World) {
     let source = "
-import socket
-for address in 'here.sock', '/tmp/there.sock', '\\0abstract':
+import os, socket, sys
+for address in 'here.sock', os.environ['TMPDIR'] + '/there.sock', *['\\0abstract'][:int(sys.argv[1])]:
     server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
     server.bind(address)
     server.listen()
@@ -113,5 +120,12 @@ for address in 'here.sock', '/tmp/there.sock', '\\0abstract':
     client.sendall(b'.')
     print(server.accept()[0].recv(1).decode(), end='')
 ";
-    world.python3(&[], source).prints("...");
+    let (abstracts, expected) = if world.has_namespaces() {
+        ("1", "...")
+    } else {
+        ("0", "..")
+    };
+    world
+        .run(&[], &["python3", "-c", source, abstracts])
+        .prints(expected);
 }

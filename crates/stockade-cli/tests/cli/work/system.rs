@@ -11,8 +11,11 @@ fn as_on_the_host(world: &World, line: &str) {
 on_both_backends!(everyday_commands_answer_as_on_the_host);
 fn everyday_commands_answer_as_on_the_host(world: &World) {
     world.write("file", "text");
+    if world.has_namespaces() {
+        as_on_the_host(world, "echo ~; pwd");
+    }
     for line in [
-        "id -u; id -g; umask; echo ~; pwd",
+        "id -u; id -g; umask",
         "stat -c '%u %g %a %s %Y' file; stat -c '%u %g %a' .",
         "f=$(mktemp); echo x > $f; cat $f; rm $f",
         "d=$(mktemp -d); cp /bin/true $d; $d/true; rm -r $d",
@@ -57,10 +60,15 @@ fn the_callers_umask_applies_to_the_command_alone(world: &World) {
 on_both_backends!(temporary_directories_are_private_to_a_run);
 fn temporary_directories_are_private_to_a_run(world: &World) {
     let name = world.root.rsplit('/').next().unwrap();
+    let shared = if world.has_namespaces() {
+        "/tmp /var/tmp /dev/shm"
+    } else {
+        ""
+    };
     let line = format!(
-        "for dir in /tmp /var/tmp /dev/shm $TMPDIR ~; do
+        "for dir in {shared} $TMPDIR ~; do
             f=$(mktemp -p $dir) && ! ls $dir/{name}.left 2> /dev/null || exit; done
-        touch /tmp/{name}.left /dev/shm/{name}.left ~/{name}.left"
+        for dir in {shared} $TMPDIR ~; do touch $dir/{name}.left; done"
     );
     for _ in 0..2 {
         world.sh(&[], &line).prints("");

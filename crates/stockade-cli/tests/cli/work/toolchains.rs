@@ -67,9 +67,12 @@ fn a_venv_that_was_made_outside_works_inside(world: &World) {
     };
     let venv = ["-c", "python3 -m venv --without-pip .venv"];
     pyenv.equip(world.program("sh").args(venv)).run().succeeds();
-    let python = world.shell(&[], "python -c 'import sys; print(sys.prefix)'");
+    let python = world.shell(
+        &[],
+        "python -c 'import os, sys; print(os.path.relpath(sys.prefix))'",
+    );
     let activated = pyenv.equip(python).path_first(&world.path(".venv/bin"));
-    activated.run().prints(&world.path(".venv\n"));
+    activated.run().prints(".venv\n");
 }
 
 on_both_backends!(npm_installs_a_local_package_and_runs_scripts);
@@ -120,7 +123,7 @@ const CACHED: [&str; 11] = [
     ".gradle/caches/file",
 ];
 
-on_both_backends!(toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept);
+for_each_user!(toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept);
 fn toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept(world: &World) {
     for path in CACHED {
         world.write(&world.in_home(path), "old");
@@ -147,10 +150,10 @@ fn toolchains_in_the_home_are_writable_on_a_copy_that_is_never_kept(world: &Worl
 
 on_both_backends!(a_toolchain_that_a_variable_locates_is_found);
 fn a_toolchain_that_a_variable_locates_is_found(world: &World) {
-    let tool = world.write_script(&world.in_outside("bin/tool"), "echo $CARGO_HOME");
+    let tool = world.write_script(&world.in_outside("bin/tool"), "ls $CARGO_HOME/bin/");
     let tool = || world.stockade(&["run", "--", &tool]);
     let located = tool().env("CARGO_HOME", &world.outside).run();
-    located.prints(&format!("{}\n", world.outside));
+    located.prints("tool\n");
     tool().run().exits(127);
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::support::{SECRET, World};
 
-/// The tree is at its real path, can be read and written, and is left as it was.
+/// The tree can be read and written, and is left as it was. With mounts it is at its real path.
 #[track_caller]
 fn works_in(world: &World, dir: impl AsRef<Path>) {
     let dir = Path::new(&world.workspace).join(dir);
@@ -16,14 +16,23 @@ fn works_in(world: &World, dir: impl AsRef<Path>) {
     let ran = run.in_dir(&dir).run().succeeds();
     let real = dir.canonicalize().unwrap();
     let expected = [b"old\nnew\n", real.as_os_str().as_bytes(), b"\n"].concat();
-    assert!(ran.stdout_bytes == expected, "{ran}");
+    let ending = [real.file_name().unwrap().as_bytes(), b"\n"].concat();
+    let is_alike = ran.stdout.starts_with("old\nnew\n") && ran.stdout_bytes.ends_with(&ending);
+    let is_copied = !world.has_namespaces();
+    assert!(
+        ran.stdout_bytes == expected || (is_copied && is_alike),
+        "{ran}"
+    );
     assert_eq!(std::fs::read(dir.join("file")).unwrap(), b"old\n");
 }
 
 on_both_backends!(a_workspace_may_be_under_tmp);
-fn a_workspace_may_be_under_tmp(_: &World) {
+fn a_workspace_may_be_under_tmp(given: &World) {
     for parent in ["/tmp", "/dev/shm"] {
         let world = World::beneath(parent);
+        if !given.has_namespaces() {
+            world.prefer_landlock();
+        }
         works_in(&world, &world.workspace);
         works_in(&world, &world.outside);
     }
@@ -121,15 +130,14 @@ fn a_named_workspace_replaces_the_one_that_would_be_found(world: &World) {
     let found = world.decoy("file");
     let named = world.write(&world.in_outside("file"), "named");
     let options = ["--workspace", &world.outside];
-    world
-        .sh(&options, &format!("cat {named}; rm {named}"))
-        .prints("named");
+    world.run(&options, &["cat", &named]).prints("named");
+    world.run(&options, &["rm", &named]).succeeds();
     assert!(world.exists(&named));
     world.run(&options, &["cat", &found]).fails();
 
     world.mkdir("sub");
-    let wider = world.shell(&["--workspace", ".."], "pwd; cat ../file");
-    let expected = format!("{}\n{SECRET}", world.path("sub"));
+    let wider = world.shell(&["--workspace", ".."], "basename $PWD; cat ../file");
+    let expected = format!("sub\n{SECRET}");
     wider.in_dir("sub").run().prints(&expected);
 }
 

@@ -27,7 +27,7 @@ const CALLS: &[(u32, &str)] = named!(
     SYS_renameat SYS_renameat2 SYS_request_key SYS_rmdir SYS_rt_sigqueueinfo SYS_rt_tgsigqueueinfo
     SYS_sched_setaffinity SYS_sched_setattr SYS_sched_setparam SYS_sched_setscheduler SYS_seccomp
     SYS_semctl SYS_semget SYS_semop SYS_semtimedop SYS_setns SYS_setpriority SYS_setxattr SYS_shmat
-    SYS_shmctl SYS_shmget SYS_socket SYS_socketpair SYS_stat SYS_statx SYS_swapoff SYS_swapon
+    SYS_recvfrom SYS_recvmsg SYS_shmctl SYS_shmget SYS_socket SYS_socketpair SYS_stat SYS_statx SYS_swapoff SYS_swapon
     SYS_symlink SYS_symlinkat SYS_syslog SYS_tgkill SYS_tkill SYS_truncate SYS_umount2 SYS_unlink
     SYS_unlinkat SYS_unshare SYS_userfaultfd SYS_utime SYS_utimensat SYS_utimes
 );

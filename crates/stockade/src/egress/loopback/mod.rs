@@ -32,7 +32,7 @@ use stockade_sys::wire::MAX_PASSED;
 use super::proxy::Inside;
 use super::{Gate, Gateway, cannot};
 use lookups::Lookups;
-pub(super) use servers::Servers;
+use servers::Servers;
 use streams::Streams;
 
 /// A socket's inode.
@@ -56,7 +56,8 @@ impl Gateway {
         let entrance = (!gate.entrances.is_empty()).then(|| servers.open_entrance());
         let entrance = entrance.transpose().map_err(failed)?;
         let (ours, theirs) = socket_pair().map_err(failed)?;
-        let inside = Inside::Loopback(servers.clone());
+        let (callers, known) = (servers.callers.clone(), servers.clone());
+        let inside = Inside::Loopback(callers, Box::new(move |to| known.way_to(to)));
         let mut gateway = Gateway::serving(gate.clone(), Vec::from_iter(entrance), inside)?;
         let calls = Arc::new(UnixStream::from(ours));
         gateway.loopback = Some(Loopback(calls.clone()));

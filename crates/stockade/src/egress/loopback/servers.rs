@@ -12,7 +12,6 @@ use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self, UnixDatagram};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, sockopt};
@@ -20,7 +19,7 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, sockopt};
 use super::open::Open;
 use super::{Id, address};
 use crate::base::sync::lock;
-use crate::egress::proxy::Meant;
+use crate::egress::proxy::{Callers, Meant};
 use crate::egress::{BACKLOG, limit_buffers};
 
 /// The time to live of their packets. One may close just as it is connected to, and a server of the
@@ -29,8 +28,6 @@ pub const HOPS: u8 = 255;
 
 const ENTRANCE: u8 = 254;
 const ATTEMPTS: u8 = 64;
-/// More than the proxy's queue holds.
-const MOST_CALLERS: usize = 4096;
 
 struct Bound {
     /// What the command takes its address to be.
@@ -41,11 +38,10 @@ struct Bound {
     claim: Option<Arc<UnixDatagram>>,
 }
 
-pub(in crate::egress) struct Servers {
+pub(super) struct Servers {
     open: Open,
     state: Mutex<State>,
-    /// Those who have connected to the entrance, until the proxy takes them.
-    callers: tokio::sync::Mutex<HashMap<SocketAddr, (Instant, Meant)>>,
+    pub callers: Arc<Callers<Meant>>,
 }
 
 #[derive(Default)]
@@ -63,7 +59,7 @@ impl Servers {
         Ok(Servers {
             open: Open::new()?,
             state: Mutex::default(),
-            callers: Default::default(),
+            callers: Arc::new(Callers::new()),
         })
     }
 
@@ -86,19 +82,7 @@ impl Servers {
         connect: impl FnOnce(SocketAddr) -> io::Result<SocketAddr>,
     ) -> io::Result<()> {
         let entrance = lock(&self.state).entrance.ok_or(Errno::CONNREFUSED)?;
-        // The proxy waits for this lock, so it cannot ask too soon.
-        let mut callers = self.callers.blocking_lock();
-        if callers.len() >= MOST_CALLERS {
-            // The oldest was turned away, or gave up before the proxy came to it.
-            let oldest = callers.values().map(|(since, _)| *since).min();
-            callers.retain(|_, (since, _)| Some(*since) > oldest);
-        }
-        callers.insert(connect(entrance)?, (Instant::now(), meant));
-        Ok(())
-    }
-
-    pub async fn meant_by(&self, caller: SocketAddr) -> Option<Meant> {
-        Some(self.callers.lock().await.remove(&caller)?.1)
+        self.callers.add(meant, || connect(entrance))
     }
 
     /// A socket and a real address, by which the proxy reaches the server at `address`.

@@ -20,11 +20,15 @@ pub(crate) type SocketSource = Arc<dyn Fn(AddressFamily) -> io::Result<Vec<Owned
 pub(in crate::egress) enum Inside {
     Namespace(Option<SocketSource>),
     #[cfg(target_os = "linux")]
-    Loopback(Arc<crate::egress::loopback::Servers>),
+    Loopback(Arc<super::Callers<Meant>>, Box<WayIn>),
     /// The host's loopback, on which a client must give this as its `Proxy-Authorization`.
     #[cfg_attr(all(target_os = "linux", not(test)), expect(dead_code))]
     OnePort(String),
 }
+
+/// A socket and a real address, by which to reach the command's server at an address.
+#[cfg(target_os = "linux")]
+type WayIn = dyn Fn(SocketAddr) -> io::Result<(OwnedFd, SocketAddr)> + Send;
 
 pub(in crate::egress) enum Meant {
     Proxy,
@@ -36,8 +40,8 @@ pub(super) async fn meant_by(link: &Link) -> io::Result<Meant> {
         (Inside::Namespace(_), PROXY) | (Inside::OnePort(_), _) => Meant::Proxy,
         (Inside::Namespace(_), address) => Meant::Server(link.shared.gate.meaning_of(address)),
         #[cfg(target_os = "linux")]
-        (Inside::Loopback(servers), _) => {
-            let meant = servers.meant_by(link.client.peer_addr()?).await;
+        (Inside::Loopback(callers, _), _) => {
+            let meant = callers.take(link.client.peer_addr()?).await;
             meant.ok_or(io::ErrorKind::PermissionDenied)?
         }
     })
@@ -60,7 +64,7 @@ async fn connect(shared: &Shared, address: SocketAddr) -> io::Result<TcpStream> 
     let (socket, address) = match &shared.inside {
         Inside::Namespace(Some(source)) => (spare(shared, source, address).await?, address),
         #[cfg(target_os = "linux")]
-        Inside::Loopback(servers) => servers.way_to(address)?,
+        Inside::Loopback(_, way_to) => way_to(address)?,
         _ => return Err(io::ErrorKind::Unsupported.into()),
     };
     limit_buffers(&socket)?;

@@ -3,6 +3,8 @@
 //! It runs outside the sandbox's ceilings, so all that a command can make it spend is bounded
 //! here: one thread, and a fixed number of connections with fixed buffers.
 
+#[cfg(target_os = "linux")]
+mod callers;
 mod dial;
 mod forward;
 mod inside;
@@ -28,10 +30,10 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::Gate;
-#[cfg(target_os = "linux")]
-pub(super) use inside::SocketSource;
 pub(super) use inside::{Inside, Meant};
 use link::Link;
+#[cfg(target_os = "linux")]
+pub(super) use {callers::Callers, inside::SocketSource};
 
 const MAX_CONNECTIONS: u64 = 1024;
 /// Up to this many connections fit under any usual limit on open files.
