@@ -1,7 +1,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::{PlacedFile, normalise};
+use crate::{PlacedFile, Secret, normalise};
 
 /// Everything that a command may do beyond the default view.
 ///
@@ -40,6 +41,16 @@ pub struct GrantSet {
     pub host_ports: Vec<u16>,
     /// Ports of the sandbox's loopback that the host's loopback leads to.
     pub publish: Vec<u16>,
+    /// Values that the proxy puts into requests, in place of what the command has.
+    pub secrets: Vec<Secret>,
+    /// The only requests that their destinations take, as `METHOD HOST[:PORT]/PATH*`.
+    pub requests: Vec<String>,
+    /// Whether the registries in the user's settings may be read, with their tokens.
+    pub registries: bool,
+    /// How long a connection that is not granted waits for the user's answer.
+    pub ask: Option<Duration>,
+    /// The agent whose own directory is writable in place.
+    pub agent_home: Option<String>,
     /// The host's Unix sockets that may be connected to.
     pub sockets: Vec<PathBuf>,
     /// Variables to set, or with no value to pass on from the caller.
@@ -192,6 +203,35 @@ impl GrantSet {
         self
     }
 
+    /// Grants the destinations of `NAME=HOST[:PORT][,...]`. The command's `NAME` is a placeholder,
+    /// which becomes the value in the headers of its requests to them.
+    #[must_use]
+    pub fn secret(mut self, secret: impl Into<Secret>) -> Self {
+        self.secrets.push(secret.into());
+        self
+    }
+
+    /// Grants a destination for matching requests only, as in `GET example.com/docs/*`.
+    #[must_use]
+    pub fn allow_request(mut self, rule: impl Into<String>) -> Self {
+        self.requests.push(rule.into());
+        self
+    }
+
+    /// Grants the registries that the user's settings name, for reading.
+    #[must_use]
+    pub fn registries(mut self) -> Self {
+        self.registries = true;
+        self
+    }
+
+    /// Has a connection that is not granted wait this long for the user's answer.
+    #[must_use]
+    pub fn ask(mut self, patience: Duration) -> Self {
+        self.ask = Some(patience);
+        self
+    }
+
     /// Grants one of the host's Unix sockets.
     #[must_use]
     pub fn socket(mut self, path: impl AsRef<Path>) -> Self {
@@ -240,6 +280,18 @@ impl GrantSet {
     pub fn fuel(mut self, units: u64) -> Self {
         self.limits.fuel = Some(units);
         self
+    }
+
+    /// Whether it grants any destination through the proxy, or may come to.
+    #[doc(hidden)]
+    pub fn leads_out(&self) -> bool {
+        !self.network.is_empty() || self.opens_requests() || self.ask.is_some()
+    }
+
+    /// Whether the proxy may have to read requests.
+    #[doc(hidden)]
+    pub fn opens_requests(&self) -> bool {
+        self.registries || !self.secrets.is_empty() || !self.requests.is_empty()
     }
 
     /// Whether `program` may be started. Names are compared as written, never looked up.

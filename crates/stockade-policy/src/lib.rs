@@ -17,6 +17,7 @@ mod outcome;
 mod path;
 mod placed;
 mod programs;
+mod secret;
 mod statement;
 #[doc(hidden)]
 pub mod summary;
@@ -41,11 +42,15 @@ pub use outcome::{Arm, Outcome, Status, Usage};
 pub use path::normalise;
 pub use placed::PlacedFile;
 pub use programs::{Executed, Origin, Runner, RunnerSource};
+pub use secret::{Secret, SecretInfo};
 pub use text::{printable, shell_words};
 pub use units::{format_size, human_size, parse_duration, parse_size};
 
 /// How long a command may run when its caller sets no limit.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// How long a connection waits for the user's answer when the caller does not say.
+pub const ASK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How many bytes of each captured stream are kept when the caller sets no limit.
 pub const MAX_OUTPUT: usize = 1 << 20;

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Assurances, Captured, Changes, Denial, Executed, Runner, SCHEMA};
+use crate::{Assurances, Captured, Changes, Denial, Executed, Runner, SCHEMA, SecretInfo};
 
 /// The form in which a command was given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +115,10 @@ pub struct Outcome {
     pub denials: Vec<Denial>,
     /// The granted destinations that it connected to, as `HOST:PORT`.
     pub destinations: Vec<String>,
+    /// The secrets that it could use.
+    pub secrets: Vec<SecretInfo>,
+    /// The destinations that the user had allowed by its end, beyond the grant.
+    pub allowed: Vec<String>,
     /// The program that was given it to run, if one was.
     pub runner: Option<Runner>,
     /// Every program that it executed, if it was traced.
@@ -139,6 +143,8 @@ impl Outcome {
             applied: None,
             denials: Vec::new(),
             destinations: Vec::new(),
+            secrets: Vec::new(),
+            allowed: Vec::new(),
             runner: None,
             programs: None,
             notes: Vec::new(),
@@ -193,6 +199,10 @@ struct Document<'a> {
     applied: &'a Option<Changes>,
     denials: &'a [Denial],
     destinations: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    secrets: &'a [SecretInfo],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    allowed: &'a [String],
     runner: &'a Option<Runner>,
     programs: &'a Option<Vec<Executed>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -227,6 +237,8 @@ impl Serialize for Outcome {
             applied: &self.applied,
             denials: &self.denials,
             destinations: &self.destinations,
+            secrets: &self.secrets,
+            allowed: &self.allowed,
             runner: &self.runner,
             programs: &self.programs,
             notes: &self.notes,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Arm, Assurance, Assurances, Captured, Change, Changes, Denial, Executed, Guarantee, Outcome,
-    Refusal, Runner, SandboxError, Status, Usage,
+    Refusal, Runner, SandboxError, SecretInfo, Status, Usage,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +71,8 @@ pub struct SentOutcome {
     applied: Option<Changes>,
     denials: Vec<Denial>,
     destinations: Vec<String>,
+    secrets: Vec<SecretInfo>,
+    allowed: Vec<String>,
     #[serde(skip)]
     runner: Option<Runner>,
     #[serde(skip)]

@@ -43,7 +43,7 @@ pub use agent::{
 };
 #[doc(hidden)]
 pub use base::places::{config_directory, state_directory};
-pub use boxes::{BoxHandle, BoxInfo};
+pub use boxes::{BoxHandle, BoxInfo, Question};
 pub use confined::Confined;
 pub use doctor::Diagnosis;
 pub use drafts::{
@@ -53,12 +53,14 @@ pub use drafts::{
 pub use request::{Cancellation, Command, Sandbox};
 pub use run::Explanation;
 pub use stockade_policy::{
-    Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,
+    ASK_TIMEOUT, Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,
     Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,
-    Refusal, SandboxError, Status, Usage, normalise, workspace_grant,
+    Refusal, SandboxError, Secret, SecretInfo, Status, Usage, normalise, workspace_grant,
 };
 pub use stockade_policy::{Executed, Origin, PlacedFile, Runner, RunnerSource};
 pub use toolchain::{Runners, Slot, Toolchain};
 #[cfg(feature = "unconfined")]
 pub use unconfined::Unconfined;
 pub use view::find_workspace;
+#[doc(hidden)]
+pub use view::{agent_directory, is_credential};

@@ -1,10 +1,15 @@
 //! Hosts in the one spelling that rules are matched in.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 const MAX_NAME: usize = 253;
 const MAX_LABEL: usize = 63;
+
+pub(super) const LOOPBACKS: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::LOCALHOST),
+    IpAddr::V6(Ipv6Addr::LOCALHOST),
+];
 
 /// A name in lower-case ASCII with no trailing dot, or an address that is not IPv4-mapped.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +40,14 @@ impl Host {
         };
         let valid = name.len() <= MAX_NAME && name.split('.').all(is_label);
         (valid && !ends_in_number(name)).then(|| Host::Name(name.into()))
+    }
+
+    /// Whether it is one of the three usual names of the host's loopback.
+    pub fn is_the_host(&self) -> bool {
+        match self {
+            Host::Address(address) => LOOPBACKS.contains(address),
+            Host::Name(name) => name == "localhost",
+        }
     }
 
     /// Whether clients take it for their own loopback without looking it up.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Host, split_port};
+use super::{Destination, Host, split_port};
 use crate::SandboxError;
 
 const WEB_PORTS: [u16; 2] = [80, 443];
@@ -46,6 +46,12 @@ impl Rule {
             }),
             _ => text.parse(),
         }
+    }
+
+    /// Whether it is about this destination. The names of the host's loopback count as one.
+    pub fn concerns(&self, Destination { host, port }: &Destination) -> bool {
+        let is_twin = matches!(&self.pattern, Pattern::Exactly(own) if own.is_the_host());
+        self.ports().contains(port) && (self.pattern.matches(host) || (is_twin && host.is_the_host()))
     }
 
     /// The ports that it opens as a grant.

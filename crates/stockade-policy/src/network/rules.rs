@@ -1,17 +1,13 @@
 //! A whole network grant, and its verdict on a destination.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
-use super::{Destination, Host, Pattern, Rule, is_public};
+use super::host::LOOPBACKS;
+use super::{Destination, Host, Pattern, RequestRule, Rule, SecretRule, is_public};
 use crate::{Denial, GrantSet, SandboxError};
 
 /// Every connection is compared with every rule.
 const MAX_RULES: usize = 4096;
-
-const LOOPBACKS: [IpAddr; 2] = [
-    IpAddr::V4(Ipv4Addr::LOCALHOST),
-    IpAddr::V6(Ipv6Addr::LOCALHOST),
-];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
@@ -20,6 +16,9 @@ pub struct Rules {
     pub pins: Vec<(Host, IpAddr)>,
     pub host_ports: Vec<u16>,
     pub publish: Vec<u16>,
+    /// The destinations of these two are among those allowed.
+    pub secrets: Vec<SecretRule>,
+    pub requests: Vec<RequestRule>,
 }
 
 /// Why a destination is refused.
@@ -34,7 +33,8 @@ pub enum Stop {
 impl Rules {
     pub fn new(grant: &GrantSet) -> Result<Rules, SandboxError> {
         let texts = grant.network.len() + grant.deny_network.len() + grant.resolve.len();
-        let count = texts + grant.host_ports.len() + grant.publish.len();
+        let opened = grant.secrets.len() + grant.requests.len();
+        let count = texts + opened + grant.host_ports.len() + grant.publish.len();
         if count > MAX_RULES {
             return Err(SandboxError::invalid_args(
                 format!("apply {count} network rules"),
@@ -45,15 +45,61 @@ impl Rules {
         let allow = grant.network.iter().map(|text| text.parse());
         let deny = grant.deny_network.iter().map(|it| Rule::parse_denial(it));
         let pins = grant.resolve.iter().map(|text| Rules::parse_pin(text));
-        let rules = Rules {
+        let mut rules = Rules {
             allow: allow.collect::<Result<_, _>>()?,
             deny: deny.collect::<Result<_, _>>()?,
             pins: pins.collect::<Result<_, _>>()?,
             host_ports: ports(&grant.host_ports)?,
             publish: ports(&grant.publish)?,
+            ..Rules::default()
         };
+        for secret in &grant.secrets {
+            let secret: SecretRule = secret.rule.parse()?;
+            (secret.destinations.iter()).try_for_each(|it| rules.add(it))?;
+            match rules.secrets.iter_mut().find(|it| it.name == secret.name) {
+                Some(same) => {
+                    let more = secret.destinations.iter().filter(|it| !same.destinations.contains(it));
+                    same.destinations.extend(Vec::from_iter(more.cloned()));
+                }
+                None => rules.secrets.push(secret),
+            }
+        }
+        (grant.requests.iter()).try_for_each(|text| rules.add_request(text))?;
         rules.refuse_loops()?;
         Ok(rules)
+    }
+
+    /// Grants one more destination. `localhost` is of no use without its addresses.
+    pub fn add(&mut self, rule: &Rule) -> Result<(), SandboxError> {
+        let is_name = rule.pattern == Pattern::Exactly(Host::Name("localhost".into()));
+        let twins = LOOPBACKS.iter().filter(|_| is_name).map(|&address| Rule {
+            pattern: Pattern::Exactly(address.into()),
+            port: rule.port,
+        });
+        for rule in [rule.clone()].into_iter().chain(twins) {
+            if !self.allow.contains(&rule) {
+                self.allow.push(rule);
+            }
+        }
+        self.refuse_loops()
+    }
+
+    pub fn add_request(&mut self, text: &str) -> Result<(), SandboxError> {
+        let rule: RequestRule = text.parse()?;
+        self.add(&rule.destination)?;
+        self.requests.extend(Some(rule).filter(|it| !self.requests.contains(it)));
+        Ok(())
+    }
+
+    /// The rules for this destination. If there are any, a request must match one.
+    pub fn requests_to(&self, to: &Destination) -> impl Iterator<Item = &RequestRule> {
+        self.requests.iter().filter(|it| it.destination.concerns(to))
+    }
+
+    /// Whether the proxy must read the requests to this destination.
+    pub fn is_opened(&self, to: &Destination) -> bool {
+        let mut with_secrets = self.secrets.iter().flat_map(|it| &it.destinations);
+        with_secrets.any(|it| it.concerns(to)) || self.requests_to(to).next().is_some()
     }
 
     /// Reads `NAME=ADDRESS`.
@@ -115,7 +161,7 @@ impl Rules {
     }
 
     pub fn is_host_port(&self, destination: &Destination) -> bool {
-        is_the_host(&destination.host) && self.host_ports.contains(&destination.port)
+        destination.host.is_the_host() && self.host_ports.contains(&destination.port)
     }
 
     /// Whether `host` is granted at any port.
@@ -142,7 +188,7 @@ impl Rules {
         // Beside other destinations an address reads best as one more.
         let is_alone = self.allow.is_empty() || destination.host.is_local_name();
         match stop {
-            Stop::NotGranted if is_the_host(&destination.host) && is_alone => {
+            Stop::NotGranted if destination.host.is_the_host() && is_alone => {
                 Denial::new("network", subject, &["--host-port", &port.to_string()])
             }
             Stop::NotGranted => Denial::new("network", &subject, &["--net", &subject]),
@@ -153,13 +199,6 @@ impl Rules {
                 Denial::new("network", subject, &["--net", &address])
             }
         }
-    }
-}
-
-fn is_the_host(host: &Host) -> bool {
-    match host {
-        Host::Address(address) => LOOPBACKS.contains(address),
-        Host::Name(name) => name == "localhost",
     }
 }
 

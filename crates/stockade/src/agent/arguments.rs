@@ -141,6 +141,7 @@ pub(super) fn grant_for(arm: Arm, grant: &GrantSet) -> GrantSet {
     if arm == Arm::Python {
         (grant.network, grant.deny_network, grant.resolve) = Default::default();
         (grant.host_ports, grant.publish, grant.sockets) = Default::default();
+        (grant.secrets, grant.requests, grant.registries, grant.ask) = Default::default();
     } else {
         grant.limits.fuel = None;
     }

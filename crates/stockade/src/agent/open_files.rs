@@ -19,7 +19,7 @@ pub(super) fn in_use() -> u64 {
 /// Raises the soft limit if `runs` at once need that, and says whether they fit beside `others`.
 pub(super) fn make_room(others: u64, runs: u64, grant: &GrantSet) -> bool {
     let paths = grant.read.len() + grant.write.len() + grant.tools.len();
-    let is_offline = grant.network.is_empty() && grant.host_ports.is_empty();
+    let is_offline = !grant.leads_out() && grant.host_ports.is_empty();
     let each = FOR_EACH_RUN + paths as u64 + if is_offline { 0 } else { FOR_A_NETWORK };
     let wanted = each.saturating_mul(runs).saturating_add(others + SPARE);
     raise(wanted) >= wanted

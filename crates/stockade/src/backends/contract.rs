@@ -299,6 +299,11 @@ pub(crate) trait ProcessTree: Send {
     #[cfg(target_os = "linux")]
     fn close_later(&mut self, _: Vec<OwnedFd>) {}
 
+    #[cfg(target_os = "linux")]
+    fn gateway(&self) -> Option<&crate::egress::Gateway> {
+        None
+    }
+
     /// Adds usage, denials and notes, once the command has ended.
     fn account(&mut self, _: &mut Outcome) {}
 

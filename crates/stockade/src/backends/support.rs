@@ -33,6 +33,9 @@ pub(crate) const NO_BOXES: Support = Support::Refused {
     recovery: "add --no-box, and carry work from run to run with --draft NAME",
 };
 
+/// The answer of every backend whose proxy reads no request and asks nothing.
+pub(crate) const NO_OPENING: Support = Support::Lacking("only linux_namespaces and linux_landlock have it");
+
 /// Refuses the first demand that `support` does not meet.
 pub(crate) fn refuse_unmet(
     backend: Backend,

@@ -13,6 +13,8 @@ pub mod os;
 #[cfg(target_os = "linux")]
 pub mod overlay;
 pub mod paths;
+#[cfg(target_os = "linux")]
+pub mod peer;
 pub mod places;
 pub mod refusals;
 pub mod resolve;

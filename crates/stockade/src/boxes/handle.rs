@@ -120,6 +120,15 @@ impl BoxHandle {
         Ok(stopped.map(|(_, notes)| notes))
     }
 
+    /// Grants it one more destination, as [`GrantSet::network`] would have, until it stops.
+    pub fn allow(&self, destination: &str) -> Result<(), SandboxError> {
+        let found = super::Question::answer_for(self.workspace(), Some(self.name()), destination, true)?;
+        found.map(drop).ok_or_else(|| {
+            let recovery = "start it with that destination in its grant";
+            SandboxError::invalid_args(format!("widen box {}", self.name()), "it is not up", recovery)
+        })
+    }
+
     /// The contents of a regular file, as commands see it. A relative `path` starts at the top of
     /// the workspace, and `~` is the box's home. No link is followed, here or in the next three.
     pub fn read_file(&self, path: impl AsRef<Path>) -> Result<Vec<u8>, SandboxError> {

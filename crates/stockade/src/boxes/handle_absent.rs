@@ -43,6 +43,10 @@ impl BoxHandle {
         match self.0 {}
     }
 
+    pub fn allow(&self, _: &str) -> Answer<()> {
+        match self.0 {}
+    }
+
     pub fn read_file(&self, _: impl AsRef<Path>) -> Answer<Vec<u8>> {
         match self.0 {}
     }

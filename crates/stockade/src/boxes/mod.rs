@@ -21,6 +21,7 @@ mod info;
 mod keeper;
 #[cfg(target_os = "linux")]
 mod messages;
+mod questions;
 #[cfg(target_os = "linux")]
 mod remembered;
 #[cfg(target_os = "linux")]
@@ -28,5 +29,6 @@ mod terms;
 
 pub use handle::BoxHandle;
 pub use info::BoxInfo;
+pub use questions::Question;
 #[cfg(target_os = "linux")]
 pub(crate) use {keeper::Keeper, remembered::Remembered, terms::Terms};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use stockade_policy::{Backend, Demand, GrantSet, SandboxError, format_size, shell_words};
+use stockade_policy::{ASK_TIMEOUT, Backend, Demand, GrantSet, SandboxError, format_size, shell_words};
 
 use crate::base::resolve::real_path_of;
 use crate::base::stored_path;
@@ -42,7 +42,16 @@ impl Terms {
         };
         for demand in Demand::all_of(grant, false) {
             let values = match demand {
-                Demand::ReadOnly | Demand::Hermetic | Demand::Trace | Demand::Box => {
+                Demand::Ask => {
+                    let patience = grant.ask.filter(|it| *it != ASK_TIMEOUT);
+                    self.0.push(Term(demand.name().into(), None));
+                    (self.0).extend(patience.map(|it| term("--ask-timeout", &format!("{}s", it.as_secs_f64()))));
+                    continue;
+                }
+                Demand::Secret => texts(grant.secrets.iter().map(|it| &it.rule)),
+                Demand::Request => texts(&grant.requests),
+                Demand::AgentHome => texts(&grant.agent_home),
+                Demand::ReadOnly | Demand::Registries | Demand::Hermetic | Demand::Trace | Demand::Box => {
                     self.0.push(Term(demand.name().into(), None));
                     continue;
                 }
@@ -86,6 +95,12 @@ impl Terms {
             false => return Ok(()),
         };
         Err(SandboxError::invalid_args(action, subject, recovery))
+    }
+
+    /// With what the user has allowed since.
+    pub fn widened(&self, allowed: &[String]) -> Terms {
+        let more = allowed.iter().map(|it| term(Demand::Network.name(), it));
+        Terms(self.0.iter().cloned().chain(more.filter(|it| !self.0.contains(it))).collect())
     }
 
     pub fn words(&self) -> Vec<String> {

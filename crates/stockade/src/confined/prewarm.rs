@@ -44,12 +44,14 @@ pub(super) fn run(
 
 impl PrewarmKey {
     /// `None` for a run that no spare can serve. A named draft has one mount at a time, a host port
-    /// one listener, and a terminal, a trace or following changes the set-up.
+    /// one listener and each run its own authority, and a terminal, a trace or following changes
+    /// the set-up.
     fn of(native: &Native, request: &Request<'_>) -> Option<PrewarmKey> {
         let grant = request.grant;
         let suits = (native.backend).is_none_or(|it| it == Backend::LinuxNamespaces)
             && !matches!(grant.keep, Keep::Named(_))
             && (grant.publish.is_empty() || native.shared_network.is_some())
+            && (!grant.opens_requests() || native.shared_network.is_some())
             && grant.files.is_empty()
             && !request.command?.trace
             && !request.command?.follows_edits

@@ -46,8 +46,8 @@ impl Gate {
 
     fn is_outside(&self, name: &Host, address: IpAddr) -> bool {
         let is_elsewhere = !address.is_loopback() && !address.is_unspecified();
-        let is_pinned = self.rules.pinned(name).next().is_some();
-        !name.is_local_name() && (is_elsewhere || is_pinned || self.rules.names(name))
+        let is_pinned = self.rules().pinned(name).next().is_some();
+        !name.is_local_name() && (is_elsewhere || is_pinned || self.rules().names(name))
     }
 }
 

@@ -20,6 +20,7 @@ enum Refusal {
     ByProxy(Denial),
     NothingListened(Destination),
     Lookup(Host),
+    Masked(Destination),
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +37,9 @@ pub(crate) struct Activity {
     pub denials: Vec<Denial>,
     /// Names that could not be looked up, so that their ports were never seen.
     pub unresolved: Vec<Host>,
+    /// What the user has allowed so far.
+    pub allowed: Vec<String>,
+    pub notes: Vec<String>,
     unanswered: Vec<Destination>,
 }
 
@@ -59,6 +63,10 @@ impl Journal {
 
     pub fn lookup_failed(&mut self, name: Host) {
         self.refused(Refusal::Lookup(name));
+    }
+
+    pub fn masked(&mut self, from: Destination) {
+        self.refused(Refusal::Masked(from));
     }
 
     pub fn nothing_listened(&mut self, destination: Destination) {
@@ -88,6 +96,7 @@ impl Journal {
                 Refusal::ByProxy(denial) => activity.denials.push(denial),
                 Refusal::NothingListened(destination) => activity.unanswered.push(destination),
                 Refusal::Lookup(name) => activity.unresolved.push(name),
+                Refusal::Masked(from) => activity.notes.push(format!("an answer from {from} held a secret, which was replaced by asterisks")),
             }
         }
         activity

@@ -14,6 +14,10 @@
 // macOS has only the proxy.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+mod asker;
+mod board;
+#[cfg(target_os = "linux")]
+mod desk;
 mod gate;
 #[cfg(target_os = "linux")]
 mod hosts;
@@ -26,6 +30,8 @@ mod loopback;
 mod namespace;
 #[cfg(any(test, not(target_os = "linux")))]
 mod one_port;
+#[cfg(target_os = "linux")]
+mod opening;
 mod proxy;
 #[cfg(target_os = "linux")]
 mod resolver;
@@ -42,6 +48,7 @@ use std::sync::Arc;
 use rustix::net::sockopt;
 use stockade_policy::SandboxError;
 
+pub(crate) use asker::Asker;
 pub(crate) use gate::Gate;
 pub(crate) use journal::{Activity, Mark};
 #[cfg(target_os = "linux")]
@@ -53,9 +60,12 @@ const SOCKET_BUFFER: usize = 512 << 10;
 const BACKLOG: i32 = 1024;
 
 /// A gate at work. Dropping it closes every connection.
-#[derive(Debug)]
 pub(crate) struct Gateway {
     pub gate: Arc<Gate>,
+    #[cfg(target_os = "linux")]
+    desk: std::sync::Mutex<Option<desk::Desk>>,
+    #[cfg(target_os = "linux")]
+    opener: Option<desk::Opener>,
     #[cfg(target_os = "linux")]
     resolver: Option<resolver::Resolver>,
     #[cfg(target_os = "linux")]
@@ -75,7 +85,8 @@ impl Gateway {
         entrances: Vec<TcpListener>,
         inside: Inside,
     ) -> Result<Gateway, SandboxError> {
-        let published = gate.rules.publish.iter().map(|&port| publish(port));
+        let rules = gate.rules();
+        let published = rules.publish.iter().map(|&port| publish(port));
         let published = published.collect::<Result<Vec<_>, _>>()?;
         let proxy = (!entrances.is_empty() || !published.is_empty())
             .then(|| Proxy::start(gate.clone(), entrances, published, inside))
@@ -83,6 +94,10 @@ impl Gateway {
             .map_err(|error| cannot("start the proxy", &error))?;
         Ok(Gateway {
             gate,
+            #[cfg(target_os = "linux")]
+            desk: Default::default(),
+            #[cfg(target_os = "linux")]
+            opener: None,
             #[cfg(target_os = "linux")]
             resolver: None,
             #[cfg(target_os = "linux")]
@@ -93,6 +108,22 @@ impl Gateway {
             door: Default::default(),
             proxy,
         })
+    }
+
+    /// Lets the user answer its questions and widen it, unless they can already.
+    #[cfg(target_os = "linux")]
+    pub fn open_desk(&self, asker: Asker, places: &crate::base::places::Places) -> Result<(), SandboxError> {
+        let mut desk = crate::base::sync::lock(&self.desk);
+        if desk.is_none() {
+            let opened = desk::Desk::open(self.gate.clone(), self.opener.clone(), asker, places);
+            *desk = Some(opened.map_err(|error| places.unusable_state(&error))?);
+        }
+        Ok(())
+    }
+
+    /// What the user has allowed since it was opened.
+    pub fn allowed(&self) -> Vec<String> {
+        self.gate.board.allowed()
     }
 
     /// Call [`Gateway::attend`] when this can be read, and now and then besides.
@@ -126,8 +157,15 @@ impl Gateway {
             gateway.proxy = None;
         }
         self.attend();
-        let activity = self.gate.journal().since(mark);
-        activity.explained(&self.gate.rules)
+        let mut activity = self.gate.journal().since(mark);
+        activity.allowed = self.allowed();
+        activity.explained(&self.gate.rules())
+    }
+}
+
+impl std::fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.gate.fmt(f)
     }
 }
 

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use rustix::net::AddressFamily;
 use stockade_policy::SandboxError;
 
+use super::desk::Opener;
+use super::stand_ins::PROXY;
 use super::proxy::{Inside, SocketSource};
 use super::resolver::Resolver;
 use super::witness::Witness;
@@ -26,7 +28,7 @@ impl Gate {
     /// The sockets that the gateway needs, in the order in which it takes them.
     pub fn sockets(&self) -> Vec<Socket> {
         let routing = (!self.foreign_addresses().is_empty()).then_some(Socket::Routing);
-        let streams = self.entrances.iter().map(|address| match address {
+        let streams = self.entrances().into_iter().map(|address| match address {
             SocketAddr::V4(_) => Socket::Stream(AddressFamily::INET),
             SocketAddr::V6(_) => Socket::Stream(AddressFamily::INET6),
         });
@@ -60,21 +62,39 @@ impl Gateway {
             added.map_err(|error| cannot("make the granted addresses reachable", &error))?;
         }
         let mut entrances = Vec::new();
-        for &address in &gate.entrances {
+        for address in gate.entrances() {
             match next().and_then(|socket| listen(socket, address)) {
                 Ok(listener) => entrances.push(listener),
                 // A kernel without IPv6 has no client for it either.
-                Err(_) if address.is_ipv6() && gate.rules.is_host_port(&address.into()) => {}
+                Err(_) if address.is_ipv6() && gate.rules().is_host_port(&address.into()) => {}
                 Err(error) => return Err(cannot(&format!("listen on {address} inside"), &error)),
             }
         }
-        let mut gateway = Gateway::serving(gate, entrances, Inside::Namespace(source))?;
+        let mut gateway = Gateway::serving(gate, entrances, Inside::Namespace(source.clone()))?;
+        gateway.opener = source.map(opener);
         (gateway.resolver, gateway.witness) = (resolver, witness);
         Ok(gateway)
     }
 }
 
+fn opener(source: SocketSource) -> Opener {
+    Arc::new(move |entrances, addresses| {
+        let socket = |family| io::Result::Ok(source(family)?.pop().ok_or(io::ErrorKind::NotFound)?);
+        if !addresses.is_empty() {
+            interface::add(&socket(AddressFamily::NETLINK)?, addresses)?;
+        }
+        let mut listeners = Vec::new();
+        for &address in entrances {
+            let family = if address.is_ipv6() { AddressFamily::INET6 } else { AddressFamily::INET };
+            listeners.push(listen(socket(family)?, address)?);
+        }
+        Ok((listeners, Inside::Namespace(None)))
+    })
+}
+
 fn listen(socket: OwnedFd, address: SocketAddr) -> io::Result<TcpListener> {
+    // No command can bind so low a port, and a later entrance there may be at every address.
+    rustix::net::sockopt::set_socket_reuseport(&socket, address.port() <= PROXY.port())?;
     limit_buffers(&socket)?;
     rustix::net::bind(&socket, &address)?;
     rustix::net::listen(&socket, BACKLOG)?;

@@ -56,7 +56,7 @@ pub(super) fn reply(query: &mut [u8], gate: &Gate, searched: &[String]) -> Optio
     let name = Host::parse(&question.qname.to_string());
     let name = name.filter(|name| matches!(name, Host::Name(_)) && !wants(TYPE::PTR));
     let is_guess = |name: &Host| searched.iter().any(|end| name.to_string().ends_with(end));
-    let name = name.filter(|name| !is_guess(name) || gate.rules.names(name));
+    let name = name.filter(|name| !is_guess(name) || gate.rules().names(name));
     match name.as_ref().and_then(|name| address_of(name, gate)) {
         Some(address) if wants(TYPE::A) => {
             let (name, data) = (question.qname.clone(), RData::A(address.into()));
@@ -76,11 +76,11 @@ pub(super) fn reply(query: &mut [u8], gate: &Gate, searched: &[String]) -> Optio
 /// With no grant, names fail as they do on a machine that is offline. With one, a name that is
 /// not granted gets an address too, so that the connection that follows shows its port.
 fn address_of(name: &Host, gate: &Gate) -> Option<Ipv4Addr> {
-    let is_granted = gate.rules.names(name);
+    let is_granted = gate.rules().names(name);
     if name.is_local_name() || (gate.hostname.as_ref() == Some(name) && !is_granted) {
         return Some(Ipv4Addr::LOCALHOST);
     }
-    let is_answered = gate.leads_out() || gate.rules.pinned(name).next().is_some();
+    let is_answered = gate.leads_out() || gate.rules().pinned(name).next().is_some();
     is_answered.then(|| gate.stand_ins().assign(name, is_granted))?
 }
 

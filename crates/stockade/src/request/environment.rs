@@ -90,6 +90,10 @@ impl Environment {
         Ok(())
     }
 
+    pub fn get(&self, name: &str) -> Option<&OsString> {
+        self.0.get(OsStr::new(name))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
     }

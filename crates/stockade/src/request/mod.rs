@@ -8,6 +8,7 @@ mod guest;
 mod keyboard;
 mod requirements;
 mod sandbox;
+pub mod secrets;
 
 pub use cancellation::Cancellation;
 pub(crate) use cancellation::Steerable;

@@ -106,6 +106,10 @@ impl Driver {
         let (grant, places) = (request.grant, Places::locate()?);
         let rules = Rules::new(grant)?;
         let mut view = confinement.view(request, &places)?;
+        let rules = view.proxied.as_ref().map_or(rules, |it| it.rules.clone());
+        if let Some(command) = request.command {
+            view.secrets().try_for_each(|it| it.expect_absent_from(command))?;
+        }
         if !has_mounts {
             site::prepare_caches(&mut view, grant);
         }
@@ -206,6 +210,8 @@ impl Driver {
             #[cfg(target_os = "linux")]
             reports: tracer.as_ref().map(Tracer::socket),
         })?;
+        #[cfg(target_os = "linux")]
+        super::asking::open_desk(&*tree, request, &prepared.view, &prepared.places)?;
         Ok(Running {
             tree,
             site,

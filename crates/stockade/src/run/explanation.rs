@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::Serialize;
 use stockade_policy::network::Rules;
-use stockade_policy::{Assurances, Backend, Limits, SCHEMA, human_size, printable};
+use stockade_policy::{Assurances, Backend, Guarantee, Limits, SCHEMA, human_size, printable};
 
 use crate::view::{Entry, View};
 
@@ -104,7 +104,10 @@ impl Explanation {
         self
     }
 
-    pub(crate) fn with_network(mut self, rules: &Rules) -> Self {
+    pub(crate) fn with_network(mut self, rules: &Rules, view: &View) -> Self {
+        if !self.guarantees.holds(Guarantee::Network) {
+            return self;
+        }
         let mut add = |access, subject| self.network.push(NetworkLine { access, subject });
         rules
             .allow
@@ -123,6 +126,10 @@ impl Explanation {
             .publish
             .iter()
             .for_each(|port| add("published", port.to_string()));
+        (rules.requests.iter()).for_each(|rule| add("only-requests", rule.to_string()));
+        for secret in view.secrets_listed() {
+            add("secret", format!("{}={}", secret.name, secret.destinations.join(",")));
+        }
         self
     }
 }
@@ -155,9 +162,13 @@ impl fmt::Display for Explanation {
             let note = if is_workspace { " (workspace)" } else { "" };
             writeln!(f, "  {access:<15} {}{note}", printable(path))?;
         }
-        match self.costs.is_empty() {
-            true => writeln!(f, "\nNetwork\n  {:<15} its own loopback", "private")?,
-            false => writeln!(f, "\nCosts\n  {}", printable(&self.costs.join(" ")))?,
+        if !self.costs.is_empty() {
+            writeln!(f, "\nCosts\n  {}", printable(&self.costs.join(" ")))?;
+        }
+        if self.costs.is_empty() {
+            writeln!(f, "\nNetwork\n  {:<15} its own loopback", "private")?;
+        } else if !self.network.is_empty() {
+            writeln!(f, "\nNetwork")?;
         }
         for NetworkLine { access, subject } in &self.network {
             writeln!(f, "  {access:<15} {subject}")?;

@@ -19,6 +19,7 @@ use crate::egress::Activity;
 use crate::observe::denials::Evidence;
 use crate::observe::outside::Outside;
 use crate::request::environment::Environment;
+use crate::request::secrets::Lent;
 use crate::request::{Command, Started};
 use crate::streams::{self, Ends, Tail};
 use crate::view::is_version_variable;
@@ -55,6 +56,7 @@ impl<'a> Joined<'a> {
             declared,
         } = joining;
         let (view, began) = (&standing.view, (Instant::now(), now()));
+        view.secrets().try_for_each(|it| it.expect_absent_from(&command))?;
         let leader = Leader::fork(standing.leaders.as_fd())?;
         let selectors = caller
             .iter()
@@ -71,6 +73,7 @@ impl<'a> Joined<'a> {
         let program = Program::new(&request, view, standing.variables.clone())?;
         let mut notes = standing.draft.before_a_command(command.words())?;
         notes.extend(note_on_path(standing, &program));
+        notes.extend(notes_on_secrets(standing, &caller));
         let moved = (standing.site.as_ref()).map(|site| site.move_in(&program, view, &request));
         Ok(Joined {
             leader,
@@ -176,4 +179,14 @@ fn note_on_path(standing: &Standing, program: &Program) -> Option<String> {
     (!unseen.is_empty()).then(|| format!(
         "box {name} started before PATH had {list}, and finds no program there; `stockade stop {name}` lets it start afresh"
     ))
+}
+
+/// A key that the user has since replaced would otherwise go on being sent without a word.
+fn notes_on_secrets(standing: &Standing, caller: &Environment) -> Vec<String> {
+    let differs = |it: &&Lent| caller.get(&it.name).is_some_and(|now| !now.to_string_lossy().contains(&it.value));
+    let note = |it: &Lent| {
+        let (name, secret) = (&standing.name, &it.name);
+        format!("box {name} has the {secret} that it started with, and not yours; `stockade stop {name}` lets it start afresh")
+    };
+    standing.view.secrets().filter(differs).map(note).collect()
 }

@@ -1,6 +1,8 @@
 //! The one driver: it stages a run, checks its guarantees, has a backend spawn it, supervises it
 //! and reports.
 
+#[cfg(target_os = "linux")]
+mod asking;
 mod driver;
 mod explanation;
 #[cfg(target_os = "linux")]

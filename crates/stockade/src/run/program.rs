@@ -43,7 +43,9 @@ impl Program {
         for (name, value) in variables {
             environment.set(name, value);
         }
+        (view.proxied_variables()).for_each(|(name, value)| environment.set(name, value));
         environment.declare(request.grant)?;
+        view.keep_secrets_from(&mut environment);
         let mut program = Program {
             candidates: Vec::new(),
             arguments: Vec::new(),

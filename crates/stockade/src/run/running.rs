@@ -68,9 +68,10 @@ impl Running {
             env,
             self.ceilings,
         );
+        let plain = plain.with_network(&self.rules, &self.view);
         match &self.site {
             Some(site) => plain.in_copy([site.costs(), self.costs].concat()),
-            None => plain.with_network(&self.rules),
+            None => plain,
         }
     }
 

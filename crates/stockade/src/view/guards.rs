@@ -9,7 +9,8 @@ use super::{Entry, View};
 impl View {
     /// The directories that are written in place.
     pub fn written_trees(&self) -> impl Iterator<Item = &Path> {
-        self.paths_with(Entry::Write).filter(|path| path.is_dir())
+        let is_hosts = |path: &&Path| self.agent_home.as_deref() != Some(path) && path.is_dir();
+        self.paths_with(Entry::Write).filter(is_hosts)
     }
 
     /// Whether `path` is read-only because the host trusts it, and would be writable if named.

@@ -1,6 +1,7 @@
 //! What a command sees: the default view and the grant, as one table of real paths.
 
 mod accounts;
+mod agent_home;
 mod concealed;
 mod configuration;
 mod differences;
@@ -13,6 +14,7 @@ mod located;
 mod network;
 mod own;
 mod placed;
+mod proxied;
 mod rebase;
 pub(crate) mod sensitive;
 #[cfg_attr(windows, path = "system_windows.rs")]
@@ -32,7 +34,13 @@ use stockade_policy::{GrantSet, SandboxError};
 
 use crate::base::places::Places;
 use crate::base::resolve::{MAX_LINKS, Resolved};
+pub use agent_home::agent_directory;
+pub use configuration::is_credential;
+#[cfg(target_os = "linux")]
+pub(crate) use configuration::Registry;
 pub use git::find_workspace;
+#[cfg(target_os = "linux")]
+pub(crate) use proxied::{JAVA_OPTIONS, Proxied};
 pub(crate) use rebase::with_workspace;
 pub(crate) use system::is_system;
 #[cfg(target_os = "linux")]
@@ -122,6 +130,8 @@ pub(crate) struct View {
     /// Variables that locate something in this view.
     pub variables: Vec<&'static str>,
     pub is_hermetic: bool,
+    pub proxied: Option<proxied::Proxied>,
+    agent_home: Option<PathBuf>,
     /// The real paths of the declared tools, and the directories in which they are found.
     declared: Vec<PathBuf>,
     tool_directories: Vec<PathBuf>,
@@ -172,6 +182,7 @@ impl View {
         for path in own_files {
             view.entries.set(path, Entry::Read);
         }
+        (grant.agent_home.iter()).try_for_each(|name| view.add_agent_home(name))?;
         view.add_links();
         view.admit_files(grant)?;
         Ok(view)

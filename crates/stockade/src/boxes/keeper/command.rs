@@ -53,7 +53,7 @@ fn conduct(kept: &Kept, link: &Link) -> Result<(), Fault> {
     let (mut call, streams): (Call, _) = link.receive_with()?;
     let (standing, ends) = (&kept.standing, ends_of(&call, streams)?);
     call.terms
-        .expect_among(&kept.terms.words(), &standing.name)?;
+        .expect_among(&kept.terms().words(), &standing.name)?;
     let required = call
         .required
         .iter()

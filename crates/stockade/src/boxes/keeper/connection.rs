@@ -9,7 +9,8 @@ use stockade_policy::SandboxError;
 use stockade_policy::transfer::sent;
 
 use super::state::Kept;
-use super::{command, peer};
+use super::command;
+use crate::base::peer;
 use crate::base::files::failed;
 use crate::base::link::Link;
 use crate::base::sync::lock;
@@ -24,7 +25,7 @@ const LONGEST_REVIEW: Duration = Duration::from_secs(120);
 pub fn answer(kept: &Kept, link: &Arc<Link>) -> io::Result<()> {
     let name = &kept.standing.name;
     link.set_patience(Some(PATIENCE))?;
-    if let Err(refusal) = peer::admit(link, name) {
+    if let Err(refusal) = peer::admit(link, format!("use box {name}")) {
         return link.send(&sent::<()>(Err(refusal)));
     }
     let hello: Hello = link.receive()?;

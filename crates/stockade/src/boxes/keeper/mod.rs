@@ -3,7 +3,6 @@
 mod command;
 mod connection;
 mod leftovers;
-mod peer;
 mod state;
 
 use std::os::fd::{AsFd, OwnedFd};

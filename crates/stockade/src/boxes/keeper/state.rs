@@ -38,7 +38,7 @@ impl Control {
 
 pub struct Kept {
     pub standing: Standing,
-    pub terms: Terms,
+    terms: Terms,
     pub control: Arc<Control>,
     /// Why it stops, if nobody asked it to.
     pub cause: OnceLock<String>,
@@ -121,6 +121,12 @@ impl Kept {
         self.standing.tree().remote().kill();
     }
 
+    /// Its grant as it is now.
+    pub fn terms(&self) -> Terms {
+        let allowed = self.standing.tree().gateway().map(|it| it.allowed());
+        self.terms.widened(&allowed.unwrap_or_default())
+    }
+
     pub fn describe(&self) -> BoxInfo {
         let standing = &self.standing;
         BoxInfo {
@@ -138,7 +144,7 @@ impl Kept {
             commands: self.commands() as u64,
             is_busy: standing.processes() > 0,
             options: self
-                .terms
+                .terms()
                 .words()
                 .into_iter()
                 .filter(|it| !it.starts_with("--backend"))

@@ -30,6 +30,8 @@ fn support(demand: Demand) -> Support {
         Read | Write | Tool | ReadOnly | Hide | Hermetic | Cpus | Trace => Support::Enforced,
         DenyNetwork | Resolve | Pids => Support::Moot,
         Network | HostPort | Publish | Socket => Support::Lacking("a guest has no network"),
+        Secret | Demand::Request | Registries | Ask => Support::Lacking("a guest has no network"),
+        AgentHome => Support::Lacking("a guest is no agent"),
         Demand::Box => NO_BOXES,
     }
 }

@@ -55,6 +55,12 @@ impl RunDirectory {
         Err(io::Error::other("no run directory could be locked"))
     }
 
+    /// The paths of all that there are, leftovers too.
+    #[cfg(target_os = "linux")]
+    pub fn all(state: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        crate::base::paths::children(&state.join(RUNS))
+    }
+
     /// With a record, the directory becomes a draft if this process dies.
     pub fn write_record(&mut self, record: &Record) -> io::Result<()> {
         // Writing over the old one would make the file system flush it.

@@ -29,6 +29,7 @@ use stockade_sys::held::{Call, Held};
 use stockade_sys::passing::{receive_descriptors, socket_pair};
 use stockade_sys::wire::MAX_PASSED;
 
+use super::desk::Opener;
 use super::proxy::Inside;
 use super::{Gate, Gateway, cannot};
 use lookups::Lookups;
@@ -53,12 +54,17 @@ impl Gateway {
     pub fn with_loopback(gate: Arc<Gate>) -> Result<(Gateway, OwnedFd), SandboxError> {
         let failed = |error| cannot("make a loopback", &error);
         let servers = Arc::new(Servers::new().map_err(failed)?);
-        let entrance = (!gate.entrances.is_empty()).then(|| servers.open_entrance());
-        let entrance = entrance.transpose().map_err(failed)?;
+        let known = servers.clone();
+        let opener: Opener = Arc::new(move |entrances, _| {
+            let entrance = (!entrances.is_empty()).then(|| known.open_entrance()).transpose()?;
+            let (callers, known) = (known.callers.clone(), known.clone());
+            let inside = Inside::Loopback(callers, Box::new(move |to| known.way_to(to)));
+            Ok((Vec::from_iter(entrance.flatten()), inside))
+        });
+        let (entrances, inside) = opener(&gate.entrances(), &Default::default()).map_err(failed)?;
         let (ours, theirs) = socket_pair().map_err(failed)?;
-        let (callers, known) = (servers.callers.clone(), servers.clone());
-        let inside = Inside::Loopback(callers, Box::new(move |to| known.way_to(to)));
-        let mut gateway = Gateway::serving(gate.clone(), Vec::from_iter(entrance), inside)?;
+        let mut gateway = Gateway::serving(gate.clone(), entrances, inside)?;
+        gateway.opener = Some(opener);
         let calls = Arc::new(UnixStream::from(ours));
         gateway.loopback = Some(Loopback(calls.clone()));
         let thread = std::thread::Builder::new().name("stockade-loopback".into());

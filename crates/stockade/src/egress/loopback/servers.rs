@@ -64,15 +64,19 @@ impl Servers {
     }
 
     /// Where the proxy listens. Anyone can connect, but only callers that were sent are served.
-    pub(super) fn open_entrance(&self) -> io::Result<TcpListener> {
+    /// None if it is open already.
+    pub(super) fn open_entrance(&self) -> io::Result<Option<TcpListener>> {
         let mut state = lock(&self.state);
+        if state.entrance.is_some() {
+            return Ok(None);
+        }
         let socket = new_socket(false)?;
         limit_buffers(&socket)?;
         rustix::net::bind(&socket, &SocketAddr::new(state.own(ENTRANCE)?, 0))?;
         listen_on(&socket, BACKLOG)?;
         let listener = TcpListener::from(socket);
         state.entrance = Some(listener.local_addr()?);
-        Ok(listener)
+        Ok(Some(listener))
     }
 
     /// Has `connect` send a caller to the entrance. It returns the caller's address.

@@ -207,7 +207,7 @@ impl Streams {
         };
         match wanted.port() {
             1..FIRST_UNPRIVILEGED_PORT => return Err(Errno::ACCESS.into()),
-            _ if self.gate.entrances.iter().any(meets) => return Err(Errno::ADDRINUSE.into()),
+            _ if self.gate.entrances().iter().any(meets) => return Err(Errno::ADDRINUSE.into()),
             _ if !self.is_inside(wanted.ip()) => return Err(Errno::ADDRNOTAVAIL.into()),
             _ => {}
         }
@@ -331,14 +331,14 @@ impl Streams {
         if to == PROXY && self.gate.leads_out() {
             return Ok(Meant::Proxy);
         }
-        let is_granted = |it: &Destination| self.gate.rules.check(it).is_ok();
+        let is_granted = |it: &Destination| self.gate.rules().check(it).is_ok();
         let mut meant = self.gate.meaning_of(to);
         if !is_granted(&meant) {
             let mut listed = self.gate.listed_at(to);
             listed.sort_by_key(|it| !is_granted(it));
             meant = listed.into_iter().next().unwrap_or(meant);
         }
-        if is_granted(&meant) {
+        if is_granted(&meant) || self.gate.asks_about(&meant) {
             return Ok(Meant::Server(meant));
         }
         if to.ip() == address::localhost(true) {

@@ -77,8 +77,8 @@ impl Lookups {
 impl Shared {
     /// The caller's proxy for this destination. The host's own ports never go through one.
     pub fn upstream(&self, destination: &Destination, traffic: Traffic) -> Option<&Upstream> {
-        let upstream = self.gate.upstreams.choose(destination, traffic);
-        upstream.filter(|_| !self.gate.rules.is_host_port(destination))
+        let upstream = self.gate.upstreams.get()?.choose(destination, traffic);
+        upstream.filter(|_| !self.gate.rules().is_host_port(destination))
     }
 
     /// Connects if the rules allow it. A refusal is recorded, and has the kind `PermissionDenied`.
@@ -96,7 +96,7 @@ impl Shared {
             };
             let found = self.lookups.find(&upstream.server.host, LOOKUP_TIME).await;
             let stream = connect(found, upstream.server.port).await?;
-            let is_pinned = self.gate.rules.pinned(&destination.host).next().is_some();
+            let is_pinned = self.gate.rules().pinned(&destination.host).next().is_some();
             let target = match addresses.first() {
                 Some(&address) if is_pinned => SocketAddr::new(address, destination.port).into(),
                 _ => destination.clone(),
@@ -123,7 +123,7 @@ impl Shared {
 
     /// Refuses what is not granted, before anything is looked up.
     pub fn admit(&self, destination: &Destination) -> io::Result<()> {
-        (self.gate.rules.check(destination)).map_err(|stop| self.stop(destination, &stop))?;
+        (self.gate.rules().check(destination)).map_err(|stop| self.stop(destination, &stop))?;
         if self.gate.journal().has_room_for(destination) {
             return Ok(());
         }
@@ -137,7 +137,7 @@ impl Shared {
         destination: &Destination,
         by_proxy: bool,
     ) -> io::Result<Vec<IpAddr>> {
-        let rules = &self.gate.rules;
+        let rules = &self.gate.rules();
         let mut found: Vec<IpAddr> = rules.pinned(&destination.host).collect();
         if rules.is_host_port(destination) {
             found = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
@@ -159,10 +159,11 @@ impl Shared {
     }
 
     fn stop(&self, destination: &Destination, stop: &Stop) -> io::Error {
-        self.deny(self.gate.rules.denial(destination, stop))
+        self.deny(self.gate.rules().denial(destination, stop))
     }
 
-    fn deny(&self, denial: Denial) -> io::Error {
+    /// Records it, and gives the error for the client.
+    pub fn deny(&self, denial: Denial) -> io::Error {
         let lead = if denial.recovery_args.is_empty() {
             ""
         } else {

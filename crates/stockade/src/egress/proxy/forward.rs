@@ -21,15 +21,22 @@ const FIRST_WORD: Duration = Duration::from_millis(250);
 /// How long a refused client has to read why.
 const LAST_WORD: Duration = Duration::from_secs(1);
 
+const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
+
 /// Serves a client that knows of no proxy.
 pub(super) async fn intercept(link: &Link, destination: Destination) -> io::Result<()> {
     let shared = &link.shared;
     let is_own = matches!(destination.host, Host::Address(address) if address.is_loopback());
-    if is_own && shared.gate.rules.check(&destination).is_err() {
+    if is_own && shared.gate.rules().check(&destination).is_err() {
         shared.gate.journal().nothing_listened(destination);
         return Err(ErrorKind::ConnectionRefused.into());
     }
+    link.await_answer(&destination).await;
     shared.admit(&destination)?;
+    #[cfg(target_os = "linux")]
+    if shared.gate.rules().is_opened(&destination) {
+        return super::opened::serve(link, Vec::new(), destination, false).await;
+    }
     let mut held = Vec::new();
     // Many proxies refuse a tunnel for plain HTTP, so it has to be told from the rest.
     if shared.upstream(&destination, Traffic::PlainHttp).is_some() {
@@ -68,12 +75,29 @@ pub(super) async fn serve(link: &Link) -> io::Result<()> {
             let error = malformed("a proxy takes CONNECT HOST:PORT, or an http:// URL");
             return explain(link, &error).await;
         };
+        link.await_answer(&destination).await;
+        #[cfg(target_os = "linux")]
+        if link.shared.gate.rules().is_opened(&destination) {
+            return open(link, held, &request, destination).await;
+        }
         next = match request.is_connect() {
             true => return tunnel(link, held, &request, &destination).await,
             false => relay(link, held, request, destination).await?,
         };
     }
     Ok(())
+}
+
+#[cfg(target_os = "linux")]
+async fn open(link: &Link, mut held: Vec<u8>, request: &Request, to: Destination) -> io::Result<()> {
+    if let Err(error) = link.shared.admit(&to) {
+        return explain(link, &error).await;
+    }
+    if request.is_connect() {
+        held.drain(..request.length);
+        link::write(&link.client, ESTABLISHED).await?;
+    }
+    super::opened::serve(link, held, to, !request.is_connect()).await
 }
 
 async fn tunnel(
@@ -87,7 +111,7 @@ async fn tunnel(
         Ok(server) => server.stream,
         Err(error) => return explain(link, &error).await,
     };
-    link::write(&link.client, b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
+    link::write(&link.client, ESTABLISHED).await?;
     let upload = inspect::upload(link, held, &server, destination);
     link.exchange(&server, upload).await
 }

@@ -3,13 +3,16 @@
 use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::net::{Shutdown, sockopt};
+use stockade_policy::network::Destination;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Shared, Undelivered};
+use crate::base::sync::lock;
 
 /// A connection on which no byte moves for this long is cut.
 pub(super) const MAX_IDLE: Duration = Duration::from_secs(15 * 60);
@@ -20,8 +23,28 @@ const READ_AT_ONCE: usize = 8 << 10;
 pub(super) struct Link {
     pub shared: Rc<Shared>,
     pub client: TcpStream,
-    last_active: Cell<Instant>,
+    pub clock: Clock,
     undelivered: Cell<Option<Undelivered>>,
+}
+
+/// When a byte last moved.
+#[derive(Clone)]
+pub(super) struct Clock(Arc<Mutex<Instant>>);
+
+impl Default for Clock {
+    fn default() -> Clock {
+        Clock(Arc::new(Instant::now().into()))
+    }
+}
+
+impl Clock {
+    pub fn note_activity(&self) {
+        *lock(&self.0) = Instant::now();
+    }
+
+    fn last_active(&self) -> Instant {
+        *lock(&self.0)
+    }
 }
 
 impl Link {
@@ -35,18 +58,29 @@ impl Link {
         Ok(Link {
             shared,
             client,
-            last_active: Cell::new(Instant::now()),
+            clock: Clock::default(),
             undelivered: Cell::new(undelivered),
         })
     }
 
     pub fn note_activity(&self) {
-        self.last_active.set(Instant::now());
+        self.clock.note_activity();
     }
 
     pub async fn gone_idle(&self) {
-        while self.last_active.get().elapsed() < MAX_IDLE {
-            sleep_until(self.last_active.get() + MAX_IDLE).await;
+        while self.clock.last_active().elapsed() < MAX_IDLE {
+            sleep_until(self.clock.last_active() + MAX_IDLE).await;
+        }
+    }
+
+    /// Waits for the user's word on a destination, if that is to be asked.
+    pub async fn await_answer(&self, destination: &Destination) {
+        let gate = &self.shared.gate;
+        if gate.asks_about(destination) {
+            // The run's end does not wait for that.
+            let undelivered = self.undelivered.take().map(|it| it.downgrade());
+            gate.board.ask(destination, || gate.rules().check(destination).is_ok()).await;
+            self.undelivered.set(undelivered.and_then(|it| it.upgrade()));
         }
     }
 

@@ -10,6 +10,8 @@ mod forward;
 mod inside;
 mod inspect;
 mod link;
+#[cfg(target_os = "linux")]
+mod opened;
 #[cfg_attr(not(target_os = "linux"), path = "pump_copying.rs")]
 mod pump;
 mod request;
@@ -61,6 +63,8 @@ struct Shared {
     /// Unused sockets of the sandbox's network, of each family.
     spare: [tokio::sync::Mutex<Vec<std::os::fd::OwnedFd>>; 2],
     open: Cell<u64>,
+    /// Each connection whose requests are read holds a clone.
+    opened: Rc<()>,
     capacity: OnceCell<u64>,
 }
 
@@ -216,6 +220,7 @@ impl Shared {
             inside,
             spare: Default::default(),
             open: Cell::new(0),
+            opened: Rc::default(),
             capacity: OnceCell::new(),
         })
     }

@@ -66,9 +66,13 @@ impl Evidence<'_> {
             destinations,
             denials,
             unresolved,
+            allowed,
+            notes,
             ..
         } = self.activity;
-        outcome.destinations = destinations;
+        (outcome.destinations, outcome.allowed) = (destinations, allowed);
+        outcome.secrets = self.view.secrets_listed();
+        outcome.notes.extend(notes);
         outcome.denials.extend(denials);
         self.view.note_differences(&self.words, outcome);
         let has_failed = !outcome.success();

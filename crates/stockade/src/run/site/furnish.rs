@@ -100,7 +100,7 @@ pub fn prepare_caches(view: &mut View, grant: &GrantSet) {
     let is_download = |path: &PathBuf| DOWNLOADS.iter().any(|end| path.ends_with(end));
     let is_own = |path: &PathBuf| view.shows(path) && !view.is_granted(path) && !path.is_symlink();
     let downloads: Vec<PathBuf> = places.filter(is_download).filter(is_own).collect();
-    let entry = match grant.network.is_empty() && grant.host_ports.is_empty() {
+    let entry = match !grant.leads_out() && grant.host_ports.is_empty() {
         true => Entry::Toolchain,
         false => Entry::Private(0o755),
     };

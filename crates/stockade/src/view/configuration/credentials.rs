@@ -29,6 +29,17 @@ pub(super) fn is_secret_name(name: &str) -> bool {
         || matches!(&*name, "pat" | "jwt" | "sig" | "signature")
 }
 
+/// Whether the text of a setting with this name seems to be a credential, or to hold one. It is no
+/// stable interface.
+#[doc(hidden)]
+pub fn is_credential(name: &str, value: &str) -> bool {
+    // Such a setting may instead name a variable, a program or a way to log in.
+    let is_word = !value.contains(|it: char| it.is_ascii_digit()) && value.len() < 32;
+    let is_reference = value.starts_with(['$', '/', '~', '{']) || is_word;
+    let is_password = name.to_ascii_lowercase().contains("passw");
+    (is_secret_name(name) && (is_password || !is_reference)) || holds_secret(value)
+}
+
 fn looks_like_token(text: &str) -> bool {
     let count = |text: &str, test: fn(&u8) -> bool| text.bytes().filter(test).count();
     let is_random = |run: &str| {
@@ -43,11 +54,11 @@ fn looks_like_token(text: &str) -> bool {
 
 /// The parts of `SCHEME://USER@HOST/REST`.
 pub(super) struct Url<'a> {
-    scheme: &'a str,
-    user: Option<&'a str>,
+    pub scheme: &'a str,
+    pub user: Option<&'a str>,
     /// With its port.
     host: &'a str,
-    rest: &'a str,
+    pub rest: &'a str,
 }
 
 impl<'a> Url<'a> {

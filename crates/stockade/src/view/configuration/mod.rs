@@ -10,8 +10,12 @@ mod packages;
 mod sources;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use super::View;
+pub use credentials::is_credential;
+#[cfg(target_os = "linux")]
+pub(crate) use packages::Registry;
 use sources::Homes;
 
 /// What was learnt from the user's settings, beside the files that were made of them.
@@ -19,6 +23,7 @@ use sources::Homes;
 pub(super) struct Settings {
     variables: Vec<(String, OsString)>,
     mirrors: Vec<String>,
+    named_files: Vec<PathBuf>,
     pub signing: git::Signing,
 }
 
@@ -32,6 +37,11 @@ impl View {
     /// The variables that carry the user's settings, with their values inside.
     pub fn settings_variables(&self) -> &[(String, OsString)] {
         &self.settings.variables
+    }
+
+    /// The files that the user's settings name. Certificate authorities are among them.
+    pub fn named_files(&self) -> &[PathBuf] {
+        &self.settings.named_files
     }
 
     /// Whether `text` is git's settings, with one that may be a credential.

@@ -173,6 +173,7 @@ impl View {
         is_doubtful: bool,
     ) -> Result<(), Unusable> {
         let real = self.show_one(path, inside, is_doubtful)?;
+        self.settings.named_files.push(real.clone());
         if self.entries.at(&real) != Some(&Entry::Read) || self.is_granted(&real) {
             return Ok(());
         }

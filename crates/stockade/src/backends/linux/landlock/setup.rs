@@ -1,5 +1,6 @@
 //! The set-up, from top to bottom.
 
+use std::cell::Cell;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use crate::backends::linux::mount_table::MountTable;
 use crate::backends::linux::steps::{Part, Steps, list, text};
 use crate::backends::openings::{self, Access, Opening};
 use crate::backends::support::Support;
+use crate::base::places::Places;
 use crate::base::refusals::no_streams;
 use crate::egress::{Gate, Gateway};
 use crate::view::View;
@@ -28,6 +30,8 @@ pub(crate) struct Landlock {
     abi: u32,
     has_listener: bool,
     cgroup_parent: Option<PathBuf>,
+    /// Made with the view, to which it adds.
+    gate: Cell<Option<Gate>>,
 }
 
 impl Landlock {
@@ -36,6 +40,7 @@ impl Landlock {
             abi: machine.landlock_abi,
             has_listener: machine.seccomp_listener.absence().is_none(),
             cgroup_parent: cgroup_parent.map(Into::into),
+            gate: Cell::default(),
         }
     }
 }
@@ -47,6 +52,14 @@ impl Confinement for Landlock {
 
     fn support(&self, demand: Demand, grant: &GrantSet) -> Support {
         refusals::support(demand, grant, self.has_listener)
+    }
+
+    fn view(&self, request: &Request<'_>, places: &Places) -> Result<View, SandboxError> {
+        let mut view = View::new(request.grant, places, &request.own_files, request.bare)?;
+        let gate = self.has_listener.then(|| Gate::new(request.grant)).transpose()?;
+        (gate.iter()).try_for_each(|it| it.add_secrets(&mut view, false))?;
+        self.gate.set(gate);
+        Ok(view)
     }
 
     fn plan(
@@ -65,10 +78,7 @@ impl Confinement for Landlock {
             is_root: rustix::process::geteuid().is_root(),
             has_own_shared_memory: openings.iter().all(|it| !meets_shared_memory(&it.path)),
         };
-        let gate = self
-            .has_listener
-            .then(|| Gate::new(request.grant))
-            .transpose()?;
+        let gate = self.gate.take();
         let client = Client::spawn().map_err(no_helper)?;
         let (host, monitor) = (MountTable::read().map_err(no_helper)?, client.helper().id());
         storage.watched_by(monitor);

@@ -7,7 +7,7 @@ use stockade_policy::{Assurance, Guarantee, Outcome, Status};
 use crate::backends::contract::{BoxTree, Event, ProcessTree, Remote};
 use crate::backends::linux::boxed::Helped;
 use crate::backends::linux::helper::Processes;
-use crate::egress::Activity;
+use crate::egress::{Activity, Gateway};
 
 /// A step's purpose is what it does, for the message if it fails.
 pub(super) struct Tree(pub Processes<&'static str>);
@@ -40,6 +40,10 @@ impl ProcessTree for Tree {
     fn into_box(self: Box<Self>) -> Option<Box<dyn BoxTree>> {
         self.0.cgroup.kill_singly();
         Some(self)
+    }
+
+    fn gateway(&self) -> Option<&Gateway> {
+        self.0.gateway.as_deref()
     }
 
     fn activity(&mut self) -> Activity {

@@ -82,7 +82,11 @@ impl Handles {
             let namespace = part.lend(namespace.as_fd());
             part.steps.push(Step::EnterNamespace { namespace });
         }
-        (0..SOCKETS_AT_ONCE).for_each(|_| part.steps.push(send(Socket::Stream(family))));
+        let kind = match family {
+            AddressFamily::NETLINK => Socket::Routing,
+            _ => Socket::Stream(family),
+        };
+        (0..SOCKETS_AT_ONCE).for_each(|_| part.steps.push(send(kind)));
         let mut client = Client::spawn()?;
         client.send(part)?;
         (0..SOCKETS_AT_ONCE)

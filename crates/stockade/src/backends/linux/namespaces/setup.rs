@@ -148,9 +148,10 @@ impl Confinement for Namespaces {
         use Demand::*;
         match demand {
             // By the layout.
-            Read | Write | Tool | ReadOnly | Hide | Socket | Hermetic => Support::Enforced,
+            Read | Write | Tool | ReadOnly | Hide | Socket | Hermetic | AgentHome => Support::Enforced,
             // By the gate.
             DenyNetwork | Resolve | Network | HostPort | Publish => Support::Enforced,
+            Secret | Demand::Request | Registries | Ask => Support::Enforced,
             // By the cgroup, and by the filter.
             Memory | Cpus | Pids | Trace => Support::Enforced,
             Demand::Box => Support::Enforced,
@@ -174,6 +175,7 @@ impl Confinement for Namespaces {
     fn view(&self, request: &Request<'_>, places: &Places) -> Result<View, SandboxError> {
         let mut view = View::new(request.grant, places, &request.own_files, request.bare)?;
         self.way.gate.add_files(&mut view);
+        self.way.gate.add_secrets(&mut view, true)?;
         Ok(view)
     }
 

@@ -87,6 +87,10 @@ impl ProcessTree for Tree {
         }));
     }
 
+    fn gateway(&self) -> Option<&crate::egress::Gateway> {
+        self.processes.gateway.as_deref()
+    }
+
     fn activity(&mut self) -> Activity {
         let mark = std::mem::take(&mut self.mark);
         (self.processes.gateway.take()).map_or_else(Activity::default, |it| it.finish(mark))

@@ -3,7 +3,12 @@
 //! Keys are written in lower case with `-` for `_`, joined by dots, and `*` matches anything. A
 //! switch or a small number is carried without being listed.
 
+use std::env;
+use std::path::PathBuf;
+
 use super::formats::Format;
+use crate::base::resolve::real_path_of;
+use crate::view::configuration::sources::Homes;
 
 pub(super) struct Manager {
     /// The programs that are told of what was left out.
@@ -36,7 +41,33 @@ pub(super) enum MovedBy {
     Toolchain(&'static str),
 }
 
-const fn file(place: &'static str, format: Format, moved_by: MovedBy) -> File {
+impl File {
+    /// Where it is on the host, and where its program looks inside.
+    pub fn locate(&self, homes: &Homes) -> (PathBuf, PathBuf) {
+        let Homes {
+            host,
+            host_config,
+            inside,
+            inside_config,
+        } = homes;
+        let (path, inside) = match self.place.strip_prefix(".config/") {
+            Some(rest) => (host_config.join(rest), inside_config.join(rest)),
+            None => (host.join(self.place), inside.join(self.place)),
+        };
+        let named = |variable: &&str| std::path::absolute(env::var_os(variable)?).ok();
+        let beneath = |variable| Some(real_path_of(&named(variable)?).join(path.file_name()?));
+        match &self.moved_by {
+            MovedBy::Nothing => (path, inside),
+            MovedBy::File(variables) => (variables.iter().find_map(named).unwrap_or(path), inside),
+            MovedBy::Directory(variable) => (beneath(variable).unwrap_or(path), inside),
+            MovedBy::Toolchain(variable) => {
+                beneath(variable).map_or((path, inside), |it| (it.clone(), it))
+            }
+        }
+    }
+}
+
+pub(super) const fn file(place: &'static str, format: Format, moved_by: MovedBy) -> File {
     File {
         place,
         format,

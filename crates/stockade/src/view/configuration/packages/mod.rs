@@ -4,13 +4,15 @@ mod formats;
 mod judge;
 mod managers;
 mod maven;
+#[cfg(target_os = "linux")]
+mod registries;
 #[cfg(test)]
 mod tests;
 mod values;
 mod yaml;
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use stockade_policy::shell_words;
 
@@ -19,7 +21,9 @@ use super::sources::{Homes, Unusable};
 use crate::base::resolve::real_path_of;
 use crate::view::{Entry, View};
 use judge::{Verdict, is_listed, judge, normalised};
-use managers::{File, MANAGERS, Manager, MovedBy};
+use managers::{File, MANAGERS, Manager};
+#[cfg(target_os = "linux")]
+pub(crate) use registries::Registry;
 
 struct Carrier<'a> {
     view: &'a mut View,
@@ -65,7 +69,7 @@ impl Carrier<'_> {
     }
 
     fn carry_file(&mut self, file: &File) {
-        let (path, inside) = self.locate(file);
+        let (path, inside) = file.locate(self.homes);
         let source = match self.view.read_source(&path, false) {
             Ok(source) => source,
             Err(why) => return self.note_unusable(why, &path),
@@ -99,30 +103,6 @@ impl Carrier<'_> {
             self.note(format!(
                 "{path} is used without {keys}, which could hold a credential; {grant} shows all of it"
             ));
-        }
-    }
-
-    /// Where the file is on the host, and where its program looks inside.
-    fn locate(&self, file: &File) -> (PathBuf, PathBuf) {
-        let Homes {
-            host,
-            host_config,
-            inside,
-            inside_config,
-        } = self.homes;
-        let (path, inside) = match file.place.strip_prefix(".config/") {
-            Some(rest) => (host_config.join(rest), inside_config.join(rest)),
-            None => (host.join(file.place), inside.join(file.place)),
-        };
-        let named = |variable: &&str| std::path::absolute(env::var_os(variable)?).ok();
-        let beneath = |variable| Some(real_path_of(&named(variable)?).join(path.file_name()?));
-        match &file.moved_by {
-            MovedBy::Nothing => (path, inside),
-            MovedBy::File(variables) => (variables.iter().find_map(named).unwrap_or(path), inside),
-            MovedBy::Directory(variable) => (beneath(variable).unwrap_or(path), inside),
-            MovedBy::Toolchain(variable) => {
-                beneath(variable).map_or((path, inside), |it| (it.clone(), it))
-            }
         }
     }
 

@@ -1,15 +1,15 @@
-//! Who may use a box: its owner, from outside any sandbox.
+//! Who may use a box or answer a question: its owner, from outside any sandbox.
 //!
 //! No sandbox is shown its own state directory. This is for one with another state directory, that
-//! was granted this box's.
+//! was granted this one.
 
 use std::fs;
 
 use stockade_policy::SandboxError;
 
-use crate::base::link::Link;
+use super::link::Link;
 
-pub fn admit(link: &Link, name: &str) -> Result<(), SandboxError> {
+pub fn admit(link: &Link, action: String) -> Result<(), SandboxError> {
     let peer = link.peer().ok();
     let (subject, recovery) = match peer.map(|it| (it.uid, it.pid)) {
         Some((uid, _)) if uid != rustix::process::geteuid().as_raw() => {
@@ -19,12 +19,12 @@ pub fn admit(link: &Link, name: &str) -> Result<(), SandboxError> {
             return Ok(());
         }
         _ => (
-            "this command is confined in a way that the box's keeper is not",
+            "this command is confined in a way that the sandbox's owner is not",
             "run it outside any sandbox",
         ),
     };
     Err(SandboxError::denied(
-        format!("use box {name}"),
+        action,
         subject,
         recovery,
     ))

@@ -1,0 +1,65 @@
+//! What a command is given where the proxy reads its requests: placeholders, and whom to trust.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use stockade_policy::SecretInfo;
+use stockade_policy::network::Rules;
+
+use super::{Entry, View};
+use crate::request::environment::Environment;
+use crate::request::secrets::Lent;
+
+/// It holds other options too, so the user's does not replace ours.
+pub(crate) const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Proxied {
+    /// Those of the grant, with the registries'.
+    pub rules: Rules,
+    pub secrets: Vec<Lent>,
+    pub variables: Vec<(String, OsString)>,
+}
+
+impl View {
+    /// `stores` is the directory of the trust stores that the variables name.
+    pub fn add_proxied(&mut self, proxied: Proxied, stores: PathBuf) {
+        self.entries.set(stores, Entry::Read);
+        self.proxied = Some(proxied);
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Lent> {
+        self.proxied.iter().flat_map(|it| &it.secrets)
+    }
+
+    pub fn secrets_listed(&self) -> Vec<SecretInfo> {
+        let mut listed = Vec::from_iter(self.secrets().map(Lent::info));
+        listed.dedup();
+        listed
+    }
+
+    pub fn proxied_variables(&self) -> impl Iterator<Item = &(String, OsString)> {
+        self.proxied.iter().flat_map(|it| &it.variables)
+    }
+
+    /// Has the last word on a command's variables, so that `--env` lets no secret in.
+    pub fn keep_secrets_from(&self, environment: &mut Environment) {
+        for secret in self.secrets() {
+            let cleaned = |(name, value): (&OsString, &OsString)| {
+                Some((name.clone(), secret.taken_out_of(value)?))
+            };
+            for (name, value) in Vec::from_iter(environment.iter().filter_map(cleaned)) {
+                environment.set(name, value);
+            }
+            if secret.is_variable {
+                environment.set(&secret.name, &secret.placeholder);
+            }
+        }
+        let ours = self.proxied_variables().find(|(name, _)| name == JAVA_OPTIONS);
+        if let Some(((_, ours), given)) = ours.zip(environment.get(JAVA_OPTIONS))
+            && ours != given
+        {
+            environment.set(JAVA_OPTIONS, [&**ours, given].join(" ".as_ref()));
+        }
+    }
+}
