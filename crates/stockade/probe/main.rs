@@ -64,7 +64,7 @@ fn attempt(verb: &str, subject: &OsStr) -> Result<(), Failure> {
     match verb {
         "read" => read(path)?,
         "open" => drop(File::options().read(true).write(true).open(path)?),
-        "examine" => drop(fs::metadata(path)?),
+        "examine" => _ = fs::metadata(path)?,
         "link" => fs::hard_link(path, "linked").and_then(|()| read("linked".as_ref()))?,
         "write" => File::options().append(true).open(path)?.write_all(b"!")?,
         "create" => drop(File::create_new(path)?),

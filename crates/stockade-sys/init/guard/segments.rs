@@ -61,7 +61,9 @@ fn describe(held: &Held, id: usize, at: usize) -> Result<Reply> {
     // SAFETY: a `struct shmid64_ds` has 14 words.
     unsafe { raw(SHMCTL, &[id, IPC_STAT, out(&mut status)]) }?;
     status[ATTACHED] = status[ATTACHED].saturating_sub(1);
-    Ok(held.write(at, &status).map_or(Reply::Continue, |()| Reply::Value(0)))
+    Ok(held
+        .write(at, &status)
+        .map_or(Reply::Continue, |()| Reply::Value(0)))
 }
 
 fn find(is_wanted: impl Fn(&Segment) -> bool) -> Option<&'static Segment> {
