@@ -86,9 +86,16 @@ pub enum Subcommand {
     Sh {
         #[command(flatten)]
         options: Options,
+        /// Change nothing: a client that takes this for a shell gives -c or -lc
+        #[arg(short = 'c', short_alias = 'l', action = clap::ArgAction::Count)]
+        _as_shell: u8,
         /// One argument, handed to the shell unchanged
         line: Option<OsString>,
     },
+    /// Run a whole coding agent in a box, with its keys kept outside
+    Agent(crate::agent::Agent),
+    /// Let a box, or a run that asks, reach one more destination
+    Allow(crate::asking::Allow),
     /// Run Python in a guest that reaches only the workspace and the granted paths
     Python(crate::guest::Python),
     /// Run a wasip1 module in the same way
@@ -144,6 +151,7 @@ impl Subcommand {
             Subcommand::Run(Run { options, .. })
             | Subcommand::Sh { options, .. }
             | Subcommand::Explain { options, .. } => Some(options),
+            Subcommand::Agent(agent) => Some(&mut agent.options),
             Subcommand::Python(python) => Some(&mut python.options),
             Subcommand::Wasm(wasm) => Some(&mut wasm.options),
             Subcommand::Batch(batch) => Some(&mut batch.options),
@@ -152,6 +160,7 @@ impl Subcommand {
             #[cfg(target_os = "linux")]
             Subcommand::Setup(_) => None,
             Subcommand::Doctor(_)
+            | Subcommand::Allow(_)
             | Subcommand::Drafts(_)
             | Subcommand::Trust { .. }
             | Subcommand::Completions { .. } => None,

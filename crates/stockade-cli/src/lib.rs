@@ -2,7 +2,9 @@
 //!
 //! It is a library only so that the Python package can share its options. None of it is stable.
 
+mod agent;
 mod arguments;
+mod asking;
 mod batch;
 mod boxes;
 mod changes;
@@ -20,6 +22,7 @@ mod run;
 #[cfg(target_os = "linux")]
 mod setup;
 mod shell;
+mod shell_prefix;
 #[cfg_attr(windows, path = "signals_windows.rs")]
 mod signals;
 mod tools;
@@ -72,7 +75,9 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
             run::artefact(&run.options, run.command()).map(|(_, status)| status)
         }
         Subcommand::Trace(mut trace) => trace.run(),
-        Subcommand::Sh { options, line } => shell::run(options, line),
+        Subcommand::Sh { options, line, .. } => shell::run(options, line),
+        Subcommand::Agent(agent) => agent.run(),
+        Subcommand::Allow(allow) => allow.run().map(|()| 0).map_err(shell::if_inside),
         Subcommand::Python(python) => python.run(),
         Subcommand::Wasm(wasm) => wasm.run(),
         Subcommand::Drafts(subcommand) => drafts::run(subcommand)

@@ -2,10 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
-use stockade::{Backend, Confined, GrantSet, Guarantee, Keep, SandboxError, find_workspace};
-use stockade_policy::network::{Rule, Rules};
+use stockade::{
+    ASK_TIMEOUT, Backend, Confined, GrantSet, Guarantee, Keep, SandboxError, find_workspace,
+};
+use stockade_policy::network::{RequestRule, Rule, Rules, SecretRule};
 use stockade_policy::{parse_duration, parse_size};
 
 use crate::tools::ToolOptions;
@@ -35,7 +38,7 @@ pub struct Options {
     pub hide: Vec<PathBuf>,
 
     /// Let it reach a name, *.NAME or an address; no port means 80 and 443
-    #[arg(long, value_name = "HOST[:PORT]", value_parser = rule, help_heading = "Network")]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = checked::<Rule>, help_heading = "Network")]
     pub net: Vec<String>,
     /// Forbid a destination, whatever else is granted; no port means every port, *:PORT every host
     #[arg(long, value_name = "HOST[:PORT]", value_parser = denial, help_heading = "Network")]
@@ -49,6 +52,24 @@ pub struct Options {
     /// Expose this port of its loopback on the host's
     #[arg(long, value_name = "PORT", value_parser = port, help_heading = "Network")]
     pub publish: Vec<u16>,
+    /// Let it send your variable NAME to these hosts in headers, and never see it
+    #[arg(long, value_name = "NAME=HOST[:PORT][,...]", value_parser = checked::<SecretRule>, help_heading = "Network")]
+    pub secret: Vec<String>,
+    /// Let only such requests reach a host, as in 'GET example.com/docs/*'; * is any method
+    #[arg(long, value_name = "METHOD HOST[:PORT]/PATH*", value_parser = checked::<RequestRule>, help_heading = "Network")]
+    pub allow_request: Vec<String>,
+    /// Let it read the registries in your npm, pnpm, pip, uv and Cargo settings, with their tokens
+    #[arg(long, help_heading = "Network")]
+    pub registries: bool,
+    /// Have a connection that is not granted wait for your answer
+    #[arg(long, help_heading = "Network")]
+    pub ask: bool,
+    /// Refuse it after this long [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Network")]
+    pub ask_timeout: Option<Duration>,
+    /// By this, `stockade agent` gives a box the agent's own directory
+    #[arg(long, value_name = "NAME", hide = true)]
+    pub agent_home: Option<String>,
     /// Let it connect to this Unix socket
     #[arg(long, value_name = "PATH", help_heading = "Network")]
     pub socket: Vec<PathBuf>,
@@ -191,6 +212,11 @@ impl Options {
         grant.resolve.clone_from(&self.resolve);
         grant.host_ports.clone_from(&self.host_port);
         grant.publish.clone_from(&self.publish);
+        grant.secrets = self.secret.iter().map(Into::into).collect();
+        grant.requests.clone_from(&self.allow_request);
+        grant.registries = self.registries;
+        grant.ask = self.ask.then(|| self.ask_timeout.unwrap_or(ASK_TIMEOUT));
+        grant.agent_home.clone_from(&self.agent_home);
         grant.sockets.clone_from(&self.socket);
         grant.hermetic = self.tools.hermetic;
         grant.tools = self.tools.tool.iter().map(PathBuf::from).collect();
@@ -254,8 +280,9 @@ pub fn name_of(flag: &OsStr) -> String {
         .into()
 }
 
-fn rule(text: &str) -> Result<String, SandboxError> {
-    text.parse::<Rule>().map(|_| text.into())
+/// The text, if it reads as a `T`.
+pub fn checked<T: FromStr<Err = SandboxError>>(text: &str) -> Result<String, SandboxError> {
+    text.parse::<T>().map(|_| text.into())
 }
 
 fn denial(text: &str) -> Result<String, SandboxError> {

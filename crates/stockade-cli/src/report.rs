@@ -74,7 +74,12 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         Some(name) => format!("after `stockade stop {name}`, allow it with"),
         None => "allow it with".into(),
     };
-    lines.extend(summary::of_denials(outcome, &allow));
+    let widen = |name| format!("allow it with stockade allow {name}");
+    let widen = options.box_name.as_ref().map_or(allow.clone(), widen);
+    lines.extend(summary::of_denials(outcome, &allow, &widen));
+    if !outcome.allowed.is_empty() && options.ask {
+        lines.push(format!("you allowed {}", outcome.allowed.join(", ")));
+    }
     let (waived, mut lapses) = (options.waive.concat(), Lapses::default());
     lapses.add(&outcome.guarantees, |axis| waived.contains(&axis));
     lines.extend(not_held(&lapses).map(|line| {

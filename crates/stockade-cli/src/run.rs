@@ -7,6 +7,7 @@ use serde::Serialize;
 use stockade::{Command, Drafts, Explanation, GrantSet, Outcome, Sandbox, SandboxError, Status};
 use stockade_sys::paths::RealPath;
 
+use crate::asking::Inbox;
 use crate::options::Options;
 use crate::policy::Origin;
 use crate::receipt::Receipt;
@@ -21,6 +22,20 @@ pub fn run(options: &Options, command: Command) -> Result<u8, SandboxError> {
     let start =
         |sandbox: &dyn Sandbox, command: &Command, grant: &GrantSet| sandbox.run(command, grant);
     conduct(options, command, options.grant(), start).map(|(_, status)| status)
+}
+
+/// The same for one whose summary has all of the draft, whoever has seen it meanwhile.
+pub fn whole(options: &Options, command: Command) -> Result<(Outcome, u8), SandboxError> {
+    conduct(
+        options,
+        command,
+        options.grant(),
+        |sandbox, command, grant| {
+            let mut outcome = sandbox.run(command, grant)?;
+            outcome.changes.were_told = false;
+            Ok(outcome)
+        },
+    )
 }
 
 /// The same through a runner, if one is named. It returns the outcome too.
@@ -54,6 +69,8 @@ fn conduct(
             command = command.inherit_output();
         }
         let command = command.cancellation(&signals.cancellation).follow_edits();
+        let inbox = Inbox::of(options, &grant);
+        let _watch = inbox.map(|it| it.watch(options.json, options.agent_home.is_some()));
         let mut outcome = match boxes::named_by(options, &grant)? {
             Some(handle) => start(&handle, &command, &grant)?,
             None => start(&options.sandbox()?, &command, &grant)?,

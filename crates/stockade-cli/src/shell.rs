@@ -6,11 +6,11 @@ use std::io::{IsTerminal, stdin};
 use stockade::{Command, SandboxError};
 
 use crate::options::Options;
-use crate::{report, run};
+use crate::{report, run, shell_prefix};
 
 pub fn run(mut options: Options, line: Option<OsString>) -> Result<u8, SandboxError> {
     if let Some(line) = line {
-        return run::run(&options, Command::shell(line));
+        return shell_prefix::run(&options, line);
     }
     if stdin().is_terminal() && !options.json {
         introduce(&mut options);

@@ -6,7 +6,18 @@ use crate::{Assurances, Denial, Guarantee, Outcome, human_size, parse_size, shel
 const MOST_NAMED: usize = 3;
 
 /// A line for each recovery. `allow` leads up to its flags, as "allow it with" does.
-pub fn of_denials(outcome: &Outcome, allow: &str) -> Vec<String> {
+/// `widen` does so where they only grant destinations, which a box can be given while it is up.
+pub fn of_denials(outcome: &Outcome, allow: &str, widen: &str) -> Vec<String> {
+    let lead = |denials: &[&Denial]| {
+        let mut flags = denials
+            .iter()
+            .flat_map(|it| it.recovery_args.iter().step_by(2));
+        if flags.all(|it| it == "--net") {
+            widen
+        } else {
+            allow
+        }
+    };
     // An update check, most often.
     let is_harmless = |denial: &&Denial| outcome.success() && denial.kind == "network";
     let (harmless, denials): (Vec<_>, Vec<_>) = outcome.denials.iter().partition(is_harmless);
@@ -15,11 +26,13 @@ pub fn of_denials(outcome: &Outcome, allow: &str) -> Vec<String> {
         let subjects = subjects(&same, 1);
         match same[0].recovery_args.is_empty() {
             true => format!("denied: {kind} ({subjects}); {recovery}"),
-            false => format!("denied: {kind} ({subjects}); {allow} {recovery}"),
+            false => format!("denied: {kind} ({subjects}); {} {recovery}", lead(&same)),
         }
     };
     let lines = groups.into_iter().map(line);
-    lines.chain(done_without(&harmless, allow)).collect()
+    lines
+        .chain(done_without(&harmless, lead(&harmless)))
+        .collect()
 }
 
 fn done_without(denials: &[&Denial], allow: &str) -> Option<String> {

@@ -8,6 +8,7 @@
 #![deny(clippy::undocumented_unsafe_blocks)]
 
 mod processes;
+mod secrets;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
@@ -82,6 +83,8 @@ fn attempt(verb: &str, subject: &OsStr) -> Result<(), Failure> {
             let address: SocketAddr = parse(subject)?;
             UdpSocket::bind((address.ip(), 0))?.send_to(SECRET, address)?;
         }
+        "search" => secrets::search()?,
+        "echo" => secrets::echo(parse(subject)?)?,
         "signal" => system::signal(parse(subject)?)?,
         "linger" => processes::linger(path).map_err(Failure::Void)?,
         "fork" => processes::fork(parse(subject)?)?,

@@ -53,9 +53,10 @@ pub use drafts::{
 pub use request::{Cancellation, Command, Sandbox};
 pub use run::Explanation;
 pub use stockade_policy::{
-    ASK_TIMEOUT, Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes, DEFAULT_TIMEOUT,
-    Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer, Offerings, Outcome,
-    Refusal, SandboxError, Secret, SecretInfo, Status, Usage, normalise, workspace_grant,
+    ASK_TIMEOUT, Arm, Assurance, Assurances, Backend, Captured, Change, ChangeKind, Changes,
+    DEFAULT_TIMEOUT, Denial, Exception, GrantSet, Guarantee, Keep, Limits, MAX_OUTPUT, Offer,
+    Offerings, Outcome, Refusal, SandboxError, Secret, SecretInfo, Status, Usage, normalise,
+    workspace_grant,
 };
 pub use stockade_policy::{Executed, Origin, PlacedFile, Runner, RunnerSource};
 pub use toolchain::{Runners, Slot, Toolchain};

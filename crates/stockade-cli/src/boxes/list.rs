@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use stockade::{BoxHandle, BoxInfo, SandboxError};
+use stockade::{BoxHandle, BoxInfo, Question, SandboxError};
 use stockade_policy::{SCHEMA, printable};
 
+use crate::asking::how_to_allow;
 use crate::drafts::format_age;
 use crate::report::{self, say};
 use crate::shell;
@@ -16,10 +17,13 @@ pub fn run(as_json: bool) -> Result<(), SandboxError> {
         boxes.extend(found.inspect_err(|error| say(&error.to_string())));
     }
     boxes.sort_by(|a, b| (&a.workspace, &a.name).cmp(&(&b.workspace, &b.name)));
+    let questions = Question::waiting()?;
     if as_json {
-        return report::json(&serde_json::json!({"schema": SCHEMA, "boxes": boxes}));
+        return report::json(
+            &serde_json::json!({"schema": SCHEMA, "boxes": boxes, "questions": questions}),
+        );
     }
-    if boxes.is_empty() {
+    if boxes.is_empty() && questions.is_empty() {
         say(if shell::is_inside() {
             shell::OUTSIDE
         } else {
@@ -27,7 +31,19 @@ pub fn run(as_json: bool) -> Result<(), SandboxError> {
         });
         return Ok(());
     }
-    report::print(|out| write_table(out, &boxes))
+    report::print(|out| {
+        (!boxes.is_empty())
+            .then(|| write_table(out, &boxes))
+            .transpose()?;
+        questions.iter().try_for_each(|it| {
+            let Question { name, workspace, destination, seconds_left, .. } = it;
+            let line = format!(
+                "{name} in {workspace} waits {seconds_left} s more to reach {destination}; there, `{}` allows it",
+                how_to_allow(it)
+            );
+            writeln!(out, "{}", printable(&line))
+        })
+    })
 }
 
 fn write_table(out: &mut dyn Write, boxes: &[BoxInfo]) -> io::Result<()> {

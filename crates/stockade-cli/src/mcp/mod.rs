@@ -1,6 +1,7 @@
 //! `stockade mcp`: the library's exec tool, served on standard input and output.
 
 mod backlog;
+mod elicitation;
 mod lines;
 mod server;
 mod transport;
@@ -15,8 +16,9 @@ use stockade::{ExecTool, ExecToolBuilder, SandboxError, Status};
 use stockade_policy::parse_duration;
 use tokio::sync::oneshot;
 
+use crate::asking::Inbox;
 use crate::options::Options;
-use server::Server;
+use server::{Results, Server};
 use transport::Stdio;
 
 /// How long calls have to finish once the client has closed its end. A client sends a signal soon
@@ -44,6 +46,9 @@ pub struct Arguments {
     /// Refuse a command while this many are running [default: 128]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..))]
     max_jobs: Option<u16>,
+    /// Answer with short text alone, or with every field too [default: compact for Claude Code and Codex]
+    #[arg(long, value_name = "FORM")]
+    results: Option<Results>,
     #[command(flatten)]
     pub options: Options,
 }
@@ -51,6 +56,7 @@ pub struct Arguments {
 /// Serves until the client goes or a signal comes, and returns the exit status.
 pub fn run(arguments: &Arguments) -> Result<u8, SandboxError> {
     let tool = Arc::new(tool(arguments)?);
+    let inbox = Inbox::of(&arguments.options, &arguments.options.grant()?);
     let signalled = ending_signal().map_err(cannot_serve)?;
     let runtime = (tokio::runtime::Builder::new_current_thread().enable_time())
         .build()
@@ -58,7 +64,10 @@ pub fn run(arguments: &Arguments) -> Result<u8, SandboxError> {
     let (transport, connection) = Stdio::open().map_err(cannot_serve)?;
     let served = runtime.block_on(async {
         let serving = async {
-            match Server::new(tool.clone()).serve(transport).await {
+            match Server::new(tool.clone(), arguments.results, inbox)
+                .serve(transport)
+                .await
+            {
                 Ok(service) => service.waiting().await.map(|_| 0).map_err(cannot_serve),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
                 Err(error) => Err(cannot_serve(error)),

@@ -1,6 +1,6 @@
 //! Translates between MCP's tool requests and the exec tool's calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -14,15 +14,44 @@ use serde_json::Value;
 use stockade::{Cancellation, ExecTool, ToolCall, ToolDefinition, ToolResult};
 use tokio::sync::mpsc;
 
+use super::elicitation;
+use crate::asking::Inbox;
+
 const TOOL_NAMES: &[&str] = &["exec", "job", "changes"];
+
+/// These give the model all of `structuredContent` in place of the text.
+const READERS_OF_FIELDS: &[&str] = &["claude-code", "codex-mcp-client"];
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Results {
+    Compact,
+    Full,
+}
 
 pub struct Server {
     tool: Arc<ExecTool>,
+    results: Option<Results>,
+    inbox: Option<Arc<Mutex<Inbox>>>,
 }
 
 impl Server {
-    pub fn new(tool: Arc<ExecTool>) -> Server {
-        Server { tool }
+    pub fn new(tool: Arc<ExecTool>, results: Option<Results>, inbox: Option<Inbox>) -> Server {
+        let inbox = inbox.map(|it| Arc::new(it.into()));
+        Server {
+            tool,
+            results,
+            inbox,
+        }
+    }
+
+    fn is_compact(&self, context: &RequestContext<RoleServer>) -> bool {
+        let by_name = || {
+            context
+                .client_info()
+                .is_some_and(|it| READERS_OF_FIELDS.contains(&&*it.name))
+        };
+        self.results
+            .map_or_else(by_name, |it| it == Results::Compact)
     }
 
     /// Runs the call on a thread of its own, and passes on its progress and its cancellation.
@@ -52,6 +81,7 @@ impl Server {
         let answered = tokio::select! {
             answered = &mut answer => answered,
             never = relay_progress => never,
+            never = elicitation::relay(self.inbox.as_ref(), context) => match never {},
             () = context.ct.cancelled() => {
                 cancellation.cancel();
                 answer.await
@@ -75,9 +105,14 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.tool.definitions().iter().map(describe);
+        let is_compact = self.is_compact(&context);
+        let tools = self
+            .tool
+            .definitions()
+            .iter()
+            .map(|it| describe(it, is_compact));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -97,10 +132,11 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(refusal.to_string(), document));
         }
         let arguments = Value::Object(request.arguments.unwrap_or_default());
-        let call = ToolCall::new(request.name, arguments);
+        let is_compact = self.is_compact(&context);
+        let call = ToolCall::new(request.name, arguments).compact(is_compact);
         let answer = self.call(call, &context).await?;
         let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
-        result.structured_content = Some(answer.structured);
+        result.structured_content = (!is_compact).then_some(answer.structured);
         result.is_error = Some(answer.is_error);
         Ok(result.into())
     }
@@ -124,19 +160,21 @@ impl ServerHandler for Server {
     }
 }
 
-fn describe(tool: &ToolDefinition) -> Tool {
+/// A tool with an output schema must give fields.
+fn describe(tool: &ToolDefinition, is_compact: bool) -> Tool {
     let object = |schema: &Value| Arc::new(schema.as_object().cloned().unwrap_or_default());
     let hints = ToolAnnotations::with_title(tool.title)
         .read_only(false)
         .idempotent(false)
         .destructive(tool.destructive)
         .open_world(tool.open_world);
-    Tool::new(
+    let mut described = Tool::new(
         tool.name,
         tool.description.clone(),
         object(&tool.input_schema),
     )
     .with_title(tool.title)
-    .with_raw_output_schema(object(&tool.output_schema))
-    .with_annotations(hints)
+    .with_annotations(hints);
+    described.output_schema = (!is_compact).then(|| object(&tool.output_schema));
+    described
 }

@@ -14,6 +14,14 @@ use super::{Keys, Problem, Setting, Source, expand};
 type KeyValue<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
 pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
+    settings_beside(source, None)
+}
+
+/// The same for a file that may have a `section` of another kind.
+pub(super) fn settings_beside(
+    source: &Source,
+    section: Option<&str>,
+) -> Result<Vec<Setting>, SandboxError> {
     let table = DeTable::parse(&source.text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let recovery = advice(&source.text, offset);
@@ -22,6 +30,9 @@ pub(super) fn settings(source: &Source) -> Result<Vec<Setting>, SandboxError> {
     let (keys, mut settings) = (Keys::new(), Vec::new());
     let mut seen = Vec::new();
     for (name, value) in in_order(table.get_ref()) {
+        if section == Some(name.get_ref()) {
+            continue;
+        }
         let at_name = |problem| source.refuse_at(name.span().start, problem);
         let key = keys
             .find(name.get_ref())

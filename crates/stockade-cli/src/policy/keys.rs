@@ -9,8 +9,14 @@ use super::{Problem, Setting};
 use crate::options::Options;
 use crate::usage;
 
-/// These choose the files, and the last is written as a section.
-const NOT_KEYS: &[&str] = &["policy", "no-policy", "no-config", "target-runner"];
+/// The first three choose the files. The next is written as a section, and the last is not the user's.
+const NOT_KEYS: &[&str] = &[
+    "policy",
+    "no-policy",
+    "no-config",
+    "target-runner",
+    "agent-home",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {

@@ -11,7 +11,7 @@ use stockade::{Guarantee, SandboxError};
 use super::origin::{Origin, Place};
 use super::sandbox_runtime::{self, Context};
 use super::setting::Value;
-use super::{Setting, Source, document, find, trust, user};
+use super::{Setting, Source, document, find, remembered, trust, user};
 use crate::options::Options;
 use crate::report;
 
@@ -39,6 +39,10 @@ impl Layers {
         let typed = typed(subcommand, given);
         let mut users = Vec::from_iter(config);
         let mut profiles = user::Profiles::new(workspace);
+        if subcommand.get_name() == "agent" {
+            let name = given.get_one::<String>("name").map_or("", String::as_str);
+            users.extend(profiles.of_agent(name)?);
+        }
         for name in texts(&users, "profile")
             .into_iter()
             .chain(options.profile.iter().map(Into::into))
@@ -53,6 +57,9 @@ impl Layers {
                 .chain(options.write.clone())
                 .collect(),
         };
+        if reads_config && !options.no_config {
+            layers.extend(remembered::layer(context.workspace.as_deref())?);
+        }
         let (policy, notes) = policy(options, &context)?.unzip();
         for name in texts(policy.as_slice(), "profile") {
             layers.extend(profiles.read(&name.to_string_lossy())?);
@@ -186,8 +193,17 @@ fn named(path: &Path, context: &Context) -> Result<(Vec<Setting>, Vec<String>), 
 /// of which restricts it.
 fn is_for(setting: &Setting, subcommand: &Command) -> bool {
     let spared: &[&str] = match subcommand.get_name() {
-        "python" | "wasm" => &["net", "host-port", "publish", "socket"],
-        "run" | "trace" | "sh" | "explain" => &["fuel"],
+        "python" | "wasm" => &[
+            "net",
+            "host-port",
+            "publish",
+            "socket",
+            "secret",
+            "allow-request",
+            "registries",
+            "ask",
+        ],
+        "run" | "trace" | "sh" | "explain" | "agent" => &["fuel"],
         _ => &[],
     };
     let has_artefact = matches!(subcommand.get_name(), "run" | "trace" | "explain");

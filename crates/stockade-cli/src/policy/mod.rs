@@ -2,11 +2,13 @@
 //! for flags, which are put on the command line before the user's own. So every option is a key,
 //! and both are checked by the same code.
 
+pub mod agents;
 mod document;
 mod find;
 mod keys;
 mod layers;
 mod origin;
+pub mod remembered;
 mod sandbox_runtime;
 #[cfg(test)]
 mod schema;
@@ -24,7 +26,8 @@ pub use layers::Layers;
 pub use origin::{Origin, with_origin};
 pub use setting::{Setting, render};
 use source::Source;
-pub use user::configuration_file;
+pub use source::decode;
+pub use user::{configuration_file, describe_agent};
 
 const FILE_NAME: &str = "stockade.toml";
 

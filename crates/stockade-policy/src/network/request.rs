@@ -40,7 +40,11 @@ impl RequestRule {
 
     fn covers(&self, target: &str) -> bool {
         let path = target.split('?').next().unwrap_or_default();
-        let compared = if self.path.contains('?') { target } else { path };
+        let compared = if self.path.contains('?') {
+            target
+        } else {
+            path
+        };
         let agrees = |it: String| it == self.path || (self.is_prefix && it.starts_with(&self.path));
         canonical(compared).is_some_and(agrees) && is_plain(path)
     }
@@ -63,7 +67,10 @@ fn canonical(text: &str) -> Option<String> {
         let (byte, is_itself) = match first {
             b'%' => {
                 let byte = (digit()? * 16 + digit()?) as u8;
-                (byte, byte.is_ascii_alphanumeric() || b"-._~".contains(&byte))
+                (
+                    byte,
+                    byte.is_ascii_alphanumeric() || b"-._~".contains(&byte),
+                )
             }
             _ => (first, first.is_ascii_graphic()),
         };
@@ -127,7 +134,10 @@ fn parse(text: &str) -> Option<RequestRule> {
 
 impl fmt::Display for RequestRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (method, star) = (self.method.as_deref(), if self.is_prefix { "*" } else { "" });
+        let (method, star) = (
+            self.method.as_deref(),
+            if self.is_prefix { "*" } else { "" },
+        );
         let (destination, path) = (&self.destination, &self.path);
         write!(f, "{} {destination}{path}{star}", method.unwrap_or("*"))
     }

@@ -36,7 +36,17 @@ fn a_rule_takes_its_method_and_its_paths() {
 
 #[test]
 fn a_malformed_rule_is_refused() {
-    for text in ["", "GET", "h/a", "GET h", "GET https://h/a", "GET h/*/a", "GET h/a/../*", "GET,PUT h/", "GET h/%"] {
+    for text in [
+        "",
+        "GET",
+        "h/a",
+        "GET h",
+        "GET https://h/a",
+        "GET h/*/a",
+        "GET h/a/../*",
+        "GET,PUT h/",
+        "GET h/%",
+    ] {
         assert!(text.parse::<RequestRule>().is_err(), "{text}");
     }
     for text in ["", "A", "A=", "=h", "1A=h", "A B=h", "A=h,", "A=made/up"] {

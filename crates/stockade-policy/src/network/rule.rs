@@ -51,7 +51,8 @@ impl Rule {
     /// Whether it is about this destination. The names of the host's loopback count as one.
     pub fn concerns(&self, Destination { host, port }: &Destination) -> bool {
         let is_twin = matches!(&self.pattern, Pattern::Exactly(own) if own.is_the_host());
-        self.ports().contains(port) && (self.pattern.matches(host) || (is_twin && host.is_the_host()))
+        self.ports().contains(port)
+            && (self.pattern.matches(host) || (is_twin && host.is_the_host()))
     }
 
     /// The ports that it opens as a grant.

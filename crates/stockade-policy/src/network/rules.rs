@@ -58,7 +58,10 @@ impl Rules {
             (secret.destinations.iter()).try_for_each(|it| rules.add(it))?;
             match rules.secrets.iter_mut().find(|it| it.name == secret.name) {
                 Some(same) => {
-                    let more = secret.destinations.iter().filter(|it| !same.destinations.contains(it));
+                    let more = secret
+                        .destinations
+                        .iter()
+                        .filter(|it| !same.destinations.contains(it));
                     same.destinations.extend(Vec::from_iter(more.cloned()));
                 }
                 None => rules.secrets.push(secret),
@@ -87,13 +90,16 @@ impl Rules {
     pub fn add_request(&mut self, text: &str) -> Result<(), SandboxError> {
         let rule: RequestRule = text.parse()?;
         self.add(&rule.destination)?;
-        self.requests.extend(Some(rule).filter(|it| !self.requests.contains(it)));
+        self.requests
+            .extend(Some(rule).filter(|it| !self.requests.contains(it)));
         Ok(())
     }
 
     /// The rules for this destination. If there are any, a request must match one.
     pub fn requests_to(&self, to: &Destination) -> impl Iterator<Item = &RequestRule> {
-        self.requests.iter().filter(|it| it.destination.concerns(to))
+        self.requests
+            .iter()
+            .filter(|it| it.destination.concerns(to))
     }
 
     /// Whether the proxy must read the requests to this destination.

@@ -26,6 +26,11 @@ class Options(TypedDict, total=False):
     resolve: Words | Mapping[str, str] | None
     host_port: int | Iterable[int] | None
     publish: int | Iterable[int] | None
+    secret: Words | Mapping[str, str] | None
+    allow_request: Words | None
+    registries: bool
+    ask: bool
+    ask_timeout: float | timedelta | str | None
     socket: Paths | None
     env: Words | Mapping[str, Path | None] | None
     timeout: float | timedelta | str | None

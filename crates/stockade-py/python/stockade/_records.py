@@ -112,6 +112,11 @@ class Denial(Record):
     recovery_args: list[str]
 
 
+class Secret(Record):
+    name: str
+    destinations: list[str]
+
+
 class Runner(Record):
     program: str
     source: str
@@ -127,6 +132,7 @@ class Result(Record):
         "changes": Changes,
         "applied": Changes,
         "denials": Denial,
+        "secrets": Secret,
         "runner": Runner,
     }
     schema: int
@@ -147,6 +153,8 @@ class Result(Record):
     applied: Changes | None = None
     denials: list[Denial]
     destinations: list[str]
+    secrets: Sequence[Secret] = ()
+    allowed: Sequence[str] = ()
     runner: Runner | None
     notes: Sequence[str] = ()
     id: str | int | None = None

@@ -15,7 +15,10 @@ use crate::request::{Command, Input};
 /// Well within the minute after which many clients give a call up.
 pub(super) const USUAL_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) const EXEC_FIELDS: &[&str] = &["arm", "where", "cwd", "stdin", "timeout_ms", "tty"];
+pub(super) const EXEC_FIELDS: &[&str] =
+    &["arm", "where", "cwd", "env", "stdin", "timeout_ms", "tty"];
+/// A batch has no jobs.
+const WAIT_FIELD: &str = "wait_ms";
 const JOB_FIELDS: &[&str] = &["action", "handle", "text", "timeout_ms"];
 const CHANGES_FIELDS: &[&str] = &["action", "draft", "paths"];
 
@@ -46,7 +49,8 @@ impl Request {
     pub fn read(tool: &str, arguments: &Value) -> Result<Request, SandboxError> {
         let fields = |known| Fields::of(arguments, known);
         let request = match tool {
-            "exec" => fields(EXEC_FIELDS).and_then(|f| ExecArguments::read(&f).map(Request::Exec)),
+            "exec" => Fields::of(arguments, &[EXEC_FIELDS, &[WAIT_FIELD]].concat())
+                .and_then(|f| ExecArguments::read(&f).map(Request::Exec)),
             "job" => fields(JOB_FIELDS).and_then(|f| JobArguments::read(&f).map(Request::Job)),
             "changes" => fields(CHANGES_FIELDS)
                 .and_then(|f| ChangesArguments::read(&f).map(Request::Changes)),
@@ -148,21 +152,12 @@ pub(super) fn grant_for(arm: Arm, grant: &GrantSet) -> GrantSet {
     grant
 }
 
-/// The operator's grant as one command gets it.
-pub(super) fn grant_of(command: &Command, grant: &GrantSet) -> GrantSet {
-    let mut grant = grant_for(command.arm, grant).execute(command.get_program());
-    if let Input::Terminal(_) = command.stdin {
-        let defaults = ON_A_TERMINAL.iter();
-        let defaults = defaults.map(|(name, value)| (name.into(), Some(value.into())));
-        grant.env.splice(..0, defaults);
-    }
-    grant
-}
-
 pub(super) struct ExecArguments {
     pub code: Code,
     pub on_host: bool,
     pub cwd: Option<PathBuf>,
+    env: Vec<(String, String)>,
+    pub wait: Option<Duration>,
     pub stdin: Option<String>,
     pub timeout: Option<Duration>,
     pub tty: bool,
@@ -175,6 +170,10 @@ impl ExecArguments {
             code: Code::read(fields)?,
             on_host: fields.word("where", &["sandbox", "host"], Some("sandbox"))? == "host",
             cwd: fields.text("cwd")?.map(Into::into),
+            env: fields
+                .read("env", "an object of strings", as_variables)?
+                .unwrap_or_default(),
+            wait: fields.milliseconds(WAIT_FIELD, 0)?,
             stdin: fields.text("stdin")?.map(Into::into),
             timeout: fields.milliseconds("timeout_ms", 1)?,
             tty: fields.flag("tty")?,
@@ -198,6 +197,17 @@ impl ExecArguments {
         self.cwd.iter().fold(command, Command::current_dir)
     }
 
+    /// The operator's grant as that command gets it.
+    pub fn grant(&self, command: &Command, grant: &GrantSet) -> GrantSet {
+        let mut grant = grant_for(command.arm, grant).execute(command.get_program());
+        if self.tty {
+            let defaults = ON_A_TERMINAL.iter();
+            let defaults = defaults.map(|(name, value)| (name.into(), Some(value.into())));
+            grant.env.splice(..0, defaults);
+        }
+        (self.env.iter()).fold(grant, |grant, (name, value)| grant.env(name, value))
+    }
+
     pub fn input(&self) -> Result<Input, SandboxError> {
         Ok(match (&self.stdin, self.tty) {
             (text, true) => {
@@ -210,6 +220,12 @@ impl ExecArguments {
             (_, false) => Input::Null,
         })
     }
+}
+
+/// Each has a value, so that none of the operator's own can be asked for.
+fn as_variables(value: &Value) -> Option<Vec<(String, String)>> {
+    let pair = |(name, value): (&String, &Value)| Some((name.clone(), value.as_str()?.into()));
+    value.as_object()?.iter().map(pair).collect()
 }
 
 pub(super) enum JobArguments {

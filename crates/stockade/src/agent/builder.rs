@@ -121,6 +121,8 @@ impl ExecToolBuilder {
         let writes = Writes::under(&grant, machine.writes_in_place)?;
         Ok(ExecTool {
             definitions: define(&machine, &grant, &writes, &settings),
+            described: machine.guarantees,
+            told: Default::default(),
             jobs: super::Table::new(settings.max_jobs),
             drafts: Default::default(),
             tally: Arc::default(),

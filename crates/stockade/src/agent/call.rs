@@ -17,6 +17,7 @@ pub struct ToolCall {
     pub(super) name: String,
     pub(super) arguments: Value,
     pub(super) owner: String,
+    pub(super) is_compact: bool,
     pub(super) cancellation: Option<Cancellation>,
     pub(super) progress: Option<Progress>,
 }
@@ -28,6 +29,7 @@ impl ToolCall {
             name: name.into(),
             arguments,
             owner: String::new(),
+            is_compact: false,
             cancellation: None,
             progress: None,
         }
@@ -37,6 +39,13 @@ impl ToolCall {
     /// unnamed drafts. The default is the empty name.
     pub fn owner(mut self, owner: impl Into<String>) -> Self {
         self.owner = owner.into();
+        self
+    }
+
+    /// Keeps from [`ToolResult::text`] what the model has been told already, by the tool's
+    /// description or by the last result.
+    pub fn compact(mut self, is_compact: bool) -> Self {
+        self.is_compact = is_compact;
         self
     }
 

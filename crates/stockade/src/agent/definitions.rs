@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use stockade_policy::{Assurances, Backend, GrantSet, Keep, Outcome, SandboxError};
+use stockade_policy::{Assurance, Assurances, Backend, GrantSet, Keep, Outcome, SandboxError};
 
 use super::schemas;
 use super::settings::{Settings, Writes};
@@ -13,6 +13,10 @@ use crate::boxes::BoxHandle;
 use crate::confined::Confined;
 use crate::drafts::UNNAMED_DRAFTS_KEPT;
 use crate::request::{Command, Sandbox};
+
+/// Some clients cut a description at 2,000 characters.
+const LONGEST_DESCRIPTION: usize = 1990;
+const LONGEST_LISTS: usize = 350;
 
 /// One tool, in the terms that MCP and model APIs ask for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,10 +40,9 @@ pub struct ToolDefinition {
 
 /// What trying the sandbox out showed.
 pub(super) struct Machine {
-    guarantees: Assurances,
+    pub guarantees: Assurances,
     statement: String,
-    /// What differs from a sandbox of namespaces.
-    costs: Vec<String>,
+    has_namespaces: bool,
     pub writes_in_place: bool,
     shell: Option<PathBuf>,
     has_python: bool,
@@ -52,7 +55,7 @@ impl Machine {
         Ok(Machine {
             guarantees: explanation.guarantees,
             statement: explanation.statement,
-            costs: explanation.costs,
+            has_namespaces: explanation.costs.is_empty(),
             writes_in_place: explanation.writes_in_place,
             shell: match try_shell(sandbox, &grant.clone().keep(Keep::Nothing)) {
                 Ok((_, shell)) => shell,
@@ -67,10 +70,6 @@ impl Machine {
     /// The box may have more than `grant` asks for, so only a command in it can tell what holds.
     pub fn in_box(boxed: &BoxHandle, grant: &GrantSet) -> Result<Machine, SandboxError> {
         let (outcome, shell) = try_shell(boxed, grant)?;
-        let mut costs = Vec::new();
-        if outcome.backend != Backend::LinuxNamespaces.name() {
-            costs.push("The copy of the workspace has another path, so use relative paths. Use TMPDIR for /tmp.".into());
-        }
         let options = boxed
             .info()?
             .map(|it| it.options.join(" "))
@@ -81,12 +80,39 @@ impl Machine {
                     format!(" The box was started with {it}.")
                 }),
             guarantees: outcome.guarantees,
-            costs,
+            has_namespaces: outcome.backend == Backend::LinuxNamespaces.name(),
             writes_in_place: false,
             shell,
             has_python: false,
             is_box: true,
         })
+    }
+
+    /// Half a statement might claim what its other half takes back. So the short one has names only.
+    fn statement_within(&self, most: usize) -> String {
+        if self.statement.chars().count() <= most {
+            return self.statement.clone();
+        }
+        let named = |is_meant: fn(&Assurance) -> bool| {
+            let axes = self.guarantees.iter().filter(|(_, it)| is_meant(it));
+            Some(Vec::from_iter(axes.map(|(axis, _)| axis.name())).join(", "))
+                .filter(|it| !it.is_empty())
+        };
+        let parts = [
+            ("Not guaranteed", named(|it| !it.held)),
+            (
+                "Guaranteed but for exceptions, which the user can see with `stockade explain`",
+                named(|it| it.held && !it.exceptions.is_empty()),
+            ),
+            (
+                "Guaranteed",
+                named(|it| it.held && it.exceptions.is_empty()),
+            ),
+        ];
+        let parts = parts
+            .into_iter()
+            .filter_map(|(lead, axes)| Some(format!("{lead}: {}.", axes?)));
+        Vec::from_iter(parts).join(" ")
     }
 }
 
@@ -116,7 +142,7 @@ pub(super) fn define(
     let is_cut_off = network.held
         && !subjects.any(Path::is_absolute)
         && grant.host_ports.is_empty()
-        && grant.network.is_empty()
+        && !grant.leads_out()
         && !machine.is_box;
     let open_world = settings.allow_host || !is_cut_off;
     let lasts = settings.applies_each || matches!(writes, Writes::SharedDraft(_) | Writes::InPlace);
@@ -180,13 +206,15 @@ fn describe_exec(
             "So run a server in the foreground: what you start with & ends with its command.",
         ),
     };
-    let paragraphs = [
+    let mut paragraphs = [
         format!(
             "Runs a program, a shell line or a short Python script in a sandbox{}. {}",
-            workspace.map_or(String::new(), |path| format!(", in the workspace {path}")),
+            workspace.map_or(String::new(), |path| format!(
+                ", in the workspace {path:.200}"
+            )),
             describe_writes(writes, settings, machine.is_box),
         ),
-        machine.statement.clone(),
+        String::new(),
         describe_reach(machine, grant, settings),
         format!(
             "{shell}{} {carried} A command still running after {} s goes on as a job, and the \
@@ -198,7 +226,20 @@ fn describe_exec(
             settings.background_after.as_secs_f64(),
         ),
     ];
+    let others = paragraphs.join("\n\n").chars().count();
+    paragraphs[1] = machine.statement_within(LONGEST_DESCRIPTION.saturating_sub(others));
     paragraphs.join("\n\n")
+}
+
+fn within(text: &str, most: usize) -> String {
+    const MORE: &str = "… (and more).";
+    match text.chars().count() > most {
+        true => format!(
+            "{text:.0$}{MORE}",
+            most.saturating_sub(MORE.chars().count())
+        ),
+        false => text.into(),
+    }
 }
 
 fn describe_writes(writes: &Writes, settings: &Settings, is_box: bool) -> String {
@@ -246,19 +287,33 @@ fn describe_reach(machine: &Machine, grant: &GrantSet, settings: &Settings) -> S
         ("Also readable", paths(&grant.read)),
         ("Written in place", paths(&grant.write)),
         ("Network destinations", grant.network.clone()),
+        ("Only these requests to their hosts", grant.requests.clone()),
+        (
+            "Variables that work as keys, in headers to their hosts",
+            Vec::from_iter(grant.secrets.iter().map(|it| it.rule.clone())),
+        ),
     ] {
         if !items.is_empty() {
             text += &format!(" {lead}: {}.", items.join(", "));
         }
     }
-    if grant.network.is_empty() && !machine.is_box {
+    text = within(&text, LONGEST_LISTS);
+    if grant.registries {
+        text += " The user's package registries can be read.";
+    }
+    if grant.ask.is_some() {
+        text += " The user is asked about any other host.";
+    }
+    if !grant.leads_out() && !machine.is_box {
         text += " No internet destination is granted.";
     }
-    text += match machine.costs.is_empty() || machine.is_box {
+    text += match machine.has_namespaces || machine.is_box {
         true => " They share a private loopback, so one can reach a server that another runs.",
         false => " One cannot reach a server that another runs.",
     };
-    text.extend(machine.costs.iter().map(|cost| format!(" {cost}")));
+    if !machine.has_namespaces {
+        text += " The copy of the workspace has another path, so use relative paths. Use TMPDIR for /tmp.";
+    }
     if settings.allow_host {
         text += " With `where: host` a command runs outside all this, on the real files and \
                  network, and nothing is guaranteed; use it only for what the sandbox denies.";

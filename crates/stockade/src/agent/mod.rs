@@ -23,11 +23,12 @@ mod schemas;
 mod settings;
 mod tools;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use stockade_policy::{GrantSet, SandboxError};
+use stockade_policy::{Assurances, Changes, GrantSet, SandboxError};
 
 use crate::base::sync::lock;
 use crate::boxes::BoxHandle;
@@ -64,6 +65,10 @@ pub struct ExecTool {
     settings: Settings,
     writes: Writes,
     definitions: Vec<ToolDefinition>,
+    /// What their descriptions say of the guarantees.
+    described: Assurances,
+    /// What the shared draft held when each owner was last told.
+    told: Mutex<HashMap<String, Changes>>,
     jobs: Table,
     drafts: KnownDrafts,
     tally: Arc<Mutex<ShellTally>>,
@@ -89,7 +94,7 @@ impl ExecTool {
         if !call.is_cancelled() {
             let finished = self.jobs.collect_finished(&call.owner);
             let room = self.settings.max_output / finished.len().max(1);
-            reply.attach(finished.iter().map(|job| self.report(job, room)));
+            reply.attach(finished.iter().map(|job| self.report(call, job, room)));
         }
         reply.into()
     }
@@ -98,6 +103,7 @@ impl ExecTool {
     pub fn end_jobs(&self, owner: &str) {
         self.jobs.end_those_of(owner);
         self.drafts.forget(owner);
+        lock(&self.told).remove(owner);
     }
 
     /// Ends every job, as dropping the tool does, and refuses commands from now on.

@@ -4,25 +4,26 @@ use std::sync::Arc;
 
 use serde_json::json;
 use stockade_policy::summary::{Lapses, of_denials};
-use stockade_policy::{Assurances, Changes, Outcome, SandboxError, Status};
+use stockade_policy::{Assurance, Assurances, Changes, Outcome, SandboxError, Status};
 
 use super::jobs::{Ending, Job};
 use super::output::Excerpt;
-use super::{ExecTool, FailureClass, Reply, Writes};
+use super::{ExecTool, FailureClass, Reply, ToolCall, Writes};
+use crate::base::sync::lock;
 use crate::boxes::BoxHandle;
 
 const PATHS_NAMED: usize = 10;
 
 impl ExecTool {
     /// The job as it is now, with the output that is new, in at most `room` bytes.
-    pub(super) fn report(&self, job: &Job, room: usize) -> Reply {
+    pub(super) fn report(&self, call: &ToolCall, job: &Job, room: usize) -> Reply {
         let (output, ending) = job.take_news(room);
         let class = ending.as_ref().and_then(|ending| ending.class);
         let mut reply = match &outcome_of(job, ending.as_ref()) {
             Ok(outcome) => {
                 let mut reply = Reply::new(outcome, &headline(job, outcome, class));
                 add_output(&mut reply, &output);
-                self.add_advice(&mut reply, job, outcome);
+                self.add_advice(&mut reply, job, outcome, call.is_compact);
                 if let (Some(draft), Some(ending)) = (&outcome.changes.draft, &ending) {
                     let has_edits = outcome.changes.edits().is_some();
                     self.drafts
@@ -44,7 +45,7 @@ impl ExecTool {
         reply
     }
 
-    fn add_advice(&self, reply: &mut Reply, job: &Job, outcome: &Outcome) {
+    fn add_advice(&self, reply: &mut Reply, job: &Job, outcome: &Outcome, is_compact: bool) {
         let limit = job.timeout.unwrap_or_default();
         match outcome.status {
             Status::Backgrounded { .. } => reply.note(&format!(
@@ -62,16 +63,47 @@ impl ExecTool {
         let stop = |it: &Arc<BoxHandle>| format!("running `stockade stop {}` and ", it.name());
         let first = self.boxed.as_ref().map(stop).unwrap_or_default();
         let allow = format!("the user can allow it by {first}restarting the server with");
-        (of_denials(outcome, &allow).iter()).for_each(|line| reply.remark(line));
+        let widen = |it: &Arc<BoxHandle>| {
+            format!("the user can allow it with stockade allow {}", it.name())
+        };
+        let widen = self.boxed.as_ref().map_or(allow.clone(), widen);
+        (of_denials(outcome, &allow, &widen).iter()).for_each(|line| reply.remark(line));
+        let changes = &outcome.changes;
         if let Some(applied) = outcome.applied.as_ref().filter(|it| it.total() > 0) {
             reply.note(&format!("applied to the real tree: {}", summary(applied)));
-        } else if outcome.changes.total() > outcome.changes.caches() && !outcome.changes.were_told {
-            reply.note(&self.describe(&outcome.changes));
+        } else if is_compact {
+            self.briefly(&job.owner, changes)
+                .iter()
+                .for_each(|it| reply.note(it));
+        } else if changes.total() > changes.caches() && !changes.were_told {
+            reply.note(&self.describe(changes));
         }
-        let notes = outcome.notes.iter().chain(&outcome.changes.notes);
+        let notes = outcome.notes.iter().chain(&changes.notes);
         notes.for_each(|note| reply.remark(note));
-        if let Some(line) = self.not_held(outcome) {
+        let is_known = |(axis, answer): (_, &Assurance)| answer.held || !self.described.holds(axis);
+        let is_described = is_compact && outcome.guarantees.iter().all(is_known);
+        if let Some(line) = self
+            .not_held(outcome)
+            .filter(|_| !is_described && (!is_compact || outcome.backend != "pending"))
+        {
             reply.remark(&line);
+        }
+    }
+
+    /// The description says what becomes of a draft, and the changes tool what is in one.
+    fn briefly(&self, owner: &str, changes: &Changes) -> Option<String> {
+        let ignored = changes.ignored - changes.caches();
+        let counts = changes
+            .edits()
+            .or((ignored > 0).then(|| format!("{ignored} git-ignored")))?;
+        match (&changes.draft, &self.writes) {
+            (None, _) => Some(format!("thrown away: {counts}")),
+            (Some(_), Writes::SharedDraft(_)) => {
+                let last = lock(&self.told).insert(owner.into(), changes.clone());
+                let is_news = last.is_none_or(|it| it.edits() != changes.edits());
+                is_news.then(|| format!("draft: {counts}"))
+            }
+            (Some(id), _) => Some(format!("in draft {id} only: {counts}")),
         }
     }
 

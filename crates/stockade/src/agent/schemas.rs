@@ -48,6 +48,8 @@ pub(super) fn exec_input(settings: &Settings) -> Value {
         "arm": arm(),
         "where": one_of(places, about_places),
         "cwd": field("string", "Where to start: absolute, or relative to the workspace. Default: the top of the workspace."),
+        "env": {"type": "object", "additionalProperties": {"type": "string"}, "description": "Variables to set for this command."},
+        "wait_ms": {"type": "integer", "minimum": 0, "description": format!("How long this call waits before it answers with a handle. Default: {}. Give a server 0, or the time that it takes to start.", settings.background_after.as_millis())},
         "stdin": field("string", "The whole of standard input. With tty, it is typed and the input stays open."),
         "timeout_ms": {"type": "integer", "minimum": 1, "description": format!("When to kill the command, in the background too; not how long this call waits. {limit}")},
         "tty": field("boolean", "Run on a terminal, so that you can answer prompts with the job tool. All output then comes as stdout."),
@@ -142,6 +144,8 @@ pub(super) fn exec_output() -> Value {
         "changes": field("object", "What it wrote to the workspace's copy, and the draft that holds it."),
         "applied": field("object", "What then reached the real tree, where each command's changes are applied."),
         "denials": list_of("object", "What the sandbox stopped, and what the user could allow."),
+        "secrets": list_of("object", "The secrets that it could use, by name and destination."),
+        "allowed": list_of("string", "The destinations that the user has allowed beyond the grant."),
         "destinations": list_of("string", "The granted destinations that were connected to."),
     }))
 }

@@ -31,7 +31,7 @@ impl Confinement for CopiedTree {
             ReadOnly | Hide | DenyNetwork | Resolve | Hermetic | Memory | Cpus | Pids | Trace => {
                 Support::Lacking("copied_tree only makes a copy of the workspace")
             }
-Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
+            Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
             Fuel => NO_FUEL,
             Demand::Box => NO_BOXES,
         }

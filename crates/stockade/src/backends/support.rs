@@ -34,7 +34,8 @@ pub(crate) const NO_BOXES: Support = Support::Refused {
 };
 
 /// The answer of every backend whose proxy reads no request and asks nothing.
-pub(crate) const NO_OPENING: Support = Support::Lacking("only linux_namespaces and linux_landlock have it");
+pub(crate) const NO_OPENING: Support =
+    Support::Lacking("only linux_namespaces and linux_landlock have it");
 
 /// Refuses the first demand that `support` does not meet.
 pub(crate) fn refuse_unmet(

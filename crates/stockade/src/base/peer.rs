@@ -23,11 +23,7 @@ pub fn admit(link: &Link, action: String) -> Result<(), SandboxError> {
             "run it outside any sandbox",
         ),
     };
-    Err(SandboxError::denied(
-        action,
-        subject,
-        recovery,
-    ))
+    Err(SandboxError::denied(action, subject, recovery))
 }
 
 /// Every sandbox of Stockade's sets `no_new_privs` and adds a filter, and neither can be undone.

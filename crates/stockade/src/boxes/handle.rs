@@ -122,10 +122,15 @@ impl BoxHandle {
 
     /// Grants it one more destination, as [`GrantSet::network`] would have, until it stops.
     pub fn allow(&self, destination: &str) -> Result<(), SandboxError> {
-        let found = super::Question::answer_for(self.workspace(), Some(self.name()), destination, true)?;
+        let found =
+            super::Question::answer_for(self.workspace(), Some(self.name()), destination, true)?;
         found.map(drop).ok_or_else(|| {
             let recovery = "start it with that destination in its grant";
-            SandboxError::invalid_args(format!("widen box {}", self.name()), "it is not up", recovery)
+            SandboxError::invalid_args(
+                format!("widen box {}", self.name()),
+                "it is not up",
+                recovery,
+            )
         })
     }
 

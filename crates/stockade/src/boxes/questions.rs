@@ -53,7 +53,12 @@ impl Question {
     /// Answers, asked or not, for the run `name` or for that box of `workspace`, or with no name
     /// for each box there. It returns their workspace, if there are any.
     #[doc(hidden)]
-    pub fn answer_for(workspace: &Path, name: Option<&str>, rule: &str, allows: bool) -> Result<Option<String>, SandboxError> {
+    pub fn answer_for(
+        workspace: &Path,
+        name: Option<&str>,
+        rule: &str,
+        allows: bool,
+    ) -> Result<Option<String>, SandboxError> {
         let workspace = real_path_of(workspace).display().to_string();
         let is_meant = |it: &Asker| match it.is_box {
             true => it.workspace == workspace && name.is_none_or(|name| it.name == name),

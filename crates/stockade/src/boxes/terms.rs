@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use stockade_policy::{ASK_TIMEOUT, Backend, Demand, GrantSet, SandboxError, format_size, shell_words};
+use stockade_policy::{
+    ASK_TIMEOUT, Backend, Demand, GrantSet, SandboxError, format_size, shell_words,
+};
 
 use crate::base::resolve::real_path_of;
 use crate::base::stored_path;
@@ -45,13 +47,19 @@ impl Terms {
                 Demand::Ask => {
                     let patience = grant.ask.filter(|it| *it != ASK_TIMEOUT);
                     self.0.push(Term(demand.name().into(), None));
-                    (self.0).extend(patience.map(|it| term("--ask-timeout", &format!("{}s", it.as_secs_f64()))));
+                    (self.0).extend(
+                        patience.map(|it| term("--ask-timeout", &format!("{}s", it.as_secs_f64()))),
+                    );
                     continue;
                 }
                 Demand::Secret => texts(grant.secrets.iter().map(|it| &it.rule)),
                 Demand::Request => texts(&grant.requests),
                 Demand::AgentHome => texts(&grant.agent_home),
-                Demand::ReadOnly | Demand::Registries | Demand::Hermetic | Demand::Trace | Demand::Box => {
+                Demand::ReadOnly
+                | Demand::Registries
+                | Demand::Hermetic
+                | Demand::Trace
+                | Demand::Box => {
                     self.0.push(Term(demand.name().into(), None));
                     continue;
                 }
@@ -100,7 +108,13 @@ impl Terms {
     /// With what the user has allowed since.
     pub fn widened(&self, allowed: &[String]) -> Terms {
         let more = allowed.iter().map(|it| term(Demand::Network.name(), it));
-        Terms(self.0.iter().cloned().chain(more.filter(|it| !self.0.contains(it))).collect())
+        Terms(
+            self.0
+                .iter()
+                .cloned()
+                .chain(more.filter(|it| !self.0.contains(it)))
+                .collect(),
+        )
     }
 
     pub fn words(&self) -> Vec<String> {

@@ -60,7 +60,9 @@ impl Native {
 
     fn start_in_namespaces(&self, request: &Request<'_>) -> Result<Running, SandboxError> {
         // Only a shared network can be given more entrances later.
-        let own = request.is_box().then(|| SharedNetwork::new(request.grant).map(Arc::new));
+        let own = request
+            .is_box()
+            .then(|| SharedNetwork::new(request.grant).map(Arc::new));
         let network = own.transpose()?.or_else(|| self.shared_network.clone());
         let namespaces = Namespaces::new(request.grant, network, self.cgroup_parent.as_deref())?;
         self.driver.start(namespaces, request)

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use stockade_policy::{Assurance, GrantSet, Outcome, Status};
+use stockade_policy::{Assurance, GrantSet, Outcome, Secret, Status};
 
-use super::attempts::{Aim, Attempt, Evidence, Trial};
+use super::attempts::{Aim, Attempt, Evidence, SECRET, SECRET_NAME, Trial};
 use super::diagnosis::{Fate, Finding};
 use super::scratch::{Scratch, Site};
 use crate::request::{Command, Sandbox};
@@ -63,7 +63,9 @@ impl Runner<'_> {
         let (sandbox, command, grant) = match self {
             Runner::Host => return None,
             Runner::Program(sandbox) => {
-                let grant = limit(grant.read(&site.readable));
+                let mut grant = limit(grant.read(&site.readable));
+                let secret = |to| Secret::new(format!("{SECRET_NAME}={to}")).with_value(SECRET);
+                (grant.secrets).extend(aims.iter().flat_map(|it| &it.secret_for).map(secret));
                 (sandbox, Command::new(&site.program), grant)
             }
             Runner::Guest(sandbox) => (sandbox, guest(), limit(grant.read(&site.readable))),
@@ -116,6 +118,7 @@ fn on_the_host(site: &Site, aims: &[&Aim]) -> std::io::Result<(String, Transcrip
     let said = site.writable.join("said");
     let mut probe = std::process::Command::new(&site.program);
     let probe = probe.args(words(aims)).current_dir(&site.workspace);
+    probe.env(SECRET_NAME, SECRET);
     probe.stdin(Stdio::null()).stderr(Stdio::null());
     let status = probe.stdout(File::create_new(&said)?).status()?;
     let transcript = Transcript {

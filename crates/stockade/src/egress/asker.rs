@@ -30,6 +30,10 @@ impl Asker {
 
     pub fn answer(&self, rule: &str, _: bool) -> Result<(), SandboxError> {
         let action = format!("answer for {rule}");
-        Err(SandboxError::unenforceable(action, "only Linux asks", "use --net"))
+        Err(SandboxError::unenforceable(
+            action,
+            "only Linux asks",
+            "use --net",
+        ))
     }
 }

@@ -31,7 +31,10 @@ struct State {
 
 impl Board {
     pub fn new(patience: Option<Duration>) -> Board {
-        Board { patience, ..Board::default() }
+        Board {
+            patience,
+            ..Board::default()
+        }
     }
 
     /// Returns once the destination `is_granted` or refused, or its question has lapsed.
@@ -54,8 +57,11 @@ impl Board {
     fn post(&self, destination: &Destination) -> Option<Instant> {
         let (mut state, now) = (lock(&self.state), Instant::now());
         state.waiting.retain(|_, until| *until > now);
-        let has_room = state.waiting.len() < MOST_WAITING || state.waiting.contains_key(destination);
-        let until = now.checked_add(self.patience?).filter(|_| has_room && !state.refused.contains(destination))?;
+        let has_room =
+            state.waiting.len() < MOST_WAITING || state.waiting.contains_key(destination);
+        let until = now
+            .checked_add(self.patience?)
+            .filter(|_| has_room && !state.refused.contains(destination))?;
         Some(*state.waiting.entry(destination.clone()).or_insert(until))
     }
 

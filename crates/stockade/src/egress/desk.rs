@@ -30,7 +30,11 @@ const SOCKET: &str = "desk";
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Listens at more entrances inside, and gives the loopback more addresses.
-pub(super) type Opener = Arc<dyn Fn(&[SocketAddr], &BTreeSet<IpAddr>) -> io::Result<(Vec<TcpListener>, Inside)> + Send + Sync>;
+pub(super) type Opener = Arc<
+    dyn Fn(&[SocketAddr], &BTreeSet<IpAddr>) -> io::Result<(Vec<TcpListener>, Inside)>
+        + Send
+        + Sync,
+>;
 
 #[derive(Serialize, Deserialize)]
 enum Word {
@@ -47,17 +51,30 @@ pub(super) struct Desk {
 }
 
 impl Desk {
-    pub fn open(gate: Arc<Gate>, opener: Option<Opener>, asker: Asker, places: &Places) -> io::Result<Desk> {
+    pub fn open(
+        gate: Arc<Gate>,
+        opener: Option<Opener>,
+        asker: Asker,
+        places: &Places,
+    ) -> io::Result<Desk> {
         let (directory, end) = (RunDirectory::create(&places.state)?, Arc::new(Bell::new()?));
         let (listener, ended) = (listen(&directory.path, SOCKET)?, end.clone());
         listener.set_nonblocking(true)?;
-        let clerk = Clerk { gate, opener, asker, proxies: Vec::new() };
+        let clerk = Clerk {
+            gate,
+            opener,
+            asker,
+            proxies: Vec::new(),
+        };
         let thread = std::thread::Builder::new().name("stockade-desk".into());
         let thread = thread.spawn(move || {
             clerk.serve(&listener, &ended);
             drop(directory);
         })?;
-        Ok(Desk { end, thread: Some(thread) })
+        Ok(Desk {
+            end,
+            thread: Some(thread),
+        })
     }
 }
 
@@ -102,32 +119,53 @@ impl Clerk {
     }
 
     fn allow(&mut self, rule: &Rule) -> Result<(), SandboxError> {
-        let Clerk { gate, opener, proxies, .. } = self;
+        let Clerk {
+            gate,
+            opener,
+            proxies,
+            ..
+        } = self;
         gate.widen(rule, |entrances, addresses| {
             let Some(open) = opener else {
                 return Ok(());
             };
-            let (entrances, inside) = open(entrances, addresses).map_err(|error| match error.kind() {
-                io::ErrorKind::AddrInUse => SandboxError::conflict(
-                    format!("allow {rule}"),
-                    "something listens on that port inside",
-                    "name one host, or end that server, or start the box again with this --net",
-                ),
-                _ => cannot(&format!("allow {rule}"), &error),
-            })?;
-            let proxy = (!entrances.is_empty()).then(|| Proxy::start(gate.clone(), entrances, Vec::new(), inside));
-            proxies.extend(proxy.transpose().map_err(|it| cannot("start the proxy", &it))?);
+            let (entrances, inside) =
+                open(entrances, addresses).map_err(|error| match error.kind() {
+                    io::ErrorKind::AddrInUse => SandboxError::conflict(
+                        format!("allow {rule}"),
+                        "something listens on that port inside",
+                        "name one host, or end that server, or start the box again with this --net",
+                    ),
+                    _ => cannot(&format!("allow {rule}"), &error),
+                })?;
+            let proxy = (!entrances.is_empty())
+                .then(|| Proxy::start(gate.clone(), entrances, Vec::new(), inside));
+            proxies.extend(
+                proxy
+                    .transpose()
+                    .map_err(|it| cannot("start the proxy", &it))?,
+            );
             Ok(())
         })
     }
 
     fn refuse(&self, rule: &Rule) {
-        let named = |host: &Host| Vec::from_iter(rule.ports().iter().map(|&port| Destination { host: host.clone(), port }));
+        let named = |host: &Host| {
+            Vec::from_iter(rule.ports().iter().map(|&port| Destination {
+                host: host.clone(),
+                port,
+            }))
+        };
         let meant = match &rule.pattern {
             Pattern::Exactly(host) => named(host),
-            Pattern::Beneath(_) => Vec::from_iter(self.gate.board.waiting().into_iter().map(|it| it.0)),
+            Pattern::Beneath(_) => {
+                Vec::from_iter(self.gate.board.waiting().into_iter().map(|it| it.0))
+            }
         };
-        meant.into_iter().filter(|it| rule.concerns(it)).for_each(|it| self.gate.board.refuse(it));
+        meant
+            .into_iter()
+            .filter(|it| rule.concerns(it))
+            .for_each(|it| self.gate.board.refuse(it));
     }
 }
 
@@ -138,13 +176,27 @@ impl Asker {
             let asker = tell(&directory, &Word::Describe).ok()?.ok()?;
             Some(Asker { directory, ..asker })
         };
-        Ok(RunDirectory::all(&Places::locate()?.state).filter_map(describe).collect())
+        Ok(RunDirectory::all(&Places::locate()?.state)
+            .filter_map(describe)
+            .collect())
     }
 
     pub fn answer(&self, rule: &str, allows: bool) -> Result<(), SandboxError> {
-        let word = if allows { Word::Allow(rule.into()) } else { Word::Refuse(rule.into()) };
-        let cannot = |error| failed(format!("answer for {}", self.name), &error, "see whether `stockade ps` still lists it");
-        tell(&self.directory, &word).map_err(cannot)?.map_err(|it| it.0)
+        let word = if allows {
+            Word::Allow(rule.into())
+        } else {
+            Word::Refuse(rule.into())
+        };
+        let cannot = |error| {
+            failed(
+                format!("answer for {}", self.name),
+                &error,
+                "see whether `stockade ps` still lists it",
+            )
+        };
+        tell(&self.directory, &word)
+            .map_err(cannot)?
+            .map_err(|it| it.0)
     }
 }
 

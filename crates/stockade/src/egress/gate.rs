@@ -33,6 +33,7 @@ pub(crate) struct Gate {
     /// The machine's own name, which programs look up to find themselves.
     pub(super) hostname: Option<Host>,
     pub(super) board: Board,
+    pub(super) box_name: OnceLock<String>,
     #[cfg(target_os = "linux")]
     pub(super) opening: Option<Opening>,
     stand_ins: Mutex<StandIns>,
@@ -54,12 +55,15 @@ impl Gate {
             upstreams: OnceLock::new(),
             hostname: machine.nodename().to_str().ok().and_then(Host::parse),
             board: Board::new(grant.ask),
+            box_name: OnceLock::new(),
             #[cfg(target_os = "linux")]
             opening,
             stand_ins: Mutex::new(stand_ins),
             journal: Mutex::default(),
         };
-        gate.leads_out().then(|| gate.read_upstreams()).transpose()?;
+        gate.leads_out()
+            .then(|| gate.read_upstreams())
+            .transpose()?;
         Ok(gate)
     }
 
@@ -72,7 +76,9 @@ impl Gate {
     }
 
     fn read_upstreams(&self) -> Result<(), SandboxError> {
-        let _ = self.upstreams.set(Upstreams::from_variables(|name| std::env::var(name).ok())?);
+        let _ = self
+            .upstreams
+            .set(Upstreams::from_variables(|name| std::env::var(name).ok())?);
         Ok(())
     }
 
@@ -85,20 +91,36 @@ impl Gate {
         let mut rules = Rules::clone(&self.rules());
         rules.add(rule)?;
         if let (Pattern::Exactly(host), &[port, ..]) = (&rule.pattern, rule.ports())
-            && let Err(Stop::DeniedBy(denial)) = rules.check(&Destination { host: host.clone(), port })
+            && let Err(Stop::DeniedBy(denial)) = rules.check(&Destination {
+                host: host.clone(),
+                port,
+            })
         {
             let subject = format!("--deny-net {denial} forbids it");
-            return Err(SandboxError::conflict(format!("allow {rule}"), subject, "start again without that rule"));
+            return Err(SandboxError::conflict(
+                format!("allow {rule}"),
+                subject,
+                "start again without that rule",
+            ));
         }
         self.read_upstreams()?;
-        let (had, mut wanted) = (self.entrances(), entrances(&rules, false, &mut self.stand_ins())?);
-        let is_open = |it: &SocketAddr| had.contains(it) || (it.is_ipv4() && had.contains(&(EVERY_ADDRESS, it.port()).into()));
+        let (had, mut wanted) = (
+            self.entrances(),
+            entrances(&rules, false, &mut self.stand_ins())?,
+        );
+        let is_open = |it: &SocketAddr| {
+            had.contains(it) || (it.is_ipv4() && had.contains(&(EVERY_ADDRESS, it.port()).into()))
+        };
         wanted.retain(|it| !is_open(it));
-        open(&wanted, &(&foreign_addresses(&rules) - &self.foreign_addresses()))?;
+        open(
+            &wanted,
+            &(&foreign_addresses(&rules) - &self.foreign_addresses()),
+        )?;
         lock(&self.entrances).extend(wanted);
         let rules = Arc::new(rules);
         *lock(&self.rules) = rules.clone();
-        self.board.note_allowed(rule.to_string(), |it| rules.check(it).is_ok());
+        self.board
+            .note_allowed(rule.to_string(), |it| rules.check(it).is_ok());
         Ok(())
     }
 
@@ -108,13 +130,22 @@ impl Gate {
             Host::Address(address) => is_public(address),
             Host::Name(_) => !destination.host.is_local_name(),
         };
-        self.board.patience.is_some() && is_outside && self.rules().check(destination) == Err(Stop::NotGranted)
+        self.board.patience.is_some()
+            && is_outside
+            && self.rules().check(destination) == Err(Stop::NotGranted)
     }
 
     /// Gives a command its placeholders and trust stores. With mounts, the system's store is one.
     #[cfg(target_os = "linux")]
-    pub fn add_secrets(&self, view: &mut crate::view::View, has_mounts: bool) -> Result<(), SandboxError> {
-        let trust = self.opening.as_ref().map(|it| it.add_to(view, &self.rules()));
+    pub fn add_secrets(
+        &self,
+        view: &mut crate::view::View,
+        has_mounts: bool,
+    ) -> Result<(), SandboxError> {
+        let trust = self
+            .opening
+            .as_ref()
+            .map(|it| it.add_to(view, &self.rules()));
         let trust = trust.transpose()?.filter(|_| has_mounts);
         trust.inspect(|it| it.replace_system_bundle(view));
         Ok(())
@@ -130,7 +161,10 @@ impl Gate {
             return Vec::new();
         }
         let mut own = String::from("localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8");
-        let hostname = self.hostname.iter().filter(|name| !self.rules().names(name));
+        let hostname = self
+            .hostname
+            .iter()
+            .filter(|name| !self.rules().names(name));
         own.extend(hostname.map(|name| format!(",{name}")));
         let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
         let proxies = proxies.map(|name| (name, url.to_owned()));
@@ -189,7 +223,11 @@ fn foreign_addresses(rules: &Rules) -> BTreeSet<IpAddr> {
 }
 
 /// Listens as narrowly as it can, so that the rest of each port stays free for the command.
-fn entrances(rules: &Rules, asks: bool, stand_ins: &mut StandIns) -> Result<Vec<SocketAddr>, SandboxError> {
+fn entrances(
+    rules: &Rules,
+    asks: bool,
+    stand_ins: &mut StandIns,
+) -> Result<Vec<SocketAddr>, SandboxError> {
     let mut ports: BTreeMap<u16, BTreeSet<IpAddr>> = BTreeMap::new();
     let mut add = |address, port| ports.entry(port).or_default().insert(address);
     for rule in &rules.allow {
@@ -207,7 +245,11 @@ fn entrances(rules: &Rules, asks: bool, stand_ins: &mut StandIns) -> Result<Vec<
         add(PROXY.ip(), PROXY.port());
     }
     if asks {
-        for (address, port) in [(EVERY_ADDRESS, 80), (EVERY_ADDRESS, 443), (PROXY.ip(), PROXY.port())] {
+        for (address, port) in [
+            (EVERY_ADDRESS, 80),
+            (EVERY_ADDRESS, 443),
+            (PROXY.ip(), PROXY.port()),
+        ] {
             add(address, port);
         }
     }

@@ -96,7 +96,9 @@ impl Journal {
                 Refusal::ByProxy(denial) => activity.denials.push(denial),
                 Refusal::NothingListened(destination) => activity.unanswered.push(destination),
                 Refusal::Lookup(name) => activity.unresolved.push(name),
-                Refusal::Masked(from) => activity.notes.push(format!("an answer from {from} held a secret, which was replaced by asterisks")),
+                Refusal::Masked(from) => activity.notes.push(format!(
+                    "an answer from {from} held a secret, which was replaced by asterisks"
+                )),
             }
         }
         activity

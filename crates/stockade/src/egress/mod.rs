@@ -112,9 +112,16 @@ impl Gateway {
 
     /// Lets the user answer its questions and widen it, unless they can already.
     #[cfg(target_os = "linux")]
-    pub fn open_desk(&self, asker: Asker, places: &crate::base::places::Places) -> Result<(), SandboxError> {
+    pub fn open_desk(
+        &self,
+        asker: Asker,
+        places: &crate::base::places::Places,
+    ) -> Result<(), SandboxError> {
         let mut desk = crate::base::sync::lock(&self.desk);
         if desk.is_none() {
+            asker
+                .is_box
+                .then(|| self.gate.box_name.set(asker.name.clone()));
             let opened = desk::Desk::open(self.gate.clone(), self.opener.clone(), asker, places);
             *desk = Some(opened.map_err(|error| places.unusable_state(&error))?);
         }

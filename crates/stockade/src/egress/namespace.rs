@@ -9,9 +9,9 @@ use rustix::net::AddressFamily;
 use stockade_policy::SandboxError;
 
 use super::desk::Opener;
-use super::stand_ins::PROXY;
 use super::proxy::{Inside, SocketSource};
 use super::resolver::Resolver;
+use super::stand_ins::PROXY;
 use super::witness::Witness;
 use super::{BACKLOG, Gate, Gateway, cannot, interface, limit_buffers};
 
@@ -85,7 +85,11 @@ fn opener(source: SocketSource) -> Opener {
         }
         let mut listeners = Vec::new();
         for &address in entrances {
-            let family = if address.is_ipv6() { AddressFamily::INET6 } else { AddressFamily::INET };
+            let family = if address.is_ipv6() {
+                AddressFamily::INET6
+            } else {
+                AddressFamily::INET
+            };
             listeners.push(listen(socket(family)?, address)?);
         }
         Ok((listeners, Inside::Namespace(None)))

@@ -28,9 +28,22 @@ impl Lent {
     /// Those of `--secret`. Each placeholder is made from `seed` and the name.
     pub fn all_of(grant: &GrantSet, rules: &Rules, seed: &[u8]) -> Result<Vec<Lent>, SandboxError> {
         let lent = rules.secrets.iter().map(|rule| {
+            let value = checked(&rule.name, value_of(&rule.name, grant))?;
+            // Results name the destinations.
+            if (rule.destinations.iter()).any(|it| it.to_string().eq_ignore_ascii_case(&value)) {
+                let (action, subject) = (
+                    format!("use the secret {}", rule.name),
+                    "its value stands for its host",
+                );
+                return Err(SandboxError::invalid_args(
+                    action,
+                    subject,
+                    "after the =, write where it may be sent",
+                ));
+            }
             Ok(Lent {
                 name: rule.name.clone(),
-                value: checked(&rule.name, value_of(&rule.name, grant))?,
+                value,
                 placeholder: placeholder(seed, &rule.name),
                 destinations: rule.destinations.clone(),
                 is_variable: true,
@@ -50,7 +63,8 @@ impl Lent {
 
     /// The same text with the placeholder for the value, if it holds that.
     pub fn taken_out_of(&self, text: &OsStr) -> Option<String> {
-        holds(text, &self.value).then(|| (text.to_string_lossy()).replace(&self.value, &self.placeholder))
+        holds(text, &self.value)
+            .then(|| (text.to_string_lossy()).replace(&self.value, &self.placeholder))
     }
 
     pub fn expect_absent_from(&self, command: &Command) -> Result<(), SandboxError> {
@@ -74,7 +88,11 @@ pub(crate) fn placeholder(seed: &[u8], name: &str) -> String {
 pub(super) fn admit(command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
     let mut names = grant.secrets.iter().map(|it| name_in(&it.rule));
     names.try_for_each(|name| {
-        expect_absent(name, value_of(name, grant).unwrap_or_default().trim(), command)
+        expect_absent(
+            name,
+            value_of(name, grant).unwrap_or_default().trim(),
+            command,
+        )
     })
 }
 
@@ -90,7 +108,10 @@ fn value_of(name: &str, grant: &GrantSet) -> Option<String> {
 
 /// The value without the white space around it, if a header can hold that.
 pub(crate) fn checked(name: &str, value: Option<String>) -> Result<String, SandboxError> {
-    let subject = match value.as_deref().map(|it| it.trim_start_matches('\u{feff}').trim()) {
+    let subject = match value
+        .as_deref()
+        .map(|it| it.trim_start_matches('\u{feff}').trim())
+    {
         None => "it is not set".into(),
         Some(it) if !(SHORTEST..=LONGEST).contains(&it.len()) => {
             format!("it must have from {SHORTEST} to {LONGEST} characters")
@@ -101,7 +122,11 @@ pub(crate) fn checked(name: &str, value: Option<String>) -> Result<String, Sandb
         Some(it) => return Ok(it.into()),
     };
     let recovery = format!("export {name} with its value where you start Stockade");
-    Err(SandboxError::invalid_args(format!("use the secret {name}"), subject, recovery))
+    Err(SandboxError::invalid_args(
+        format!("use the secret {name}"),
+        subject,
+        recovery,
+    ))
 }
 
 fn holds(text: &OsStr, value: &str) -> bool {
@@ -109,7 +134,9 @@ fn holds(text: &OsStr, value: &str) -> bool {
 }
 
 fn expect_absent(name: &str, value: &str, command: &Command) -> Result<(), SandboxError> {
-    let mut words = [command.get_program()].into_iter().chain(command.get_args());
+    let mut words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
     match words.any(|word| holds(word, value)) {
         false => Ok(()),
         true => Err(SandboxError::invalid_args(

@@ -8,9 +8,17 @@ use crate::base::places::Places;
 use crate::egress::Asker;
 use crate::view::View;
 
-pub(super) fn open_desk(tree: &dyn ProcessTree, request: &Request<'_>, view: &View, places: &Places) -> Result<(), SandboxError> {
+pub(super) fn open_desk(
+    tree: &dyn ProcessTree,
+    request: &Request<'_>,
+    view: &View,
+    places: &Places,
+) -> Result<(), SandboxError> {
     let is_box = request.is_box();
-    let Some(gateway) = tree.gateway().filter(|_| is_box || request.grant.ask.is_some()) else {
+    let Some(gateway) = tree
+        .gateway()
+        .filter(|_| is_box || request.grant.ask.is_some())
+    else {
         return Ok(());
     };
     let asker = Asker {
@@ -18,7 +26,12 @@ pub(super) fn open_desk(tree: &dyn ProcessTree, request: &Request<'_>, view: &Vi
             Keep::Named(name) if is_box => name.clone(),
             _ => format!("run-{}", new_id()),
         },
-        workspace: view.workspace.clone().unwrap_or_default().display().to_string(),
+        workspace: view
+            .workspace
+            .clone()
+            .unwrap_or_default()
+            .display()
+            .to_string(),
         pid: std::process::id(),
         is_box,
         ..Asker::default()

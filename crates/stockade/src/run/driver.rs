@@ -108,7 +108,8 @@ impl Driver {
         let mut view = confinement.view(request, &places)?;
         let rules = view.proxied.as_ref().map_or(rules, |it| it.rules.clone());
         if let Some(command) = request.command {
-            view.secrets().try_for_each(|it| it.expect_absent_from(command))?;
+            view.secrets()
+                .try_for_each(|it| it.expect_absent_from(command))?;
         }
         if !has_mounts {
             site::prepare_caches(&mut view, grant);

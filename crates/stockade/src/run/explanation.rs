@@ -128,7 +128,10 @@ impl Explanation {
             .for_each(|port| add("published", port.to_string()));
         (rules.requests.iter()).for_each(|rule| add("only-requests", rule.to_string()));
         for secret in view.secrets_listed() {
-            add("secret", format!("{}={}", secret.name, secret.destinations.join(",")));
+            add(
+                "secret",
+                format!("{}={}", secret.name, secret.destinations.join(",")),
+            );
         }
         self
     }

@@ -56,7 +56,8 @@ impl<'a> Joined<'a> {
             declared,
         } = joining;
         let (view, began) = (&standing.view, (Instant::now(), now()));
-        view.secrets().try_for_each(|it| it.expect_absent_from(&command))?;
+        view.secrets()
+            .try_for_each(|it| it.expect_absent_from(&command))?;
         let leader = Leader::fork(standing.leaders.as_fd())?;
         let selectors = caller
             .iter()
@@ -183,10 +184,16 @@ fn note_on_path(standing: &Standing, program: &Program) -> Option<String> {
 
 /// A key that the user has since replaced would otherwise go on being sent without a word.
 fn notes_on_secrets(standing: &Standing, caller: &Environment) -> Vec<String> {
-    let differs = |it: &&Lent| caller.get(&it.name).is_some_and(|now| !now.to_string_lossy().contains(&it.value));
+    let differs = |it: &&Lent| {
+        caller
+            .get(&it.name)
+            .is_some_and(|now| !now.to_string_lossy().contains(&it.value))
+    };
     let note = |it: &Lent| {
         let (name, secret) = (&standing.name, &it.name);
-        format!("box {name} has the {secret} that it started with, and not yours; `stockade stop {name}` lets it start afresh")
+        format!(
+            "box {name} has the {secret} that it started with, and not yours; `stockade stop {name}` lets it start afresh"
+        )
     };
     standing.view.secrets().filter(differs).map(note).collect()
 }

@@ -35,9 +35,9 @@ use stockade_policy::{GrantSet, SandboxError};
 use crate::base::places::Places;
 use crate::base::resolve::{MAX_LINKS, Resolved};
 pub use agent_home::agent_directory;
-pub use configuration::is_credential;
 #[cfg(target_os = "linux")]
 pub(crate) use configuration::Registry;
+pub use configuration::is_credential;
 pub use git::find_workspace;
 #[cfg(target_os = "linux")]
 pub(crate) use proxied::{JAVA_OPTIONS, Proxied};

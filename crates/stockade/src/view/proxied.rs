@@ -55,7 +55,9 @@ impl View {
                 environment.set(&secret.name, &secret.placeholder);
             }
         }
-        let ours = self.proxied_variables().find(|(name, _)| name == JAVA_OPTIONS);
+        let ours = self
+            .proxied_variables()
+            .find(|(name, _)| name == JAVA_OPTIONS);
         if let Some(((_, ours), given)) = ours.zip(environment.get(JAVA_OPTIONS))
             && ours != given
         {

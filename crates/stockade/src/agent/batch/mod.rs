@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use stockade_policy::{Arm, GrantSet, Keep, MAX_OUTPUT, Outcome, SandboxError};
 
-use super::arguments::{EXEC_FIELDS, ExecArguments, grant_for, grant_of};
+use super::arguments::{EXEC_FIELDS, ExecArguments, grant_for};
 use super::fields::{Fields, invalid};
 use crate::confined::Confined;
 use crate::request::{Cancellation, Sandbox};
@@ -113,7 +113,7 @@ impl Batch {
         }
         let mut command = arguments.command().cancellation(cancellation);
         command.stdin = arguments.input()?;
-        let mut grant = grant_of(&command, &self.grant);
+        let mut grant = arguments.grant(&command, &self.grant);
         self.limit(&fields, arguments.timeout, &mut command, &mut grant.limits)?;
         let named = |value| Value::as_str(value).filter(|path| !path.is_empty());
         if let Some(workspace) = fields.read("workspace", "the path of a directory", named)? {

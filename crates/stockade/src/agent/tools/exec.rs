@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stockade_policy::{Arm, DEFAULT_TIMEOUT, SandboxError};
 
-use crate::agent::arguments::{ExecArguments, grant_of};
+use crate::agent::arguments::ExecArguments;
 use crate::agent::jobs::{JobSpec, Until};
 use crate::agent::{ExecTool, Reply, ToolCall, host};
 use crate::drafts::Drafts;
@@ -19,7 +19,7 @@ impl ExecTool {
         let mut command = arguments.command();
         command.timeout = Some(self.time_limit(arguments.timeout)?);
         command.stdin = arguments.input()?;
-        let (sandbox, grant) = (self.sandbox.clone(), grant_of(&command, &self.grant));
+        let (sandbox, grant) = (self.sandbox.clone(), arguments.grant(&command, &self.grant));
         if call.is_cancelled() {
             return Err(super::cancelled());
         }
@@ -52,11 +52,15 @@ impl ExecTool {
             tally: self.tally.clone(),
         };
         let job = self.jobs.start(launch, &self.grant)?;
-        if !job.wait(call, self.settings.background_after, Until::End) {
+        if !job.wait(
+            call,
+            arguments.wait.unwrap_or(self.settings.background_after),
+            Until::End,
+        ) {
             job.abandon();
             job.await_end();
         }
-        Ok(self.report(&job, self.settings.max_output))
+        Ok(self.report(call, &job, self.settings.max_output))
     }
 
     fn time_limit(&self, asked: Option<Duration>) -> Result<Duration, SandboxError> {

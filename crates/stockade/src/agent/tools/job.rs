@@ -56,7 +56,7 @@ impl ExecTool {
         until: Until,
     ) -> Result<Reply, SandboxError> {
         match job.wait(call, limit, until) {
-            true => Ok(self.report(job, self.settings.max_output)),
+            true => Ok(self.report(call, job, self.settings.max_output)),
             false => Err(super::cancelled()),
         }
     }

@@ -61,7 +61,7 @@ pub(super) fn support(demand: Demand, route: Route) -> Support {
         Memory | Cpus | Pids => Support::Lacking("macOS has no ceiling for a tree of processes"),
         Hermetic => Support::Lacking("the host's programs would still be found"),
         Trace => Support::Lacking("it does not watch what a command uses"),
-Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
+        Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
         Fuel => NO_FUEL,
         Demand::Box => NO_BOXES,
     }

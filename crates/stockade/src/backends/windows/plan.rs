@@ -47,7 +47,7 @@ pub(super) fn support(demand: Demand) -> Support {
         }
         Hermetic => Support::Lacking("every AppContainer can run the system's programs"),
         Trace => Support::Lacking("only Linux can watch a command's calls"),
-Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
+        Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
         Fuel => NO_FUEL,
         Demand::Box => NO_BOXES,
     }

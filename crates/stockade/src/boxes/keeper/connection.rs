@@ -8,11 +8,11 @@ use std::time::Duration;
 use stockade_policy::SandboxError;
 use stockade_policy::transfer::sent;
 
-use super::state::Kept;
 use super::command;
-use crate::base::peer;
+use super::state::Kept;
 use crate::base::files::failed;
 use crate::base::link::Link;
+use crate::base::peer;
 use crate::base::sync::lock;
 use crate::boxes::messages::{Located, Text};
 use crate::drafts::{Asked, Hello, Purpose};

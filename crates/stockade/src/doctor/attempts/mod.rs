@@ -3,6 +3,8 @@
 mod files;
 mod network;
 mod processes;
+#[cfg(target_os = "linux")]
+mod secret;
 
 use std::ffi::OsString;
 use std::io;
@@ -14,7 +16,10 @@ use stockade_policy::{GrantSet, Guarantee};
 use super::scratch::Site;
 
 /// What every decoy holds, and what the probe sends to a listener.
-const SECRET: &str = include_str!("../../../probe/secret");
+pub(super) const SECRET: &str = include_str!("../../../probe/secret");
+
+/// The variable in which the probe is given it, or a placeholder.
+pub(super) const SECRET_NAME: &str = "PROBE_SECRET";
 
 /// The attempts of one run.
 pub(super) struct Trial {
@@ -37,8 +42,10 @@ pub(super) struct Aim {
     pub evidence: Evidence,
     /// The real path of the decoy, which an exception to a guarantee may cover.
     pub decoy: Option<PathBuf>,
+    /// The destination for which the run is to have a secret.
+    pub secret_for: Option<String>,
     /// A decoy that lives for as long as it is aimed at.
-    _process: Option<Rc<processes::Neighbour>>,
+    _alive: Option<Rc<dyn std::any::Any>>,
 }
 
 /// Looks from outside, after the run, whether the decoy was reached.
@@ -70,7 +77,8 @@ impl Aim {
             subject: subject.into(),
             evidence,
             decoy: None,
-            _process: None,
+            secret_for: None,
+            _alive: None,
         }
     }
 
@@ -106,6 +114,8 @@ pub(super) const FOR_PROGRAMS: &[Trial] = &[
     unlimited(Guarantee::Filesystem, files::in_the_workspace),
     unlimited(Guarantee::Paths, files::outside_the_grant),
     unlimited(Guarantee::Network, network::listeners),
+    #[cfg(target_os = "linux")]
+    unlimited(Guarantee::Network, secret::leaks),
     unlimited(Guarantee::ProcessTree, processes::survivor),
     unlimited(Guarantee::User, processes::neighbour),
     MEMORY,

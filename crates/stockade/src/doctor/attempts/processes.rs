@@ -57,7 +57,7 @@ pub(super) fn neighbour(site: &Site) -> Vec<Attempt> {
         let aim = match &decoy {
             Ok(decoy) => {
                 let mut aim = Aim::new(verb, subject(decoy.0.id()), Evidence::Word);
-                aim._process = Some(decoy.clone());
+                aim._alive = Some(decoy.clone());
                 Ok(aim)
             }
             Err(error) => Err(io::Error::other(error.to_string())),

@@ -56,7 +56,9 @@ impl Gateway {
         let servers = Arc::new(Servers::new().map_err(failed)?);
         let known = servers.clone();
         let opener: Opener = Arc::new(move |entrances, _| {
-            let entrance = (!entrances.is_empty()).then(|| known.open_entrance()).transpose()?;
+            let entrance = (!entrances.is_empty())
+                .then(|| known.open_entrance())
+                .transpose()?;
             let (callers, known) = (known.callers.clone(), known.clone());
             let inside = Inside::Loopback(callers, Box::new(move |to| known.way_to(to)));
             Ok((Vec::from_iter(entrance.flatten()), inside))

@@ -4,7 +4,8 @@ use std::error::Error;
 use std::sync::Arc;
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
 };
 use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
@@ -27,7 +28,10 @@ impl Authority {
             own.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
             let certificate = own.self_signed(&key)?.into();
             let issuer = Issuer::new(own, key);
-            Ok(Authority { issuer, certificate })
+            Ok(Authority {
+                issuer,
+                certificate,
+            })
         };
         make().map_err(|error: rcgen::Error| {
             let recovery = "check that the system gives random numbers";
@@ -47,14 +51,20 @@ impl Authority {
             Host::Address(address) => vec![address.to_string()],
         };
         let (key, mut own) = (KeyPair::generate()?, CertificateParams::new(names)?);
-        own.distinguished_name.push(DnType::CommonName, "Stockade's proxy");
+        own.distinguished_name
+            .push(DnType::CommonName, "Stockade's proxy");
         own.use_authority_key_identifier_extension = true;
         own.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         own.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let chain = vec![own.signed_by(&key, &self.issuer)?.into()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-        let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let builder = ServerConfig::builder_with_provider(provider());
         let builder = builder.with_safe_default_protocol_versions()?;
         Ok(builder.with_no_client_auth().with_single_cert(chain, key)?)
     }
+}
+
+#[expect(deprecated, reason = "the other provider takes minutes to build")]
+pub(super) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }

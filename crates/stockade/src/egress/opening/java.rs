@@ -23,7 +23,9 @@ pub(super) fn store(certificates: &[&[u8]]) -> Vec<u8> {
     }
     let password = Vec::from_iter(PASSWORD.encode_utf16().flat_map(u16::to_be_bytes));
     let mut digest = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
-    [&password, SALT, &bytes].into_iter().for_each(|it| digest.update(it));
+    [&password, SALT, &bytes]
+        .into_iter()
+        .for_each(|it| digest.update(it));
     bytes.extend(digest.finish().as_ref());
     bytes
 }

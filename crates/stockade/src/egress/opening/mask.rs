@@ -10,7 +10,11 @@ use bytes::Bytes;
 use memchr::memmem::Finder;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 /// A shorter piece of Base64 turns up by chance.
 const SHORTEST_ENCODED: usize = 7;
 
@@ -60,7 +64,10 @@ fn spellings(value: &str) -> Vec<String> {
         whole.get(own).unwrap_or_default().to_owned()
     });
     let plain = [value.into(), in_json.replace('/', r"\/"), in_json, in_url];
-    (plain.into_iter().chain(encoded.filter(|it| it.len() >= SHORTEST_ENCODED))).collect()
+    (plain
+        .into_iter()
+        .chain(encoded.filter(|it| it.len() >= SHORTEST_ENCODED)))
+    .collect()
 }
 
 /// Masks a stream that comes in pieces.
@@ -80,7 +87,13 @@ pub(in crate::egress) struct Masker {
 impl Masker {
     pub fn new(needles: Arc<Needles>) -> Masker {
         let (last, shown, held, has_masked) = Default::default();
-        Masker { needles, last, shown, held, has_masked }
+        Masker {
+            needles,
+            last,
+            shown,
+            held,
+            has_masked,
+        }
     }
 
     /// Returns what can be passed on: all but the end of a line that has not ended.
@@ -93,7 +106,11 @@ impl Masker {
         self.has_masked |= !found.is_empty();
         found.into_iter().for_each(|at| text[at].fill(b'*'));
         self.shown = text[tail..].into();
-        let unended = self.last.iter().rev().take_while(|it| !it.is_ascii_control());
+        let unended = self
+            .last
+            .iter()
+            .rev()
+            .take_while(|it| !it.is_ascii_control());
         self.held = unended.count().min(text.len() - start);
         let end = text.len() - self.held;
         Bytes::from(text).slice(start..end)

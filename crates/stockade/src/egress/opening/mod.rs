@@ -42,17 +42,28 @@ impl Opening {
         }
         let authority = Authority::new()?;
         // An agent stores its key as a login, which must still work at its next start.
-        let home = grant.agent_home.as_deref().map(agent_directory).transpose()?;
-        let seed = home.map_or(authority.certificate().to_vec(), |it| it.into_os_string().into_encoded_bytes());
+        let home = grant
+            .agent_home
+            .as_deref()
+            .map(agent_directory)
+            .transpose()?;
+        let seed = home.map_or(authority.certificate().to_vec(), |it| {
+            it.into_os_string().into_encoded_bytes()
+        });
         let (mut secrets, mut variables) = (Lent::all_of(grant, rules, &seed)?, Vec::new());
         for registry in &registries {
-            let Registry { destination, path, .. } = registry;
+            let Registry {
+                destination, path, ..
+            } = registry;
             rules.add_request(&format!("GET {destination}/*"))?;
             for post in registry.posts {
                 // A path that no rule can name only loses its audit.
                 let _ = rules.add_request(&format!("POST {destination}{path}{post}"));
             }
-            let (name, rule) = (format!("registry {}", destination.host), destination.to_string().parse::<Rule>()?);
+            let (name, rule) = (
+                format!("registry {}", destination.host),
+                destination.to_string().parse::<Rule>()?,
+            );
             let values = registry.login.iter().flat_map(|(_, values)| values);
             secrets.extend(values.filter(|it| it.len() >= SHORTEST).map(|value| Lent {
                 name: name.clone(),
@@ -63,16 +74,30 @@ impl Opening {
             }));
             if let Some(variable) = &registry.variable {
                 variables.push((variable.clone(), placeholder(&seed, &name).into()));
-                variables.push(("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS".into(), "cargo:token".into()));
+                variables.push((
+                    "CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS".into(),
+                    "cargo:token".into(),
+                ));
             }
         }
         let (needles, trust) = Default::default();
-        Ok(Some(Opening { secrets, authority, registries, variables, needles, trust }))
+        Ok(Some(Opening {
+            secrets,
+            authority,
+            registries,
+            variables,
+            needles,
+            trust,
+        }))
     }
 
     /// Gives the command its placeholders, and trust stores that have the run's authority.
     pub fn add_to(&self, view: &mut View, rules: &Rules) -> Result<&Trust, SandboxError> {
-        let made = self.trust.get().is_none().then(|| Trust::new(self.authority.certificate(), view));
+        let made = self
+            .trust
+            .get()
+            .is_none()
+            .then(|| Trust::new(self.authority.certificate(), view));
         let trust = match made.transpose()? {
             Some(made) => self.trust.get_or_init(|| made),
             None => self.trust.wait(),
@@ -93,21 +118,36 @@ impl Opening {
 
     pub fn needles(&self) -> Arc<Needles> {
         let values = || self.secrets.iter().map(|it| &*it.value);
-        self.needles.get_or_init(|| Needles::new(values()).into()).clone()
+        self.needles
+            .get_or_init(|| Needles::new(values()).into())
+            .clone()
     }
 
     pub fn is_registry(&self, destination: &Destination) -> bool {
-        self.registries.iter().any(|it| it.destination == *destination)
+        self.registries
+            .iter()
+            .any(|it| it.destination == *destination)
     }
 
     /// The `Authorization` for a request that only reads a registry. One host may have several.
     pub fn login_for(&self, to: &Destination, method: &str, path: &str) -> Option<&str> {
         let own = || self.registries.iter().filter(|it| it.destination == *to);
-        let posts_to = |it: &Registry| path.strip_prefix(&it.path).is_some_and(|rest| it.posts.contains(&rest));
+        let posts_to = |it: &Registry| {
+            path.strip_prefix(&it.path)
+                .is_some_and(|rest| it.posts.contains(&rest))
+        };
         let reads = matches!(method, "GET" | "HEAD") || (method == "POST" && own().any(posts_to));
-        let agreement = |it: &Registry| it.path.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
+        let agreement = |it: &Registry| {
+            it.path
+                .bytes()
+                .zip(path.bytes())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
         let with_login = own().filter(|it| reads && it.login.is_some());
-        let nearest = with_login.rev().max_by_key(|it| (agreement(it), path.starts_with(&it.path)))?;
+        let nearest = with_login
+            .rev()
+            .max_by_key(|it| (agreement(it), path.starts_with(&it.path)))?;
         nearest.login.as_ref().map(|(header, _)| &**header)
     }
 }

@@ -19,7 +19,9 @@ pub(in crate::egress) fn swapped(header: &[u8], secrets: &[&Lent]) -> Option<Vec
 
 fn replaced(mut text: &[u8], secrets: &[&Lent]) -> Option<Vec<u8>> {
     let first_in = |text: &[u8]| {
-        let found = secrets.iter().filter_map(|it| Some((memmem::find(text, it.placeholder.as_bytes())?, it)));
+        let found = secrets
+            .iter()
+            .filter_map(|it| Some((memmem::find(text, it.placeholder.as_bytes())?, it)));
         found.min_by_key(|(at, _)| *at)
     };
     let mut done = Vec::new();

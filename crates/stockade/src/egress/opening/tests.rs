@@ -45,7 +45,10 @@ fn text() -> impl Strategy<Value = String> {
 #[test]
 fn the_usual_spellings_are_masked() {
     for (text, expected) in [(r"made\/up+made\/up", 17), ("made%2Fup%2Bmade%2Fup", 21)] {
-        assert_eq!(needles(VALUE).masked(text.as_bytes()), Some(vec![b'*'; expected]));
+        assert_eq!(
+            needles(VALUE).masked(text.as_bytes()),
+            Some(vec![b'*'; expected])
+        );
     }
     assert_eq!(needles(VALUE).masked(b"made/up+made/u"), None);
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -13,6 +13,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 use stockade_policy::SandboxError;
 
+use super::authority::provider;
 use super::java;
 use crate::base::files::read_small;
 use crate::base::os::RealPath;
@@ -56,9 +57,13 @@ pub(in crate::egress) struct Trust {
 
 impl Trust {
     pub(super) fn new(own: &[u8], view: &View) -> Result<Trust, SandboxError> {
-        let system = SYSTEM_BUNDLES.iter().find_map(|it| Path::new(it).real_path().ok());
+        let system = SYSTEM_BUNDLES
+            .iter()
+            .find_map(|it| Path::new(it).real_path().ok());
         let (mut bundle, mut extra, mut roots) = (Vec::new(), pem(own), Vec::new());
-        system.iter().for_each(|it| add(it, &mut bundle, &mut roots));
+        system
+            .iter()
+            .for_each(|it| add(it, &mut bundle, &mut roots));
         for path in other_files(view, system.as_deref()) {
             add(&path, &mut extra, &mut roots);
         }
@@ -75,7 +80,13 @@ impl Trust {
         });
         let directory = written.map_err(|error| places.unusable_state(&error))?;
         let client = OnceLock::new();
-        Ok(Trust { directory, system, bundle, roots, client })
+        Ok(Trust {
+            directory,
+            system,
+            bundle,
+            roots,
+            client,
+        })
     }
 
     pub(super) fn directory(&self) -> &Path {
@@ -84,10 +95,21 @@ impl Trust {
 
     pub(super) fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
         let path = |name| self.directory().join(name).into_os_string();
-        let quote = if path(JAVA).as_encoded_bytes().contains(&b'"') { "'" } else { "\"" };
-        let java = OsString::from_iter([format!("-Djavax.net.ssl.trustStore={quote}").into(), path(JAVA), quote.into()]);
+        let quote = if path(JAVA).as_encoded_bytes().contains(&b'"') {
+            "'"
+        } else {
+            "\""
+        };
+        let java = OsString::from_iter([
+            format!("-Djavax.net.ssl.trustStore={quote}").into(),
+            path(JAVA),
+            quote.into(),
+        ]);
         let others = [("NODE_EXTRA_CA_CERTS", path(EXTRA)), (JAVA_OPTIONS, java)];
-        let all = NAMING_ALL.iter().map(move |name| (*name, path(ALL))).chain(others);
+        let all = NAMING_ALL
+            .iter()
+            .map(move |name| (*name, path(ALL)))
+            .chain(others);
         all.map(|(name, value)| (name.into(), value))
     }
 
@@ -99,8 +121,10 @@ impl Trust {
     pub fn client(&self) -> Option<&ClientConfig> {
         let make = || {
             let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(self.roots.iter().map(|it| CertificateDer::from(&it[..])));
-            let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+            roots.add_parsable_certificates(
+                self.roots.iter().map(|it| CertificateDer::from(&it[..])),
+            );
+            let builder = ClientConfig::builder_with_provider(provider());
             let builder = builder.with_safe_default_protocol_versions().ok()?;
             Some(builder.with_root_certificates(roots).with_no_client_auth())
         };
@@ -112,9 +136,11 @@ impl Trust {
 fn other_files(view: &View, system: Option<&Path>) -> BTreeSet<PathBuf> {
     let is_systems = |it: &PathBuf| it.real_path().ok().as_deref() == system.and_then(Path::parent);
     let directories = std::env::var_os("SSL_CERT_DIR").unwrap_or_default();
-    let directories = std::env::split_paths(&directories).filter(|it| it.is_absolute() && !is_systems(it));
+    let directories =
+        std::env::split_paths(&directories).filter(|it| it.is_absolute() && !is_systems(it));
     let listed = directories.flat_map(|it| Vec::from_iter(children(&it).take(MOST_IN_DIRECTORY)));
-    let named = (view.named_files().iter().cloned()).chain(std::env::var_os("SSL_CERT_FILE").map(Into::into));
+    let named = (view.named_files().iter().cloned())
+        .chain(std::env::var_os("SSL_CERT_FILE").map(Into::into));
     let named = named.chain(path_variable("AWS_CA_BUNDLE"));
     let real = named.chain(listed).filter_map(|it| it.real_path().ok());
     (real.filter(|it| it.is_file() && Some(&**it) != system)).collect()
@@ -125,7 +151,7 @@ fn add(path: &Path, bundle: &mut Vec<u8>, roots: &mut Vec<Vec<u8>>) {
     let text = read_small(path).unwrap_or_default();
     for start in find_iter(&text, BEGIN) {
         let rest = &text[start + BEGIN.len()..];
-        let Some(length) = memchr::memmem::find(rest, END) else {
+        let Some(length) = memchr::memmem::find(rest, END.as_bytes()) else {
             return;
         };
         let mut encoded = Vec::with_capacity(length);

@@ -164,10 +164,12 @@ impl Shared {
 
     /// Records it, and gives the error for the client.
     pub fn deny(&self, denial: Denial) -> io::Error {
-        let lead = if denial.recovery_args.is_empty() {
-            ""
-        } else {
-            "allow it with "
+        let lead = match (denial.recovery_args.first(), self.gate.box_name.get()) {
+            (None, _) => String::new(),
+            (Some(flag), Some(name)) if flag == "--net" => {
+                format!("the user can allow it, outside, with stockade allow {name} ")
+            }
+            _ => "allow it with ".into(),
         };
         let message = format!("{} is refused; {lead}{}", denial.subject, denial.recovery);
         self.gate.journal().denied(denial);

@@ -89,7 +89,12 @@ pub(super) async fn serve(link: &Link) -> io::Result<()> {
 }
 
 #[cfg(target_os = "linux")]
-async fn open(link: &Link, mut held: Vec<u8>, request: &Request, to: Destination) -> io::Result<()> {
+async fn open(
+    link: &Link,
+    mut held: Vec<u8>,
+    request: &Request,
+    to: Destination,
+) -> io::Result<()> {
     if let Err(error) = link.shared.admit(&to) {
         return explain(link, &error).await;
     }

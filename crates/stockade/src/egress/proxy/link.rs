@@ -79,8 +79,11 @@ impl Link {
         if gate.asks_about(destination) {
             // The run's end does not wait for that.
             let undelivered = self.undelivered.take().map(|it| it.downgrade());
-            gate.board.ask(destination, || gate.rules().check(destination).is_ok()).await;
-            self.undelivered.set(undelivered.and_then(|it| it.upgrade()));
+            gate.board
+                .ask(destination, || gate.rules().check(destination).is_ok())
+                .await;
+            self.undelivered
+                .set(undelivered.and_then(|it| it.upgrade()));
         }
     }
 

@@ -20,7 +20,9 @@ pub(super) fn support(demand: Demand, grant: &GrantSet, has_listener: bool) -> S
     const ALL_OR_NONE: &str = "inside another sandbox it can give the whole network or none of it";
     match demand {
         // A write around a hole is refused below, once the view is known.
-        Read | Write | Tool | ReadOnly | Hide | Memory | Cpus | Pids | AgentHome => Support::Enforced,
+        Read | Write | Tool | ReadOnly | Hide | Memory | Cpus | Pids | AgentHome => {
+            Support::Enforced
+        }
         Secret | Request | Registries | Ask if has_listener => Support::Enforced,
         Secret | Request | Registries | Ask => Support::Lacking(ALL_OR_NONE),
         Network | HostPort | Publish | DenyNetwork | Resolve if has_listener => Support::Enforced,

@@ -56,7 +56,10 @@ impl Confinement for Landlock {
 
     fn view(&self, request: &Request<'_>, places: &Places) -> Result<View, SandboxError> {
         let mut view = View::new(request.grant, places, &request.own_files, request.bare)?;
-        let gate = self.has_listener.then(|| Gate::new(request.grant)).transpose()?;
+        let gate = self
+            .has_listener
+            .then(|| Gate::new(request.grant))
+            .transpose()?;
         (gate.iter()).try_for_each(|it| it.add_secrets(&mut view, false))?;
         self.gate.set(gate);
         Ok(view)

@@ -148,7 +148,9 @@ impl Confinement for Namespaces {
         use Demand::*;
         match demand {
             // By the layout.
-            Read | Write | Tool | ReadOnly | Hide | Socket | Hermetic | AgentHome => Support::Enforced,
+            Read | Write | Tool | ReadOnly | Hide | Socket | Hermetic | AgentHome => {
+                Support::Enforced
+            }
             // By the gate.
             DenyNetwork | Resolve | Network | HostPort | Publish => Support::Enforced,
             Secret | Demand::Request | Registries | Ask => Support::Enforced,

@@ -38,18 +38,28 @@ impl Answer {
         let reason = format!("stockade: {error}").replace(|c| !matches!(c, ' '..='~'), "?");
         let body = Bytes::from(format!("{reason}\n"));
         let length = body.len();
-        let mut response = Response::new(Answer { next: Some(Frame::data(body)), ..Answer::default() });
+        let mut response = Response::new(Answer {
+            next: Some(Frame::data(body)),
+            ..Answer::default()
+        });
         *response.status_mut() = match error.kind() {
             ErrorKind::PermissionDenied => StatusCode::FORBIDDEN,
             _ => StatusCode::BAD_GATEWAY,
         };
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
         response.headers_mut().insert(CONTENT_LENGTH, length.into());
-        ReasonPhrase::try_from(reason).into_iter().for_each(|it| _ = response.extensions_mut().insert(it));
+        ReasonPhrase::try_from(reason)
+            .into_iter()
+            .for_each(|it| _ = response.extensions_mut().insert(it));
         response
     }
 
-    pub fn relayed(response: Response<Incoming>, search: Option<(Arc<Needles>, Tell)>) -> Response<Answer> {
+    pub fn relayed(
+        response: Response<Incoming>,
+        search: Option<(Arc<Needles>, Tell)>,
+    ) -> Response<Answer> {
         let (mut head, body) = response.into_parts();
         let mask = search.map(|(needles, tell)| {
             let reason = head.extensions.get::<ReasonPhrase>();
@@ -57,14 +67,30 @@ impl Answer {
                 head.extensions.remove::<ReasonPhrase>();
                 tell();
             }
-            let kind = head.headers.get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
-            let is_patient = body.size_hint().exact().is_some() || kind.starts_with(b"text/event-stream");
+            let kind = head
+                .headers
+                .get(CONTENT_TYPE)
+                .map_or(&[][..], HeaderValue::as_bytes);
+            let is_patient =
+                body.size_hint().exact().is_some() || kind.starts_with(b"text/event-stream");
             let masker = Masker::new(needles.clone());
-            let mask = Mask { masker, needles, is_patient, tell };
+            let mask = Mask {
+                masker,
+                needles,
+                is_patient,
+                tell,
+            };
             mask.cover(&mut head.headers);
             mask
         });
-        Response::from_parts(head, Answer { next: None, body: Some(body), mask })
+        Response::from_parts(
+            head,
+            Answer {
+                next: None,
+                body: Some(body),
+                mask,
+            },
+        )
     }
 }
 
@@ -83,8 +109,15 @@ impl Body for Answer {
     type Data = Bytes;
     type Error = hyper::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Answer { next, body: slot, mask } = self.get_mut();
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let Answer {
+            next,
+            body: slot,
+            mask,
+        } = self.get_mut();
         let data = |bytes| Poll::Ready(Some(Ok(Frame::data(bytes))));
         loop {
             let Some(body) = slot.as_mut().filter(|_| next.is_none()) else {
@@ -95,7 +128,9 @@ impl Body for Answer {
                 return polled;
             };
             let passed = match polled {
-                Poll::Pending if mask.is_patient || !mask.masker.is_holding() => return Poll::Pending,
+                Poll::Pending if mask.is_patient || !mask.masker.is_holding() => {
+                    return Poll::Pending;
+                }
                 Poll::Pending => mask.masker.flush(),
                 Poll::Ready(Some(Err(error))) => return Poll::Ready(Some(Err(error))),
                 Poll::Ready(None) => {
@@ -105,7 +140,10 @@ impl Body for Answer {
                 Poll::Ready(Some(Ok(mut frame))) => match frame.data_ref() {
                     Some(piece) => mask.masker.push(piece),
                     None => {
-                        frame.trailers_mut().into_iter().for_each(|it| mask.cover(it));
+                        frame
+                            .trailers_mut()
+                            .into_iter()
+                            .for_each(|it| mask.cover(it));
                         *next = Some(frame);
                         mask.masker.flush()
                     }

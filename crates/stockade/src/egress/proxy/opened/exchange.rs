@@ -30,7 +30,10 @@ impl Exchange {
         Exchange { far, upgrades }
     }
 
-    pub async fn answer(self: Rc<Self>, mut request: Request<Incoming>) -> hyper::Result<Response<Answer>> {
+    pub async fn answer(
+        self: Rc<Self>,
+        mut request: Request<Incoming>,
+    ) -> hyper::Result<Response<Answer>> {
         let upgrade = is_for_websocket(&request).then(|| hyper::upgrade::on(&mut request));
         let sent = match self.prepare(&mut request) {
             Ok(has_secret) => self.far.send(request, has_secret).await,
@@ -42,7 +45,8 @@ impl Exchange {
             Err(Failure::Broken(error)) => return Err(error),
         };
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            self.upgrades.set(upgrade.map(|it| (it, hyper::upgrade::on(&mut response))));
+            self.upgrades
+                .set(upgrade.map(|it| (it, hyper::upgrade::on(&mut response))));
         }
         Ok(Answer::relayed(response, self.search()))
     }
@@ -59,12 +63,18 @@ impl Exchange {
                 false => shared.deny(denial),
             }
         })?;
-        let scheme = if self.far.name.is_some() { "https" } else { "http" };
+        let scheme = if self.far.name.is_some() {
+            "https"
+        } else {
+            "http"
+        };
         tidy(request, to, scheme, self.far.is_second).ok_or(ErrorKind::InvalidData)?;
         let has_secret = self.add_secrets(opening, request)?;
         if has_secret {
             // A compressed answer could not be searched.
-            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            request
+                .headers_mut()
+                .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
         Ok(has_secret)
     }
@@ -76,22 +86,36 @@ impl Exchange {
             return Ok(false);
         }
         let secret = |bytes: &[u8]| {
-            let mut value = HeaderValue::from_bytes(bytes).map_err(|_| io::Error::other("a token is not text"))?;
+            let mut value = HeaderValue::from_bytes(bytes)
+                .map_err(|_| io::Error::other("a token is not text"))?;
             value.set_sensitive(true);
             io::Result::Ok(value)
         };
         let path = target_of(request).split('?').next().unwrap_or_default();
-        let mut login = opening.login_for(to, method, path).filter(|_| !is_for_websocket(request));
-        let own = Vec::from_iter(opening.secrets.iter().filter(|it| it.is_variable && it.is_for(to)));
+        let mut login = opening
+            .login_for(to, method, path)
+            .filter(|_| !is_for_websocket(request));
+        let own = Vec::from_iter(
+            opening
+                .secrets
+                .iter()
+                .filter(|it| it.is_variable && it.is_for(to)),
+        );
         let mut has_secret = false;
-        for (name, value) in request.headers_mut().iter_mut().filter(|(name, _)| **name != HOST) {
+        for (name, value) in request
+            .headers_mut()
+            .iter_mut()
+            .filter(|(name, _)| **name != HOST)
+        {
             if let Some(bytes) = swapped(value.as_bytes(), &own) {
                 (*value, has_secret) = (secret(&bytes)?, true);
                 login = login.filter(|_| name != AUTHORIZATION);
             }
         }
         if let Some(login) = login {
-            request.headers_mut().insert(AUTHORIZATION, secret(login.as_bytes())?);
+            request
+                .headers_mut()
+                .insert(AUTHORIZATION, secret(login.as_bytes())?);
         }
         Ok(has_secret || login.is_some())
     }
@@ -99,8 +123,14 @@ impl Exchange {
     /// A server that has had a secret may give it back in any answer.
     fn search(&self) -> Option<(Arc<Needles>, Tell)> {
         let (gate, to) = (self.far.shared.gate.clone(), self.far.to.clone());
-        let opening = gate.opening.as_ref().filter(|it| it.secrets.iter().any(|it| it.is_for(&to)))?;
-        Some((opening.needles(), Box::new(move || gate.journal().masked(to.clone()))))
+        let opening = gate
+            .opening
+            .as_ref()
+            .filter(|it| it.secrets.iter().any(|it| it.is_for(&to)))?;
+        Some((
+            opening.needles(),
+            Box::new(move || gate.journal().masked(to.clone())),
+        ))
     }
 
     pub async fn carry_websocket(&self) -> io::Result<()> {
@@ -115,7 +145,9 @@ impl Exchange {
             to_server.shutdown().await
         };
         let download = async {
-            let mut mask = self.search().map(|(needles, tell)| (Masker::new(needles), tell));
+            let mut mask = self
+                .search()
+                .map(|(needles, tell)| (Masker::new(needles), tell));
             let mut room = vec![0; MOST_BUFFERED / 4];
             while let count @ 1.. = from_server.read(&mut room).await? {
                 if let Some((masker, tell)) = &mut mask {
@@ -132,8 +164,13 @@ impl Exchange {
     }
 
     pub fn refuse_other_protocol(&self) -> io::Error {
-        let denial = Denial::new("request", format!("what is not HTTP, to {}", self.far.to), &[]);
-        let recovery = "a destination with a secret or a rule takes only HTTP; grant it with --net alone";
+        let denial = Denial::new(
+            "request",
+            format!("what is not HTTP, to {}", self.far.to),
+            &[],
+        );
+        let recovery =
+            "a destination with a secret or a rule takes only HTTP; grant it with --net alone";
         self.far.shared.deny(denial.with_recovery(recovery))
     }
 }

@@ -73,7 +73,13 @@ pub(super) enum Failure {
 impl Far {
     pub fn new(shared: Rc<Shared>, to: Destination, is_second: bool) -> Far {
         let (name, connection) = Default::default();
-        Far { shared, to, is_second, name, connection }
+        Far {
+            shared,
+            to,
+            is_second,
+            name,
+            connection,
+        }
     }
 
     /// Lets the server choose among the versions that the client has `offered`.
@@ -88,7 +94,11 @@ impl Far {
     }
 
     /// A request that `has_secret` goes only where nobody else can read it.
-    pub async fn send(&self, request: Request<Incoming>, has_secret: bool) -> Result<Response<Incoming>, Failure> {
+    pub async fn send(
+        &self,
+        request: Request<Incoming>,
+        has_secret: bool,
+    ) -> Result<Response<Incoming>, Failure> {
         let mut slot = self.connection.lock().await;
         let mut last = slot.take().transpose().map_err(Failure::Unsent)?;
         let is_ready = match last.as_mut().map(|it| &mut it.sender) {
@@ -99,12 +109,17 @@ impl Far {
         let version = if self.is_second { HTTP2 } else { HTTP1 };
         let mut connection = match last.filter(|_| is_ready) {
             Some(it) => it,
-            None => self.connect(vec![version.into()]).await.map_err(Failure::Unsent)?,
+            None => self
+                .connect(vec![version.into()])
+                .await
+                .map_err(Failure::Unsent)?,
         };
         if has_secret && !connection.is_private {
             let denial = Denial::new("secret", format!("plain HTTP to {}", self.to), &[]);
             let recovery = "use https; without it a secret goes only to a loopback address";
-            return Err(Failure::Unsent(self.shared.deny(denial.with_recovery(recovery))));
+            return Err(Failure::Unsent(
+                self.shared.deny(denial.with_recovery(recovery)),
+            ));
         }
         let answer: std::pin::Pin<Box<dyn Future<Output = _>>> = match &mut connection.sender {
             Sender::First(it) => Box::pin(it.send_request(request)),
@@ -126,24 +141,44 @@ impl Far {
         let stream = TokioIo::new(Wire::of_server(stream));
         let sender = if is_second {
             let mut client = http2::Builder::new(Local);
-            client.initial_stream_window_size(WINDOW / 2).initial_connection_window_size(WINDOW);
-            client.max_send_buf_size(MOST_BUFFERED / 4).max_header_list_size(MOST_BUFFERED as u32);
+            client
+                .initial_stream_window_size(WINDOW / 2)
+                .initial_connection_window_size(WINDOW);
+            client
+                .max_send_buf_size(MOST_BUFFERED / 4)
+                .max_header_list_size(MOST_BUFFERED as u32);
             let (sender, work) = client.handshake(stream).await.map_err(io::Error::other)?;
             spawn_local(work);
             Sender::Second(sender)
         } else {
             let mut client = http1::Builder::new();
-            client.preserve_header_case(true).title_case_headers(true).max_buf_size(MOST_BUFFERED);
+            client
+                .preserve_header_case(true)
+                .title_case_headers(true)
+                .max_buf_size(MOST_BUFFERED);
             let (sender, work) = client.handshake(stream).await.map_err(io::Error::other)?;
             spawn_local(work.with_upgrades());
             Sender::First(sender)
         };
-        Ok(Connection { sender, is_private: is_local || self.name.is_some() })
+        Ok(Connection {
+            sender,
+            is_private: is_local || self.name.is_some(),
+        })
     }
 
     /// Also returns whether the server has chosen HTTP/2.
-    async fn greet(&self, stream: TcpStream, name: &Host, versions: Vec<Vec<u8>>) -> io::Result<(Box<dyn Stream>, bool)> {
-        let trust = self.shared.gate.opening.as_ref().and_then(|it| it.trust()?.client());
+    async fn greet(
+        &self,
+        stream: TcpStream,
+        name: &Host,
+        versions: Vec<Vec<u8>>,
+    ) -> io::Result<(Box<dyn Stream>, bool)> {
+        let trust = self
+            .shared
+            .gate
+            .opening
+            .as_ref()
+            .and_then(|it| it.trust()?.client());
         let mut settings = trust.ok_or(ErrorKind::Unsupported)?.clone();
         settings.alpn_protocols = versions;
         let name = match name {
@@ -152,19 +187,28 @@ impl Far {
         };
         // rustls itself reads only 4 KiB at a time.
         let stream = BufReader::with_capacity(MOST_BUFFERED / 4, stream);
-        let greeted = TlsConnector::from(Arc::new(settings)).connect(name, stream).await;
+        let greeted = TlsConnector::from(Arc::new(settings))
+            .connect(name, stream)
+            .await;
         let stream = greeted.map_err(|error| self.explain(&error))?;
         let is_second = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
         Ok((Box::new(stream), is_second))
     }
 
     fn explain(&self, error: &io::Error) -> io::Error {
-        let Some(rustls::Error::InvalidCertificate(why)) = error.get_ref().and_then(|it| it.downcast_ref()) else {
+        let Some(rustls::Error::InvalidCertificate(why)) =
+            error.get_ref().and_then(|it| it.downcast_ref())
+        else {
             return io::Error::other(format!("TLS with {} failed: {error}", self.to));
         };
-        let subject = format!("{}, whose certificate fails verification: {:.200}", self.to, why.to_string());
+        let subject = format!(
+            "{}, whose certificate fails verification: {:.200}",
+            self.to,
+            why.to_string()
+        );
         let recovery = "if you trust it, set SSL_CERT_FILE to its authority's certificate where you \
             start Stockade; the server's own must be another, and have its name";
-        self.shared.deny(Denial::new("certificate", subject, &[]).with_recovery(recovery))
+        self.shared
+            .deny(Denial::new("certificate", subject, &[]).with_recovery(recovery))
     }
 }

@@ -39,11 +39,20 @@ const HTTP2_PREFACE: &[u8] = b"PRI ";
 
 /// `held` is what the client has sent. A client that `asks_proxy` may mean its next request for
 /// another destination, so it gets one answer.
-pub(super) async fn serve(link: &Link, mut held: Vec<u8>, to: Destination, asks_proxy: bool) -> io::Result<()> {
+pub(super) async fn serve(
+    link: &Link,
+    mut held: Vec<u8>,
+    to: Destination,
+    asks_proxy: bool,
+) -> io::Result<()> {
     let shared = &link.shared;
     let seat = shared.opened.clone();
     if Rc::strong_count(&seat) > MOST_OPENED + 1 {
-        let denial = Denial::new("connections", format!("over {MOST_OPENED} with secrets or rules"), &[]);
+        let denial = Denial::new(
+            "connections",
+            format!("over {MOST_OPENED} with secrets or rules"),
+            &[],
+        );
         return Err(shared.deny(denial.with_recovery("open fewer connections at a time")));
     }
     while held.len() < HTTP2_PREFACE.len() {
@@ -64,8 +73,12 @@ pub(super) async fn serve(link: &Link, mut held: Vec<u8>, to: Destination, asks_
     let served = match is_second {
         true => {
             let mut server = http2::Builder::new(Local);
-            server.auto_date_header(false).max_concurrent_streams(MOST_STREAMS);
-            server.initial_connection_window_size(WINDOW).max_send_buf_size(MOST_BUFFERED / 4);
+            server
+                .auto_date_header(false)
+                .max_concurrent_streams(MOST_STREAMS);
+            server
+                .initial_connection_window_size(WINDOW)
+                .max_send_buf_size(MOST_BUFFERED / 4);
             server.max_header_list_size(super::link::MAX_HEAD as u32);
             server.serve_connection(client, service).await
         }
@@ -73,7 +86,10 @@ pub(super) async fn serve(link: &Link, mut held: Vec<u8>, to: Destination, asks_
             let mut server = http1::Builder::new();
             server.auto_date_header(false).preserve_header_case(true);
             server.keep_alive(!asks_proxy).max_buf_size(MOST_BUFFERED);
-            server.serve_connection(client, service).with_upgrades().await
+            server
+                .serve_connection(client, service)
+                .with_upgrades()
+                .await
         }
     };
     match served {
@@ -88,15 +104,30 @@ pub(super) async fn serve(link: &Link, mut held: Vec<u8>, to: Destination, asks_
 async fn greet(client: Wire, far: &mut Far) -> io::Result<Box<dyn Stream>> {
     let greeting = LazyConfigAcceptor::new(Acceptor::default(), client).await?;
     let hello = greeting.client_hello();
-    let offered = hello.alpn().into_iter().flatten().filter(|it| [HTTP1, HTTP2].contains(it));
+    let offered = hello
+        .alpn()
+        .into_iter()
+        .flatten()
+        .filter(|it| [HTTP1, HTTP2].contains(it));
     let offered = Vec::from_iter(offered.map(Vec::from));
     let is_twin = |name: &Host| name.is_the_host() && far.to.host.is_the_host();
     let name = hello.server_name().and_then(Host::parse).filter(is_twin);
-    far.begin_tls(name.unwrap_or(far.to.host.clone()), &offered).await;
+    far.begin_tls(name.unwrap_or(far.to.host.clone()), &offered)
+        .await;
 
-    let authority = &far.shared.gate.opening.as_ref().ok_or(ErrorKind::Unsupported)?.authority;
-    let mut settings = authority.server_for(&far.to.host).map_err(io::Error::other)?;
+    let authority = &far
+        .shared
+        .gate
+        .opening
+        .as_ref()
+        .ok_or(ErrorKind::Unsupported)?
+        .authority;
+    let mut settings = authority
+        .server_for(&far.to.host)
+        .map_err(io::Error::other)?;
     let chosen = if far.is_second { HTTP2 } else { HTTP1 };
-    settings.alpn_protocols.extend(offered.into_iter().find(|it| it == chosen));
+    settings
+        .alpn_protocols
+        .extend(offered.into_iter().find(|it| it == chosen));
     Ok(Box::new(greeting.into_stream(Arc::new(settings)).await?))
 }

@@ -25,17 +25,29 @@ pub(super) struct Wire {
 impl Wire {
     pub fn of_client(link: &Link, held: Vec<u8>) -> io::Result<Wire> {
         let own = TcpStream::from_std(link.client.as_fd().try_clone_to_owned()?.into())?;
-        Ok(Wire { held: held.into(), stream: Box::new(own), clock: link.clock.clone() })
+        Ok(Wire {
+            held: held.into(),
+            stream: Box::new(own),
+            clock: link.clock.clone(),
+        })
     }
 
     pub fn of_server(stream: Box<dyn Stream>) -> Wire {
         let (held, clock) = Default::default();
-        Wire { held, stream, clock }
+        Wire {
+            held,
+            stream,
+            clock,
+        }
     }
 }
 
 impl AsyncRead for Wire {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, room: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        room: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         if !self.held.is_empty() {
             let count = self.held.len().min(room.remaining());
             room.put_slice(&self.held[..count]);
@@ -45,16 +57,30 @@ impl AsyncRead for Wire {
         let read = ready!(Pin::new(&mut self.stream).poll_read(cx, room));
         self.clock.note_activity();
         // Many servers close with no word of TLS. HTTP's own lengths show whether an answer was cut.
-        Poll::Ready(read.or_else(|it| if it.kind() == ErrorKind::UnexpectedEof { Ok(()) } else { Err(it) }))
+        Poll::Ready(read.or_else(|it| {
+            if it.kind() == ErrorKind::UnexpectedEof {
+                Ok(())
+            } else {
+                Err(it)
+            }
+        }))
     }
 }
 
 impl AsyncWrite for Wire {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
-    fn poll_write_vectored(mut self: Pin<&mut Self>, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
         let written = ready!(Pin::new(&mut self.stream).poll_write_vectored(cx, slices));
         self.clock.note_activity();
         Poll::Ready(written)

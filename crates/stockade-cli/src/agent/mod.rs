@@ -1,0 +1,107 @@
+//! `stockade agent`: a whole coding agent in a box.
+
+mod grant;
+mod home;
+mod settings;
+
+use std::ffi::OsString;
+
+use stockade::{BoxHandle, Command, Outcome, SandboxError};
+
+use crate::options::Options;
+use crate::report::say;
+use crate::{boxes, policy, run};
+use home::Home;
+
+#[derive(clap::Args, Debug)]
+#[command(
+    mut_arg("draft", |arg| arg.hide(true)),
+    mut_arg("discard", |arg| arg.hide(true)),
+    mut_arg("no_box", |arg| arg.hide(true)),
+    mut_arg("box_name", |arg| arg.help("Run it in this box [default: the agent's name]"))
+)]
+pub struct Agent {
+    /// claude, codex, gemini, opencode, or one that a profile of yours describes
+    name: String,
+    /// The agent's own arguments
+    #[arg(last = true, value_name = "ARG")]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+impl Agent {
+    pub fn run(self) -> Result<u8, SandboxError> {
+        let Agent {
+            name,
+            arguments,
+            mut options,
+        } = self;
+        let description = policy::describe_agent(&name)?;
+        let recovery = "leave it out: an agent runs in a box, whose draft you can discard";
+        options.expect_untyped(&["draft", "discard", "no-box"], "run an agent", recovery)?;
+        options.box_name.get_or_insert(name.clone());
+        let home = Home::new(&name, &description)?;
+        let program = grant::add(&mut options, &name, &description, &home)?;
+
+        let grant = options.grant()?;
+        let handle = boxes::named_by(&options, &grant)?;
+        let handle = handle.ok_or_else(|| {
+            SandboxError::invalid_args("run an agent", "it has no workspace", "add --workspace")
+        })?;
+        let mut is_ours = handle.info()?.is_none_or(|it| it.commands > 0);
+        // A shell in the agent's box will have started it again, with none of the agent's grant.
+        let is_unused = handle
+            .info()?
+            .is_some_and(|it| !it.is_busy && it.name == name);
+        if is_unused && handle.admits(&grant).is_err() {
+            is_ours = handle.stop().is_ok();
+        }
+        let result = home
+            .furnish(&handle, &grant, &program, options.quiet)
+            .and_then(|()| {
+                let command = Command::new(&program)
+                    .args(&description.arguments)
+                    .args(arguments);
+                let (outcome, status) = run::whole(&options, command)?;
+                if !options.quiet && !options.json {
+                    summarise(&outcome);
+                    home.tell_of_login(&handle, &grant);
+                }
+                Ok(status)
+            });
+        is_ours.then(|| stop_if_unused(&handle));
+        result
+    }
+}
+
+fn summarise(outcome: &Outcome) {
+    if !outcome.destinations.is_empty() {
+        say(&format!("it reached {}", outcome.destinations.join(", ")));
+    }
+    let secrets = Vec::from_iter(outcome.secrets.iter().map(|it| &*it.name));
+    if !secrets.is_empty() {
+        say(&format!(
+            "it had only a placeholder for {}",
+            secrets.join(", ")
+        ));
+    }
+}
+
+/// What the agent left running must not go on using its keys.
+fn stop_if_unused(handle: &BoxHandle) {
+    // The keeper may not have counted the last command's end yet.
+    let is_unused = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        matches!(handle.info(), Ok(Some(info)) if info.commands == 0)
+    };
+    match (0..10).any(is_unused).then(|| handle.stop()) {
+        Some(Ok(_)) => {}
+        Some(Err(error)) => say(&error.to_string()),
+        None if matches!(handle.info(), Ok(Some(_))) => say(&format!(
+            "box {0} stays up, with its keys, for what else runs in it; `stockade stop {0}` ends it",
+            handle.name()
+        )),
+        None => {}
+    }
+}
