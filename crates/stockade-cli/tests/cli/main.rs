@@ -7,6 +7,8 @@
 #[macro_use]
 mod support;
 
+mod agents;
+mod asking;
 mod backends;
 mod batch;
 mod boxes;
@@ -24,6 +26,7 @@ mod library;
 mod mcp;
 mod network;
 mod policy;
+mod secrets;
 mod settings;
 mod setup;
 mod wasi;

@@ -51,20 +51,25 @@ impl Native {
     }
 
     pub(super) fn namespaces(&self, grant: &GrantSet) -> Result<Box<Namespaces>, SandboxError> {
-        Namespaces::new(
-            grant,
-            self.shared_network.clone(),
-            self.cgroup_parent.as_deref(),
-        )
+        self.namespaces_for(grant, false)
+    }
+
+    /// Published ports and a box's later entrances need the network's descriptor, which only a
+    /// shared one keeps.
+    fn namespaces_for(
+        &self,
+        grant: &GrantSet,
+        is_box: bool,
+    ) -> Result<Box<Namespaces>, SandboxError> {
+        let network = match self.shared_network.clone() {
+            None if is_box || !grant.publish.is_empty() => Some(SharedNetwork::new(grant)?.into()),
+            network => network,
+        };
+        Namespaces::new(grant, network, self.cgroup_parent.as_deref())
     }
 
     fn start_in_namespaces(&self, request: &Request<'_>) -> Result<Running, SandboxError> {
-        // Only a shared network can be given more entrances later.
-        let own = request
-            .is_box()
-            .then(|| SharedNetwork::new(request.grant).map(Arc::new));
-        let network = own.transpose()?.or_else(|| self.shared_network.clone());
-        let namespaces = Namespaces::new(request.grant, network, self.cgroup_parent.as_deref())?;
+        let namespaces = self.namespaces_for(request.grant, request.is_box())?;
         self.driver.start(namespaces, request)
     }
 

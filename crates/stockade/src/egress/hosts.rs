@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use stockade_policy::SandboxError;
 use stockade_policy::network::{Destination, Host};
 
 use super::Gate;
@@ -10,8 +11,8 @@ use crate::view::View;
 const HOSTS: &str = "/etc/hosts";
 
 impl Gate {
-    /// Puts them in place of the host's.
-    pub fn add_files(&self, view: &mut View) {
+    /// Puts them in place of the host's, with the trust store if there is one.
+    pub fn add_files(&self, view: &mut View) -> Result<(), SandboxError> {
         view.replace_file("/etc/resolv.conf".as_ref(), "nameserver 127.0.0.1\n".into());
         if let Some(Ok(table)) = self.leads_out().then(|| std::fs::read(HOSTS)) {
             let kept = self.without_outside_names(&String::from_utf8_lossy(&table));
@@ -19,6 +20,7 @@ impl Gate {
                 view.replace_file(HOSTS.as_ref(), kept.into());
             }
         }
+        self.add_secrets(view, true)
     }
 
     /// The outside names that the host's table has at an address, for a command that read that one.

@@ -1,4 +1,4 @@
-"""A scripted model behind the Anthropic, OpenAI and Gemini APIs: model.py CERT KEY LOG.
+"""A scripted model behind the Anthropic, OpenAI and Gemini APIs: model.py CERT KEY LOG PORT.
 
 Prints its port and serves until stdin closes. A prompt with `RUN:LINE` gets one call of the
 client's own shell tool, and one with `MCP:LINE` one call of Stockade's `exec`. Anything else,
@@ -167,7 +167,7 @@ class Server(ThreadingHTTPServer):
 def main():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(sys.argv[1], sys.argv[2])
-    server = Server(("127.0.0.1", 0), Handler)
+    server = Server(("127.0.0.1", int(sys.argv[4])), Handler)
     # A handshake in `accept` would let one silent client hold up the rest.
     server.socket = context.wrap_socket(
         server.socket, server_side=True, do_handshake_on_connect=False

@@ -59,6 +59,10 @@ impl Client {
     }
 
     pub fn of(server: Invocation) -> Client {
+        Client::named(server, "test", json!({}))
+    }
+
+    pub fn named(server: Invocation, name: &str, capabilities: Value) -> Client {
         let mut command = server.into_command();
         let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut server = piped.spawn().unwrap();
@@ -74,8 +78,8 @@ impl Client {
             unread: Vec::new(),
             next_id: 0,
         };
-        let us = json!({"name": "test", "version": "0"});
-        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": us});
+        let us = json!({"name": name, "version": "0"});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": us});
         let greeting = client.request("initialize", hello);
         assert_eq!(greeting["result"]["serverInfo"]["name"], "stockade");
         client.notify("notifications/initialized", json!({}));

@@ -4,6 +4,7 @@ pub mod client;
 
 mod changes;
 mod commands;
+mod compact;
 mod embedding;
 mod endings;
 mod host;

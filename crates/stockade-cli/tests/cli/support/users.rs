@@ -45,6 +45,26 @@ macro_rules! on_both_backends {
     };
 }
 
+/// Much as `on_both_backends!`, in a network namespace that has only a loopback. There any port can
+/// be bound, and [`ELSEWHERE`] is local too.
+macro_rules! offline {
+    ($name:ident) => {
+        mod $name {
+            declare_tests!(namespaces, run_offline: root Root, unprivileged Unprivileged);
+            fn namespaces(world: &$crate::support::World) {
+                let _stopper = $crate::boxes::Boxed::with_namespaces(world);
+                super::$name(world);
+            }
+
+            declare_tests!(landlock, run_offline: unprivileged Unprivileged);
+            fn landlock(world: &$crate::support::World) {
+                world.prefer_landlock();
+                namespaces(world);
+            }
+        }
+    };
+}
+
 /// Declares `name::unprivileged` alone.
 macro_rules! as_unprivileged {
     ($name:ident) => {
@@ -75,6 +95,9 @@ macro_rules! declare_tests {
         }
     };
 }
+
+/// An address that is not a loopback one.
+pub const ELSEWHERE: &str = "192.0.2.7";
 
 const USER_ID: &str = "61234";
 const GROUP_ID: &str = "61235";
@@ -109,11 +132,40 @@ pub fn run_as(user: User, path: &str, body: impl FnOnce(&World)) {
     let restarted = std::env::var_os(RESTARTED).is_some();
     signals::stop_passing_on_ignored();
     match (user, is_root(), restarted) {
-        (_, true, false) => restart_in_mount_namespace(name),
+        (_, true, false) => restart_in_namespaces(name, &[]),
         (User::Unprivileged, true, true) => restart_unprivileged(name),
         (User::Root, true, true) | (User::Unprivileged, false, _) => body(&World::new()),
         (User::Root, false, _) => skip_root_half(),
     }
+}
+
+pub fn run_offline(user: User, path: &str, body: fn(&World)) {
+    let raise = format!(
+        "import fcntl, socket, struct
+it = socket.socket()
+fcntl.ioctl(it, 0x8914, struct.pack('16sH22x', b'lo', 1))
+fcntl.ioctl(it, 0x8916, struct.pack('16sH2x4s16x', b'lo:1', 2, socket.inet_aton('{ELSEWHERE}')))
+open('/proc/sys/net/ipv4/ip_unprivileged_port_start', 'w').write('0')"
+    );
+    match (is_root(), std::env::var_os(RESTARTED).is_some()) {
+        (false, false) => return skip_root_half(),
+        (true, false) => {
+            return restart_in_namespaces(path.split_once("::").unwrap().1, &["--net"]);
+        }
+        (true, true) => {
+            let interfaces = std::fs::read_to_string("/proc/net/route").unwrap();
+            assert!(interfaces.lines().count() <= 1, "this is not a new network");
+            assert!(
+                Command::new("python3")
+                    .args(["-c", &raise])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        (false, true) => {}
+    }
+    run_as(user, path, body);
 }
 
 pub fn run_in_world(user: User, path: &str, body: fn(&World)) {
@@ -145,15 +197,19 @@ fn this_test(launcher: &str, options: &[&str], name: &str) -> Command {
     command
 }
 
-fn restart_in_mount_namespace(name: &str) {
+fn restart_in_namespaces(name: &str, more: &[&str]) {
     // A file, because a process that a failing test leaks would hold a pipe open.
     let mut log = tempfile::tempfile().unwrap();
-    let status = this_test("unshare", &["--mount", "--propagation=private"], name)
-        .stdin(Stdio::null())
-        .stdout(log.try_clone().unwrap())
-        .stderr(log.try_clone().unwrap())
-        .status()
-        .expect("unshare, from util-linux, starts");
+    let status = this_test(
+        "unshare",
+        &[&["--mount", "--propagation=private"], more].concat(),
+        name,
+    )
+    .stdin(Stdio::null())
+    .stdout(log.try_clone().unwrap())
+    .stderr(log.try_clone().unwrap())
+    .status()
+    .expect("unshare, from util-linux, starts");
     let mut bytes = Vec::new();
     log.rewind().unwrap();
     log.read_to_end(&mut bytes).unwrap();

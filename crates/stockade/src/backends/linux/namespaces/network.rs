@@ -82,11 +82,7 @@ impl Handles {
             let namespace = part.lend(namespace.as_fd());
             part.steps.push(Step::EnterNamespace { namespace });
         }
-        let kind = match family {
-            AddressFamily::NETLINK => Socket::Routing,
-            _ => Socket::Stream(family),
-        };
-        (0..SOCKETS_AT_ONCE).for_each(|_| part.steps.push(send(kind)));
+        (0..SOCKETS_AT_ONCE).for_each(|_| part.steps.push(send(Socket::Stream(family))));
         let mut client = Client::spawn()?;
         client.send(part)?;
         (0..SOCKETS_AT_ONCE)
@@ -106,7 +102,9 @@ fn send(socket: Socket) -> Step<'static> {
     let (family, kind, protocol) = match socket {
         Socket::Resolver => (AddressFamily::INET, SocketType::DGRAM, 0),
         Socket::Witness => (AddressFamily::INET, SocketType::RAW, TCP),
-        Socket::Routing => (AddressFamily::NETLINK, SocketType::RAW, 0),
+        Socket::Routing | Socket::Stream(AddressFamily::NETLINK) => {
+            (AddressFamily::NETLINK, SocketType::RAW, 0)
+        }
         Socket::Stream(family) => (family, SocketType::STREAM, 0),
     };
     Step::SendSocket {

@@ -114,11 +114,6 @@ impl Namespaces {
         network: Option<Arc<SharedNetwork>>,
         cgroup_parent: Option<&Path>,
     ) -> Result<Box<Namespaces>, SandboxError> {
-        // Connections into a network are made through its descriptor, which only a shared one keeps.
-        let network = match network {
-            None if !grant.publish.is_empty() => Some(Arc::new(SharedNetwork::new(grant)?)),
-            network => network,
-        };
         let gate = match &network {
             Some(shared) => shared.gateway.gate.clone(),
             None => Arc::new(Gate::new(grant)?),
@@ -176,9 +171,7 @@ impl Confinement for Namespaces {
 
     fn view(&self, request: &Request<'_>, places: &Places) -> Result<View, SandboxError> {
         let mut view = View::new(request.grant, places, &request.own_files, request.bare)?;
-        self.way.gate.add_files(&mut view);
-        self.way.gate.add_secrets(&mut view, true)?;
-        Ok(view)
+        self.way.gate.add_files(&mut view).map(|()| view)
     }
 
     /// It returns while the helper is still at work on the second part.
