@@ -3,7 +3,6 @@
 use std::net::{IpAddr, ToSocketAddrs};
 
 /// The system's own program can load the modules that a static binary must not.
-#[cfg(unix)]
 pub fn getent() -> Option<std::process::Command> {
     use std::process::{Command, Stdio};
 
