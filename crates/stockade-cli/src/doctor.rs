@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use stockade::{Confined, SandboxError};
 
+use crate::policy::Layers;
 use crate::report;
 
 #[derive(clap::Args)]
@@ -23,9 +24,13 @@ impl Doctor {
         let parents = self.cgroup_parent.iter();
         let sandbox = parents.fold(Confined::detect(), Confined::cgroup_parent);
         let diagnosis = sandbox.doctor()?;
+        let named = Layers::configured("backend", None)
+            .map(|it| format!("\nBut your settings name {it}, so runs here use that."));
         match self.json {
             true => report::json(&diagnosis)?,
-            false => report::print(|out| writeln!(out, "{diagnosis}"))?,
+            false => {
+                report::print(|out| writeln!(out, "{diagnosis}{}", named.unwrap_or_default()))?
+            }
         }
         Ok(diagnosis.is_broken().into())
     }

@@ -98,9 +98,13 @@ impl Layers {
         })
     }
 
-    /// The box that the files name for runs in `workspace`. A policy that a run would refuse is
-    /// passed over.
     pub fn configured_box(workspace: Option<&Path>) -> Option<String> {
+        Layers::configured("box", workspace)
+    }
+
+    /// The value that the files give a key, for runs in `workspace`. A policy that a run would
+    /// refuse is passed over.
+    pub fn configured(key: &str, workspace: Option<&Path>) -> Option<String> {
         let mut parser = super::keys::options();
         let given = parser.try_get_matches_from_mut(["--quiet"]).ok()?;
         let read = |no_policy| {
@@ -111,7 +115,7 @@ impl Layers {
             };
             Layers::read(&options, &parser, &given, true).ok()
         };
-        texts(&read(false).or_else(|| read(true))?.0, "box")
+        texts(&read(false).or_else(|| read(true))?.0, key)
             .pop()?
             .into_string()
             .ok()

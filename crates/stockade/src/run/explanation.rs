@@ -92,10 +92,16 @@ impl Explanation {
 
     /// For a backend that has no mounts, and so can only allow or deny the host's paths.
     pub(crate) fn in_copy(mut self, costs: Vec<&str>) -> Self {
+        let is_closed = self.backend == Backend::LinuxLandlock.name();
         for line in &mut self.view {
             line.access = match line.access {
                 "copy-on-write" => "copied",
                 "throwaway-copy" => "read-only",
+                "private"
+                    if ["/tmp", "/var/tmp", "/dev/shm"].contains(&&*line.path) && is_closed =>
+                {
+                    "closed"
+                }
                 "private" => "replaced",
                 other => other,
             };

@@ -114,3 +114,44 @@ fn the_homes_settings_are_not_found_above_the_copy(world: &World) {
         .succeeds();
     assert!(!world.exists(copy.trim()));
 }
+
+for_each_user!(a_line_that_names_the_real_tree_is_told_even_if_it_succeeds);
+fn a_line_that_names_the_real_tree_is_told_even_if_it_succeeds(world: &World) {
+    world.prefer_landlock();
+    let told = |command: &[&str]| {
+        world
+            .run(&[], command)
+            .succeeds()
+            .stderr
+            .contains("is not the copy")
+    };
+    let real = &world.workspace;
+    assert!(told(&["sh", "-c", &format!("PYTHONPATH={real}/src true")]));
+    assert!(!told(&[
+        "true",
+        real,
+        &format!("--at={real}/src"),
+        &format!("x {real}2")
+    ]));
+    world
+        .stockade(&["doctor"])
+        .slow()
+        .run()
+        .stdout_has("your settings name linux_landlock");
+}
+
+for_each_user!(an_environment_outside_finds_a_flat_project_in_the_copy);
+fn an_environment_outside_finds_a_flat_project_in_the_copy(world: &World) {
+    world.prefer_landlock();
+    let (package, venv) = (world.mkdir("flat"), world.in_outside("venv"));
+    world.write("flat/__init__.py", "print('old')");
+    world.host(&format!(
+        "/usr/bin/python3 -m venv --without-pip {venv}; cd {venv}/lib/*/site-packages
+        echo \"MAPPING: dict[str, str] = {{'flat': '{package}'}}\" > __editable___flat_1_finder.py"
+    ));
+    let line = "sed -i s/old/new/ flat/__init__.py; cd /; python -c 'import flat'";
+    let run = world
+        .shell(&["--read", &venv], line)
+        .path_first(&format!("{venv}/bin"));
+    run.run().prints("new\n");
+}

@@ -99,6 +99,11 @@ impl Evidence<'_> {
                 has_failed,
             };
             found.extend(judge.denials(&output));
+            (outcome.notes).extend(
+                self.stand_ins
+                    .iter()
+                    .filter_map(|it| it.note_on_real_paths(&self.words)),
+            );
             outcome.notes.extend(guarded::note_on_git(&output, &found));
         }
         // The grant cannot confirm these, so what a successful command merely prints is passed over.

@@ -30,6 +30,23 @@ pub(super) enum Place {
 
 #[cfg(unix)]
 impl StandIns {
+    /// A program may pass over a closed directory without a word, and use something else.
+    pub(super) fn note_on_real_paths(&self, words: &[String]) -> Option<String> {
+        // A whole argument or an option's value has been pointed at the copy.
+        let is_missed = |word: &String, real: &str| {
+            let value = word.split_once('=').filter(|_| word.starts_with('-'));
+            let word = value.map_or(&**word, |(_, value)| value);
+            let is_name = |it: char| it.is_alphanumeric() || "-_.".contains(it);
+            let mut places = word.match_indices(real).map(|(at, _)| at);
+            places.any(|at| at > 0 && !word[at + real.len()..].starts_with(is_name))
+        };
+        let mut trees = self.copies.iter().filter_map(|(real, _)| real.to_str());
+        let real = trees.find(|real| words.iter().any(|it| is_missed(it, real)))?;
+        Some(format!(
+            "the command names {real}, which is not the copy that it works in; use relative paths, or a $PWD in single quotes"
+        ))
+    }
+
     /// The host's path for one that a command in the real `directory` named. A temporary has none.
     pub(super) fn real(
         &self,

@@ -63,7 +63,7 @@ pub(super) fn denials(outcome: &Outcome, output: &str) -> Vec<Denial> {
             && is_about(&lower, &["createtempfile", "createtempdirectory"])
         {
             let mut denial = Denial::new("write", "/tmp", &["--write", "/tmp"]);
-            denial.recovery += ", which shares the host's; or give Java -Djava.io.tmpdir=$TMPDIR";
+            denial.recovery += ", which shares the host's; or run it as stockade sh 'java -Djava.io.tmpdir=$TMPDIR ...'";
             found.push(denial);
         }
     }

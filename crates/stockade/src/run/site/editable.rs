@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Site;
 use crate::backends::contract::Program;
 use crate::base::files::read_text;
-use crate::base::paths::children;
+use crate::base::paths::{children, name_of};
 use crate::request::environment::Environment;
 
 impl Site {
@@ -26,14 +26,35 @@ impl Site {
         let top = (tops.next().filter(is_outside))
             .or_else(|| Some(on_path.next()?.parent()?.to_owned()).filter(is_outside))?;
         let files = children(&top.join("lib")).flat_map(|it| children(&it.join("site-packages")));
-        let lists = files.filter(|it| it.extension().is_some_and(|it| it == "pth"));
-        let text = Vec::from_iter(lists.filter_map(|it| read_text(&it))).join("\n");
-        let copy =
-            |line: &str| Some(self.copy_of(line.as_ref())).filter(|it| it != Path::new(line));
-        let copies = Vec::from_iter(text.lines().filter_map(copy));
+        let copy = |path: &PathBuf| Some(self.copy_of(path)).filter(|it| it != path);
+        let mut copies = Vec::from_iter(
+            files
+                .flat_map(|it| searched_by(&it))
+                .filter_map(|it| copy(&it)),
+        );
+        copies.dedup();
         let given = environment.iter().filter(|(name, _)| *name == "PYTHONPATH");
         let given = Vec::from_iter(given.flat_map(|(_, value)| env::split_paths(value)));
         let all = env::join_paths(given.iter().chain(&copies)).ok()?;
         (!copies.is_empty()).then(|| environment.set("PYTHONPATH", all))
     }
+}
+
+/// The directories in which a file of `site-packages` has Python find modules.
+fn searched_by(file: &Path) -> Vec<PathBuf> {
+    let (name, text) = (name_of(file), || read_text(file).unwrap_or_default());
+    if name.ends_with(".pth") {
+        return text().lines().map(Into::into).collect();
+    }
+    // Setuptools maps each package of a flat project to its own directory.
+    let is_finder = name.starts_with("__editable__") && name.ends_with("_finder.py");
+    let text = is_finder.then(text).unwrap_or_default();
+    let mapping = text.lines().find(|it| it.starts_with("MAPPING"));
+    let paths = mapping
+        .into_iter()
+        .flat_map(|it| it.split('\''))
+        .filter(|it| it.starts_with('/'));
+    paths
+        .filter_map(|it| Some(Path::new(it).parent()?.into()))
+        .collect()
 }
