@@ -2,11 +2,11 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 
-use support::{Report, Scratch, medians, time};
+use support::{Report, Scratch, medians, observe, time};
 
 const ROUNDS: usize = 400;
 const DOWNLOADS: usize = 10;
@@ -132,24 +132,4 @@ fn connections(report: &mut Report, confined: impl Fn(&str) -> Command) {
     let unanswered = CONNECTIONS as f64 - said.trim().parse().unwrap_or(0.0);
     report.target("unanswered", unanswered, "", 0.0);
     report.figure("Stockade's peak memory", memory, "MiB");
-}
-
-/// The first line of a run that then waits for its input to end, and Stockade's peak memory by then.
-fn observe(mut command: Command) -> (String, f64) {
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let (mut output, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
-    output.read_line(&mut line).unwrap();
-    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-    let peak = status
-        .split("VmHWM:")
-        .nth(1)
-        .and_then(|rest| rest.split_whitespace().next());
-    drop(child.stdin.take());
-    output.read_to_end(&mut Vec::new()).unwrap();
-    assert!(child.wait().unwrap().success());
-    (line, peak.unwrap().parse::<f64>().unwrap() / 1024.0)
 }

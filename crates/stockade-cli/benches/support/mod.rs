@@ -20,7 +20,7 @@ mod report;
 mod scratch;
 mod timing;
 
-pub use processes::{bubblewrap, status_field};
+pub use processes::{bubblewrap, observe, status_field};
 pub use report::Report;
 pub use scratch::{BINARY, Scratch};
 pub use timing::{medians, time};

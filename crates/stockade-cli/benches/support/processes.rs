@@ -1,6 +1,7 @@
 use std::fs;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use super::Scratch;
 
@@ -27,4 +28,24 @@ pub fn status_field(pid: u32, name: &str) -> String {
     let mut fields = status.lines().filter_map(|line| line.split_once(':'));
     let field = fields.find(|(field, _)| *field == name);
     field.map_or("", |(_, value)| value.trim()).to_owned()
+}
+
+/// The first line of a run that then waits for its input to end, and Stockade's peak memory by then.
+pub fn observe(mut command: Command) -> (String, f64) {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut output, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    output.read_line(&mut line).unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let peak = status
+        .split("VmHWM:")
+        .nth(1)
+        .and_then(|rest| rest.split_whitespace().next());
+    drop(child.stdin.take());
+    output.read_to_end(&mut Vec::new()).unwrap();
+    assert!(child.wait().unwrap().success());
+    (line, peak.unwrap().parse::<f64>().unwrap() / 1024.0)
 }

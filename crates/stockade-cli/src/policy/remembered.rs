@@ -19,9 +19,10 @@ fn file_in(directory: &Path, workspace: &Path) -> PathBuf {
 }
 
 fn settings(file: &Path) -> Result<Vec<Setting>, SandboxError> {
-    file.is_file()
-        .then(|| document::settings(&Source::read(file)?))
-        .unwrap_or(Ok(Vec::new()))
+    match file.is_file() {
+        true => document::settings(&Source::read(file)?),
+        false => Ok(Vec::new()),
+    }
 }
 
 pub(super) fn layer(workspace: Option<&Path>) -> Result<Option<Layer>, SandboxError> {

@@ -52,7 +52,7 @@ pub(crate) use asker::Asker;
 pub(crate) use gate::Gate;
 pub(crate) use journal::{Activity, Mark};
 #[cfg(target_os = "linux")]
-pub(crate) use namespace::Socket;
+pub(crate) use proxy::Socket;
 use proxy::{Inside, Proxy};
 
 /// The kernel's buffers for the proxy's ends are charged to no sandbox, so they do not grow.

@@ -5,33 +5,20 @@ use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use rustix::net::AddressFamily;
 use stockade_policy::SandboxError;
 
 use super::desk::Opener;
-use super::proxy::{Inside, SocketSource};
+use super::proxy::{Inside, Socket, SocketSource};
 use super::resolver::Resolver;
 use super::stand_ins::PROXY;
 use super::witness::Witness;
 use super::{BACKLOG, Gate, Gateway, cannot, interface, limit_buffers};
 
-/// A socket that must be made inside the sandbox's network.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Socket {
-    Resolver,
-    Witness,
-    Routing,
-    Stream(AddressFamily),
-}
-
 impl Gate {
     /// The sockets that the gateway needs, in the order in which it takes them.
     pub fn sockets(&self) -> Vec<Socket> {
         let routing = (!self.foreign_addresses().is_empty()).then_some(Socket::Routing);
-        let streams = self.entrances().into_iter().map(|address| match address {
-            SocketAddr::V4(_) => Socket::Stream(AddressFamily::INET),
-            SocketAddr::V6(_) => Socket::Stream(AddressFamily::INET6),
-        });
+        let streams = self.entrances().into_iter().map(Socket::for_entrance);
         let always = [Socket::Resolver, Socket::Witness].into_iter();
         always.chain(routing).chain(streams).collect()
     }
@@ -79,18 +66,13 @@ impl Gateway {
 
 fn opener(source: SocketSource) -> Opener {
     Arc::new(move |entrances, addresses| {
-        let socket = |family| io::Result::Ok(source(family)?.pop().ok_or(io::ErrorKind::NotFound)?);
+        let socket = |kind| io::Result::Ok(source(kind)?.pop().ok_or(io::ErrorKind::NotFound)?);
         if !addresses.is_empty() {
-            interface::add(&socket(AddressFamily::NETLINK)?, addresses)?;
+            interface::add(&socket(Socket::Routing)?, addresses)?;
         }
         let mut listeners = Vec::new();
         for &address in entrances {
-            let family = if address.is_ipv6() {
-                AddressFamily::INET6
-            } else {
-                AddressFamily::INET
-            };
-            listeners.push(listen(socket(family)?, address)?);
+            listeners.push(listen(socket(Socket::for_entrance(address))?, address)?);
         }
         Ok((listeners, Inside::Namespace(None)))
     })

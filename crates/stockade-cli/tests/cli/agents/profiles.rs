@@ -86,7 +86,7 @@ fn its_home_lasts_and_leads_nowhere_on_the_host(world: &World) {
         [world.read(&decoy), world.read(&notes)],
         ["decoy", "notes\n"]
     );
-    agent(&["--hide", &notes], "cat $OWN/notes.md").fails();
+    agent(&["--hide", &notes], "cat $OWN/notes.md; true").prints("");
 
     // A shell starts the box again with no grant, and no way to the agent's home.
     let history = format!("cat {}/stockade/agents/own/data/history", world.state);

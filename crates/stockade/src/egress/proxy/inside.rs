@@ -14,8 +14,8 @@ use super::link::Link;
 use crate::egress::limit_buffers;
 use crate::egress::stand_ins::PROXY;
 
-/// Makes more stream sockets in a namespace, for connections to published ports. It may block.
-pub(crate) type SocketSource = Arc<dyn Fn(AddressFamily) -> io::Result<Vec<OwnedFd>> + Send + Sync>;
+/// Makes more sockets in a namespace, for published ports and later entrances. It may block.
+pub(crate) type SocketSource = Arc<dyn Fn(Socket) -> io::Result<Vec<OwnedFd>> + Send + Sync>;
 
 pub(in crate::egress) enum Inside {
     Namespace(Option<SocketSource>),
@@ -29,6 +29,21 @@ pub(in crate::egress) enum Inside {
 /// A socket and a real address, by which to reach the command's server at an address.
 #[cfg(target_os = "linux")]
 type WayIn = dyn Fn(SocketAddr) -> io::Result<(OwnedFd, SocketAddr)> + Send;
+
+/// A socket that must be made inside the sandbox's network.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Socket {
+    Resolver,
+    Witness,
+    Routing,
+    Stream(AddressFamily),
+}
+
+impl Socket {
+    pub(in crate::egress) fn for_entrance(address: SocketAddr) -> Socket {
+        Socket::Stream([AddressFamily::INET, AddressFamily::INET6][usize::from(address.is_ipv6())])
+    }
+}
 
 pub(in crate::egress) enum Meant {
     Proxy,
@@ -78,11 +93,8 @@ async fn spare(shared: &Shared, source: &SocketSource, to: SocketAddr) -> io::Re
     let kind = usize::from(to.is_ipv6());
     let mut spare = shared.spare[kind].lock().await;
     if spare.is_empty() {
-        let (source, family) = (
-            source.clone(),
-            [AddressFamily::INET, AddressFamily::INET6][kind],
-        );
-        *spare = tokio::task::spawn_blocking(move || source(family)).await??;
+        let source = source.clone();
+        *spare = tokio::task::spawn_blocking(move || source(Socket::for_entrance(to))).await??;
     }
     spare.pop().ok_or(io::ErrorKind::Unsupported.into())
 }

@@ -32,6 +32,8 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::Gate;
+#[cfg(target_os = "linux")]
+pub(crate) use inside::Socket;
 pub(super) use inside::{Inside, Meant};
 use link::Link;
 #[cfg(target_os = "linux")]

@@ -65,7 +65,7 @@ impl SharedNetwork {
             .map(|_| next_socket(&mut client))
             .collect();
         let held = namespaces.clone();
-        let source = Arc::new(move |family| held.make_sockets(family));
+        let source = Arc::new(move |kind| held.make_sockets(kind));
         let gateway = Arc::new(Gateway::open(gate, sockets, Some(source))?);
         Ok(SharedNetwork {
             namespaces,
@@ -76,13 +76,13 @@ impl SharedNetwork {
 
 impl Handles {
     /// A process with threads cannot enter a user namespace, so a helper does.
-    fn make_sockets(&self, family: AddressFamily) -> io::Result<Vec<OwnedFd>> {
+    fn make_sockets(&self, kind: Socket) -> io::Result<Vec<OwnedFd>> {
         let mut part = Part::default();
         for namespace in [&self.owner, &self.network] {
             let namespace = part.lend(namespace.as_fd());
             part.steps.push(Step::EnterNamespace { namespace });
         }
-        (0..SOCKETS_AT_ONCE).for_each(|_| part.steps.push(send(Socket::Stream(family))));
+        (0..SOCKETS_AT_ONCE).for_each(|_| part.steps.push(send(kind)));
         let mut client = Client::spawn()?;
         client.send(part)?;
         (0..SOCKETS_AT_ONCE)
@@ -102,9 +102,7 @@ fn send(socket: Socket) -> Step<'static> {
     let (family, kind, protocol) = match socket {
         Socket::Resolver => (AddressFamily::INET, SocketType::DGRAM, 0),
         Socket::Witness => (AddressFamily::INET, SocketType::RAW, TCP),
-        Socket::Routing | Socket::Stream(AddressFamily::NETLINK) => {
-            (AddressFamily::NETLINK, SocketType::RAW, 0)
-        }
+        Socket::Routing => (AddressFamily::NETLINK, SocketType::RAW, 0),
         Socket::Stream(family) => (family, SocketType::STREAM, 0),
     };
     Step::SendSocket {
