@@ -132,7 +132,7 @@ pub struct Options {
     /// Ignore the workspace's stockade.toml
     #[arg(long, conflicts_with = "policy", help_heading = "Policy")]
     pub no_policy: bool,
-    /// Add the options of a profile: one of your own, or review or strict
+    /// Add the options of a profile: one of your own, or review, shell or strict
     #[arg(long, value_name = "NAME", help_heading = "Policy")]
     pub profile: Vec<String>,
     /// Ignore your config.toml
