@@ -5,10 +5,11 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use stockade::{Command, SandboxError};
+use stockade::{Command, SandboxError, find_workspace};
 use stockade_sys::paths::RealPath;
 
 use crate::options::Options;
+use crate::report::say;
 use crate::{boxes, run};
 
 const ENDING: &str = " && pwd -P >| ";
@@ -22,9 +23,15 @@ pub fn run(options: &Options, line: OsString) -> Result<u8, SandboxError> {
         "stockade_start=$(pwd -P); {work} && printf '%s\\n' \"$stockade_start\" \"$(pwd -P)\" >| \"$TMPDIR/{name}\""
     );
     let status = run::run(options, Command::shell(line))?;
-    if let Some(directory) = (status == 0).then(|| directory(options, name)).flatten() {
-        let _ = std::fs::File::create_new(file)
-            .and_then(|mut it| writeln!(it, "{}", directory.display()));
+    match (status == 0).then(|| directory(options, name)) {
+        Some(Some(directory)) => {
+            let _ = std::fs::File::create_new(file)
+                .and_then(|mut it| writeln!(it, "{}", directory.display()));
+        }
+        Some(None) => say(
+            "the next command starts where this one did: a cd lasts only within the real git work tree",
+        ),
+        None => {}
     }
     Ok(status)
 }
@@ -56,5 +63,7 @@ fn directory(options: &Options, name: &str) -> Option<PathBuf> {
         .join(Path::new(end).strip_prefix(inner_top).ok()?)
         .real_path()
         .ok()?;
-    (real.starts_with(top) && real.is_dir()).then_some(real)
+    // From there the next line must find the same workspace, with its box and its policy.
+    let is_same = options.workspace.is_some() || find_workspace(&real).is_ok_and(|it| it == top);
+    (real.starts_with(top) && real.is_dir() && is_same).then_some(real)
 }

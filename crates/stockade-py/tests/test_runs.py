@@ -139,3 +139,10 @@ def test_python_runs_the_guest(monkeypatch):
         [{"id": 1, "arm": {"python": {"code": "import a"}}, "files": {"a.py": "print(7)"}}]
     )
     assert answer.stdout == "7\n"
+
+
+def test_a_secret_is_a_placeholder_inside_and_is_listed(monkeypatch):
+    monkeypatch.setenv("KEY", SECRET)
+    result = stockade.sh("echo $KEY", secret={"KEY": "a.test"}, allow_request="GET a.test/*")
+    assert result.stdout.endswith("-stockade-placeholder\n")
+    assert (result.secrets[0].name, result.secrets[0].destinations) == ("KEY", ["a.test"])

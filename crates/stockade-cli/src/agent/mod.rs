@@ -70,7 +70,7 @@ impl Agent {
                 }
                 Ok(status)
             });
-        is_ours.then(|| stop_if_unused(&handle));
+        stop_if_unused(&handle, is_ours);
         result
     }
 }
@@ -89,17 +89,17 @@ fn summarise(outcome: &Outcome) {
 }
 
 /// What the agent left running must not go on using its keys.
-fn stop_if_unused(handle: &BoxHandle) {
+fn stop_if_unused(handle: &BoxHandle, is_ours: bool) {
     // The keeper may not have counted the last command's end yet.
     let is_unused = |_| {
         std::thread::sleep(std::time::Duration::from_millis(10));
         matches!(handle.info(), Ok(Some(info)) if info.commands == 0)
     };
-    match (0..10).any(is_unused).then(|| handle.stop()) {
+    match (is_ours && (0..10).any(is_unused)).then(|| handle.stop()) {
         Some(Ok(_)) => {}
         Some(Err(error)) => say(&error.to_string()),
         None if matches!(handle.info(), Ok(Some(_))) => say(&format!(
-            "box {0} stays up, with its keys, for what else runs in it; `stockade stop {0}` ends it",
+            "box {0} stays up, with its keys and whatever runs in it; `stockade stop {0}` ends it",
             handle.name()
         )),
         None => {}

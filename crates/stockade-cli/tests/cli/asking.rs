@@ -128,6 +128,11 @@ fn a_box_is_widened_while_it_is_up(world: &World) {
         allow(rule).succeeds();
         inside(&format!("curl -fsS {url}")).prints("open\n");
     }
+    world
+        .stockade(&["allow", "b", "--net", "api.test", "--refuse"])
+        .run()
+        .exits(125)
+        .stderr_has("is granted");
     allow("shut.test").exits(125).stderr_has("--deny-net");
     let joined = world
         .stockade(&["sh", "--box", "b", "--net", "api.test", "--json", "true"])
@@ -143,6 +148,9 @@ offline!(what_is_remembered_holds_for_this_workspace_alone);
 fn what_is_remembered_holds_for_this_workspace_alone(world: &World) {
     let Some(api) = Api::start(world) else { return };
     api.stockade("start", &["b"]).run().succeeds();
+    api.stockade("start", &["--deny-net", "api.test", "shut"])
+        .run()
+        .succeeds();
     api.sh(&[], FETCH).fails();
     let said = world
         .stockade(&["allow", "--net", "api.test", "--remember"])
@@ -154,6 +162,9 @@ fn what_is_remembered_holds_for_this_workspace_alone(world: &World) {
     api.stockade("explain", &[])
         .run()
         .stdout_has("api.test, from ");
+    api.sh(&["--box", "shut"], FETCH)
+        .fails()
+        .stderr_has("--deny-net");
     api.sh(&["--no-config"], FETCH).fails();
     api.sh(&["--workspace", &world.mkdir("other")], FETCH)
         .fails();

@@ -55,6 +55,20 @@ impl Rule {
             && (self.pattern.matches(host) || (is_twin && host.is_the_host()))
     }
 
+    /// Whether some destination is in both.
+    pub fn overlaps(&self, other: &Rule) -> bool {
+        let covers = |outer: &Rule, inner: &Rule| match &inner.pattern {
+            Pattern::Exactly(host) => outer.pattern.matches(host),
+            Pattern::Beneath(parent) => {
+                outer.pattern == inner.pattern
+                    || (matches!(outer.pattern, Pattern::Beneath(_))
+                        && outer.pattern.matches(&Host::Name(parent.clone())))
+            }
+        };
+        self.ports().iter().any(|it| other.ports().contains(it))
+            && (covers(self, other) || covers(other, self))
+    }
+
     /// The ports that it opens as a grant.
     pub fn ports(&self) -> &[u16] {
         match self.port {

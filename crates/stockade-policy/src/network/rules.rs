@@ -200,6 +200,12 @@ impl Rules {
             Stop::NotGranted => Denial::new("network", &subject, &["--net", &subject]),
             Stop::DeniedBy(rule) => Denial::new("network", subject, &[])
                 .with_recovery(format!("drop the rule --deny-net {rule}")),
+            // A grant of the address would be a way round the name's rules.
+            Stop::NotPublic(address) if self.is_opened(destination) => Denial::new(
+                "network",
+                subject,
+                &["--resolve", &format!("{}={address}", destination.host)],
+            ),
             Stop::NotPublic(address) => {
                 let address = SocketAddr::new(*address, port).to_string();
                 Denial::new("network", subject, &["--net", &address])

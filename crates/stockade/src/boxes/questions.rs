@@ -66,7 +66,11 @@ impl Question {
         };
         let meant = Vec::from_iter(Asker::all()?.into_iter().filter(is_meant));
         let answered = Vec::from_iter(meant.iter().map(|it| it.answer(rule, allows)));
-        answered.into_iter().collect::<Result<(), _>>()?;
+        // One box that forbids it is no reason to keep it from the others.
+        answered
+            .into_iter()
+            .filter(|_| name.is_some())
+            .collect::<Result<(), _>>()?;
         Ok(meant.into_iter().next().map(|it| it.workspace))
     }
 }

@@ -1,10 +1,10 @@
 //! The connections that wait for the user's answer, and what the user has said.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use stockade_policy::network::Destination;
+use stockade_policy::network::{Destination, Rule};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
@@ -25,8 +25,16 @@ pub(super) struct Board {
 struct State {
     /// When each question lapses.
     waiting: BTreeMap<Destination, Instant>,
-    refused: BTreeSet<Destination>,
+    refused: Vec<Rule>,
     allowed: Vec<String>,
+    /// Allowed, and forbidden all the same.
+    overruled: Vec<String>,
+}
+
+impl State {
+    fn refuses(&self, destination: &Destination) -> bool {
+        self.refused.iter().any(|it| it.concerns(destination))
+    }
 }
 
 impl Board {
@@ -45,7 +53,7 @@ impl Board {
         let answered = async {
             loop {
                 let news = self.news.notified();
-                if is_granted() || lock(&self.state).refused.contains(destination) {
+                if is_granted() || lock(&self.state).refuses(destination) {
                     return;
                 }
                 news.await;
@@ -61,7 +69,7 @@ impl Board {
             state.waiting.len() < MOST_WAITING || state.waiting.contains_key(destination);
         let until = now
             .checked_add(self.patience?)
-            .filter(|_| has_room && !state.refused.contains(destination))?;
+            .filter(|_| has_room && !state.refuses(destination))?;
         Some(*state.waiting.entry(destination.clone()).or_insert(until))
     }
 
@@ -83,11 +91,21 @@ impl Board {
     }
 
     /// It is not asked about again.
-    pub fn refuse(&self, destination: Destination) {
+    pub fn refuse(&self, rule: Rule) {
         let mut state = lock(&self.state);
-        state.waiting.remove(&destination);
-        state.refused.insert(destination);
+        state.waiting.retain(|to, _| !rule.concerns(to));
+        state.refused.push(rule);
         self.news.notify_waiters();
+    }
+
+    pub fn note_overruled(&self, rule: String) {
+        lock(&self.state).overruled.push(rule);
+    }
+
+    /// All that it has as if by `--net`, whether or not `--deny-net` wins.
+    pub fn added(&self) -> Vec<String> {
+        let state = lock(&self.state);
+        [&state.allowed[..], &state.overruled].concat()
     }
 
     pub fn allowed(&self) -> Vec<String> {

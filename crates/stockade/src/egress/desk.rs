@@ -13,7 +13,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stockade_policy::SandboxError;
-use stockade_policy::network::{Destination, Host, Pattern, Rule};
+use stockade_policy::network::Rule;
 use stockade_policy::transfer::{SentError, sent};
 
 use super::asker::Asker;
@@ -109,7 +109,7 @@ impl Clerk {
         }
         match link.receive()? {
             Word::Allow(rule) => link.send(&sent(rule.parse().and_then(|it| self.allow(&it)))),
-            Word::Refuse(rule) => link.send(&sent(rule.parse().map(|it| self.refuse(&it)))),
+            Word::Refuse(rule) => link.send(&sent(rule.parse().and_then(|it| self.refuse(it)))),
             Word::Describe => {
                 let waiting = self.gate.board.waiting().into_iter();
                 self.asker.waiting = waiting.map(|(to, left)| (to.to_string(), left)).collect();
@@ -149,23 +149,22 @@ impl Clerk {
         })
     }
 
-    fn refuse(&self, rule: &Rule) {
-        let named = |host: &Host| {
-            Vec::from_iter(rule.ports().iter().map(|&port| Destination {
-                host: host.clone(),
-                port,
-            }))
-        };
-        let meant = match &rule.pattern {
-            Pattern::Exactly(host) => named(host),
-            Pattern::Beneath(_) => {
-                Vec::from_iter(self.gate.board.waiting().into_iter().map(|it| it.0))
-            }
-        };
-        meant
-            .into_iter()
-            .filter(|it| rule.concerns(it))
-            .for_each(|it| self.gate.board.refuse(it));
+    fn refuse(&self, rule: Rule) -> Result<(), SandboxError> {
+        let rules = self.gate.rules();
+        let granted = rules.allow.iter().find(|it| it.overlaps(&rule));
+        if let Some(granted) = granted {
+            let recovery = format!(
+                "a grant lasts until the sandbox ends; for a box, run `stockade stop {}`",
+                self.asker.name
+            );
+            return Err(SandboxError::conflict(
+                format!("refuse {rule}"),
+                format!("{granted} is granted"),
+                recovery,
+            ));
+        }
+        self.gate.board.refuse(rule);
+        Ok(())
     }
 }
 

@@ -96,6 +96,7 @@ impl Gate {
                 port,
             })
         {
+            self.board.note_overruled(rule.to_string());
             let subject = format!("--deny-net {denial} forbids it");
             return Err(SandboxError::conflict(
                 format!("allow {rule}"),

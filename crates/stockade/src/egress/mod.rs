@@ -128,9 +128,9 @@ impl Gateway {
         Ok(())
     }
 
-    /// What the user has allowed since it was opened.
-    pub fn allowed(&self) -> Vec<String> {
-        self.gate.board.allowed()
+    /// The destinations that the user has added since it was opened.
+    pub fn added(&self) -> Vec<String> {
+        self.gate.board.added()
     }
 
     /// Call [`Gateway::attend`] when this can be read, and now and then besides.
@@ -165,7 +165,7 @@ impl Gateway {
         }
         self.attend();
         let mut activity = self.gate.journal().since(mark);
-        activity.allowed = self.allowed();
+        activity.allowed = self.gate.board.allowed();
         activity.explained(&self.gate.rules())
     }
 }

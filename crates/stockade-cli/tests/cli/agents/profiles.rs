@@ -124,7 +124,9 @@ fn one_word_stands_for_a_shell_and_a_cd_is_handed_back(world: &World) {
             .run()
             .succeeds()
     };
-    go("/usr");
+    go("/usr").stderr_has("starts where this one did");
+    world.host("git init -q nested");
+    go("../nested");
     assert!(!world.exists(&file));
     go("../b");
     assert_eq!(world.read(&file), world.path("b\n"));

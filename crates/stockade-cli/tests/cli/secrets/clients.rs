@@ -149,3 +149,18 @@ it.sendall(b'ping'); print(said.split(b'\n')[-1].decode(), it.recv(4).decode() i
     ruled("GET api.test/*").prints(" 403\n");
     ruled("* api.test/chat").stdout_has("! ping");
 }
+
+offline!(an_answer_with_no_length_ends_as_it_would_directly);
+fn an_answer_with_no_length_ends_as_it_would_directly(world: &World) {
+    let Some(api) = Api::start(world) else { return };
+    world.write("get.py", r#"import os, socket, ssl
+strict = ssl.create_default_context(cafile=os.environ['SSL_CERT_FILE']); strict.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+it = strict.wrap_socket(socket.create_connection(('api.test', 443)), server_hostname='api.test', suppress_ragged_eofs=False)
+it.sendall(b'GET /ragged HTTP/1.1\r\nHost: api.test\r\n\r\n'); said = b''
+try:
+    while more := it.recv(999): said += more
+except ssl.SSLError: print('cut after', said[-4:].decode())"#);
+    for options in [GRANT, &["--net", "api.test"]] {
+        api.sh(options, "python3 get.py").prints("cut after half\n");
+    }
+}

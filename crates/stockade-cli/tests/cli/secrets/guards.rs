@@ -89,6 +89,9 @@ fn an_echo_is_masked(world: &World) {
     .stdout_has(&format!("x-seen: Bearer {stars}"))
     .stdout_has(&format!("Bearer {stars} Bearer {stars}\n"));
     assert!(api.heard().contains(r#""accept-encoding":"identity""#));
+    api.sh(GRANT, "curl -sS --compressed https://api.test/open")
+        .prints("open\n");
+    assert!(!api.heard().contains("gzip"));
     let basic = api.sh(GRANT, r#"curl -sS -u "me:$KEY" https://api.test/echo"#);
     basic
         .stdout_has(&format!("Basic bWU6{stars}"))

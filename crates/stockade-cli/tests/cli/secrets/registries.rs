@@ -98,6 +98,12 @@ fn pip_and_uv_install(world: &World) {
     );
     let pip = format!("python3 -m pip install -q --disable-pip-version-check -t lib {then}");
     api.sh(ON, &pip).prints("hello\n");
+    world.write(
+        &settings,
+        "[global]\nindex-url = https://me:pass%40word@api.test/simple\n",
+    );
+    api.sh(&["--registries", "--read", &settings], "true")
+        .exits(125);
     world.write(&settings, "[global]\nindex-url = https://api.test/simple\n");
     api.sh(ON, &pip).never_shows("hello");
     let netrc = world.write(

@@ -123,7 +123,7 @@ impl Kept {
 
     /// Its grant as it is now.
     pub fn terms(&self) -> Terms {
-        let allowed = self.standing.tree().gateway().map(|it| it.allowed());
+        let allowed = self.standing.tree().gateway().map(|it| it.added());
         self.terms.widened(&allowed.unwrap_or_default())
     }
 

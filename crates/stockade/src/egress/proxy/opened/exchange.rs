@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hyper::body::Incoming;
-use hyper::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, HeaderValue};
+use hyper::body::{Body, Incoming};
+use hyper::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, HeaderValue, TE, TRANSFER_ENCODING};
 use hyper::upgrade::OnUpgrade;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, Response, StatusCode, Version};
 use hyper_util::rt::TokioIo;
 use stockade_policy::Denial;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -44,6 +44,11 @@ impl Exchange {
             Err(Failure::Unsent(error)) => return Ok(Answer::refusal(&error)),
             Err(Failure::Broken(error)) => return Err(error),
         };
+        let is_chunked = response.headers().contains_key(TRANSFER_ENCODING);
+        if !self.far.is_second && !is_chunked && response.body().size_hint().exact().is_none() {
+            // It ends with its connection. In chunks it would look whole however that ended.
+            *response.version_mut() = Version::HTTP_10;
+        }
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             self.upgrades
                 .set(upgrade.map(|it| (it, hyper::upgrade::on(&mut response))));
@@ -70,8 +75,16 @@ impl Exchange {
         };
         tidy(request, to, scheme, self.far.is_second).ok_or(ErrorKind::InvalidData)?;
         let has_secret = self.add_secrets(opening, request)?;
-        if has_secret {
+        if opening.secrets.iter().any(|it| it.is_for(to)) {
             // A compressed answer could not be searched.
+            if request
+                .headers()
+                .get_all(TE)
+                .iter()
+                .any(|it| it != "trailers")
+            {
+                request.headers_mut().remove(TE);
+            }
             request
                 .headers_mut()
                 .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));

@@ -19,7 +19,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::wire::{Stream, Wire};
+use super::wire::{Ragged, Stream, Wire};
 use crate::egress::proxy::Shared;
 use crate::egress::upstream::Traffic;
 
@@ -48,6 +48,7 @@ pub(super) struct Far {
     pub is_second: bool,
     /// With TLS, the name that the server must prove.
     pub name: Option<Host>,
+    pub ragged: Ragged,
     /// The last attempt to connect, until a request has been told that it failed.
     connection: Mutex<Option<io::Result<Connection>>>,
 }
@@ -72,12 +73,13 @@ pub(super) enum Failure {
 
 impl Far {
     pub fn new(shared: Rc<Shared>, to: Destination, is_second: bool) -> Far {
-        let (name, connection) = Default::default();
+        let (name, ragged, connection) = Default::default();
         Far {
             shared,
             to,
             is_second,
             name,
+            ragged,
             connection,
         }
     }
@@ -138,7 +140,7 @@ impl Far {
             Some(name) => timeout(GREETING_TIME, self.greet(stream, name, versions)).await??,
             None => (Box::new(stream), self.is_second),
         };
-        let stream = TokioIo::new(Wire::of_server(stream));
+        let stream = TokioIo::new(Wire::over(stream, self.ragged.clone()));
         let sender = if is_second {
             let mut client = http2::Builder::new(Local);
             client

@@ -64,7 +64,10 @@ pub(super) async fn serve(
     let client = Wire::of_client(link, held)?;
     let mut far = Far::new(shared.clone(), to, is_second);
     let client: Box<dyn Stream> = match is_tls {
-        true => greet(client, &mut far).await?,
+        true => Box::new(Wire::over(
+            greet(client, &mut far).await?,
+            far.ragged.clone(),
+        )),
         false => Box::new(client),
     };
     let (is_second, exchange) = (far.is_second, Rc::new(Exchange::new(far)));

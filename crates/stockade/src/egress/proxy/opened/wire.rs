@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::AsFd;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
@@ -15,11 +17,17 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+/// Whether the server has closed with no word of TLS, as many do. The client is then treated alike,
+/// and judges for itself whether its answer was cut.
+#[derive(Clone, Default)]
+pub(super) struct Ragged(Arc<AtomicBool>);
+
 pub(super) struct Wire {
     /// What was read before.
     held: Bytes,
     stream: Box<dyn Stream>,
     clock: Clock,
+    ragged: Ragged,
 }
 
 impl Wire {
@@ -29,15 +37,18 @@ impl Wire {
             held: held.into(),
             stream: Box::new(own),
             clock: link.clock.clone(),
+            ragged: Ragged::default(),
         })
     }
 
-    pub fn of_server(stream: Box<dyn Stream>) -> Wire {
+    /// For either end, above any TLS.
+    pub fn over(stream: Box<dyn Stream>, ragged: Ragged) -> Wire {
         let (held, clock) = Default::default();
         Wire {
             held,
             stream,
             clock,
+            ragged,
         }
     }
 }
@@ -56,14 +67,14 @@ impl AsyncRead for Wire {
         }
         let read = ready!(Pin::new(&mut self.stream).poll_read(cx, room));
         self.clock.note_activity();
-        // Many servers close with no word of TLS. HTTP's own lengths show whether an answer was cut.
-        Poll::Ready(read.or_else(|it| {
-            if it.kind() == ErrorKind::UnexpectedEof {
-                Ok(())
-            } else {
-                Err(it)
-            }
-        }))
+        if read
+            .as_ref()
+            .is_err_and(|it| it.kind() == ErrorKind::UnexpectedEof)
+        {
+            self.ragged.0.store(true, Relaxed);
+            return Poll::Ready(Ok(()));
+        }
+        Poll::Ready(read)
     }
 }
 
@@ -95,6 +106,9 @@ impl AsyncWrite for Wire {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+        match self.ragged.0.load(Relaxed) {
+            true => self.poll_flush(cx),
+            false => Pin::new(&mut self.stream).poll_shutdown(cx),
+        }
     }
 }

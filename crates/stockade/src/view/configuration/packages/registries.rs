@@ -50,6 +50,8 @@ pub(crate) struct Registry {
     pub login: Option<(String, Vec<String>)>,
     /// Without a token in this variable, Cargo does not even ask.
     pub variable: Option<String>,
+    /// The password as its file spells it.
+    spelt: Option<String>,
 }
 
 impl Registry {
@@ -83,6 +85,7 @@ impl Registry {
             posts: if is_git { &["git-upload-pack"] } else { &[] },
             login: login.map(|(user, password)| basic(&decoded(user), &decoded(password))),
             variable: None,
+            spelt: url.user.map(Into::into),
         })
     }
 }
@@ -187,6 +190,7 @@ impl Reader {
             ));
             self.found.extend(found.map(|it| Registry {
                 login: Some(login),
+                spelt: Some(value.clone()).filter(|it| !it.contains("${")),
                 posts: NPM_AUDITS,
                 ..it
             }));
@@ -275,10 +279,12 @@ impl Reader {
 
     fn expect_logins_unseen(&self) -> Result<(), SandboxError> {
         let secrets = || {
-            self.found
+            let parts = self
+                .found
                 .iter()
                 .flat_map(|it| &it.login)
-                .flat_map(|it| &it.1)
+                .flat_map(|it| &it.1);
+            parts.chain(self.found.iter().flat_map(|it| &it.spelt))
         };
         let has_one = |text: &str| secrets().any(|it| !it.is_empty() && text.contains(it));
         match self.shown.iter().find(|(_, text)| has_one(text)) {
