@@ -30,12 +30,14 @@ pub(super) fn of(view: &View) -> Vec<Opening> {
             Entry::Copy => Access::ReadOriginal,
             Entry::Write => Access::Write,
             Entry::Socket => Access::Connect,
-            Entry::Private(_) | Entry::File(_) | Entry::Link(_) => return None,
+            Entry::Private(_) | Entry::File(_) | Entry::Alias(_) | Entry::Link(_) => return None,
         };
         let is_narrower = |entry: &Entry| match entry {
             Entry::Private(_) => true,
             Entry::System | Entry::Read | Entry::Toolchain | Entry::Copy => access == Access::Write,
-            Entry::Write | Entry::Socket | Entry::File(_) | Entry::Link(_) => false,
+            Entry::Write | Entry::Socket | Entry::File(_) | Entry::Alias(_) | Entry::Link(_) => {
+                false
+            }
         };
         let narrower = view.entries.beneath(path);
         let narrower = narrower.filter_map(|(path, entry)| is_narrower(entry).then_some(path));

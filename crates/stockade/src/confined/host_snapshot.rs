@@ -46,7 +46,8 @@ impl HostSnapshot {
     pub fn of(view: &View) -> Option<HostSnapshot> {
         let host_mounts = File::open("/proc/self/mountinfo").ok()?;
         // A file of the run's own may be mounted on the host's, and goes when that is replaced.
-        let depends_on_host = |entry: &Entry| entry.shows_host() || matches!(entry, Entry::File(_));
+        let depends_on_host =
+            |entry: &Entry| entry.shows_host() || matches!(entry, Entry::File(_) | Entry::Alias(_));
         let shown = view.entries.iter().filter(|(_, it)| depends_on_host(it));
         let named = (shown.map(|(path, _)| path)).chain(view.hidden.iter().map(PathBuf::as_path));
         let paths: BTreeSet<&Path> = named.flat_map(Path::ancestors).collect();

@@ -196,6 +196,7 @@ impl Driver {
         };
         let outside = Outside::begin(view, &request.grant.keep)?;
         let grace = grace(view, request.grant);
+        view.await_stores()?;
         let tree = prepared.plan.sandbox.spawn(Launch {
             process: Process {
                 request,

@@ -151,7 +151,7 @@ fn access(entry: &Entry) -> &'static str {
         Entry::Toolchain => "throwaway-copy",
         Entry::Socket => "socket",
         Entry::Private(_) => "private",
-        Entry::File(_) => "generated",
+        Entry::File(_) | Entry::Alias(_) => "generated",
         Entry::Link(_) => "link",
     }
 }

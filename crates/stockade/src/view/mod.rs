@@ -65,6 +65,8 @@ pub(crate) enum Entry {
     Private(u32),
     /// A file made for the run.
     File(Vec<u8>),
+    /// The same, for a large one that has been made at this path of the host's.
+    Alias(PathBuf),
     /// A symbolic link to this target.
     Link(PathBuf),
 }
@@ -72,7 +74,10 @@ pub(crate) enum Entry {
 impl Entry {
     /// Whether the host's files show through it.
     pub fn shows_host(&self) -> bool {
-        !matches!(self, Entry::Private(_) | Entry::File(_) | Entry::Link(_))
+        !matches!(
+            self,
+            Entry::Private(_) | Entry::File(_) | Entry::Alias(_) | Entry::Link(_)
+        )
     }
 }
 

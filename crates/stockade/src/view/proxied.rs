@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use stockade_policy::SecretInfo;
 use stockade_policy::network::Rules;
+use stockade_policy::{SandboxError, SecretInfo};
 
 use super::{Entry, View};
 use crate::request::environment::Environment;
@@ -19,6 +20,8 @@ pub(crate) struct Proxied {
     pub rules: Rules,
     pub secrets: Vec<Lent>,
     pub variables: Vec<(String, OsString)>,
+    /// Set once the trust stores have been written, which goes on beside the set-up.
+    pub written: Arc<OnceLock<Result<(), SandboxError>>>,
 }
 
 impl View {
@@ -26,6 +29,13 @@ impl View {
     pub fn add_proxied(&mut self, proxied: Proxied, stores: PathBuf) {
         self.entries.set(stores, Entry::Read);
         self.proxied = Some(proxied);
+    }
+
+    /// No command may start before this returns.
+    pub fn await_stores(&self) -> Result<(), SandboxError> {
+        self.proxied
+            .iter()
+            .try_for_each(|it| it.written.wait().clone())
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &Lent> {

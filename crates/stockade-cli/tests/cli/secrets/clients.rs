@@ -164,3 +164,18 @@ except ssl.SSLError: print('cut after', said[-4:].decode())"#);
         api.sh(options, "python3 get.py").prints("cut after half\n");
     }
 }
+
+offline!(an_answer_that_comes_before_the_end_of_an_upload_arrives);
+fn an_answer_that_comes_before_the_end_of_an_upload_arrives(world: &World) {
+    let Some(api) = Api::start(world) else { return };
+    world.write("large", "x".repeat(3 << 20));
+    let post = |how, path| {
+        format!("curl -sS {how} -H Expect: --data-binary @large https://api.test/{path}")
+    };
+    api.sh(GRANT, &post("--http2", "")).prints("no\n");
+    for how in ["--http1.1", "--http2"] {
+        api.sh(GRANT, &post(how, "open")).prints("open\n");
+        api.sh(&["--allow-request", "GET api.test/*"], &post(how, "open"))
+            .stdout_has("is refused");
+    }
+}

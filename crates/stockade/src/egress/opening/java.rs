@@ -1,5 +1,7 @@
 //! A trust store in the JKS format, which every Java reads.
 
+use std::io::{self, BufWriter, Write};
+
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 
 const MAGIC_AND_VERSION: [u8; 8] = [0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2];
@@ -8,24 +10,29 @@ const TRUSTED_CERTIFICATE: u32 = 2;
 const PASSWORD: &str = "changeit";
 const SALT: &[u8] = b"Mighty Aphrodite";
 
-pub(super) fn store(certificates: &[&[u8]]) -> Vec<u8> {
+pub(super) fn write(file: impl Write, certificates: &[Vec<u8>]) -> io::Result<()> {
+    let (mut file, mut digest) = (
+        BufWriter::with_capacity(32 << 10, file),
+        Context::new(&SHA1_FOR_LEGACY_USE_ONLY),
+    );
+    digest.update(&Vec::from_iter(
+        PASSWORD.encode_utf16().flat_map(u16::to_be_bytes),
+    ));
+    digest.update(SALT);
+    let mut put = |parts: &[&[u8]]| {
+        parts
+            .iter()
+            .inspect(|it| digest.update(it))
+            .try_for_each(|it| file.write_all(it))
+    };
     let text = |it: &str| [&(it.len() as u16).to_be_bytes()[..], it.as_bytes()].concat();
-    let mut bytes = Vec::from(MAGIC_AND_VERSION);
-    bytes.extend((certificates.len() as u32).to_be_bytes());
+    let count = |it: usize| (it as u32).to_be_bytes();
+    put(&[&MAGIC_AND_VERSION, &count(certificates.len())])?;
     for (index, certificate) in certificates.iter().enumerate() {
-        bytes.extend(TRUSTED_CERTIFICATE.to_be_bytes());
-        bytes.extend(text(&format!("authority-{index}")));
-        // When it was added.
-        bytes.extend(0u64.to_be_bytes());
-        bytes.extend(text("X.509"));
-        bytes.extend((certificate.len() as u32).to_be_bytes());
-        bytes.extend(*certificate);
+        let (alias, time_added) = (text(&format!("authority-{index}")), [0; 8]);
+        put(&[&TRUSTED_CERTIFICATE.to_be_bytes(), &alias, &time_added])?;
+        put(&[&text("X.509"), &count(certificate.len()), certificate])?;
     }
-    let password = Vec::from_iter(PASSWORD.encode_utf16().flat_map(u16::to_be_bytes));
-    let mut digest = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
-    [&password, SALT, &bytes]
-        .into_iter()
-        .for_each(|it| digest.update(it));
-    bytes.extend(digest.finish().as_ref());
-    bytes
+    file.write_all(digest.finish().as_ref())?;
+    file.flush()
 }

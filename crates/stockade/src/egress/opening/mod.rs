@@ -3,6 +3,7 @@
 mod authority;
 mod java;
 mod mask;
+mod stores;
 mod swap;
 #[cfg(test)]
 mod tests;
@@ -15,21 +16,23 @@ use std::sync::{Arc, OnceLock};
 use stockade_policy::network::{Destination, Rule, Rules};
 use stockade_policy::{GrantSet, SandboxError};
 
+use crate::base::id::new_id;
 use crate::request::secrets::{Lent, SHORTEST, placeholder};
 use crate::view::{Proxied, Registry, View, agent_directory};
 use authority::Authority;
 pub(super) use mask::{Masker, Needles};
+use stores::Maker;
 pub(super) use swap::swapped;
 use trust::Trust;
 
 pub(super) struct Opening {
     pub secrets: Vec<Lent>,
-    pub authority: Authority,
     registries: Vec<Registry>,
     variables: Vec<(String, OsString)>,
     needles: OnceLock<Arc<Needles>>,
     /// The runs that share a network share the first one's.
-    trust: OnceLock<Trust>,
+    trust: OnceLock<Result<Trust, SandboxError>>,
+    maker: Maker,
 }
 
 impl Opening {
@@ -40,14 +43,14 @@ impl Opening {
         if rules.secrets.is_empty() && rules.requests.is_empty() && registries.is_empty() {
             return Ok(None);
         }
-        let authority = Authority::new()?;
+        let maker = Maker::start()?;
         // An agent stores its key as a login, which must still work at its next start.
         let home = grant
             .agent_home
             .as_deref()
             .map(agent_directory)
             .transpose()?;
-        let seed = home.map_or(authority.certificate().to_vec(), |it| {
+        let seed = home.map_or([(); 4].map(|()| new_id()).concat().into_bytes(), |it| {
             it.into_os_string().into_encoded_bytes()
         });
         let (mut secrets, mut variables) = (Lent::all_of(grant, rules, &seed)?, Vec::new());
@@ -83,27 +86,21 @@ impl Opening {
         let (needles, trust) = Default::default();
         Ok(Some(Opening {
             secrets,
-            authority,
             registries,
             variables,
             needles,
             trust,
+            maker,
         }))
     }
 
     /// Gives the command its placeholders, and trust stores that have the run's authority.
     pub fn add_to(&self, view: &mut View, rules: &Rules) -> Result<&Trust, SandboxError> {
-        let made = self
-            .trust
-            .get()
-            .is_none()
-            .then(|| Trust::new(self.authority.certificate(), view));
-        let trust = match made.transpose()? {
-            Some(made) => self.trust.get_or_init(|| made),
-            None => self.trust.wait(),
-        };
+        let trust = self.trust.get_or_init(|| Trust::new(view, &self.maker));
+        let trust = trust.as_ref().map_err(Clone::clone)?;
         let proxied = Proxied {
             rules: rules.clone(),
+            written: self.maker.written.clone(),
             secrets: self.secrets.clone(),
             variables: trust.variables().chain(self.variables.clone()).collect(),
         };
@@ -112,8 +109,13 @@ impl Opening {
     }
 
     /// None until a command has started.
-    pub fn trust(&self) -> Option<&Trust> {
-        self.trust.get()
+    pub fn authority(&self) -> Option<&Authority> {
+        self.maker.authority.get()
+    }
+
+    /// The settings by which servers are verified.
+    pub fn client(&self) -> Option<&rustls::ClientConfig> {
+        self.maker.client()
     }
 
     pub fn needles(&self) -> Arc<Needles> {

@@ -1,33 +1,20 @@
-//! The caller's roots. The proxy verifies servers by them, and the command gets them with the run's.
+//! Where the run's trust stores are, and how programs find them.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use memchr::memmem::find_iter;
-use rustls::pki_types::CertificateDer;
-use rustls::{ClientConfig, RootCertStore};
 use stockade_policy::SandboxError;
 
-use super::authority::provider;
-use super::java;
-use crate::base::files::read_small;
+use super::stores::{Maker, Order};
 use crate::base::os::RealPath;
 use crate::base::paths::{children, path_variable};
 use crate::base::places::Places;
 use crate::drafts::RunDirectory;
-use crate::view::{JAVA_OPTIONS, View};
+use crate::view::{Entry, JAVA_OPTIONS, View};
 
-const SYSTEM_BUNDLES: &[&str] = &[
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
 const MOST_IN_DIRECTORY: usize = 1024;
 
 /// Each of these names all the roots that its program is to have.
@@ -43,50 +30,35 @@ const ALL: &str = "roots.pem";
 const EXTRA: &str = "extra.pem";
 const JAVA: &str = "roots.jks";
 
-const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-const END: &str = "-----END CERTIFICATE-----";
-
 pub(in crate::egress) struct Trust {
     directory: RunDirectory,
     system: Option<PathBuf>,
-    bundle: Vec<u8>,
-    /// Without the run's own.
-    roots: Vec<Vec<u8>>,
-    client: OnceLock<Option<ClientConfig>>,
 }
 
 impl Trust {
-    pub(super) fn new(own: &[u8], view: &View) -> Result<Trust, SandboxError> {
-        let system = SYSTEM_BUNDLES
-            .iter()
-            .find_map(|it| Path::new(it).real_path().ok());
-        let (mut bundle, mut extra, mut roots) = (Vec::new(), pem(own), Vec::new());
-        system
-            .iter()
-            .for_each(|it| add(it, &mut bundle, &mut roots));
-        for path in other_files(view, system.as_deref()) {
-            add(&path, &mut extra, &mut roots);
-        }
-        bundle.extend(&extra);
-
-        let places = Places::locate()?;
+    /// The files are there on return, so that they can be mounted, and `maker` fills them.
+    pub(super) fn new(view: &View, maker: &Maker) -> Result<Trust, SandboxError> {
+        let (places, system) = (Places::locate()?, maker.system.clone());
         places.ensure_state()?;
-        let all = Vec::from_iter(roots.iter().map(Vec::as_slice).chain([own]));
-        let written = RunDirectory::create(&places.state).and_then(|directory| {
-            for (name, bytes) in [(ALL, &bundle), (EXTRA, &extra), (JAVA, &java::store(&all))] {
-                fs::write(directory.path.join(name), bytes)?;
-            }
+        let made = RunDirectory::create(&places.state).and_then(|directory| {
+            let create = |name| {
+                let file = File::create_new(directory.path.join(name))?;
+                file.set_permissions(Permissions::from_mode(0o644))
+                    .map(|()| file)
+            };
+            let others = other_files(view, system.as_deref()).into_iter().collect();
+            let (all, extra, java) = (create(ALL)?, create(EXTRA)?, create(JAVA)?);
+            // If its thread has ended, it has said why.
+            let _ = maker.orders.send(Order {
+                all,
+                extra,
+                java,
+                others,
+            });
             Ok(directory)
         });
-        let directory = written.map_err(|error| places.unusable_state(&error))?;
-        let client = OnceLock::new();
-        Ok(Trust {
-            directory,
-            system,
-            bundle,
-            roots,
-            client,
-        })
+        let directory = made.map_err(|error| places.unusable_state(&error))?;
+        Ok(Trust { directory, system })
     }
 
     pub(super) fn directory(&self) -> &Path {
@@ -115,20 +87,10 @@ impl Trust {
 
     /// For the programs that read no variable.
     pub fn replace_system_bundle(&self, view: &mut View) {
-        (self.system.iter()).for_each(|path| view.replace_file(path, self.bundle.clone()));
-    }
-
-    pub fn client(&self) -> Option<&ClientConfig> {
-        let make = || {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(
-                self.roots.iter().map(|it| CertificateDer::from(&it[..])),
-            );
-            let builder = ClientConfig::builder_with_provider(provider());
-            let builder = builder.with_safe_default_protocol_versions().ok()?;
-            Some(builder.with_root_certificates(roots).with_no_client_auth())
-        };
-        self.client.get_or_init(make).as_ref()
+        if let Some(path) = self.system.as_ref().filter(|it| view.shows(it)) {
+            view.entries
+                .set(path, Entry::Alias(self.directory().join(ALL)));
+        }
     }
 }
 
@@ -144,31 +106,4 @@ fn other_files(view: &View, system: Option<&Path>) -> BTreeSet<PathBuf> {
     let named = named.chain(path_variable("AWS_CA_BUNDLE"));
     let real = named.chain(listed).filter_map(|it| it.real_path().ok());
     (real.filter(|it| it.is_file() && Some(&**it) != system)).collect()
-}
-
-/// Takes only the certificates of a file, which may have a key beside them.
-fn add(path: &Path, bundle: &mut Vec<u8>, roots: &mut Vec<Vec<u8>>) {
-    let text = read_small(path).unwrap_or_default();
-    for start in find_iter(&text, BEGIN) {
-        let rest = &text[start + BEGIN.len()..];
-        let Some(length) = memchr::memmem::find(rest, END.as_bytes()) else {
-            return;
-        };
-        let mut encoded = Vec::with_capacity(length);
-        let mut from = 0;
-        for end in memchr::memchr_iter(b'\n', &rest[..length]).chain([length]) {
-            encoded.extend_from_slice(rest[from..end].trim_ascii());
-            from = end;
-        }
-        if let Ok(root) = STANDARD.decode(encoded) {
-            bundle.extend_from_slice(&text[start..start + BEGIN.len() + length + END.len()]);
-            bundle.push(b'\n');
-            roots.push(root);
-        }
-    }
-}
-
-fn pem(certificate: &[u8]) -> Vec<u8> {
-    let lines = certificate.chunks(48).map(|it| STANDARD.encode(it) + "\n");
-    format!("{BEGIN}\n{}{END}\n", String::from_iter(lines)).into()
 }

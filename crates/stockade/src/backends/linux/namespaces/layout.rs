@@ -45,8 +45,8 @@ pub(super) enum Mount {
     Link(PathBuf),
     /// The host's device at this path.
     Device(&'static str),
-    /// The cgroup at this path of the host's, read-only.
-    Cgroup(PathBuf),
+    /// What is at this other path of the host's, such as a cgroup, read-only.
+    Alias(PathBuf),
     Processes,
     Terminals,
 }
@@ -108,7 +108,7 @@ impl Layout {
             let mounts = &self.mounts;
             let is_free = mounts.covering(&point).is_none() && mounts.beneath(&point).count() == 0;
             if is_free && view.why_hidden(&point).is_none() {
-                self.mounts.set(point, Mount::Cgroup(own.into()));
+                self.mounts.set(point, Mount::Alias(own.into()));
             }
         }
     }
@@ -269,6 +269,7 @@ impl Chooser<'_> {
             Entry::Socket => bind(false),
             Entry::Private(mode) => Mount::Scratch(*mode),
             Entry::File(contents) => Mount::File(contents.clone()),
+            Entry::Alias(source) => Mount::Alias(source.clone()),
             Entry::Link(target) => Mount::Link(target.clone()),
         })
     }

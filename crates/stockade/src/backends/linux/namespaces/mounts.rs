@@ -88,7 +88,7 @@ impl Builder<'_> {
             } => self.overlay(path, root, *upper, *as_caller),
             // Everything in a copy belongs to the caller.
             Mount::Copy => self.clone_host(&directories.copies[path], ORDINARY, Some((0, 0)), true),
-            Mount::Cgroup(own) => self.clone_host(own, access(false) | NO_EXECUTION, None, false),
+            Mount::Alias(own) => self.clone_host(own, access(false) | NO_EXECUTION, None, false),
             &Mount::Pin { writable } => {
                 self.clone_built(ROOT, &beneath_root(path), access(writable))
             }

@@ -15,6 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::answer::{Answer, Tell};
 use super::far::{Failure, Far, MOST_BUFFERED};
+use super::upload::Upload;
 use super::vet::{is_for_websocket, target_of, tidy, vet};
 use crate::egress::opening::{Masker, Needles, Opening, swapped};
 
@@ -32,8 +33,9 @@ impl Exchange {
 
     pub async fn answer(
         self: Rc<Self>,
-        mut request: Request<Incoming>,
+        request: Request<Incoming>,
     ) -> hyper::Result<Response<Answer>> {
+        let mut request = request.map(|it| Upload(Some(it)));
         let upgrade = is_for_websocket(&request).then(|| hyper::upgrade::on(&mut request));
         let sent = match self.prepare(&mut request) {
             Ok(has_secret) => self.far.send(request, has_secret).await,
@@ -57,7 +59,7 @@ impl Exchange {
     }
 
     /// Returns whether it now holds a secret.
-    fn prepare(&self, request: &mut Request<Incoming>) -> io::Result<bool> {
+    fn prepare(&self, request: &mut Request<Upload>) -> io::Result<bool> {
         let Far { shared, to, .. } = &self.far;
         let opening = shared.gate.opening.as_ref().ok_or(ErrorKind::Unsupported)?;
         vet(request, to, &shared.gate.rules()).map_err(|denial| {
@@ -92,7 +94,7 @@ impl Exchange {
         Ok(has_secret)
     }
 
-    fn add_secrets(&self, opening: &Opening, request: &mut Request<Incoming>) -> io::Result<bool> {
+    fn add_secrets(&self, opening: &Opening, request: &mut Request<Upload>) -> io::Result<bool> {
         let (to, method) = (&self.far.to, request.method().as_str());
         // Its whole purpose is an echo.
         if method.eq_ignore_ascii_case("TRACE") {

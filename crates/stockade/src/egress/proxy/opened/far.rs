@@ -19,6 +19,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
+use super::upload::Upload;
 use super::wire::{Ragged, Stream, Wire};
 use crate::egress::proxy::Shared;
 use crate::egress::upstream::Traffic;
@@ -60,8 +61,8 @@ struct Connection {
 }
 
 enum Sender {
-    First(http1::SendRequest<Incoming>),
-    Second(http2::SendRequest<Incoming>),
+    First(http1::SendRequest<Upload>),
+    Second(http2::SendRequest<Upload>),
 }
 
 pub(super) enum Failure {
@@ -98,7 +99,7 @@ impl Far {
     /// A request that `has_secret` goes only where nobody else can read it.
     pub async fn send(
         &self,
-        request: Request<Incoming>,
+        request: Request<Upload>,
         has_secret: bool,
     ) -> Result<Response<Incoming>, Failure> {
         let mut slot = self.connection.lock().await;
@@ -175,12 +176,7 @@ impl Far {
         name: &Host,
         versions: Vec<Vec<u8>>,
     ) -> io::Result<(Box<dyn Stream>, bool)> {
-        let trust = self
-            .shared
-            .gate
-            .opening
-            .as_ref()
-            .and_then(|it| it.trust()?.client());
+        let trust = self.shared.gate.opening.as_ref().and_then(|it| it.client());
         let mut settings = trust.ok_or(ErrorKind::Unsupported)?.clone();
         settings.alpn_protocols = versions;
         let name = match name {

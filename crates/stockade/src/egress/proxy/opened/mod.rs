@@ -10,6 +10,7 @@
 mod answer;
 mod exchange;
 mod far;
+mod upload;
 mod vet;
 mod wire;
 
@@ -118,13 +119,13 @@ async fn greet(client: Wire, far: &mut Far) -> io::Result<Box<dyn Stream>> {
     far.begin_tls(name.unwrap_or(far.to.host.clone()), &offered)
         .await;
 
-    let authority = &far
+    let authority = far
         .shared
         .gate
         .opening
         .as_ref()
-        .ok_or(ErrorKind::Unsupported)?
-        .authority;
+        .and_then(|it| it.authority());
+    let authority = authority.ok_or(ErrorKind::Unsupported)?;
     let mut settings = authority
         .server_for(&far.to.host)
         .map_err(io::Error::other)?;
