@@ -248,3 +248,16 @@ fn a_kept_cache_does_not_show_what_a_later_run_hides(world: &World) {
         .fails()
         .never_shows(SECRET);
 }
+
+for_each_user!(a_run_waits_for_whoever_only_looks_at_its_draft);
+fn a_run_waits_for_whoever_only_looks_at_its_draft(world: &World) {
+    world.sh(&["--draft", "d"], "echo one > file").succeeds();
+    // `diff` holds the draft in the same way, for too short a time to meet on purpose.
+    let look = "flock --shared $XDG_STATE_HOME/stockade/drafts/*/d sh -c 'touch ../held; sleep 1'";
+    for option in ["--draft", "--box"] {
+        let seen = world.host(&format!(
+            "{look} & until rm ../held 2> /dev/null; do sleep 0.01; done; $STOCKADE run {option} d cat file"
+        ));
+        seen.prints("one\n");
+    }
+}

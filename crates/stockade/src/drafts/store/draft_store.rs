@@ -30,7 +30,7 @@ pub const TERMS: &str = "box.json";
 pub(super) const UNDO: &str = ".undo";
 const UNSETTLED: &str = ".unsettled";
 const LONGEST_NAME: usize = 64;
-const LONGEST_DEATH: Duration = Duration::from_secs(5);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// How long unnamed drafts outlast a workspace that has gone, in case it is only unmounted.
 const ORPHANS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -103,10 +103,12 @@ impl DraftStore {
         let (directory, action) = (self.place_of(name)?, format!("use draft {name}"));
         let (mut locked, began) = (lock(&directory), Instant::now());
         // A keeper that was killed stops listening a moment before it lets go.
+        let is_dying = || directory.join(SOCKET).exists() && !self.has_box(name);
+        // A `diff` in another terminal must not make a run fail.
+        let is_only_read = || matches!(Lock::shared(&directory), Ok(Some(_)));
         while matches!(locked, Ok(None))
-            && directory.join(SOCKET).exists()
-            && !self.has_box(name)
-            && began.elapsed() < LONGEST_DEATH
+            && (is_dying() || is_only_read())
+            && began.elapsed() < LONGEST_WAIT
         {
             std::thread::sleep(Duration::from_millis(5));
             locked = lock(&directory);
@@ -223,7 +225,7 @@ impl DraftStore {
     fn remove_unnamed(&self, name: &str) -> bool {
         let is_unnamed =
             |_: &Lock| Record::load(&self.directory.join(name)).is_ok_and(|it| !it.named);
-        let lock = self.lock_draft(name, Lock::exclusive).ok().flatten();
+        let lock = Lock::exclusive(&self.directory.join(name)).ok().flatten();
         (lock.filter(is_unnamed)).is_some_and(|lock| self.remove(name, &lock).is_ok())
     }
 
