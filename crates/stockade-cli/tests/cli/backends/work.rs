@@ -152,7 +152,7 @@ fn the_mcp_server_shares_a_draft_among_its_jobs(world: &World) {
     let mut client =
         Client::of(without_namespaces(world, &options).args(["--background-after", "1ms"]));
     let description = client.description();
-    assert!(description.contains("linux_landlock") && description.contains("UDP serves only"));
+    assert!(description.contains("linux_landlock") && description.contains("another path"));
     assert!(!description.contains("private loopback"));
     let waits = shell("echo job > made; echo up; read");
     let job = client.background(with(waits, json!({"tty": true})), "up\n");

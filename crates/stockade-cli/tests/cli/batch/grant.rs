@@ -10,9 +10,14 @@ fn a_line_has_no_field_that_grants(world: &World) {
     let decoy = world.decoy(&world.in_outside("file"));
     let text = format!("cat {decoy}");
     assert_eq!(one(world, &[], &text, json!({}))["exit_code"], 1);
-    for field in ["read", "write", "net", "env", "waive"] {
+    for field in ["read", "write", "net", "secret", "waive"] {
         let answer = one(world, &[], &text, json!({field: [decoy]}));
         refused(&answer, "E_INVALID_ARGS", "no field");
+    }
+    // It can set a variable, but not ask for one of the caller's.
+    for asked in [json!(["HOME"]), json!({"HOME": null})] {
+        let answer = one(world, &[], &text, json!({"env": asked}));
+        refused(&answer, "E_INVALID_ARGS", "`env` is a");
     }
     refused(
         &one(world, &[], &text, json!({"where": "host"})),

@@ -21,10 +21,14 @@ fn each_native_backend_holds_what_it_should(world: &World) {
 
     let copied_tree = backend(diagnosis, "copied_tree");
     holds_exactly(copied_tree, &["filesystem"]);
-    // With nothing in the way, every attempt must be seen to get through.
+    // With nothing in the way, every attempt must be seen to get through. It is lent no secret.
+    let is_unlent =
+        |it: &serde_json::Value| it["detail"].to_string().contains("cannot enforce --secret");
     for axis in &AXES[1..5] {
         let attempts = attempts(copied_tree, axis);
-        let through = attempts.iter().all(|it| it["result"] == "got_through");
+        let through = attempts
+            .iter()
+            .all(|it| it["result"] == "got_through" || is_unlent(it));
         assert!(through && !attempts.is_empty(), "{attempts:#?}");
     }
 }

@@ -133,7 +133,7 @@ fn a_bad_configuration_is_refused_with_a_way_out(world: &World) {
     let path = configure(world, "config.toml", "\nreed = []");
     refused(&[]).stderr_has(&path).stderr_has("line 2");
     for name in ["absent", "../config", ""] {
-        refused(&["--no-config", "--profile", name]).stderr_has("nested, review, strict");
+        refused(&["--no-config", "--profile", name]).stderr_has("nested, review, shell, strict");
     }
     for make in ["ln -s absent", "mkfifo"] {
         world.host(&format!("rm {path}; {make} {path}"));
