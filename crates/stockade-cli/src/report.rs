@@ -76,6 +76,10 @@ pub fn summary(outcome: &Outcome, options: &Options) {
     };
     let widen = |name| format!("allow it with stockade allow {name}");
     let widen = options.box_name.as_ref().map_or(allow.clone(), widen);
+    // An agent's box stops with it.
+    let next =
+        (options.agent_home.as_ref()).map(|name| format!("allow it with stockade agent {name}"));
+    let (allow, widen) = next.map_or((allow, widen), |it| (it.clone(), it));
     lines.extend(summary::of_denials(outcome, &allow, &widen));
     if !outcome.allowed.is_empty() && options.ask {
         lines.push(format!("you allowed {}", outcome.allowed.join(", ")));

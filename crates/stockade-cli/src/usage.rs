@@ -55,7 +55,7 @@ pub fn refusal(error: &clap::Error) -> SandboxError {
         (Some(similar), _) => format!("try {similar}, or see --help"),
         (None, ErrorKind::InvalidSubcommand) => "to run a program, write `stockade run -- PROGRAM`".into(),
         (None, ErrorKind::UnknownArgument) => {
-            "see --help; a program's own options go after it, and a shell line is one quoted argument".into()
+            "see --help; a program's own options go after it, an agent's after --, and a shell line is one quoted argument".into()
         }
         (None, _) => "see --help".into(),
     };

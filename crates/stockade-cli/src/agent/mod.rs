@@ -5,8 +5,9 @@ mod home;
 mod settings;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 
-use stockade::{BoxHandle, Command, Outcome, SandboxError};
+use stockade::{BoxHandle, Command, GrantSet, Outcome, SandboxError};
 
 use crate::options::Options;
 use crate::report::say;
@@ -49,14 +50,7 @@ impl Agent {
         let handle = handle.ok_or_else(|| {
             SandboxError::invalid_args("run an agent", "it has no workspace", "add --workspace")
         })?;
-        let mut is_ours = handle.info()?.is_none_or(|it| it.commands > 0);
-        // A shell in the agent's box will have started it again, with none of the agent's grant.
-        let is_unused = handle
-            .info()?
-            .is_some_and(|it| !it.is_busy && it.name == name);
-        if is_unused && handle.admits(&grant).is_err() {
-            is_ours = handle.stop().is_ok();
-        }
+        let is_ours = make_way(&handle, &grant, &name, options.quiet)?;
         let result = home
             .furnish(&handle, &grant, &program, options.quiet)
             .and_then(|()| {
@@ -65,7 +59,7 @@ impl Agent {
                     .args(arguments);
                 let (outcome, status) = run::whole(&options, command)?;
                 if !options.quiet && !options.json {
-                    summarise(&outcome);
+                    summarise(&outcome, &name);
                     home.tell_of_login(&handle, &grant);
                 }
                 Ok(status)
@@ -75,7 +69,37 @@ impl Agent {
     }
 }
 
-fn summarise(outcome: &Outcome) {
+/// Returns whether the box is to stop with the agent.
+fn make_way(
+    handle: &BoxHandle,
+    grant: &GrantSet,
+    name: &str,
+    is_quiet: bool,
+) -> Result<bool, SandboxError> {
+    let Some(info) = handle.info()? else {
+        return Ok(true);
+    };
+    match handle.admits(grant) {
+        Ok(is_up) => Ok(!is_up || info.commands > 0),
+        // A shell in the agent's box will have started it again, with none of the agent's grant.
+        Err(_) if !info.is_busy && info.name == name => {
+            handle.stop()?;
+            let note = format!("box {name} had other options, and starts afresh with its draft");
+            (!is_quiet).then(|| say(&note));
+            Ok(true)
+        }
+        Err(SandboxError::Conflict(mut refusal)) => {
+            refusal.recovery = format!(
+                "run `stockade stop {}`, which ends what runs in it and keeps its draft, and try again",
+                info.name
+            );
+            Err(SandboxError::Conflict(refusal))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn summarise(outcome: &Outcome, name: &str) {
     if !outcome.destinations.is_empty() {
         say(&format!("it reached {}", outcome.destinations.join(", ")));
     }
@@ -84,6 +108,12 @@ fn summarise(outcome: &Outcome) {
         say(&format!(
             "it had only a placeholder for {}",
             secrets.join(", ")
+        ));
+    }
+    // Agents end by printing a command that resumes them, which would run on the host.
+    if std::io::stdin().is_terminal() {
+        say(&format!(
+            "to resume it confined, put its arguments after `stockade agent {name} --`"
         ));
     }
 }

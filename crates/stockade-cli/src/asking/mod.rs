@@ -55,9 +55,16 @@ impl Allow {
                 (Some(_), Some(name)) if self.refuse => say(&format!("{name} is refused {rule}")),
                 (Some(_), Some(name)) => say(&format!("{name} may reach {rule} until it ends")),
                 _ if self.remember && !crate::shell::is_inside() => {}
-                _ => {
+                (_, None) => {
                     return Err(SandboxError::invalid_args(
-                        format!("answer for {}", name.as_deref().unwrap_or("a box")),
+                        "answer a question",
+                        "no box or run is named",
+                        "give a name that `stockade ps` lists; for later runs, add --remember",
+                    ));
+                }
+                (_, Some(name)) => {
+                    return Err(SandboxError::invalid_args(
+                        format!("answer for {name}"),
                         format!("none of that name is up in {}", top.display()),
                         "see `stockade ps`; for later runs, add --remember",
                     ));

@@ -41,6 +41,11 @@ fn a_profile_extends_an_agent_and_its_key_follows_the_base_url(world: &World) {
         .env("ANTHROPIC_BASE_URL", "https://api.test/")
         .run()
         .prints("hello\nhello\n--settings more\n");
+    let refused = api.stockade("agent", &["claude", "--", "curl -fs https://api.test/open"]);
+    refused
+        .run()
+        .fails()
+        .stderr_has("stockade agent claude --net api.test:443");
 }
 
 offline!(its_home_lasts_and_leads_nowhere_on_the_host);
@@ -94,7 +99,18 @@ fn its_home_lasts_and_leads_nowhere_on_the_host(world: &World) {
         .stockade(&["sh", "--box", "own", &history])
         .run()
         .fails();
-    agent(&[], &history).prints("kept\n");
+    agent(&[], &history)
+        .prints("kept\n")
+        .stderr_has("starts afresh");
+    world
+        .stockade(&["sh", "--box", "own", "sleep 60 > /dev/null 2>&1 &"])
+        .run()
+        .succeeds();
+    agent(&[], "true")
+        .exits(125)
+        .stderr_has("`stockade stop own`")
+        .never_shows("its keys");
+    world.stockade(&["stop", "own"]).run().succeeds();
     world
         .stockade(&["agent", "unknown"])
         .run()
