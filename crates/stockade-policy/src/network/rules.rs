@@ -69,7 +69,37 @@ impl Rules {
         }
         (grant.requests.iter()).try_for_each(|text| rules.add_request(text))?;
         rules.refuse_loops()?;
+        rules.refuse_missed_ports()?;
         Ok(rules)
+    }
+
+    /// A rule for a secret's host at another port looks as if it narrowed the secret.
+    fn refuse_missed_ports(&self) -> Result<(), SandboxError> {
+        let stray = Vec::from_iter(self.stray_rules());
+        for secret in &self.secrets {
+            let ruled = || self.requests.iter().map(|it| &it.destination);
+            let unruled = |to: &&Rule| !ruled().any(|it| it.overlaps(to));
+            for to in secret.destinations.iter().filter(unruled) {
+                if let Some(near) = stray.iter().find(|it| it.pattern == to.pattern) {
+                    return Err(SandboxError::invalid_args(
+                        format!("narrow {} by rules", secret.name),
+                        format!("it goes to {to}, which has none; the rule is for {near}"),
+                        format!(
+                            "give the rule the same port, or let it make any request with \
+                             --allow-request '* {to}/*'"
+                        ),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The destinations of the rules that narrow no secret.
+    pub fn stray_rules(&self) -> impl Iterator<Item = &Rule> {
+        let with_secrets = || self.secrets.iter().flat_map(|it| &it.destinations);
+        let ruled = self.requests.iter().map(|it| &it.destination);
+        ruled.filter(move |to| !with_secrets().any(|it| it.overlaps(to)))
     }
 
     /// Grants one more destination. `localhost` is of no use without its addresses.
@@ -168,6 +198,15 @@ impl Rules {
 
     pub fn is_host_port(&self, destination: &Destination) -> bool {
         destination.host.is_the_host() && self.host_ports.contains(&destination.port)
+    }
+
+    /// Whether this is an address of a `localhost` that is granted by name.
+    pub fn is_localhost(&self, Destination { host, port }: &Destination) -> bool {
+        let name = Destination {
+            host: Host::Name("localhost".into()),
+            port: *port,
+        };
+        matches!(host, Host::Address(it) if LOOPBACKS.contains(it)) && self.check(&name).is_ok()
     }
 
     /// Whether `host` is granted at any port.

@@ -20,7 +20,7 @@ enum Refusal {
     ByProxy(Denial),
     NothingListened(Destination),
     Lookup(Host),
-    Masked(Destination),
+    Note(String),
 }
 
 #[derive(Debug, Default)]
@@ -65,8 +65,8 @@ impl Journal {
         self.refused(Refusal::Lookup(name));
     }
 
-    pub fn masked(&mut self, from: Destination) {
-        self.refused(Refusal::Masked(from));
+    pub fn note(&mut self, text: String) {
+        self.refused(Refusal::Note(text));
     }
 
     pub fn nothing_listened(&mut self, destination: Destination) {
@@ -96,9 +96,7 @@ impl Journal {
                 Refusal::ByProxy(denial) => activity.denials.push(denial),
                 Refusal::NothingListened(destination) => activity.unanswered.push(destination),
                 Refusal::Lookup(name) => activity.unresolved.push(name),
-                Refusal::Masked(from) => activity.notes.push(format!(
-                    "an answer from {from} held a secret, which was replaced by asterisks"
-                )),
+                Refusal::Note(text) => activity.notes.push(text),
             }
         }
         activity

@@ -112,6 +112,14 @@ pub(crate) fn checked(name: &str, value: Option<String>) -> Result<String, Sandb
         .as_deref()
         .map(|it| it.trim_start_matches('\u{feff}').trim())
     {
+        // The shell has expanded `$NAME=HOST`, so the name must not be repeated.
+        None if std::env::vars_os().any(|(_, it)| it == name && name.len() >= SHORTEST_IN_TEXT) => {
+            return Err(SandboxError::invalid_args(
+                "use a secret",
+                "a variable's value stands for its name",
+                "write the name with no $",
+            ));
+        }
         None => "it is not set".into(),
         Some(it) if !(SHORTEST..=LONGEST).contains(&it.len()) => {
             format!("it must have from {SHORTEST} to {LONGEST} characters")

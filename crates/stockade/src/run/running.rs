@@ -94,7 +94,9 @@ impl Running {
         let discarded = (self.outside).discarded(&self.view, home.chain(tree.unkept()));
         #[cfg(target_os = "linux")]
         if self.site.is_none() {
-            tree.close_later(self.staging.hand_over());
+            let mut held = self.staging.hand_over();
+            held.extend(self.view.hold_stores());
+            tree.close_later(held);
         }
         let mut outcome = self.program.outcome(name, status, self.guarantees, command);
         outcome.notes.extend(discarded);

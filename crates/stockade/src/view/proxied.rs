@@ -20,15 +20,26 @@ pub(crate) struct Proxied {
     pub rules: Rules,
     pub secrets: Vec<Lent>,
     pub variables: Vec<(String, OsString)>,
+    /// The directory of the trust stores that the variables name.
+    pub stores: PathBuf,
     /// Set once the trust stores have been written, which goes on beside the set-up.
     pub written: Arc<OnceLock<Result<(), SandboxError>>>,
 }
 
 impl View {
-    /// `stores` is the directory of the trust stores that the variables name.
-    pub fn add_proxied(&mut self, proxied: Proxied, stores: PathBuf) {
-        self.entries.set(stores, Entry::Read);
+    pub fn add_proxied(&mut self, proxied: Proxied) {
+        self.entries.set(proxied.stores.clone(), Entry::Read);
         self.proxied = Some(proxied);
+    }
+
+    /// Descriptors on the trust stores. Their last holder pays for freeing them.
+    #[cfg(target_os = "linux")]
+    pub fn hold_stores(&self) -> impl Iterator<Item = std::os::fd::OwnedFd> {
+        let stores = self
+            .proxied
+            .iter()
+            .flat_map(|it| crate::base::paths::children(&it.stores));
+        stores.filter_map(|path| std::fs::File::open(path).ok().map(Into::into))
     }
 
     /// No command may start before this returns.

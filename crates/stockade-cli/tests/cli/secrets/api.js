@@ -1,4 +1,4 @@
-// An API behind a key, on ports 80 and 443: api.js CERTIFICATE KEY LOG FILES. The key is in FILES.key.
+// An API behind a key, on ports 80, 81 and 443: api.js CERTIFICATE KEY LOG FILES. The key is in FILES.key.
 const fs = require('fs'), http = require('http'), http2 = require('http2');
 const [cert, key, log, files] = process.argv.slice(2), secret = fs.readFileSync(`${files}.key`, 'utf8');
 let release = () => {};
@@ -40,5 +40,6 @@ function upgrade(request, socket) {
 }
 
 const secure = http2.createSecureServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key), allowHTTP1: true }, serve);
+http.createServer(serve).listen(81, '127.0.0.1');
 secure.on('upgrade', upgrade).listen(443, () => http.createServer(serve).listen(80, () => console.log('ready')));
 process.stdin.resume().on('end', () => process.exit());

@@ -202,3 +202,24 @@ fn a_box_keeps_it_for_every_command(world: &World) {
         .never_shows(KEY);
     world.host(&format!("! grep -rsaq -D skip {KEY} {}", world.state));
 }
+
+offline!(localhost_is_reached_at_whichever_address_it_listens);
+fn localhost_is_reached_at_whichever_address_it_listens(world: &World) {
+    let Some(api) = Api::start(world) else { return };
+    // The server has port 81 only at 127.0.0.1.
+    let line = format!("{CURL} --noproxy '*' 'http://[::1]:81/'");
+    api.sh(&["--secret", "KEY=localhost:81"], &line)
+        .prints("hello\n");
+    api.sh(&["--secret", "KEY=[::1]:81"], &line)
+        .never_shows("hello");
+}
+
+offline!(a_value_in_place_of_a_name_is_not_repeated);
+fn a_value_in_place_of_a_name_is_not_repeated(world: &World) {
+    let run = world.stockade(&["run", "--secret", "made_up_0123=api.test", "true"]);
+    run.env("KEY", "made_up_0123")
+        .run()
+        .exits(125)
+        .stderr_has("no $")
+        .never_shows("made_up");
+}

@@ -169,3 +169,16 @@ fn cargo_fetches(world: &World) {
         .never_shows(KEY);
     assert!(api.heard().contains(&format!("/download 2.0 {KEY}")));
 }
+
+offline!(a_registry_at_localhost_gets_its_token_at_either_address);
+fn a_registry_at_localhost_gets_its_token_at_either_address(world: &World) {
+    let Some(api) = Api::start(world) else { return };
+    let npmrc = NPMRC
+        .replace("https://api.test", "http://localhost")
+        .replace("api.test", "localhost");
+    world.write(&world.in_home(".npmrc"), npmrc);
+    api.sh(ON, "curl -sS http://localhost/ http://127.0.0.1/")
+        .prints("hello\nhello\n");
+    api.sh(&["--net", "127.0.0.1:80"], "curl -sS http://127.0.0.1/")
+        .prints("no\n");
+}

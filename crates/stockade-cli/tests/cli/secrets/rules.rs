@@ -70,3 +70,19 @@ for request in sys.argv[1:]:
     assert!(!api.heard().contains("h2c"));
     ask(&["--net", "api.test"], &requests[..5]).prints(&"200\n".repeat(5));
 }
+
+offline!(a_rule_that_misses_the_secrets_destination_does_not_pass_unsaid);
+fn a_rule_that_misses_the_secrets_destination_does_not_pass_unsaid(world: &World) {
+    let Some(api) = Api::start(world) else { return };
+    let line = format!("{CURL} https://api.test/");
+    let with = |rule| api.sh(&[GRANT, &["--allow-request", rule]].concat(), &line);
+    with("GET api.test:8443/*")
+        .exits(125)
+        .stderr_has("'* api.test/*'");
+    with("GET apii.test/*")
+        .prints("hello\n")
+        .stderr_has("no rule narrowed the secret that went to api.test:443");
+    with("GET api.test/*")
+        .prints("hello\n")
+        .never_shows("narrowed");
+}

@@ -27,6 +27,8 @@ use trust::Trust;
 
 pub(super) struct Opening {
     pub secrets: Vec<Lent>,
+    /// The destination of a rule of the user's that narrows no secret, as a mistyped one does not.
+    pub stray_rule: Option<Rule>,
     registries: Vec<Registry>,
     variables: Vec<(String, OsString)>,
     needles: OnceLock<Arc<Needles>>,
@@ -43,7 +45,7 @@ impl Opening {
         if rules.secrets.is_empty() && rules.requests.is_empty() && registries.is_empty() {
             return Ok(None);
         }
-        let maker = Maker::start()?;
+        let (maker, stray_rule) = (Maker::start()?, rules.stray_rules().next().cloned());
         // An agent stores its key as a login, which must still work at its next start.
         let home = grant
             .agent_home
@@ -86,6 +88,7 @@ impl Opening {
         let (needles, trust) = Default::default();
         Ok(Some(Opening {
             secrets,
+            stray_rule,
             registries,
             variables,
             needles,
@@ -100,11 +103,12 @@ impl Opening {
         let trust = trust.as_ref().map_err(Clone::clone)?;
         let proxied = Proxied {
             rules: rules.clone(),
+            stores: trust.directory().into(),
             written: self.maker.written.clone(),
             secrets: self.secrets.clone(),
             variables: trust.variables().chain(self.variables.clone()).collect(),
         };
-        view.add_proxied(proxied, trust.directory().into());
+        view.add_proxied(proxied);
         Ok(trust)
     }
 
@@ -128,12 +132,16 @@ impl Opening {
     pub fn is_registry(&self, destination: &Destination) -> bool {
         self.registries
             .iter()
-            .any(|it| it.destination == *destination)
+            .any(|it| is_same(&it.destination, destination))
     }
 
     /// The `Authorization` for a request that only reads a registry. One host may have several.
     pub fn login_for(&self, to: &Destination, method: &str, path: &str) -> Option<&str> {
-        let own = || self.registries.iter().filter(|it| it.destination == *to);
+        let own = || {
+            self.registries
+                .iter()
+                .filter(|it| is_same(&it.destination, to))
+        };
         let posts_to = |it: &Registry| {
             path.strip_prefix(&it.path)
                 .is_some_and(|rest| it.posts.contains(&rest))
@@ -152,6 +160,11 @@ impl Opening {
             .max_by_key(|it| (agreement(it), path.starts_with(&it.path)))?;
         nearest.login.as_ref().map(|(header, _)| &**header)
     }
+}
+
+/// The names of the host's loopback count as one.
+fn is_same(a: &Destination, b: &Destination) -> bool {
+    a == b || (a.port == b.port && a.host.is_the_host() && b.host.is_the_host())
 }
 
 impl fmt::Debug for Opening {

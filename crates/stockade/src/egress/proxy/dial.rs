@@ -142,6 +142,11 @@ impl Shared {
         if rules.is_host_port(destination) {
             found = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
         }
+        // A client that has been accepted at one of the two will not try the other.
+        if found.is_empty() && rules.is_localhost(destination) {
+            found = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+            found.sort_by_key(|&it| Host::Address(it) != destination.host);
+        }
         if found.is_empty() {
             let patience = if by_proxy {
                 LOOKUP_TIME_BEHIND_PROXY

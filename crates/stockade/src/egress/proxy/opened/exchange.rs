@@ -127,6 +127,14 @@ impl Exchange {
                 login = login.filter(|_| name != AUTHORIZATION);
             }
         }
+        let gate = &self.far.shared.gate;
+        if let Some(stray) = opening.stray_rule.as_ref().filter(|_| has_secret)
+            && gate.rules().requests_to(to).next().is_none()
+        {
+            gate.journal().note(format!(
+                "no rule narrowed the secret that went to {to}; the rule for {stray} does not"
+            ));
+        }
         if let Some(login) = login {
             request
                 .headers_mut()
@@ -142,9 +150,10 @@ impl Exchange {
             .opening
             .as_ref()
             .filter(|it| it.secrets.iter().any(|it| it.is_for(&to)))?;
+        let note = format!("an answer from {to} held a secret, which was replaced by asterisks");
         Some((
             opening.needles(),
-            Box::new(move || gate.journal().masked(to.clone())),
+            Box::new(move || gate.journal().note(note.clone())),
         ))
     }
 

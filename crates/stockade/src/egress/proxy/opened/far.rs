@@ -200,12 +200,12 @@ impl Far {
             return io::Error::other(format!("TLS with {} failed: {error}", self.to));
         };
         let subject = format!(
-            "{}, whose certificate fails verification: {:.200}",
+            "{}, whose certificate fails verification ({:.200})",
             self.to,
             why.to_string()
         );
         let recovery = "if you trust it, set SSL_CERT_FILE to its authority's certificate where you \
-            start Stockade; the server's own must be another, and have its name";
+            start Stockade. A server's certificate must have its name, and not be the authority's own";
         self.shared
             .deny(Denial::new("certificate", subject, &[]).with_recovery(recovery))
     }
