@@ -20,7 +20,7 @@ pub(in crate::egress) struct Authority {
 impl Authority {
     pub fn new() -> Result<Authority, SandboxError> {
         let make = || {
-            let (key, mut own) = (KeyPair::generate()?, CertificateParams::default());
+            let (key, mut own) = (new_key()?, CertificateParams::default());
             // Clients find an issuer by its name, and may have kept another run's.
             let name = format!("Stockade run {}", crate::base::id::new_id());
             own.distinguished_name.push(DnType::CommonName, name);
@@ -50,7 +50,7 @@ impl Authority {
             Host::Name(name) => vec![name.clone()],
             Host::Address(address) => vec![address.to_string()],
         };
-        let (key, mut own) = (KeyPair::generate()?, CertificateParams::new(names)?);
+        let (key, mut own) = (new_key()?, CertificateParams::new(names)?);
         own.distinguished_name
             .push(DnType::CommonName, "Stockade's proxy");
         own.use_authority_key_identifier_extension = true;
@@ -62,6 +62,11 @@ impl Authority {
         let builder = builder.with_safe_default_protocol_versions()?;
         Ok(builder.with_no_client_auth().with_single_cert(chain, key)?)
     }
+}
+
+/// The default is P-384, with which a key and a signature take two milliseconds.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 #[expect(deprecated, reason = "the other provider takes minutes to build")]
