@@ -37,7 +37,9 @@ def lay_out(release: Release) -> Path:
     """What goes under a prefix such as /usr/local."""
     tree = release.scratch / f"stockade-{release.version}-{platform.machine()}-linux"
     put(tree / "bin/stockade", release.command.read_bytes(), 0o755)
-    put(tree / "bin/stockade-sh", (CHECKOUT / "crates/stockade-cli/stockade-sh").read_bytes(), 0o755)
+    put(
+        tree / "bin/stockade-sh", (CHECKOUT / "crates/stockade-cli/stockade-sh").read_bytes(), 0o755
+    )
     put(tree / "bin/stockade-wasi", release.wasi.read_bytes(), 0o755)
     for shell, path in COMPLETIONS.items():
         put(tree / path, output(release.command, "completions", shell).encode())
