@@ -40,7 +40,7 @@ def build_wheel(
     try:
         (DATA / "scripts").mkdir(parents=True, exist_ok=True)
         shutil.copy(command, DATA / "scripts")
-        shutil.copy("../stockade-cli/stockade-sh", DATA / "scripts")
+        shutil.copy(Path(__file__).parents[2] / "stockade-cli/stockade-sh", DATA / "scripts")
         return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))
     finally:
         shutil.rmtree(DATA, ignore_errors=True)
