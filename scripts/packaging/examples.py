@@ -42,6 +42,7 @@ EXPECTED = [
     ("# keep it", "", "test -x a.out"),
     ("stockade doctor", "No claim is broken", "true"),
     ("curl", "served", "true"),
+    ("stockade agent", "-placeholder", "stockade-sh true; stockade stop shell"),
     ("stockade mcp", "serverInfo", "true"),
     ("stockade python", "42", "true"),
 ]
@@ -69,11 +70,16 @@ def new_home(port: int) -> Path:
         (home / "project" / name).write_text(text)
     settings = f"registry=http://registry.test:{port}\naudit=false\nupdate-notifier=false\n"
     (home / ".npmrc").write_text(settings)
+    agent = home / ".local/bin/claude"
+    agent.parent.mkdir(parents=True)
+    agent.write_text("#!/bin/sh\necho $ANTHROPIC_API_KEY\n")
+    agent.chmod(0o755)
     return home
 
 
 def adapt(line: str, port: int) -> str:
-    """This root has no Rust, no checkout and no internet."""
+    """This root has no Rust, no checkout, no internet and no real agent."""
+    line = line.replace("stockade agent", "ANTHROPIC_API_KEY=made-up-key stockade agent")
     line = re.sub(r"^scripts/install.*?&& ", "", line).replace("cargo test", "make test")
     line = line.replace("https://example.com", f"-sS http://site.test:{port}/page")
     return line.replace("example.com", f"site.test:{port} --resolve site.test=127.0.0.1")
