@@ -260,4 +260,5 @@ fn a_run_waits_for_whoever_only_looks_at_its_draft(world: &World) {
         ));
         seen.prints("one\n");
     }
+    world.stockade(&["stop", "d"]).run().succeeds();
 }
