@@ -42,6 +42,11 @@ impl Host {
         (valid && !ends_in_number(name)).then(|| Host::Name(name.into()))
     }
 
+    /// The names of the host's loopback count as one.
+    pub fn is_same_as(&self, other: &Host) -> bool {
+        self == other || (self.is_the_host() && other.is_the_host())
+    }
+
     /// Whether it is one of the three usual names of the host's loopback.
     pub fn is_the_host(&self) -> bool {
         match self {

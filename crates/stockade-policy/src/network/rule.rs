@@ -50,9 +50,8 @@ impl Rule {
 
     /// Whether it is about this destination. The names of the host's loopback count as one.
     pub fn concerns(&self, Destination { host, port }: &Destination) -> bool {
-        let is_twin = matches!(&self.pattern, Pattern::Exactly(own) if own.is_the_host());
-        self.ports().contains(port)
-            && (self.pattern.matches(host) || (is_twin && host.is_the_host()))
+        let is_same = matches!(&self.pattern, Pattern::Exactly(own) if own.is_same_as(host));
+        self.ports().contains(port) && (is_same || self.pattern.matches(host))
     }
 
     /// Whether some destination is in both.

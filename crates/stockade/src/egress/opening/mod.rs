@@ -162,9 +162,8 @@ impl Opening {
     }
 }
 
-/// The names of the host's loopback count as one.
 fn is_same(a: &Destination, b: &Destination) -> bool {
-    a == b || (a.port == b.port && a.host.is_the_host() && b.host.is_the_host())
+    a.port == b.port && a.host.is_same_as(&b.host)
 }
 
 impl fmt::Debug for Opening {

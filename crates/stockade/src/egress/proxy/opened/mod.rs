@@ -114,7 +114,7 @@ async fn greet(client: Wire, far: &mut Far) -> io::Result<Box<dyn Stream>> {
         .flatten()
         .filter(|it| [HTTP1, HTTP2].contains(it));
     let offered = Vec::from_iter(offered.map(Vec::from));
-    let is_twin = |name: &Host| name.is_the_host() && far.to.host.is_the_host();
+    let is_twin = |name: &Host| name.is_same_as(&far.to.host);
     let name = hello.server_name().and_then(Host::parse).filter(is_twin);
     far.begin_tls(name.unwrap_or(far.to.host.clone()), &offered)
         .await;

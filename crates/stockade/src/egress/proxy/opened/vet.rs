@@ -99,7 +99,7 @@ pub(super) fn vet(
 }
 
 fn names(claim: &str, to: &Destination) -> bool {
-    let is_same = |host: Host| host == to.host || (host.is_the_host() && to.host.is_the_host());
+    let is_same = |host: Host| host.is_same_as(&to.host);
     split_port(claim).is_some_and(|(host, port)| {
         port.is_none_or(|it| it == to.port) && Host::parse(host).is_some_and(is_same)
     })
