@@ -26,12 +26,7 @@ pub(super) fn open_desk(
             Keep::Named(name) if is_box => name.clone(),
             _ => format!("run-{}", new_id()),
         },
-        workspace: view
-            .workspace
-            .clone()
-            .unwrap_or_default()
-            .display()
-            .to_string(),
+        workspace: view.workspace_text(),
         pid: std::process::id(),
         is_box,
         ..Asker::default()

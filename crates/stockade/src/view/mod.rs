@@ -157,6 +157,12 @@ pub(crate) struct View {
 }
 
 impl View {
+    /// As `stockade ps` lists it, and as `stockade allow` looks for it.
+    #[cfg(target_os = "linux")]
+    pub fn workspace_text(&self) -> String {
+        (self.workspace.as_ref()).map_or_else(String::new, |it| it.display().to_string())
+    }
+
     /// The view for `grant`. `own_files` are read-only paths that Stockade itself needs inside.
     /// A `bare` view has no toolchains and no identity files.
     pub fn new(

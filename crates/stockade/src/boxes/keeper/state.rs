@@ -131,13 +131,7 @@ impl Kept {
         let standing = &self.standing;
         BoxInfo {
             name: standing.name.clone(),
-            workspace: standing
-                .view
-                .workspace
-                .clone()
-                .unwrap_or_default()
-                .display()
-                .to_string(),
+            workspace: standing.view.workspace_text(),
             pid: std::process::id(),
             backend: standing.backend.name().into(),
             age_seconds: self.began.elapsed().as_secs(),
