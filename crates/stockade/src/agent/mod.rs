@@ -28,7 +28,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use stockade_policy::{Assurances, Changes, GrantSet, SandboxError};
+use stockade_policy::{Assurances, GrantSet, SandboxError};
 
 use crate::base::sync::lock;
 use crate::boxes::BoxHandle;
@@ -67,8 +67,8 @@ pub struct ExecTool {
     definitions: Vec<ToolDefinition>,
     /// What their descriptions say of the guarantees.
     described: Assurances,
-    /// What the shared draft held when each owner was last told.
-    told: Mutex<HashMap<String, Changes>>,
+    /// The shared draft's counts of edits when each owner was last told.
+    told: Mutex<HashMap<String, Option<String>>>,
     jobs: Table,
     drafts: KnownDrafts,
     tally: Arc<Mutex<ShellTally>>,

@@ -99,8 +99,8 @@ impl ExecTool {
         match (&changes.draft, &self.writes) {
             (None, _) => Some(format!("thrown away: {counts}")),
             (Some(_), Writes::SharedDraft(_)) => {
-                let last = lock(&self.told).insert(owner.into(), changes.clone());
-                let is_news = last.is_none_or(|it| it.edits() != changes.edits());
+                let last = lock(&self.told).insert(owner.into(), changes.edits());
+                let is_news = last != Some(changes.edits());
                 is_news.then(|| format!("draft: {counts}"))
             }
             (Some(id), _) => Some(format!("in draft {id} only: {counts}")),
