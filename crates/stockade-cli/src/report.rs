@@ -70,17 +70,20 @@ pub fn summary(outcome: &Outcome, options: &Options) {
         _ => None,
     };
     let mut lines: Vec<String> = ending.into_iter().collect();
-    let allow = match &options.box_name {
-        Some(name) => format!("after `stockade stop {name}`, allow it with"),
-        None => "allow it with".into(),
+    let (allow, widen) = match (&options.agent_home, &options.box_name) {
+        // An agent's box stops with it.
+        (Some(name), _) => (format!("allow it with stockade agent {name}"), None),
+        (None, Some(name)) => (
+            format!("after `stockade stop {name}`, allow it with"),
+            Some(format!("allow it with stockade allow {name}")),
+        ),
+        (None, None) => ("allow it with".into(), None),
     };
-    let widen = |name| format!("allow it with stockade allow {name}");
-    let widen = options.box_name.as_ref().map_or(allow.clone(), widen);
-    // An agent's box stops with it.
-    let next =
-        (options.agent_home.as_ref()).map(|name| format!("allow it with stockade agent {name}"));
-    let (allow, widen) = next.map_or((allow, widen), |it| (it.clone(), it));
-    lines.extend(summary::of_denials(outcome, &allow, &widen));
+    lines.extend(summary::of_denials(
+        outcome,
+        &allow,
+        widen.as_ref().unwrap_or(&allow),
+    ));
     if !outcome.allowed.is_empty() && options.ask {
         lines.push(format!("you allowed {}", outcome.allowed.join(", ")));
     }
