@@ -46,21 +46,8 @@ fn git(world: &World) {
 
 as_unprivileged!(pip);
 fn pip(world: &World) {
-    world.write("greet.py", "print('hello')");
-    world.write(
-        "greet-1.dist-info/METADATA",
-        "Metadata-Version: 2.1\nName: greet\nVersion: 1\n",
-    );
-    world.write(
-        "greet-1.dist-info/WHEEL",
-        "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-    );
-    world.write("greet-1.dist-info/RECORD", "");
     let wheel = "greet-1-py3-none-any.whl";
-    world.host(&format!(
-        "python3 -m zipfile -c {}/{wheel} greet*; rm -r greet*",
-        world.outside
-    ));
+    world.write_wheel(&world.in_outside(wheel));
     let install =
         "python3 -m pip install --retries 0 --disable-pip-version-check --no-index -t lib";
     works_only_where_granted(

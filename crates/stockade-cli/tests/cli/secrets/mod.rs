@@ -97,25 +97,12 @@ impl<'a> Api<'a> {
 
     /// The wheel of `greet`, with an index at `simple`.
     fn put_wheel(&self) {
-        let (world, wheel) = (self.world, "greet-1-py3-none-any.whl");
-        world.write("greet.py", "print('hello')");
-        world.write(
-            "greet-1.dist-info/METADATA",
-            "Metadata-Version: 2.1\nName: greet\nVersion: 1\n",
-        );
-        world.write(
-            "greet-1.dist-info/WHEEL",
-            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        );
-        world.write("greet-1.dist-info/RECORD", "");
+        let wheel = "greet-1-py3-none-any.whl";
         self.put(
             "simple/greet/index.html",
             format!("<!DOCTYPE html><a href=\"/{wheel}\">{wheel}</a>"),
         );
-        world.host(&format!(
-            "python3 -m zipfile -c {} greet*; rm -r greet*",
-            self.put(wheel, "")
-        ));
+        self.world.write_wheel(&self.put(wheel, ""));
     }
 
     /// The package `greet`, with this install script, in a registry at `npm`.

@@ -30,6 +30,7 @@ mod terminal;
 mod toolchains;
 mod transcript;
 mod wait;
+mod wheel;
 mod world;
 
 pub use invocation::{Invocation, Running};
