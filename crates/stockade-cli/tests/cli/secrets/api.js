@@ -18,6 +18,7 @@ function serve(request, answer) {
   const file = [files + path, `${files}${path}/index.html`].find(it => fs.existsSync(it) && fs.statSync(it).isFile());
   const reply = (status, body, headers) => answer.writeHead(status, headers).end(body);
   if (path.startsWith('/open')) return request.resume().on('end', () => reply(200, 'open\n'));
+  if (path === '/late') return answer.writeHead(401).write('n', () => setTimeout(() => answer.end('o\n'), 200));
   if (path === '/ragged') return request.socket.write('HTTP/1.1 200 OK\r\n\r\nhalf', () => request.socket.destroy());
   if (path === '/release') return reply(200, '') && release();
   if (!credential(request.headers).includes(secret)) return reply(401, 'no\n', { 'www-authenticate': 'Basic realm="a"' });

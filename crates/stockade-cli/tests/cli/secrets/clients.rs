@@ -172,7 +172,9 @@ fn an_answer_that_comes_before_the_end_of_an_upload_arrives(world: &World) {
     let post = |how, path| {
         format!("curl -sS {how} -H Expect: --data-binary @large https://api.test/{path}")
     };
-    api.sh(GRANT, &post("--http2", "")).prints("no\n");
+    for path in ["", "late"] {
+        api.sh(GRANT, &post("--http2", path)).prints("no\n");
+    }
     for how in ["--http1.1", "--http2"] {
         api.sh(GRANT, &post(how, "open")).prints("open\n");
         api.sh(&["--allow-request", "GET api.test/*"], &post(how, "open"))

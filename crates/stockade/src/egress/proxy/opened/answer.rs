@@ -1,9 +1,12 @@
 //! What goes back to the client, with no secret in it.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::body::{Body, Frame, Incoming};
@@ -13,11 +16,16 @@ use hyper::{HeaderMap, Response, StatusCode};
 
 use crate::egress::opening::{Masker, Needles};
 
+/// How much of a body is gathered before any of the answer is sent, and for how long.
+const MOST_GATHERED: usize = 32 << 10;
+const LONGEST_GATHERING: Duration = Duration::from_secs(2);
+
 /// Is told that a secret was masked.
 pub(super) type Tell = Box<dyn Fn()>;
 
 #[derive(Default)]
 pub(super) struct Answer {
+    gathered: VecDeque<hyper::Result<Frame<Bytes>>>,
     /// What comes before any more of the body.
     next: Option<Frame<Bytes>>,
     body: Option<Incoming>,
@@ -86,11 +94,27 @@ impl Answer {
         Response::from_parts(
             head,
             Answer {
-                next: None,
                 body: Some(body),
                 mask,
+                ..Answer::default()
             },
         )
+    }
+
+    /// Waits for the end of a short body, so that all of it leaves with the head.
+    pub async fn gather(&mut self) {
+        let (mut frames, mut length) = (VecDeque::new(), 0);
+        let gathering = async {
+            while length < MOST_GATHERED
+                && let Some(frame) = poll_fn(|cx| Pin::new(&mut *self).poll_frame(cx)).await
+            {
+                let data = frame.as_ref().ok().and_then(Frame::data_ref);
+                length += data.map_or(MOST_GATHERED, |it| it.len().max(1));
+                frames.push_back(frame);
+            }
+        };
+        let _ = tokio::time::timeout(LONGEST_GATHERING, gathering).await;
+        self.gathered = frames;
     }
 }
 
@@ -114,10 +138,14 @@ impl Body for Answer {
         cx: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         let Answer {
+            gathered,
             next,
             body: slot,
             mask,
         } = self.get_mut();
+        if let Some(frame) = gathered.pop_front() {
+            return Poll::Ready(Some(frame));
+        }
         let data = |bytes| Poll::Ready(Some(Ok(Frame::data(bytes))));
         loop {
             let Some(body) = slot.as_mut().filter(|_| next.is_none()) else {
@@ -158,6 +186,9 @@ impl Body for Answer {
 
     fn is_end_stream(&self) -> bool {
         let is_holding = self.mask.as_ref().is_some_and(|it| it.masker.is_holding());
-        self.next.is_none() && !is_holding && self.body.as_ref().is_none_or(Body::is_end_stream)
+        self.gathered.is_empty()
+            && self.next.is_none()
+            && !is_holding
+            && self.body.as_ref().is_none_or(Body::is_end_stream)
     }
 }

@@ -36,6 +36,7 @@ impl Exchange {
         request: Request<Incoming>,
     ) -> hyper::Result<Response<Answer>> {
         let mut request = request.map(|it| Upload(Some(it)));
+        let has_upload = !request.body().is_end_stream();
         let upgrade = is_for_websocket(&request).then(|| hyper::upgrade::on(&mut request));
         let sent = match self.prepare(&mut request) {
             Ok(has_secret) => self.far.send(request, has_secret).await,
@@ -55,7 +56,13 @@ impl Exchange {
             self.upgrades
                 .set(upgrade.map(|it| (it, hyper::upgrade::on(&mut response))));
         }
-        Ok(Answer::relayed(response, self.search()))
+        let mut response = Answer::relayed(response, self.search());
+        // At such a head curl ends its upload short of its length. HTTP/2 then resets the stream,
+        // and with it whatever of the answer has not left.
+        if self.far.is_second && has_upload && response.status().as_u16() >= 300 {
+            response.body_mut().gather().await;
+        }
+        Ok(response)
     }
 
     /// Returns whether it now holds a secret.
