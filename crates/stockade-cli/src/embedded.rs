@@ -24,7 +24,9 @@ pub struct Call<'a> {
     pub words: Vec<OsString>,
     pub cwd: Option<PathBuf>,
     pub stdin: Option<&'a [u8]>,
+    pub stdin_file: Option<PathBuf>,
     pub files: Vec<PlacedFile>,
+    pub fetch: Vec<String>,
 }
 
 impl Call<'_> {
@@ -82,6 +84,8 @@ impl Call<'_> {
             .null_stdin();
         command = self.cwd.into_iter().fold(command, Command::current_dir);
         command = self.stdin.into_iter().fold(command, Command::stdin);
+        command = (self.stdin_file.into_iter()).try_fold(command, Command::stdin_file)?;
+        command = self.fetch.into_iter().fold(command, Command::fetch);
         let mut outcome = match is_artefact {
             true => (options.tools.runners(grant.workspace.as_deref())?)
                 .run(sandbox, &command, &grant)?,
@@ -150,16 +154,21 @@ impl Session {
             own.timeout.or(base.timeout),
             own.max_output.or(base.max_output),
         );
+        own.output_limit = own.output_limit.or(base.output_limit);
         (own.apply, own.tools) = (own.apply || base.apply, base.tools.clone());
         own.env.splice(..0, base.env.iter().cloned());
         call.run_in(&self.handle, &own, cancellation)
     }
 }
 
-/// The batch that `stockade batch` would make of these flags.
-pub fn batch(base: &Confined, flags: &[OsString]) -> Result<Batch, SandboxError> {
+/// The batch that `stockade batch` would make of these flags, and of lines in these `files`.
+pub fn batch(
+    base: &Confined,
+    flags: &[OsString],
+    files: &[PathBuf],
+) -> Result<Batch, SandboxError> {
     let options = options("batch", flags, &["draft", "box_name", "apply"])?;
-    crate::batch::from_options(&options, options.sandbox_from(base.clone())?)
+    crate::batch::from_options(&options, options.sandbox_from(base.clone())?, files)
 }
 
 /// The flags together with the policy's, less those of its keys that are `spared`.

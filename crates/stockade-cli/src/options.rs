@@ -77,6 +77,9 @@ pub struct Options {
     /// Start from the draft NAME and add to it
     #[arg(long, value_name = "NAME", help_heading = "Drafts")]
     pub draft: Option<String>,
+    /// Start from the files of the draft NAME, and leave it unchanged
+    #[arg(long, value_name = "NAME", help_heading = "Drafts")]
+    pub from: Option<String>,
     /// Keep nothing that it writes
     #[arg(long, conflicts_with = "draft", help_heading = "Drafts")]
     pub discard: bool,
@@ -97,6 +100,18 @@ pub struct Options {
     /// End it after this long, such as 90s or 10m
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
     pub timeout: Option<Duration>,
+    /// End it once its processes have used this much processor time, such as 2s
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Limits")]
+    pub cpu_time: Option<Duration>,
+    /// End it once it has written more output than this, such as 64M
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub output_limit: Option<u64>,
+    /// End it once its files take up more than this, such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub disk: Option<u64>,
+    /// Give each of its processes a stack of this size, such as 256M
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub stack: Option<u64>,
     /// Limit its memory, such as 2G
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     pub memory: Option<u64>,
@@ -109,7 +124,7 @@ pub struct Options {
     /// Limit a guest's work, in WebAssembly instructions [default: about a minute's worth]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     pub fuel: Option<u64>,
-    /// Keep this much of each captured stream [default: 1M]
+    /// Keep this much of each captured stream [default: 1M, or all that --output-limit allows]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     pub max_output: Option<u64>,
     /// Make its cgroup in this empty, delegated version 2 cgroup
@@ -230,6 +245,11 @@ impl Options {
         grant.limits.cpus = self.cpus;
         grant.limits.pids = self.pids;
         grant.limits.fuel = self.fuel;
+        grant.limits.cpu_time = self.cpu_time;
+        grant.limits.output = self.output_limit;
+        grant.limits.disk = self.disk;
+        grant.limits.stack = self.stack;
+        grant.from.clone_from(&self.from);
         Ok(grant)
     }
 

@@ -63,6 +63,7 @@ pub fn refusal(error: &SandboxError, as_json: bool) -> u8 {
 pub fn summary(outcome: &Outcome, options: &Options) {
     let ending = match &outcome.status {
         Status::TimedOut => Some("timed out; allow longer with --timeout".into()),
+        Status::DiskFull if outcome.denials.iter().any(|it| it.kind == "disk") => None,
         Status::DiskFull => Some("stopped before it filled the disk".into()),
         Status::Cancelled => Some("the run was ended before it finished".into()),
         Status::FuelExhausted => Some("out of fuel; allow more with --fuel".into()),

@@ -28,6 +28,9 @@ pub enum Demand {
     Cpus,
     Pids,
     Fuel,
+    CpuTime,
+    Disk,
+    Stack,
     Trace,
     /// To stay up, and take many commands.
     Box,
@@ -41,6 +44,7 @@ impl Demand {
             // These are served before any backend is asked, in the same way for all.
             workspace: _,
             keep: _,
+            from: _,
             files: _,
             execute: _,
             env: _,
@@ -67,6 +71,10 @@ impl Demand {
                     cpus,
                     pids,
                     fuel,
+                    cpu_time,
+                    output: _,
+                    disk,
+                    stack,
                 },
         } = grant;
         let all = [
@@ -92,6 +100,9 @@ impl Demand {
             (Demand::Memory, memory.is_some()),
             (Demand::Cpus, cpus.is_some()),
             (Demand::Pids, pids.is_some()),
+            (Demand::CpuTime, cpu_time.is_some()),
+            (Demand::Disk, disk.is_some()),
+            (Demand::Stack, stack.is_some()),
             (Demand::Trace, is_traced),
         ];
         (all.into_iter()).filter_map(|(demand, is_made)| is_made.then_some(demand))
@@ -121,6 +132,9 @@ impl Demand {
             Demand::Cpus => "--cpus",
             Demand::Pids => "--pids",
             Demand::Fuel => "--fuel",
+            Demand::CpuTime => "--cpu-time",
+            Demand::Disk => "--disk",
+            Demand::Stack => "--stack",
             Demand::Trace => "the trace",
             Demand::Box => "--box",
         }
@@ -155,6 +169,9 @@ mod tests {
             (plain().cpus(1.0), "--cpus"),
             (plain().pids(1), "--pids"),
             (plain().fuel(1), "--fuel"),
+            (plain().cpu_time(crate::ASK_TIMEOUT), "--cpu-time"),
+            (plain().disk(1), "--disk"),
+            (plain().stack(1), "--stack"),
         ];
         for (grant, flag) in grants {
             assert!(Demand::all_of(&grant, false).map(Demand::name).eq([flag]));

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::shell_words;
+use crate::{format_size, shell_words};
 
 /// Something that the command tried and the sandbox stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +25,13 @@ impl Denial {
             recovery: shell_words(recovery_args),
             recovery_args: recovery_args.iter().map(|&arg| arg.into()).collect(),
         }
+    }
+
+    /// That of a limit of this many bytes, which `flag` would double.
+    #[doc(hidden)]
+    pub fn of_size(kind: &str, flag: &str, limit: u64) -> Self {
+        let more = format_size(limit.saturating_mul(2).max(1 << 10));
+        Denial::new(kind, format_size(limit), &[flag, &more])
     }
 
     /// Replaces the recovery that people read.

@@ -17,6 +17,8 @@ pub struct GrantSet {
     pub read_only: bool,
     /// What becomes of writes to the workspace.
     pub keep: Keep,
+    /// A draft whose files the copy of the workspace starts with. It is left unchanged.
+    pub from: Option<String>,
     /// Files that are put in the copy of the workspace before the command starts.
     pub files: Vec<PlacedFile>,
     /// Paths that are also readable.
@@ -84,6 +86,14 @@ pub struct Limits {
     pub pids: Option<u64>,
     /// A guest's work: about one unit for each WebAssembly instruction.
     pub fuel: Option<u64>,
+    /// Processor time in all.
+    pub cpu_time: Option<Duration>,
+    /// Bytes of standard output and standard error together.
+    pub output: Option<u64>,
+    /// Bytes that its files take up, wherever it writes them.
+    pub disk: Option<u64>,
+    /// Bytes of each process's stack.
+    pub stack: Option<u64>,
 }
 
 /// What a checker needs to run `program` over `workspace`, and no more: the default view, that
@@ -116,6 +126,13 @@ impl GrantSet {
     #[must_use]
     pub fn keep(mut self, keep: Keep) -> Self {
         self.keep = keep;
+        self
+    }
+
+    /// Starts from the files of a draft, as any number of runs may at once.
+    #[must_use]
+    pub fn from_draft(mut self, name: impl Into<String>) -> Self {
+        self.from = Some(name.into());
         self
     }
 
@@ -279,6 +296,34 @@ impl GrantSet {
     #[must_use]
     pub fn fuel(mut self, units: u64) -> Self {
         self.limits.fuel = Some(units);
+        self
+    }
+
+    /// Ends the run once its processes have used this much processor time between them.
+    #[must_use]
+    pub fn cpu_time(mut self, limit: Duration) -> Self {
+        self.limits.cpu_time = Some(limit);
+        self
+    }
+
+    /// Ends the run once it has written more bytes than this to its two streams.
+    #[must_use]
+    pub fn output_limit(mut self, bytes: u64) -> Self {
+        self.limits.output = Some(bytes);
+        self
+    }
+
+    /// Ends the run once its files take up more bytes than this.
+    #[must_use]
+    pub fn disk(mut self, bytes: u64) -> Self {
+        self.limits.disk = Some(bytes);
+        self
+    }
+
+    /// Sets the limit on each process's stack, in bytes.
+    #[must_use]
+    pub fn stack(mut self, bytes: u64) -> Self {
+        self.limits.stack = Some(bytes);
         self
     }
 

@@ -1,3 +1,7 @@
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Assurances, Captured, Changes, Denial, Executed, Runner, SCHEMA, SecretInfo};
@@ -37,7 +41,7 @@ pub enum Status {
     TimedOut,
     /// The kernel or the runtime refused it more memory.
     OutOfMemory,
-    /// It was about to fill the disk.
+    /// It passed its limit on the disk, or was about to fill it.
     DiskFull,
     /// The caller cancelled it, or Stockade stopped it to keep a guarantee.
     Cancelled,
@@ -53,6 +57,10 @@ pub enum Status {
         /// The job's name.
         handle: String,
     },
+    /// It used more processor time than its limit.
+    CpuTimeExceeded,
+    /// It wrote more output than its limit.
+    OutputExceeded,
 }
 
 impl Status {
@@ -61,8 +69,8 @@ impl Status {
         match self {
             Status::Exited { exit_code } => u8::try_from(*exit_code).unwrap_or(u8::MAX),
             Status::Signalled { signal } => 128 | *signal as u8,
-            Status::TimedOut | Status::FuelExhausted => 124,
-            Status::OutOfMemory | Status::DiskFull => 137,
+            Status::TimedOut | Status::FuelExhausted | Status::CpuTimeExceeded => 124,
+            Status::OutOfMemory | Status::DiskFull | Status::OutputExceeded => 137,
             Status::Cancelled => 130,
             Status::Trap { .. } => 134,
             Status::Backgrounded { .. } => 125,
@@ -80,6 +88,8 @@ pub struct Usage {
     pub cpu_ms: Option<u64>,
     /// The most memory that the whole tree held, file cache included.
     pub peak_memory_bytes: Option<u64>,
+    /// The same without file cache.
+    pub peak_rss_bytes: Option<u64>,
     /// The fuel that a guest burnt. The JSON has it only where it was measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fuel: Option<u64>,
@@ -123,6 +133,10 @@ pub struct Outcome {
     pub runner: Option<Runner>,
     /// Every program that it executed, if it was traced.
     pub programs: Option<Vec<Executed>>,
+    /// The files that were fetched, by their paths in the workspace, if any were asked for.
+    pub files: Option<BTreeMap<String, Vec<u8>>>,
+    /// In a batch, the outcome of the command that it talked to.
+    pub interactor: Option<Box<Outcome>>,
     /// Sentences about the run that the user should see.
     pub notes: Vec<String>,
 }
@@ -147,6 +161,8 @@ impl Outcome {
             allowed: Vec::new(),
             runner: None,
             programs: None,
+            files: None,
+            interactor: None,
             notes: Vec::new(),
         }
     }
@@ -205,8 +221,26 @@ struct Document<'a> {
     allowed: &'a [String],
     runner: &'a Option<Runner>,
     programs: &'a Option<Vec<Executed>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<BTreeMap<&'a str, Contents<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    interactor: Option<&'a Outcome>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     notes: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Contents<'a> {
+    Text(&'a str),
+    Base64(String),
+}
+
+impl Contents<'_> {
+    fn of(bytes: &[u8]) -> Contents<'_> {
+        let encoded = |_| Contents::Base64(BASE64_STANDARD.encode(bytes));
+        str::from_utf8(bytes).map_or_else(encoded, Contents::Text)
+    }
 }
 
 #[derive(Serialize)]
@@ -241,6 +275,9 @@ impl Serialize for Outcome {
             allowed: &self.allowed,
             runner: &self.runner,
             programs: &self.programs,
+            files: (self.files.as_ref())
+                .map(|all| all.iter().map(|it| (&**it.0, Contents::of(it.1))).collect()),
+            interactor: self.interactor.as_deref(),
             notes: &self.notes,
         }
         .serialize(serializer)
@@ -290,6 +327,8 @@ mod tests {
             (Status::OutOfMemory, 137),
             (Status::DiskFull, 137),
             (Status::Cancelled, 130),
+            (Status::CpuTimeExceeded, 124),
+            (Status::OutputExceeded, 137),
         ] {
             assert_eq!(status.exit_status(), expected, "{status:?}");
         }

@@ -5,6 +5,9 @@ use crate::{Assurances, Denial, Guarantee, Outcome, human_size, parse_size, shel
 /// How many of the destinations that a successful command did without are named.
 const MOST_NAMED: usize = 3;
 
+/// How the note starts that warns of a hidden path that git tracks.
+pub const HELD_BY_HISTORY: &str = "git's history still holds the hidden";
+
 /// A line for each recovery. `allow` leads up to its flags, as "allow it with" does.
 /// `widen` does so where they only grant destinations, which a box can be given while it is up.
 pub fn of_denials(outcome: &Outcome, allow: &str, widen: &str) -> Vec<String> {
@@ -47,7 +50,7 @@ fn done_without(denials: &[&Denial], allow: &str) -> Option<String> {
 
 fn subjects(denials: &[&Denial], most: usize) -> String {
     let for_people = |denial: &&Denial| match parse_size(&denial.subject) {
-        Ok(bytes) if denial.kind == "memory" => human_size(bytes),
+        Ok(bytes) if ["memory", "disk", "output"].contains(&&*denial.kind) => human_size(bytes),
         _ => denial.subject.clone(),
     };
     let named: Vec<String> = denials.iter().take(most).map(for_people).collect();

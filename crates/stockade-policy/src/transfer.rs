@@ -77,5 +77,9 @@ pub struct SentOutcome {
     runner: Option<Runner>,
     #[serde(skip)]
     programs: Option<Vec<Executed>>,
+    #[serde(skip)]
+    files: Option<std::collections::BTreeMap<String, Vec<u8>>>,
+    #[serde(skip)]
+    interactor: Option<Box<Outcome>>,
     notes: Vec<String>,
 }

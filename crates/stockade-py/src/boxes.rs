@@ -41,17 +41,18 @@ impl Session {
         flags: Vec<OsString>,
         words: Vec<OsString>,
         cwd: Option<PathBuf>,
-        stdin: Option<&[u8]>,
+        stdin: crate::sandbox::Stdin,
         cancellation: &Cancellation,
     ) -> PyResult<Answer> {
-        let files = Vec::new();
         let call = Call {
             subcommand,
             flags,
             words,
             cwd,
-            stdin,
-            files,
+            stdin: stdin.0.as_deref(),
+            stdin_file: stdin.1.clone(),
+            files: Vec::new(),
+            fetch: Vec::new(),
         };
         let outcome = released(py, || self.0.get()?.run(call, &cancellation.0))?;
         Ok(answer(json(&outcome)?, Some(outcome)))

@@ -14,6 +14,9 @@ use crate::{Cancellation, json, released};
 /// The JSON, and the bytes of the two streams.
 pub type Answer = (String, Vec<u8>, Vec<u8>);
 
+/// Its bytes, or the file that has them.
+pub type Stdin = (Option<PyBackedBytes>, Option<PathBuf>);
+
 /// A fork must not drop this: the sandboxes prepared in it are the parent's, and a thread that the
 /// fork lacks may hold its locks.
 pub struct Owned<T> {
@@ -66,8 +69,9 @@ impl Sandbox {
         flags: Vec<OsString>,
         words: Vec<OsString>,
         cwd: Option<PathBuf>,
-        stdin: Option<&[u8]>,
+        stdin: Stdin,
         files: Vec<(PathBuf, PyBackedBytes)>,
+        fetch: Vec<String>,
         cancellation: &Cancellation,
     ) -> PyResult<Answer> {
         let outcome = released(py, || {
@@ -79,16 +83,19 @@ impl Sandbox {
                 flags,
                 words,
                 cwd,
-                stdin,
+                stdin: stdin.0.as_deref(),
+                stdin_file: stdin.1.clone(),
                 files: files.collect(),
+                fetch,
             };
             call.run(self.0.get()?, &cancellation.0)
         })?;
         Ok(answer(json(&outcome)?, Some(outcome)))
     }
 
-    fn batch(&self, py: Python<'_>, flags: Vec<OsString>) -> PyResult<Batch> {
-        let batch = released(py, || embedded::batch(self.0.get()?, &flags))?;
+    #[pyo3(signature = (flags, files=Vec::new()))]
+    fn batch(&self, py: Python<'_>, flags: Vec<OsString>, files: Vec<PathBuf>) -> PyResult<Batch> {
+        let batch = released(py, || embedded::batch(self.0.get()?, &flags, &files))?;
         Ok(Batch(Owned::new(batch)))
     }
 }

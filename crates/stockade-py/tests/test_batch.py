@@ -47,3 +47,23 @@ def test_what_would_refuse_every_line_is_raised_at_once():
     for lines, options in (([], {"jobs": 0}), ("lines.jsonl", {})):
         with pytest.raises(stockade.InvalidArgsError):
             stockade.batch(lines, **options)
+
+
+def test_a_line_takes_any_input_and_an_interactor(outside):
+    (outside / "in").write_text("abc")
+    size = "stat -Lc %s /dev/stdin"
+    other = {"arm": {"shell": {"text": "echo 1; cat >&2"}}}
+    with (outside / "in").open("rb") as opened:
+        inputs = [b"\xff", outside / "in", opened]
+        lines = [shell(n, size, stdin=given) for n, given in enumerate(inputs)]
+        lines.append(shell(3, "read n; echo $n$n", interactor=other))
+        answers = list(stockade.batch(lines, jobs=1))
+    assert [each.stdout for each in answers] == ["1\n", "3\n", "3\n", None]
+    assert answers[3].interactor.stderr == "11\n" and answers[0].interactor is None
+
+
+def test_a_batch_hides_the_file_of_its_lines():
+    Path("lines").write_text('{"id": 1, "arm": {"shell": {"text": "ls"}}}')
+    with open("lines") as lines:
+        assert [each.stdout for each in stockade.batch(lines)] == [""]
+    assert [each.stdout for each in stockade.batch([Path("lines").read_text()])] == ["lines\n"]

@@ -146,3 +146,18 @@ def test_a_secret_is_a_placeholder_inside_and_is_listed(monkeypatch):
     result = stockade.sh("echo $KEY", secret={"KEY": "a.test"}, allow_request="GET a.test/*")
     assert result.stdout.endswith("-stockade-placeholder\n")
     assert (result.secrets[0].name, result.secrets[0].destinations) == ("KEY", ["a.test"])
+
+
+def test_a_grader_compiles_once_and_fetches(outside):
+    (outside / "in").write_text("first\nsecond\n")
+    stockade.sh("echo 'cat > to_dict' > main", draft="build")
+    with (outside / "in").open() as opened:
+        opened.readline()
+        for given, expected in [(outside / "in", b"first\nsecond\n"), (opened, b"second\n")]:
+            result = stockade.sh("sh main", from_="build", stdin=given, fetch="to_*", stack="1M")
+            assert result.files == {"to_dict": expected}
+            assert result.to_dict()["files"] == {"to_dict": {"text": expected.decode()}}
+    assert stockade.sh("while :; do :; done", cpu_time=0.05, timeout=20).status == "cpu_time_exceeded"
+    assert stockade.sh("seq 9", output_limit=3).status == "output_exceeded"
+    with pytest.raises(stockade.InvalidArgsError):
+        stockade.sh("cat", stdin=outside / "missing")

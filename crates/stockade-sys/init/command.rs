@@ -17,6 +17,7 @@ pub struct Command {
     pub environment: &'static [u8],
     pub descriptors: &'static [u8],
     pub terminal: Fd,
+    pub stack: u64,
     /// Whether other commands run beside it, in a box.
     pub has_leader: bool,
 }
@@ -74,6 +75,7 @@ fn execute(command: &Command) -> Result<Infallible> {
     lower_priority();
     forbid_core_dumps()?;
     forbid_higher_priority()?;
+    limit_stack(command.stack)?;
     arrange_descriptors(command.descriptors)?;
     let arguments = pointers(command.arguments)?;
     let environment = pointers(command.environment)?;
@@ -135,6 +137,14 @@ fn forbid_higher_priority() -> Result<()> {
     const RLIMIT_RTPRIO: usize = 14;
     call!(PRLIMIT64, 0, RLIMIT_NICE, &[0u64; 2], 0)?;
     call!(PRLIMIT64, 0, RLIMIT_RTPRIO, &[0u64; 2], 0).map(drop)
+}
+
+fn limit_stack(bytes: u64) -> Result<()> {
+    const RLIMIT_STACK: usize = 3;
+    match bytes {
+        0 => Ok(()),
+        _ => call!(PRLIMIT64, 0, RLIMIT_STACK, &[bytes; 2], 0).map(drop),
+    }
 }
 
 /// The host may pipe dumps to a program of its own. A limit of one byte is the value that the

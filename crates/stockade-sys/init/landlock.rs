@@ -1,9 +1,6 @@
 //! Making and enforcing a Landlock ruleset.
 
-use core::ffi::CStr;
-
 use crate::calls::{Owned, Result, call};
-use crate::files;
 use crate::numbers::*;
 use crate::wire::Fd;
 
@@ -13,10 +10,9 @@ pub fn new_ruleset(rights: u64, scopes: u64) -> Result<Owned> {
     Owned::from(call!(LANDLOCK_CREATE_RULESET, &handled, size, 0))
 }
 
-pub fn allow(ruleset: Fd, at: Fd, path: &CStr, rights: u64) -> Result<()> {
+pub fn allow(ruleset: Fd, place: Fd, rights: u64) -> Result<()> {
     const PATH_BENEATH: i32 = 1;
-    let place = files::locate(at, path)?;
-    let rule = [rights, place.0 as u64];
+    let rule = [rights, place as u64];
     call!(LANDLOCK_ADD_RULE, ruleset, PATH_BENEATH, &rule, 0).map(drop)
 }
 

@@ -97,6 +97,7 @@ fn main() -> ! {
     channel::report(Report::Ended {
         wait_status: 0,
         cpu_micros: 0,
+        largest_rss: 0,
     });
     calls::exit(0)
 }
@@ -164,7 +165,10 @@ impl Helper {
             Step::NewRuleset { fd, rights, scopes } => {
                 landlock::new_ruleset(rights, scopes)?.place(fd)
             }
-            Step::Allow { ruleset, at, path, rights } => landlock::allow(ruleset, at, path, rights),
+            Step::Allow { ruleset, at, path, rights } => {
+                landlock::allow(ruleset, files::locate(at, path)?.0, rights)
+            }
+            Step::AllowOpened { ruleset, fd, rights } => landlock::allow(ruleset, fd, rights),
             Step::Restrict { ruleset } => landlock::restrict(ruleset),
             Step::Filter { assisted, plain } => {
                 seccomp::install_filter(assisted, plain).map(|it| self.duties.listener = it)
@@ -190,10 +194,10 @@ impl Helper {
                 Ok(())
             }
             Step::Announce => channel::announce(),
-            Step::Run { programs, arguments, environment, descriptors, terminal } => {
+            Step::Run { programs, arguments, environment, descriptors, terminal, stack } => {
                 calls::set_umask(self.caller_umask);
                 let command = command::Command {
-                    programs, arguments, environment, descriptors, terminal,
+                    programs, arguments, environment, descriptors, terminal, stack,
                     has_leader: self.is_leader,
                 };
                 supervise::run(&command, self.step, self.duties)

@@ -142,10 +142,7 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
         true => drop(command::set_foreground(terminal)),
         false => end_every_process(),
     }
-    channel::report(Report::Ended {
-        wait_status,
-        cpu_micros: cpu_of_children(),
-    });
+    channel::report(ending(wait_status));
     calls::exit(0)
 }
 
@@ -198,10 +195,14 @@ fn end_every_process() {
     while calls::wait(-1, 0).is_ok() {}
 }
 
-fn cpu_of_children() -> u64 {
+fn ending(wait_status: i32) -> Report {
     const RUSAGE_CHILDREN: isize = -1;
     let mut usage = [0u64; 18];
     // SAFETY: `usage` is as large as `struct rusage`.
     let _ = unsafe { raw(GETRUSAGE, &[RUSAGE_CHILDREN as usize, out(&mut usage)]) };
-    (usage[0] + usage[2]) * 1_000_000 + usage[1] + usage[3]
+    Report::Ended {
+        wait_status,
+        cpu_micros: (usage[0] + usage[2]) * 1_000_000 + usage[1] + usage[3],
+        largest_rss: usage[4] << 10,
+    }
 }

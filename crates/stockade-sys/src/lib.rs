@@ -32,6 +32,8 @@ pub mod open_files;
 pub mod passing;
 pub mod paths;
 #[cfg(target_os = "linux")]
+pub mod processes;
+#[cfg(target_os = "linux")]
 mod reaper;
 #[cfg(target_os = "linux")]
 pub mod seccomp;

@@ -182,6 +182,8 @@ messages! {
         NewRuleset { fd: Fd, rights: u64, scopes: u64 },
         /// Allows rights beneath a path.
         Allow { ruleset: Fd, at: Fd, path: &'a CStr, rights: u64 },
+        /// The same beneath a directory that is open.
+        AllowOpened { ruleset: Fd, fd: Fd, rights: u64 },
         /// Enforces a ruleset.
         Restrict { ruleset: Fd },
         /// Installs the seccomp filter that asks init about renames, or where a listener cannot be
@@ -218,12 +220,14 @@ messages! {
         Announce,
         /// Starts the first of `programs` that exists, and supervises it to the end. The lists hold
         /// texts, each ended by a NUL. The nth [`Fd`] in `descriptors` becomes its descriptor n.
+        /// With a `stack` of zero it keeps the limit that it inherits.
         Run {
             programs: &'a [u8],
             arguments: &'a [u8],
             environment: &'a [u8],
             descriptors: &'a [u8],
             terminal: Fd,
+            stack: u64,
         },
         /// In place of [`Step::Run`]: sends [`Report::Ready`], and forks a leader for each socket
         /// that arrives on `requests`. A leader takes a plan of its own from that socket.
@@ -268,7 +272,7 @@ messages! {
         Stopped,
         /// The command and all of its descendants have ended. A plan with no [`Step::Run`] ends
         /// with a status of zero.
-        Ended { wait_status: i32, cpu_micros: u64 },
+        Ended { wait_status: i32, cpu_micros: u64, largest_rss: u64 },
         /// Init has ended, and every other process with it.
         Gone { timed_out: bool },
         /// The first of two carries an overlay's context, and the second its mount.

@@ -17,7 +17,8 @@ impl Sandbox for Unconfined {
         crate::request::admit(command, grant)?;
         let mut plain = GrantSet::new();
         (plain.workspace, plain.execute) = (grant.workspace.clone(), grant.execute.clone());
-        if *grant != plain || command.trace || !matches!(command.arm, Arm::Program | Arm::Shell) {
+        let asks_more = *grant != plain || command.trace || !command.fetch.is_empty();
+        if asks_more || !matches!(command.arm, Arm::Program | Arm::Shell) {
             return Err(SandboxError::unenforceable(
                 "run unconfined",
                 "the request asks for more than a workspace and a program",

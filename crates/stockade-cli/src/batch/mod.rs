@@ -8,9 +8,11 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::ValueHint;
-use stockade::{Batch, Confined, MAX_OUTPUT, SandboxError};
+use stockade::{Batch, Confined, GrantSet, SandboxError};
+use stockade_sys::paths::RealPath;
 
 use crate::options::Options;
+use crate::report::say;
 use input::Input;
 use output::Output;
 
@@ -56,17 +58,40 @@ pub fn run(arguments: &Arguments) -> Result<u8, SandboxError> {
     )?;
     stockade_sys::use_one_heap();
     let input = Input::open(arguments.file.as_deref())?;
-    let batch = from_options(options, options.sandbox()?)?;
+    // Where a stream has no such name, it leads to no file.
+    let named = arguments.file.clone().filter(|path| path != "-");
+    let own = [named.unwrap_or("/dev/stdin".into()), "/dev/stdout".into()];
+    let batch = from_options(options, options.sandbox()?, &own)?;
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     let jobs = arguments.jobs.map_or_else(cores, usize::from);
     let output = Output::new(input.length, options);
     workers::run(batch, input, output, jobs)
 }
 
-pub fn from_options(options: &Options, sandbox: Confined) -> Result<Batch, SandboxError> {
+/// `own` are the batch's input and output, which hold other lines' tests and answers.
+pub fn from_options(
+    options: &Options,
+    sandbox: Confined,
+    own: &[PathBuf],
+) -> Result<Batch, SandboxError> {
+    let (grant, files) = (options.grant()?, own.iter().flat_map(|it| it.real_path()));
+    let files = Vec::from_iter(files.filter(|path| path.is_file()));
+    let hiding = files.iter().fold(grant.clone(), GrantSet::hide);
+    let batch = match Batch::new(sandbox.clone(), hiding) {
+        Err(refusal) if !files.is_empty() => {
+            let batch = Batch::new(sandbox, grant)?;
+            if !options.quiet {
+                say(&format!(
+                    "a line may be able to read the batch's own input and output: {}",
+                    refusal.refusal().subject
+                ));
+            }
+            batch
+        }
+        made => made?,
+    };
     let kept = options
         .max_output
         .map(|bytes| bytes.try_into().unwrap_or(usize::MAX));
-    let batch = Batch::new(sandbox, options.grant()?)?.timeout(options.timeout);
-    Ok(batch.max_output(kept.unwrap_or(MAX_OUTPUT)))
+    Ok((kept.into_iter()).fold(batch.timeout(options.timeout), Batch::max_output))
 }

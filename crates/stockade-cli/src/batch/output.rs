@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use stockade::{BatchAnswer, Guarantee};
-use stockade_policy::summary::Lapses;
+use stockade_policy::summary::{HELD_BY_HISTORY, Lapses};
 
 use super::input::Line;
 use crate::options::Options;
@@ -26,6 +26,8 @@ pub struct Output {
     /// The earliest line that was refused, and why.
     first_refusal: Option<(u64, String)>,
     lapses: Lapses,
+    /// The first warning that git can show what is hidden.
+    history: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -49,6 +51,7 @@ impl Output {
             refused: 0,
             first_refusal: None,
             lapses: Lapses::default(),
+            history: None,
         }
     }
 
@@ -81,7 +84,10 @@ impl Output {
         self.answered += 1;
         match &answer.result {
             Ok(outcome) => {
-                (self.lapses).add(&outcome.guarantees, |axis| self.waived.contains(&axis))
+                (self.lapses).add(&outcome.guarantees, |axis| self.waived.contains(&axis));
+                let mut notes = outcome.notes.iter();
+                let history = notes.find(|it| it.starts_with(HELD_BY_HISTORY));
+                self.history = self.history.take().or_else(|| history.cloned());
             }
             Err(error) => {
                 self.refused += 1;
@@ -98,7 +104,7 @@ impl Output {
         if self.is_quiet {
             return;
         }
-        not_held(&self.lapses).iter().for_each(|line| say(line));
+        (not_held(&self.lapses).iter().chain(&self.history)).for_each(|line| say(line));
         let (answered, refused) = (self.answered, self.refused);
         if let Some((number, why)) = &self.first_refusal {
             say(&format!(

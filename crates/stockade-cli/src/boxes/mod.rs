@@ -19,7 +19,7 @@ use crate::report::{self, say};
 const IDLE: Duration = Duration::from_secs(8 * 3600);
 
 /// These are a command's own.
-const PER_COMMAND: [&str; 4] = ["timeout", "max-output", "receipt", "apply"];
+const PER_COMMAND: [&str; 5] = ["timeout", "output-limit", "max-output", "receipt", "apply"];
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Subcommand {
@@ -56,6 +56,10 @@ pub enum Subcommand {
 #[command(
     mut_arg("timeout", |arg| arg.hide(true)),
     mut_arg("max_output", |arg| arg.hide(true)),
+    mut_arg("output_limit", |arg| arg.hide(true)),
+    mut_arg("cpu_time", |arg| arg.hide(true)),
+    mut_arg("disk", |arg| arg.hide(true)),
+    mut_arg("from", |arg| arg.hide(true)),
     mut_arg("receipt", |arg| arg.hide(true)),
     mut_arg("apply", |arg| arg.hide(true)),
     mut_arg("draft", |arg| arg.hide(true)),

@@ -206,6 +206,7 @@ fn is_for(setting: &Setting, subcommand: &Command) -> bool {
             "allow-request",
             "registries",
             "ask",
+            "stack",
         ],
         "run" | "trace" | "sh" | "explain" | "agent" => &["fuel"],
         _ => &[],

@@ -22,6 +22,7 @@ mod harness;
 mod hermetic;
 mod home;
 mod interface;
+mod judging;
 mod library;
 mod mcp;
 mod network;

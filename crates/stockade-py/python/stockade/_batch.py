@@ -13,6 +13,7 @@ from ._errors import InvalidArgsError, SandboxError, from_document
 from ._native import Batch, Cancellation
 from ._options import Options, flags
 from ._records import Result
+from ._runs import as_input
 
 Line: TypeAlias = Mapping[str, Any] | str | bytes
 Answer: TypeAlias = Result | SandboxError
@@ -26,7 +27,9 @@ def batch(
     Closing the generator ends the lines that are running.
     """
     count = at_least_one("jobs", (os.cpu_count() or 1) if jobs is None else jobs)
-    return _stream(sandbox().batch(flags(options, Options.__optional_keys__)), tasks(lines), count)
+    own = [name for name in [getattr(lines, "name", None)] if isinstance(name, str)]
+    sandboxes = sandbox().batch(flags(options, Options.__optional_keys__), own)
+    return _stream(sandboxes, tasks(lines), count)
 
 
 class Task(NamedTuple):
@@ -79,11 +82,21 @@ def _encode(line: Line, number: int) -> bytes | SandboxError:
     if isinstance(line, bytes):
         return line.removeprefix("\ufeff".encode()).rstrip()
     try:
-        return json.dumps(line, default=_as_json, allow_nan=False).encode()
-    except (TypeError, ValueError, RecursionError) as cause:
+        return json.dumps(_with_input(line), default=_as_json, allow_nan=False).encode()
+    except (TypeError, ValueError, RecursionError, OSError) as cause:
         error = InvalidArgsError("read the line", str(cause), "use only what JSON can hold")
         error.id, error.line = id_of(line), number
         return error
+
+
+def _with_input(line: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Moves a `stdin` that is not text to the field that takes it."""
+    given = line.get("stdin") if isinstance(line, Mapping) else None
+    if not isinstance(given, bytes | os.PathLike) and not hasattr(given, "read"):
+        return line
+    data, path = as_input(given)
+    moved = {"stdin_base64": base64.b64encode(data).decode()} if data is not None else {}
+    return {**line, "stdin": None, **(moved or {"stdin_file": path})}
 
 
 def id_of(line: object) -> str | int | None:

@@ -10,7 +10,7 @@ from ._calls import Work, blocking, sandbox
 from ._native import Cancellation, Session
 from ._options import BoxOptions, CommandOptions, Path, flags
 from ._records import Result
-from ._runs import as_bytes, words_of
+from ._runs import as_bytes, as_input, words_of
 
 
 class Box:
@@ -83,8 +83,7 @@ def running(
 ) -> Work[Result]:
     """Takes the arguments as they are now, and returns what runs them."""
     rest = options.copy()
-    cwd, text = rest.pop("cwd", None), rest.pop("stdin", None)
-    stdin = None if text is None else as_bytes(text)
+    cwd, stdin = rest.pop("cwd", None), as_input(rest.pop("stdin", None))
     given = flags(rest, CommandOptions.__optional_keys__)
 
     def work(cancellation: Cancellation) -> Result:

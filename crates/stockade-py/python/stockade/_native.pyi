@@ -4,6 +4,7 @@ from typing import TypeAlias, final
 VERSION: str
 
 _Path: TypeAlias = str | PathLike[str]
+_Stdin: TypeAlias = tuple[bytes | None, _Path | None]
 # The JSON, and the bytes of the two streams.
 _Answer: TypeAlias = tuple[str, bytes, bytes]
 
@@ -20,11 +21,12 @@ class Sandbox:
         flags: list[str],
         words: list[str],
         cwd: _Path | None,
-        stdin: bytes | None,
+        stdin: _Stdin,
         files: list[tuple[_Path, bytes]],
+        fetch: list[str],
         cancellation: Cancellation,
     ) -> _Answer: ...
-    def batch(self, flags: list[str]) -> Batch: ...
+    def batch(self, flags: list[str], files: list[str] = ...) -> Batch: ...
 
 @final
 class Batch:
@@ -41,7 +43,7 @@ class Session:
         flags: list[str],
         words: list[str],
         cwd: _Path | None,
-        stdin: bytes | None,
+        stdin: _Stdin,
         cancellation: Cancellation,
     ) -> _Answer: ...
     def read_file(self, path: _Path) -> bytes: ...

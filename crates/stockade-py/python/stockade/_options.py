@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import Any, TypeAlias, TypedDict
+from typing import IO, Any, TypeAlias, TypedDict
 
 from ._errors import InvalidArgsError
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 Words: TypeAlias = str | Iterable[str]
+Input: TypeAlias = str | bytes | os.PathLike[str] | IO[bytes] | IO[str]
 
 
 class Options(TypedDict, total=False):
@@ -32,8 +33,13 @@ class Options(TypedDict, total=False):
     ask: bool
     ask_timeout: float | timedelta | str | None
     socket: Paths | None
+    from_: str | None
     env: Words | Mapping[str, Path | None] | None
     timeout: float | timedelta | str | None
+    cpu_time: float | timedelta | str | None
+    output_limit: int | str | None
+    disk: int | str | None
+    stack: int | str | None
     memory: int | str | None
     cpus: float | None
     pids: int | None
@@ -67,8 +73,9 @@ class RunOptions(Options, total=False):
     no_box: bool
     apply: bool
     cwd: Path | None
-    stdin: str | bytes | None
+    stdin: Input | None
     files: Mapping[str, str | bytes] | None
+    fetch: Words | None
 
 
 class BoxOptions(Options, total=False):
@@ -82,11 +89,12 @@ class CommandOptions(TypedDict, total=False):
 
     env: Words | Mapping[str, Path | None] | None
     timeout: float | timedelta | str | None
+    output_limit: int | str | None
     max_output: int | str | None
     require: Words | None
     apply: bool
     cwd: Path | None
-    stdin: str | bytes | None
+    stdin: Input | None
 
 
 def flags(options: Mapping[str, Any], known: frozenset[str]) -> list[str]:
@@ -95,7 +103,7 @@ def flags(options: Mapping[str, Any], known: frozenset[str]) -> list[str]:
     for name, value in options.items():
         if name not in known:
             raise TypeError(f"unexpected keyword argument {name!r}; see stockade.Options")
-        flag = "--" + name.replace("_", "-")
+        flag = "--" + name.removesuffix("_").replace("_", "-")
         if value is True:
             words.append(flag)
         elif value is not None and value is not False:

@@ -1,5 +1,6 @@
 """The command line's JSON documents, with their fields as attributes."""
 
+import base64
 import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
@@ -43,6 +44,7 @@ class Usage(Record):
     wall_ms: int | None
     cpu_ms: int | None
     peak_memory_bytes: int | None
+    peak_rss_bytes: int | None
     fuel: int | None = None
 
 
@@ -122,6 +124,13 @@ class Runner(Record):
     source: str
 
 
+_OWN_FORMS = ("files", "interactor")
+
+
+def _contents(held: dict[str, str]) -> bytes:
+    return held["text"].encode() if "text" in held else base64.b64decode(held["base64"])
+
+
 class Result(Record):
     """A command that ran, however it ended."""
 
@@ -157,14 +166,22 @@ class Result(Record):
     allowed: Sequence[str] = ()
     runner: Runner | None
     notes: Sequence[str] = ()
+    files: dict[str, bytes] | None = None
+    """What `fetch` asked for."""
+    interactor: "Result | None" = None
     id: str | int | None = None
     """In a batch, the id of its line."""
     line: int | None = None
     """In a batch, the number of its line, from 1."""
 
     def __init__(self, document: dict[str, Any], stdout: bytes, stderr: bytes) -> None:
-        super().__init__(document)
+        super().__init__({name: it for name, it in document.items() if name not in _OWN_FORMS})
+        self._document = document
         self.stdout_bytes, self.stderr_bytes = stdout, stderr
+        if "files" in document:
+            self.files = {name: _contents(held) for name, held in document["files"].items()}
+        if other := document.get("interactor"):
+            self.interactor = Result(other, b"", other["stderr"].encode())
 
     @property
     def success(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Unpack
 from ._calls import Work, blocking, sandbox
 from ._errors import InvalidArgsError
 from ._native import Cancellation
-from ._options import Path, RunOptions, flags
+from ._options import Input, Path, RunOptions, flags
 from ._records import Result
 
 
@@ -37,17 +37,27 @@ def words_of(argv: Sequence[Path]) -> list[str]:
 def prepare(subcommand: str, words: list[str], options: RunOptions) -> Work[Result]:
     """Takes the arguments as they are now, and returns what runs them."""
     rest = options.copy()
-    cwd, text = rest.pop("cwd", None), rest.pop("stdin", None)
-    stdin = None if text is None else as_bytes(text)
+    cwd, stdin = rest.pop("cwd", None), as_input(rest.pop("stdin", None))
+    globs = rest.pop("fetch", None) or []
+    fetch = [globs] if isinstance(globs, str) else list(globs)
     named = rest.pop("files", None) or {}
     files: list[tuple[Path, bytes]] = [(path, as_bytes(held)) for path, held in named.items()]
     given = flags(rest, RunOptions.__optional_keys__)
 
     def work(cancellation: Cancellation) -> Result:
-        answer, *streams = sandbox().run(subcommand, given, words, cwd, stdin, files, cancellation)
+        answer, *streams = sandbox().run(
+            subcommand, given, words, cwd, stdin, files, fetch, cancellation
+        )
         return Result(json.loads(answer), *streams)
 
     return work
+
+
+def as_input(given: Input | None) -> tuple[bytes | None, Path | None]:
+    """Its bytes, or the file that has them. An open file is read from where it stands."""
+    if given is None or isinstance(given, os.PathLike):
+        return None, given
+    return as_bytes(given.read() if hasattr(given, "read") else given), None
 
 
 def as_bytes(contents: str | bytes) -> bytes:

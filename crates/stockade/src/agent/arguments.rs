@@ -139,13 +139,15 @@ impl Code {
     }
 }
 
-/// The part of one grant that an arm can use: fuel is a guest's alone, and a guest has no network.
+/// The part of one grant that an arm can use: fuel is a guest's alone, and a guest has no network
+/// and a stack of its own.
 pub(super) fn grant_for(arm: Arm, grant: &GrantSet) -> GrantSet {
     let mut grant = grant.clone();
     if arm == Arm::Python {
         (grant.network, grant.deny_network, grant.resolve) = Default::default();
         (grant.host_ports, grant.publish, grant.sockets) = Default::default();
         (grant.secrets, grant.requests, grant.registries, grant.ask) = Default::default();
+        grant.limits.stack = None;
     } else {
         grant.limits.fuel = None;
     }

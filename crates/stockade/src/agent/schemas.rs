@@ -137,7 +137,7 @@ pub(super) fn exec_output() -> Value {
         "truncated": field("object", "The bytes left out of the middle of stdout and of stderr."),
         "interpreter": field("string", "For the shell arm: the shell's name."),
         "failure_class": {"type": ["string", "null"], "description": "For the shell arm: command_not_found, syntax or encoding, where one fits."},
-        "usage": field("object", "wall_ms, cpu_ms and peak_memory_bytes; null if not measured."),
+        "usage": field("object", "wall_ms, cpu_ms, peak_memory_bytes and peak_rss_bytes; null if not measured."),
         "guarantees": field("object", "For each axis, whether it held, and how or why not."),
         "statement": field("string", "The guarantees as one sentence."),
         "env": list_of("string", "The names of its variables."),

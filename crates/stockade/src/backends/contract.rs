@@ -164,7 +164,9 @@ pub(crate) trait Storage {
     fn watched_by(&self, monitor: u32);
     /// A directory with `upper` and `work`, for a tree whose changes count.
     fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError>;
-    /// The same for a toolchain, whose changes are never applied.
+    /// A directory that goes between that and the real tree, if the run starts from a draft.
+    fn origin_layer(&self, root: &Path) -> Option<PathBuf>;
+    /// The same as `tree_layer` for a toolchain, whose changes are never applied.
     fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError>;
     /// Copies the view's trees, and gives each one's real path and its copy.
     fn copies(&mut self, view: &View) -> Result<Vec<(PathBuf, PathBuf)>, SandboxError>;
@@ -270,6 +272,12 @@ pub(crate) trait ProcessTree: Send {
 
     /// The status that a ceiling decides, once one has been hit.
     fn breach(&self) -> Option<Status> {
+        None
+    }
+
+    /// The process that all of its others descend from, and what the kernel has counted so far.
+    #[cfg(target_os = "linux")]
+    fn counters(&self) -> Option<(u32, stockade_policy::Usage)> {
         None
     }
 

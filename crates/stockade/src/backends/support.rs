@@ -33,8 +33,8 @@ pub(crate) const NO_BOXES: Support = Support::Refused {
     recovery: "add --no-box, and carry work from run to run with --draft NAME",
 };
 
-/// The answer of every backend whose proxy reads no request and asks nothing.
-pub(crate) const NO_OPENING: Support =
+/// The answer of the other backends to what only those two have.
+pub(crate) const ONLY_LINUX: Support =
     Support::Lacking("only linux_namespaces and linux_landlock have it");
 
 /// Refuses the first demand that `support` does not meet.

@@ -8,6 +8,11 @@ pub fn cannot_join(subject: String) -> SandboxError {
 }
 
 pub fn no_streams(error: std::io::Error) -> SandboxError {
-    let recovery = "raise the limit on open files, threads or terminals";
+    let recovery = match error.kind() {
+        std::io::ErrorKind::StorageFull => {
+            "a large input is copied to XDG_STATE_HOME; make room there"
+        }
+        _ => "raise the limit on open files, threads or terminals",
+    };
     SandboxError::setup("connect the command's streams", error.to_string(), recovery)
 }

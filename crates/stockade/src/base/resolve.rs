@@ -40,7 +40,18 @@ pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
     resolve_from(Path::new(""), path)
 }
 
-/// The same, without looking again at `real`, a real path with which `path` may start.
+/// Fails unless what was opened is at this real path, and so was reached through no link.
+#[cfg(target_os = "linux")]
+pub fn expect_at(opened: impl std::os::fd::AsFd, path: &Path) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+
+    match std::fs::read_link(format!("/proc/self/fd/{}", opened.as_fd().as_raw_fd()))? == path {
+        true => Ok(()),
+        false => Err(io::Error::other("it was moved or replaced")),
+    }
+}
+
+/// The same as [`resolve`], without looking again at `real`, a real path with which `path` may start.
 pub fn resolve_from(real: &Path, path: &Path) -> io::Result<Resolved> {
     let path = std::path::absolute(path)?;
     let mut resolved = Resolved {

@@ -29,7 +29,8 @@ pub fn run(
     (terms, requirements): (Terms, &Requirements),
 ) -> Result<Outcome, SandboxError> {
     let call = call(command, grant, terms, requirements)?;
-    let (mut streams, ends) = Streams::new(command, call.on_terminal).map_err(no_streams)?;
+    let (mut streams, ends) =
+        Streams::new(command, call.on_terminal, grant.limits.output).map_err(no_streams)?;
     let sent = Vec::from_iter(ends.iter().flatten().map(AsFd::as_fd));
     let link = Arc::new(knock(&|link| link.send_with(&call, &sent))?);
     drop(ends);
@@ -87,6 +88,7 @@ pub fn run(
     });
     let Finished(mut outcome) = finish.and_then(|()| link.receive()).map_err(lost)?;
     (outcome.stdout, outcome.stderr) = (own.stdout, own.stderr);
+    outcome.denials.append(&mut own.denials);
     Ok(outcome)
 }
 

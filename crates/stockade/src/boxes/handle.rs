@@ -307,7 +307,7 @@ impl BoxHandle {
     fn expect_plain(&self, command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
         let (name, workspace) = (self.name(), grant.workspace.as_ref());
         let action = || format!("join box {name}");
-        Terms::expect_a_draft(grant, self.workspace(), &action())?;
+        Terms::expect_to_suit_a_box(grant, self.workspace(), &action())?;
         let real = workspace
             .and_then(|it| std::path::absolute(it).ok())
             .map(|it| real_path_of(&it));
@@ -317,6 +317,10 @@ impl BoxHandle {
                 "add --no-box, or run python3 in the box",
             ),
             _ if command.trace => ("a command in a box cannot be traced", "add --no-box"),
+            _ if !command.fetch.is_empty() => (
+                "a command in a box cannot fetch files",
+                "read them from the box afterwards",
+            ),
             _ if !grant.files.is_empty() => (
                 "a command in a box cannot bring files",
                 "write them to the box first",

@@ -77,6 +77,9 @@ impl Terms {
                 Demand::Cpus => texts(grant.limits.cpus),
                 Demand::Pids => texts(grant.limits.pids),
                 Demand::Fuel => texts(grant.limits.fuel),
+                Demand::Stack => texts(grant.limits.stack.map(format_size)),
+                // No box has these.
+                Demand::CpuTime | Demand::Disk => continue,
             };
             self.0
                 .extend(values.iter().map(|value| term(demand.name(), value)));
@@ -84,12 +87,23 @@ impl Terms {
         self
     }
 
-    /// A box's commands share a draft, so there must be a copy of `workspace` to write to.
-    pub fn expect_a_draft(
+    /// A box's commands share a draft, so there must be a copy of `workspace` to write to. They
+    /// share processes and files too, so none can have a limit of its own on those.
+    pub fn expect_to_suit_a_box(
         grant: &GrantSet,
         workspace: &Path,
         action: &str,
     ) -> Result<(), SandboxError> {
+        let of_one_run = [
+            ("--cpu-time", grant.limits.cpu_time.is_some()),
+            ("--disk", grant.limits.disk.is_some()),
+            ("--from", grant.from.is_some()),
+        ];
+        if let Some((flag, _)) = of_one_run.iter().find(|(_, is_given)| *is_given) {
+            let subject = format!("{flag} is for a run by itself");
+            let recovery = format!("drop {flag}, or add --no-box");
+            return Err(SandboxError::unenforceable(action, subject, recovery));
+        }
         let covers = |path: &PathBuf| real(workspace).starts_with(real(path));
         let (subject, recovery) = match grant.read_only {
             true => (

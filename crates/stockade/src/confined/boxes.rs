@@ -38,7 +38,7 @@ fn start_for(
     let workspace = grant.workspace.as_deref().ok_or_else(|| {
         SandboxError::invalid_args(&action, "it has no workspace", "give the grant one")
     })?;
-    Terms::expect_a_draft(grant, workspace, &action)?;
+    Terms::expect_to_suit_a_box(grant, workspace, &action)?;
     let places = Places::locate()?;
     let (door, drafts) = (door(&places, workspace, &name)?, Drafts::of(workspace)?);
     places.ensure_state()?;

@@ -53,11 +53,14 @@ impl PrewarmKey {
             && (grant.publish.is_empty() || native.shared_network.is_some())
             && (!grant.opens_requests() || native.shared_network.is_some())
             && grant.files.is_empty()
+            && grant.from.is_none()
             && !request.command?.trace
             && !request.command?.follows_edits
             && !request.on_terminal().contains(&true);
         suits.then(|| {
             let (native, mut grant) = (native.clone(), grant.clone());
+            let limits = &mut grant.limits;
+            (limits.cpu_time, limits.output, limits.disk, limits.stack) = Default::default();
             (grant.execute, grant.env) = Default::default();
             PrewarmKey { native, grant }
         })

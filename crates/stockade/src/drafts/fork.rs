@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::layer::{Depth, Ledger, UPPER, WORK, copy_opacity, layer_directory};
+use super::layer::{Depth, Layer, LayerEntry, Ledger, UPPER, WORK, copy_opacity, layer_directory};
 use super::review::{Part, Review};
 use super::store::{CACHE_PREFIX, DraftStore, Holds, Record, RunDirectory, StoredDraft, TERMS};
 use crate::base::files::{Duplicator, Kind, Tree, about, flush_file_system, make_directory, now};
@@ -14,10 +14,9 @@ pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
     let run = RunDirectory::create(&store.state)?;
     let fresh = run.path.join("new");
     make_directory(&fresh)?;
-    review
-        .parts
-        .iter()
-        .try_for_each(|part| copy_changes(part, &fresh))?;
+    for Part { layer, entries, .. } in &review.parts {
+        copy_changes(layer, entries, &fresh)?.write(&fresh, &layer.root)?;
+    }
     copy_home_and_caches(&review.draft.directory, &fresh)?;
     let record = Record {
         named: true,
@@ -39,15 +38,19 @@ pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
 }
 
 /// Only changes are copied, so the fork follows the real tree wherever the original would.
-fn copy_changes(part: &Part, fork: &Path) -> io::Result<()> {
-    let directory = layer_directory(fork, &part.layer.root).join(UPPER);
+pub(super) fn copy_changes(
+    layer: &Layer,
+    entries: &[LayerEntry],
+    fork: &Path,
+) -> io::Result<Ledger> {
+    let directory = layer_directory(fork, &layer.root).join(UPPER);
     make_private_directories(&directory)?;
     let (upper, mut ledger) = (Tree::open(&directory)?, Ledger::default());
-    let mut duplicator = Duplicator::exact(&part.layer.upper, &upper);
-    let mut is_made = vec![false; part.entries.len()];
-    for (position, entry) in part.entries.iter().enumerate() {
+    let mut duplicator = Duplicator::exact(&layer.upper, &upper);
+    let mut is_made = vec![false; entries.len()];
+    for (position, entry) in entries.iter().enumerate() {
         let path = &entry.path;
-        let base = part.layer.ledger.bases.get(path).filter(|_| entry.differs);
+        let base = layer.ledger.bases.get(path).filter(|_| entry.differs);
         ledger
             .bases
             .extend(base.map(|base| (path.clone(), base.clone())));
@@ -67,7 +70,7 @@ fn copy_changes(part: &Part, fork: &Path) -> io::Result<()> {
         }
     }
     duplicator.finish()?;
-    ledger.write(fork, &part.layer.root)
+    Ok(ledger)
 }
 
 fn copy_home_and_caches(draft: &Path, fork: &Path) -> io::Result<()> {

@@ -32,6 +32,7 @@ pub use apply::{
 pub(crate) use copied::Copies;
 pub(crate) use copied::pool_for;
 pub use diff::{Diff, DiffStyle, FileChange};
+pub(crate) use git_index::Index;
 pub use listing::DraftInfo;
 pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
 pub(crate) use staging::{Staging, StagingRequest};

@@ -1,14 +1,19 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use stockade_policy::{Arm, Assurances, DEFAULT_TIMEOUT, MAX_OUTPUT};
+use stockade_policy::{Arm, Assurances, DEFAULT_TIMEOUT, MAX_OUTPUT, SandboxError};
 
 use super::cancellation::Cancellation;
 use super::keyboard::Keyboard;
+use crate::base::files::open_regular_or_say;
+
+/// Past this, even output that is within its limit is cut.
+const MOST_KEPT_WHOLE: u64 = 64 << 20;
 
 /// What to run, and where its streams go.
 ///
@@ -27,7 +32,12 @@ pub struct Command {
     /// Filled in when the command starts.
     pub(crate) started: Option<Arc<OnceLock<Started>>>,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) max_output: usize,
+    pub(crate) max_output: Option<usize>,
+    pub(crate) fetch: Vec<String>,
+    /// Pipes to another command, in place of standard input and output. They are taken when it has
+    /// started, so that the other sees their end when this one does.
+    #[cfg(unix)]
+    pub(crate) wires: Option<Arc<Mutex<Option<[std::os::fd::OwnedFd; 2]>>>>,
     pub(crate) trace: bool,
     pub(crate) follows_edits: bool,
     pub(crate) cancellation: Option<Cancellation>,
@@ -42,9 +52,12 @@ pub(crate) enum Input {
     Null,
     /// A terminal of its own for all three streams. The screen goes where standard output would.
     Terminal(Arc<Keyboard>),
+    /// A file of the caller's, of which the command gets a copy.
+    #[cfg(target_os = "linux")]
+    File(Arc<Mutex<File>>),
     /// A file in memory, which is filled before the program looks at it.
     #[cfg(target_os = "linux")]
-    File(Arc<std::fs::File>),
+    Own(Arc<File>),
 }
 
 /// What is known of a run before it ends.
@@ -104,7 +117,10 @@ impl Command {
             stderr: Output::Capture,
             started: None,
             timeout: Some(DEFAULT_TIMEOUT),
-            max_output: MAX_OUTPUT,
+            max_output: None,
+            fetch: Vec::new(),
+            #[cfg(unix)]
+            wires: None,
             trace: false,
             follows_edits: false,
             cancellation: None,
@@ -144,10 +160,31 @@ impl Command {
         self
     }
 
-    /// Gives these bytes as standard input.
+    /// Gives these bytes as standard input. On Linux that is a read-only file, unless there are none.
     pub fn stdin(mut self, bytes: impl AsRef<[u8]>) -> Self {
         self.stdin = Input::Bytes(bytes.as_ref().into());
         self
+    }
+
+    /// The same for the contents of a regular file, which is opened now and copied for each run.
+    pub fn stdin_file(self, path: impl AsRef<Path>) -> Result<Self, SandboxError> {
+        let path = path.as_ref();
+        let given = open_regular_or_say(path).and_then(|file| self.stdin_from(file));
+        given.map_err(|error| {
+            let action = format!("read the input {:.200}", path.to_string_lossy());
+            SandboxError::invalid_args(action, error.to_string(), "name a file that you can read")
+        })
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn stdin_from(mut self, file: File) -> io::Result<Self> {
+        self.stdin = Input::File(Arc::new(file.into()));
+        Ok(self)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(crate) fn stdin_from(self, file: File) -> io::Result<Self> {
+        Ok(self.stdin(crate::base::files::read_at_most(file, u64::MAX)?))
     }
 
     /// Gives `/dev/null` as standard input, instead of an empty pipe.
@@ -188,7 +225,14 @@ impl Command {
 
     /// Sets how many bytes of each captured stream are kept.
     pub fn max_output(mut self, bytes: usize) -> Self {
-        self.max_output = bytes;
+        self.max_output = Some(bytes);
+        self
+    }
+
+    /// Returns in [`Outcome::files`](crate::Outcome::files) the regular files of the workspace that
+    /// a glob matches when the command has ended. No link is followed.
+    pub fn fetch(mut self, glob: impl Into<String>) -> Self {
+        self.fetch.push(glob.into());
         self
     }
 
@@ -256,4 +300,9 @@ impl Command {
         let words = std::iter::once(&self.program).chain(&self.args);
         words.map(|word| word.display().to_string()).collect()
     }
+}
+
+/// How much of each stream is kept where the caller does not say. An answer within its limit is whole.
+pub(crate) fn usually_kept(output_limit: Option<u64>) -> usize {
+    MAX_OUTPUT.max(output_limit.unwrap_or(0).min(MOST_KEPT_WHOLE) as usize)
 }

@@ -3,6 +3,7 @@
 mod cancellation;
 mod command;
 pub mod environment;
+pub mod fetch;
 mod guest;
 #[cfg_attr(windows, path = "keyboard_windows.rs")]
 mod keyboard;
@@ -13,7 +14,7 @@ pub mod secrets;
 pub use cancellation::Cancellation;
 pub(crate) use cancellation::Steerable;
 pub use command::Command;
-pub(crate) use command::{Input, Output, Sink, Started};
+pub(crate) use command::{Input, Output, Sink, Started, usually_kept};
 pub(crate) use keyboard::Keyboard;
 pub(crate) use requirements::Requirements;
 pub use sandbox::Sandbox;

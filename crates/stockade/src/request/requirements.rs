@@ -17,6 +17,11 @@ impl Requirements {
         is_optional && !self.required.contains(&axis)
     }
 
+    /// Whether the caller has said that it may.
+    pub fn is_waived(&self, axis: Guarantee) -> bool {
+        self.waived.contains(&axis) && self.is_optional(axis)
+    }
+
     /// Refuses a run whose guarantees fall short. Writing the workspace in place is the caller's
     /// own choice to go without `filesystem`.
     pub fn check(&self, held: &Assurances, in_place: bool) -> Result<(), SandboxError> {

@@ -26,6 +26,7 @@ forward_through!(&S, Box<S>, Arc<S>);
 /// Refuses a command that is malformed, or that the grant does not allow.
 pub(crate) fn admit(command: &Command, grant: &GrantSet) -> Result<(), SandboxError> {
     super::secrets::admit(command, grant)?;
+    super::fetch::parse(&command.fetch)?;
     let program = command.get_program();
     let action = || format!("run '{}'", program.display());
     if program.is_empty() {

@@ -17,6 +17,7 @@ use super::site::{self, Site};
 use super::steering::grace;
 use super::storage::{RunStorage, staging_request};
 use super::supervise::Streams;
+use super::watch::Watch;
 use crate::backends::contract::{Confinement, Launch, Plan, Process, Program, Request, SetupError};
 use crate::backends::support::refuse_unmet;
 use crate::base::places::Places;
@@ -26,7 +27,7 @@ use crate::observe::outside::Outside;
 #[cfg(target_os = "linux")]
 use crate::observe::trace::Tracer;
 use crate::request::{Command, Requirements};
-use crate::view::View;
+use crate::view::{Entry, View};
 
 /// What is the same for every backend.
 #[derive(Clone, Debug, Default)]
@@ -158,7 +159,13 @@ impl Driver {
             view,
             ..
         } = &mut prepared;
+        let limits = &request.grant.limits;
+        let may_watch = self.requirements.is_waived(Guarantee::Resources) && !self.is_probe;
+        let mut watch = Watch::admit(limits, plan, may_watch && !request.is_box())?;
         let guarantees = self.less_unproven(plan.answers.clone().into());
+        let listed = &mut plan.ceilings;
+        (listed.cpu_time, listed.output) = (limits.cpu_time, limits.output);
+        (listed.disk, listed.stack) = (limits.disk, limits.stack);
         let is_confined = guarantees.holds(Guarantee::Paths);
         let mut variables = std::mem::take(&mut plan.variables);
         if !has_mounts {
@@ -171,6 +178,7 @@ impl Driver {
         let holder = guard.and_then(DraftGuard::staging).unwrap_or(staging);
         let site = (!has_mounts).then(|| Site::make(places, view, holder, &program, is_confined));
         let mut site = site.transpose()?;
+        holder.release_origin();
         if self.is_probe {
             site.iter_mut().for_each(|it| it.is_probe = true);
             holder.keep_no_copies();
@@ -185,7 +193,8 @@ impl Driver {
         let command = request.command.unwrap_or(&idle);
         let on_terminal = request.on_terminal();
         #[cfg_attr(not(unix), allow(unused_mut))]
-        let (mut streams, ends) = Streams::new(command, on_terminal).map_err(no_streams)?;
+        let (mut streams, ends) =
+            Streams::new(command, on_terminal, limits.output).map_err(no_streams)?;
         #[cfg(target_os = "linux")]
         let tracer = Tracer::start(request.watch()).map_err(no_streams)?;
         // The terminal gets its size and modes before the command can ask for them, or set its own.
@@ -197,6 +206,17 @@ impl Driver {
         let outside = Outside::begin(view, &request.grant.keep)?;
         let grace = grace(view, request.grant);
         view.await_stores()?;
+        if limits.disk.is_some() {
+            let own = site.iter().flat_map(Site::own);
+            let others = own.chain(view.paths_with(Entry::Write)).map(Into::into);
+            watch.note_files_in(
+                holder
+                    .written_directories()
+                    .into_iter()
+                    .chain(others)
+                    .collect(),
+            );
+        }
         let tree = prepared.plan.sandbox.spawn(Launch {
             process: Process {
                 request,
@@ -232,6 +252,7 @@ impl Driver {
             costs: prepared.plan.costs,
             began,
             outside,
+            watch,
             grace,
         })
     }

@@ -4,6 +4,7 @@ use serde::Serialize;
 use stockade_policy::network::Rules;
 use stockade_policy::{Assurances, Backend, Guarantee, Limits, SCHEMA, human_size, printable};
 
+use crate::observe::history;
 use crate::view::{Entry, View};
 
 /// The sandbox that a grant would get. It displays as text for people, and serialises as JSON.
@@ -49,6 +50,14 @@ struct Ceilings {
     memory_bytes: Option<u64>,
     cpus: Option<f64>,
     pids: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu_time_ms: Option<u128>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disk_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack_bytes: Option<u64>,
 }
 
 impl Explanation {
@@ -78,7 +87,7 @@ impl Explanation {
             workspace: (view.workspace.as_ref()).map(|path| path.display().to_string()),
             view: lines.into_iter().map(line).collect(),
             network: Vec::new(),
-            differences: view.difference_notes(),
+            differences: [view.difference_notes(), Vec::from_iter(history::note(view))].concat(),
             costs: Vec::new(),
             writes_in_place: view.writes_in_place(),
             env,
@@ -86,6 +95,10 @@ impl Explanation {
                 memory_bytes: enforced.memory,
                 cpus: enforced.cpus,
                 pids: enforced.pids,
+                cpu_time_ms: enforced.cpu_time.map(|it| it.as_millis()),
+                output_bytes: enforced.output,
+                disk_bytes: enforced.disk,
+                stack_bytes: enforced.stack,
             },
         }
     }
@@ -197,6 +210,14 @@ impl fmt::Display for Explanation {
             ("pids", limits.pids.map(|count| count.to_string())),
         ] {
             write!(f, "\n  {name:<15} {}", value.as_deref().unwrap_or("none"))?;
+        }
+        for (name, value) in [
+            ("cpu-time", limits.cpu_time_ms.map(|ms| format!("{ms} ms"))),
+            ("output-limit", limits.output_bytes.map(human_size)),
+            ("disk", limits.disk_bytes.map(human_size)),
+            ("stack", limits.stack_bytes.map(human_size)),
+        ] {
+            (value.iter()).try_for_each(|value| write!(f, "\n  {name:<15} {value}"))?;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ const FOLLOW_AFTER: Duration = Duration::from_secs(1);
 
 /// The same as [`Supervisor::wait`].
 pub(super) fn wait(
-    supervisor: &Supervisor<'_>,
+    supervisor: &mut Supervisor<'_>,
     tree: &mut dyn ProcessTree,
     staging: &mut Staging,
     view: &View,

@@ -133,8 +133,8 @@ impl<'a> Joined<'a> {
         let backend = self.standing.backend.name();
         let mut outcome =
             (self.program).outcome(backend, status, guarantees.clone(), &self.command);
+        outcome.usage = self.leader.usage();
         outcome.usage.wall_ms = Some(self.began.0.elapsed().as_millis() as u64);
-        outcome.usage.cpu_ms = self.leader.cpu_micros().map(|micros| micros / 1000);
         let mut tree = self.standing.tree();
         self.activity = tree.account_since(self.before, &mut outcome);
         let unkept = tree

@@ -19,6 +19,8 @@ mod standing;
 mod steering;
 mod storage;
 mod supervise;
+#[cfg_attr(not(target_os = "linux"), path = "watch/absent.rs")]
+mod watch;
 
 pub(crate) use driver::Driver;
 #[cfg(target_os = "linux")]

@@ -38,7 +38,7 @@ impl OnHost {
 
         let has_terminal = matches!(command.stdin, Input::Terminal(_));
         #[cfg_attr(windows, allow(unused_mut))]
-        let (mut streams, ends) = Streams::new(command, [has_terminal; 3]).map_err(failed)?;
+        let (mut streams, ends) = Streams::new(command, [has_terminal; 3], None).map_err(failed)?;
         #[cfg(unix)]
         let terminal = has_terminal.then(|| streams.join(None, command));
         let mut tree = processes::spawn(Process {

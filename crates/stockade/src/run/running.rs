@@ -9,13 +9,14 @@ use stockade_policy::{Assurances, Backend, Guarantee, Limits, Outcome, SandboxEr
 use super::explanation::Explanation;
 use super::site::Site;
 use super::supervise::{Streams, Supervisor};
+use super::watch::Watch;
 use crate::backends::contract::{ProcessTree, Program};
 use crate::drafts::{Share, Staging};
 use crate::observe::denials::Evidence;
 use crate::observe::outside::Outside;
 #[cfg(target_os = "linux")]
 use crate::observe::trace::{Tracer, Verdicts};
-use crate::request::{Cancellation, Command};
+use crate::request::{Cancellation, Command, fetch};
 use crate::view::View;
 
 /// Dropping it ends its processes and keeps nothing. The fields drop in this order, so nothing is
@@ -42,6 +43,7 @@ pub(crate) struct Running {
     pub(super) costs: Vec<&'static str>,
     pub(super) began: Instant,
     pub(super) outside: Outside,
+    pub(super) watch: Watch,
     pub(super) grace: Duration,
 }
 
@@ -80,9 +82,13 @@ impl Running {
         let (name, tree) = (self.backend.name(), &mut *self.tree);
         command.announce(|| self.program.started(name, &self.guarantees));
         let mut supervisor = Supervisor::new(tree, command, self.streams, self.grace)?;
+        supervisor.watch = self.watch;
+        // The host's edits would land on top of a draft that the run started from.
         #[cfg(target_os = "linux")]
-        let status = match command.follows_edits && self.share.is_none() {
-            true => super::following::wait(&supervisor, tree, &mut self.staging, &self.view),
+        let follows = command.follows_edits && self.share.is_none() && !self.staging.has_origin();
+        #[cfg(target_os = "linux")]
+        let status = match follows {
+            true => super::following::wait(&mut supervisor, tree, &mut self.staging, &self.view),
             false => supervisor.wait(tree, |_| self.staging.disk_is_filling()),
         };
         #[cfg(not(target_os = "linux"))]
@@ -90,6 +96,8 @@ impl Running {
         let status = status.map_err(|error| self.program.cannot_start(&error, &self.view))?;
         let (wall_time, disk_full) = (self.began.elapsed(), status == Status::DiskFull);
 
+        let globs = fetch::parse(&command.fetch)?;
+        let fetched = (!globs.is_empty()).then(|| self.staging.fetch(&globs, &self.view));
         let home = (self.site.iter()).map(|site| (&*self.view.home, site.home.clone()));
         let discarded = (self.outside).discarded(&self.view, home.chain(tree.unkept()));
         #[cfg(target_os = "linux")]
@@ -100,7 +108,12 @@ impl Running {
         }
         let mut outcome = self.program.outcome(name, status, self.guarantees, command);
         outcome.notes.extend(discarded);
+        if let Some((files, notes)) = fetched {
+            outcome.files = Some(files);
+            outcome.notes.extend(notes);
+        }
         tree.account(&mut outcome);
+        supervisor.watch.account(&mut outcome);
         outcome.usage.wall_ms = Some(wall_time.as_millis() as u64);
         let delivered = supervisor.deliver(&mut outcome);
 

@@ -10,16 +10,18 @@ use crate::backends::contract::{Request, Storage};
 use crate::base::places::Places;
 use crate::drafts::{Attachment, Staging, StagingRequest};
 use crate::request::Command;
-use crate::view::View;
+use crate::view::{Entry, View};
 
 pub(super) fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
     StagingRequest {
         workspace: view.workspace.clone(),
         keep: request.grant.keep.clone(),
+        from: request.grant.from.clone(),
         command: request.command.map(Command::words).unwrap_or_default(),
         hidden: view.hidden.iter().cloned().collect(),
         hidden_globs: view.hidden_globs(),
         in_place: view.writes_in_place(),
+        has_copy: (view.workspace.iter()).any(|it| view.entries.at(it) == Some(&Entry::Copy)),
         files: request.grant.files.clone(),
         cancellation: request.command.and_then(|it| it.cancellation.clone()),
     }
@@ -61,6 +63,10 @@ impl Storage for RunStorage<'_> {
 
     fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
         self.layers().tree_layer(root)
+    }
+
+    fn origin_layer(&self, root: &Path) -> Option<PathBuf> {
+        self.own.origin_layer(root)
     }
 
     fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {

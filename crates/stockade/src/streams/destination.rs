@@ -1,33 +1,48 @@
 //! Where one of a command's outputs goes.
 
 use std::io;
+use std::sync::Arc;
 
 use stockade_policy::{Capture, Captured};
 
-use super::Own;
+use super::{Allowance, Own};
 use crate::base::sync::lock;
-use crate::request::{Output, Sink};
+use crate::request::{Command, Output, Sink, usually_kept};
 
-pub(super) enum Destination {
+pub(super) struct Destination {
+    target: Target,
+    allowance: Arc<Allowance>,
+}
+
+enum Target {
     Capture(Capture),
     Descriptor(Own),
     Sink(Sink),
 }
 
 impl Destination {
-    pub fn new(output: &Output, own: Own, limit: usize) -> Self {
-        match output {
-            Output::Capture => Destination::Capture(Capture::new(limit)),
-            Output::Inherit => Destination::Descriptor(own),
-            Output::Sink(sink) => Destination::Sink(sink.clone()),
-        }
+    pub fn new(output: &Output, own: Own, command: &Command, allowance: &Arc<Allowance>) -> Self {
+        let kept = command.max_output.unwrap_or(usually_kept(allowance.limit));
+        let target = match output {
+            Output::Capture => Target::Capture(Capture::new(kept)),
+            Output::Inherit => Target::Descriptor(own),
+            Output::Sink(sink) => Target::Sink(sink.clone()),
+        };
+        let allowance = allowance.clone();
+        Destination { target, allowance }
+    }
+
+    #[cfg(unix)]
+    pub fn is_captured(&self) -> bool {
+        matches!(self.target, Target::Capture(_))
     }
 
     pub fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match self {
-            Destination::Capture(capture) => capture.push(bytes),
-            Destination::Descriptor(own) => write_all(own, bytes)?,
-            Destination::Sink(sink) => {
+        let bytes = self.allowance.admit(bytes);
+        match &mut self.target {
+            Target::Capture(capture) => capture.push(bytes),
+            Target::Descriptor(own) => write_all(own, bytes)?,
+            Target::Sink(sink) => {
                 let mut sink = lock(&sink.0);
                 sink.write_all(bytes)?;
                 sink.flush()?;
@@ -37,8 +52,8 @@ impl Destination {
     }
 
     pub fn finish(self) -> Option<Captured> {
-        match self {
-            Destination::Capture(capture) => Some(capture.finish()),
+        match self.target {
+            Target::Capture(capture) => Some(capture.finish()),
             _ => None,
         }
     }

@@ -21,10 +21,6 @@ const PAGE: usize = 4096;
 #[cfg(target_os = "linux")]
 const CAREFUL_BYTES: usize = 1 << 20;
 
-/// A larger file is relayed through a pipe.
-#[cfg(target_os = "linux")]
-const MAX_SNAPSHOT: usize = 32 << 20;
-
 /// Whether there is nothing to relay.
 pub(super) fn is_empty(command: &Command) -> bool {
     let device = |file: Stat| {
@@ -36,33 +32,6 @@ pub(super) fn is_empty(command: &Command) -> bool {
             .is_some_and(|own| stat("/dev/null").ok().and_then(device) == Some(own)),
         _ => command.get_stdin() == Some(&[]),
     }
-}
-
-/// A sealed copy of a regular file on standard input, which the command can seek in and map.
-#[cfg(target_os = "linux")]
-pub(super) fn snapshot(source: &Input) -> Option<OwnedFd> {
-    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create, sendfile};
-
-    let file = matches!(source, Input::Inherit).then(|| fstat(stdin()).ok())??;
-    let size = usize::try_from(file.st_size).ok()?;
-    let is_regular = FileType::from_raw_mode(file.st_mode) == FileType::RegularFile;
-    if !is_regular || !(1..=MAX_SNAPSHOT).contains(&size) {
-        return None;
-    }
-    let copy = memfd_create("stdin", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING).ok()?;
-    (sendfile(&copy, stdin(), Some(&mut 0), size).ok()? == size).then_some(())?;
-    fcntl_add_seals(
-        &copy,
-        SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK,
-    )
-    .ok()?;
-    seek(&copy, SeekFrom::Start(tell(stdin()).ok()?)).ok()?;
-    Some(copy)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn snapshot(_: &Input) -> Option<OwnedFd> {
-    None
 }
 
 /// Leaves standard input where the command left its copy.

@@ -3,10 +3,13 @@
 //! The command never holds the caller's own descriptors. With one it could change the mode of the
 //! file behind it, reopen it for writing, or keep a terminal after the run.
 
+mod allowance;
 mod destination;
 mod input;
 mod output;
 mod relays;
+#[cfg(target_os = "linux")]
+mod snapshot;
 mod tail;
 mod terminal;
 
@@ -21,10 +24,14 @@ use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::base::bell::Bell;
+use crate::base::sync::lock;
 use crate::request::{Command, Input, Output};
+pub(crate) use allowance::Allowance;
 use destination::Destination;
 pub(crate) use relays::Relays;
 use relays::{Delivery, Relayed};
+#[cfg(target_os = "linux")]
+pub(crate) use snapshot::large_inputs;
 pub(crate) use tail::Tail;
 pub(crate) use terminal::{Terminal, open_terminal};
 
@@ -43,7 +50,7 @@ type Own = BorrowedFd<'static>;
 pub(crate) struct Wiring {
     /// With a reader of our own, a write can never raise `SIGPIPE` in the caller.
     input: Option<(PipeWriter, PipeReader)>,
-    /// What stands in for a file on standard input.
+    /// What stands in for a file on the caller's standard input.
     snapshot: Option<OwnedFd>,
     outputs: [Option<PipeReader>; 2],
     /// The master of a terminal that is not the caller's.
@@ -73,24 +80,27 @@ pub(crate) fn give_to(owner: Option<u32>, ends: &Ends) {
 impl Wiring {
     /// Makes a pipe for each stream that is not `on_terminal`.
     pub fn new(command: &Command, on_terminal: [bool; 3]) -> io::Result<(Wiring, Ends)> {
-        let mut ends = Ends::default();
-        let mut wiring = Wiring {
-            snapshot: input::snapshot(&command.stdin),
-            ..Wiring::default()
-        };
-        if let Some(snapshot) = &wiring.snapshot {
-            ends[0] = Some(snapshot.try_clone()?);
+        let (mut ends, mut wiring) = (Ends::default(), Wiring::default());
+        if let Some(wires) = &command.wires {
+            for (end, wire) in ends.iter_mut().zip(lock(wires).iter().flatten()) {
+                *end = Some(wire.try_clone()?);
+            }
         }
         #[cfg(target_os = "linux")]
-        if let Input::File(file) = &command.stdin {
-            ends[0] = Some(file.try_clone()?.into());
+        if let Some(file) = snapshot::of(command)? {
+            let is_followed = matches!(command.stdin, Input::Inherit);
+            wiring.snapshot = is_followed.then(|| file.try_clone()).transpose()?;
+            ends[0] = Some(file);
         }
         if ends[0].is_none() && !on_terminal[0] {
             let (reader, writer) = io::pipe()?;
             ends[0] = Some(reader.try_clone()?.into());
             wiring.input = (!input::is_empty(command)).then_some((writer, reader));
         }
-        for stream in [1, 2].into_iter().filter(|&stream| !on_terminal[stream]) {
+        for stream in [1, 2] {
+            if on_terminal[stream] || ends[stream].is_some() {
+                continue;
+            }
             ends[stream] = Some(match &ends[1] {
                 // One pipe keeps the order in which the command wrote to the two.
                 Some(first) if outputs_meet(command) => first.try_clone()?,
@@ -133,7 +143,13 @@ impl Wiring {
     }
 
     /// Starts moving bytes.
-    pub fn relay(self, command: &Command, terminal: Option<&Arc<Terminal>>) -> io::Result<Relays> {
+    pub fn relay(
+        self,
+        command: &Command,
+        terminal: Option<&Arc<Terminal>>,
+        allowance: &Arc<Allowance>,
+    ) -> io::Result<Relays> {
+        command.wires.iter().for_each(|wires| *lock(wires) = None);
         let mut relays = Relays::new(Finish(Arc::new(Bell::new()?)));
         if let Some((pipe, reader)) = self.input {
             let source = command.stdin.clone();
@@ -153,7 +169,8 @@ impl Wiring {
         }
         if let Some(terminal) = terminal {
             let (screen, keyboard) = (terminal.clone(), terminal.clone());
-            let thread = relays.spawn(move |finish| screen.relay_screen(finish))?;
+            let to = Destination::new(&Output::Inherit, screen.screen, command, allowance);
+            let thread = relays.spawn(move |finish| screen.relay_screen(to, finish))?;
             relays.outputs[2] = Some(Delivery::Underway(thread));
             if terminal.has_keyboard {
                 relays.spawn(move |finish| keyboard.relay_keyboard(finish))?;
@@ -163,7 +180,7 @@ impl Wiring {
         let wanted = [(&command.stdout, stdout()), (&command.stderr, stderr())];
         for (index, (pipe, (output, own))) in self.outputs.into_iter().zip(wanted).enumerate() {
             if let Some(pipe) = pipe {
-                let destination = Destination::new(output, own, command.max_output);
+                let destination = Destination::new(output, own, command, allowance);
                 let is_quick = output::is_over_by(patience, pipe.as_fd(), &destination);
                 let relay = move |finish: &Finish| output::relay(pipe.as_fd(), destination, finish);
                 relays.outputs[index] = Some(match is_quick {

@@ -19,7 +19,7 @@ pub(super) fn is_over_by(limit: Instant, source: BorrowedFd<'_>, to: &Destinatio
     let mut hang_up = [PollFd::new(&source, PollFlags::empty())];
     poll(&mut hang_up, Some(&left.unwrap_or_default())) == Ok(1)
         && hang_up[0].revents() == PollFlags::HUP
-        && (matches!(to, Destination::Capture(_)) || ioctl_fionread(source) == Ok(0))
+        && (to.is_captured() || ioctl_fionread(source) == Ok(0))
 }
 
 /// When the destination's reader goes away this returns, and closing `source` tells the command.

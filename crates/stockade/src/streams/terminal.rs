@@ -29,7 +29,7 @@ const FOREGROUND_CHECK: Duration = Duration::from_millis(100);
 
 pub(crate) struct Terminal {
     master: OwnedFd,
-    screen: BorrowedFd<'static>,
+    pub(super) screen: BorrowedFd<'static>,
     pub(super) has_keyboard: bool,
     interactive: bool,
     original: Termios,
@@ -106,8 +106,7 @@ impl Terminal {
         restore(&mut lock(&self.saved));
     }
 
-    pub(super) fn relay_screen(&self, finish: &Finish) -> Relayed {
-        let screen = Destination::Descriptor(self.screen);
+    pub(super) fn relay_screen(&self, screen: Destination, finish: &Finish) -> Relayed {
         // A terminal that has hung up is no failure of the run.
         output::relay(self.master.as_fd(), screen, finish).or(Ok(Default::default()))
     }

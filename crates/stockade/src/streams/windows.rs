@@ -2,6 +2,7 @@
 //!
 //! The command never holds the caller's own handles, nor its console.
 
+mod allowance;
 mod destination;
 mod relays;
 mod tail;
@@ -16,6 +17,7 @@ use std::thread;
 use stockade_sys::windows::{interrupt, read_pipe};
 
 use crate::request::{Command, Input, Output};
+pub(crate) use allowance::Allowance;
 use destination::{Destination, write_all};
 pub(crate) use relays::Relays;
 use relays::{Delivery, Relayed};
@@ -89,7 +91,12 @@ impl Wiring {
     }
 
     /// Starts moving bytes.
-    pub fn relay(self, command: &Command, _: Option<&Arc<Terminal>>) -> io::Result<Relays> {
+    pub fn relay(
+        self,
+        command: &Command,
+        _: Option<&Arc<Terminal>>,
+        allowance: &Arc<Allowance>,
+    ) -> io::Result<Relays> {
         let inherits = matches!(command.stdin, Input::Inherit);
         let caller = inherits.then(|| copy_of(io::stdin()).ok()).flatten();
         let mut relays = Relays::new(Finish(Arc::new(Waits {
@@ -107,7 +114,7 @@ impl Wiring {
         ];
         for (index, (pipe, (output, own))) in self.outputs.into_iter().zip(wanted).enumerate() {
             if let Some(pipe) = pipe {
-                let destination = Destination::new(output, own, command.max_output);
+                let destination = Destination::new(output, own, command, allowance);
                 relays.outputs[index] = Some(Delivery::Underway(
                     relays.spawn(move |_| drain(&pipe, destination))?,
                 ));

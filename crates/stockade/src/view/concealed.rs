@@ -59,6 +59,19 @@ impl View {
         named.filter_map(Concealed::glob).collect()
     }
 
+    /// The real paths that are hidden at the caller's word.
+    pub fn hidden_by_flag(&self) -> impl Iterator<Item = &Path> {
+        let is_own = |path: &Path| {
+            let mut own = self.concealed.iter().filter(|it| it.cause == Cause::Own);
+            own.any(|it| it.pattern == path)
+        };
+        let named = self
+            .hidden
+            .intersection(&self.withheld)
+            .map(PathBuf::as_path);
+        named.filter(move |path| !is_own(path))
+    }
+
     /// A glob for each thing that is hidden, for whatever reason, and whether or not it exists.
     #[cfg(target_os = "linux")]
     pub fn concealing_globs(&self) -> Vec<String> {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::support::{Ran, World, eventually};
 
 /// A line that runs `text` in a shell, with `more` fields.
-fn shell(id: impl Into<Value>, text: &str, more: Value) -> String {
+pub fn shell(id: impl Into<Value>, text: &str, more: Value) -> String {
     let mut line = json!({"id": id.into(), "arm": {"shell": {"text": text}}});
     let fields = line.as_object_mut().unwrap();
     fields.extend(more.as_object().unwrap().clone());
@@ -20,7 +20,7 @@ fn shell(id: impl Into<Value>, text: &str, more: Value) -> String {
 
 /// The answers, in the order of their lines.
 #[track_caller]
-fn answers(ran: &Ran) -> Vec<Value> {
+pub fn answers(ran: &Ran) -> Vec<Value> {
     let parse = |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {ran}"));
     let mut answers: Vec<Value> = ran.stdout.lines().map(parse).collect();
     answers.sort_by_key(|answer| answer["line"].as_u64().unwrap());
@@ -28,14 +28,14 @@ fn answers(ran: &Ran) -> Vec<Value> {
 }
 
 #[track_caller]
-fn batch(world: &World, options: &[&str], input: impl Into<Vec<u8>>) -> Vec<Value> {
+pub fn batch(world: &World, options: &[&str], input: impl Into<Vec<u8>>) -> Vec<Value> {
     let ran = world.stockade(&["batch"]).args(options).feed(input);
     answers(&ran.succeeds())
 }
 
 /// The answer to a batch of one shell line.
 #[track_caller]
-fn one(world: &World, options: &[&str], text: &str, more: Value) -> Value {
+pub fn one(world: &World, options: &[&str], text: &str, more: Value) -> Value {
     let [answer] = batch(world, options, shell(1, text, more))
         .try_into()
         .unwrap();
@@ -43,7 +43,7 @@ fn one(world: &World, options: &[&str], text: &str, more: Value) -> Value {
 }
 
 #[track_caller]
-fn printed(answer: &Value, stdout: &str) {
+pub fn printed(answer: &Value, stdout: &str) {
     assert!(
         answer["stdout"] == stdout && answer["exit_code"] == 0,
         "wanted {stdout:?}: {answer:#}"
@@ -52,7 +52,7 @@ fn printed(answer: &Value, stdout: &str) {
 
 /// `cause` is part of the refusal's subject.
 #[track_caller]
-fn refused(answer: &Value, code: &str, cause: &str) {
+pub fn refused(answer: &Value, code: &str, cause: &str) {
     let error = &answer["error"];
     let says = |field: &str, text| {
         error[field]

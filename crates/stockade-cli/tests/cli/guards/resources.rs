@@ -23,9 +23,8 @@ fn the_result_says_whether_there_is_a_cgroup(world: &World) {
 for_each_user!(waiving_the_axis_does_not_waive_an_explicit_ceiling);
 fn waiving_the_axis_does_not_waive_an_explicit_ceiling(world: &World) {
     let options = ["--waive", "resources", "--memory", "64M"];
-    if cgroups::enforced_or_refused(world, &options) {
-        world.python3(&options, "b'x' * (200 << 20)").exits(137);
-    }
+    world.python3(&options, "b'x' * (200 << 20)").exits(137);
+    cgroups::enforced_or_refused(world, &["--waive", "resources", "--pids", "64"]);
 }
 
 for_each_user!(allocating_past_the_ceiling_is_out_of_memory);

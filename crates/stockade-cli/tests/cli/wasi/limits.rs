@@ -1,12 +1,12 @@
 //! Each way in which a guest is stopped, beside a run that is not.
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Guests;
 use crate::support::Ran;
 
-guest_tests!(for_each_user: fuel_runs_out, memory_runs_out, every_guarantee_holds);
+guest_tests!(for_each_user: fuel_runs_out, memory_runs_out, every_guarantee_holds, a_batch_judges_guests);
 guest_tests!(as_root:
     a_deadline_interrupts_sleep,
     a_trap_brings_its_message,
@@ -116,4 +116,39 @@ fn a_signal_ends_the_guest(guests: &Guests) {
     running.wait_for("up");
     running.signal(Signal::TERM);
     assert!(!running.wait().status.success());
+}
+
+fn a_batch_judges_guests(guests: &Guests) {
+    guests
+        .sh(&["--draft", "build"], "echo built > a")
+        .succeeds();
+    let python = |code| json!({"python": {"code": code}});
+    let lines = [
+        json!({"arm": python("bytearray(200 << 20)")}),
+        json!({"arm": python("while True: pass"), "cpu_time_ms": 300}),
+        json!({"arm": python("while True: print(1)"), "output_limit": 99}),
+        json!({"arm": python("open('b', 'w').write(open('a').read() + input())"),
+            "from": "build", "stdin_base64": "IQ==", "fetch": ["b"]}),
+        json!({"arm": python("print(input() * 2)"), "interactor": {"arm": python("print(1); exit(int(input()))")}}),
+    ];
+    let text = lines.map(|mut line| {
+        line["id"] = json!(1);
+        format!("{line}\n")
+    });
+    let batch = guests.stockade(&["batch", "--memory", "100M", "--stack", "1M"]);
+    let answers = crate::batch::answers(&batch.slow().feed(text.concat()).succeeds());
+    let statuses = [
+        "out_of_memory",
+        "cpu_time_exceeded",
+        "output_exceeded",
+        "exited",
+        "exited",
+    ];
+    assert_eq!(
+        Vec::from_iter(answers.iter().map(|it| &it["status"])),
+        statuses,
+        "{answers:#?}"
+    );
+    assert_eq!(answers[3]["files"]["b"]["text"], "built\n!");
+    assert_eq!(answers[4]["interactor"]["exit_code"], 11);
 }

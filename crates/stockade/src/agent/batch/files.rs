@@ -34,10 +34,8 @@ fn file(path: &str, value: &Value) -> Result<PlacedFile, SandboxError> {
     let mut file = match (fields.text("text")?, fields.text("base64")?) {
         (Some(text), None) => PlacedFile::new(path, text),
         (None, Some(encoded)) => {
-            // The `base64` command breaks its output into lines.
-            let decoded = BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], ""));
-            let not_base64 = |_| invalid("`base64` is not standard, padded Base64", FORMS);
-            PlacedFile::new(path, decoded.map_err(not_base64)?)
+            let not_base64 = || invalid("`base64` is not standard, padded Base64", FORMS);
+            PlacedFile::new(path, decode(encoded).ok_or_else(not_base64)?)
         }
         _ => {
             return Err(invalid(
@@ -48,4 +46,11 @@ fn file(path: &str, value: &Value) -> Result<PlacedFile, SandboxError> {
     };
     file.executable = fields.flag("executable")?;
     Ok(file)
+}
+
+/// The `base64` command breaks its output into lines.
+pub(super) fn decode(encoded: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD
+        .decode(encoded.replace(['\r', '\n'], ""))
+        .ok()
 }

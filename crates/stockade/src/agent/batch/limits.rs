@@ -8,9 +8,19 @@ use stockade_policy::{DEFAULT_TIMEOUT, Limits, SandboxError, parse_size};
 
 use super::Batch;
 use crate::agent::fields::Fields;
-use crate::request::Command;
+use crate::request::{Command, usually_kept};
 
-pub(super) const FIELDS: &[&str] = &["memory", "cpus", "pids", "fuel", "max_output"];
+pub(super) const FIELDS: &[&str] = &[
+    "memory",
+    "cpus",
+    "pids",
+    "fuel",
+    "max_output",
+    "cpu_time_ms",
+    "output_limit",
+    "disk",
+    "stack",
+];
 
 impl Batch {
     pub(super) fn limit(
@@ -34,14 +44,18 @@ impl Batch {
         limits.cpus = within("cpus", cpus, limits.cpus)?;
         limits.pids = within("pids", count("pids")?, limits.pids)?;
         limits.fuel = within("fuel", count("fuel")?, limits.fuel)?;
+        limits.output = within("output_limit", size("output_limit")?, limits.output)?;
+        limits.disk = within("disk", size("disk")?, limits.disk)?;
+        limits.stack = within("stack", size("stack")?, limits.stack)?;
 
-        let kept = within(
-            "max_output",
-            size("max_output")?,
-            Some(self.max_output as u64),
-        )?;
-        command.max_output = kept.map_or(self.max_output, |bytes| bytes as usize);
+        let most = self.max_output.unwrap_or(usually_kept(limits.output));
+        let kept = size("max_output")?;
+        within("max_output", kept, Some(most as u64))?;
+        command.max_output = kept.map(|bytes| bytes as usize).or(self.max_output);
         let in_ms = |limit: Option<Duration>| limit.as_ref().map(Duration::as_millis);
+        let cpu_time = fields.milliseconds("cpu_time_ms", 1)?;
+        within("cpu_time_ms", in_ms(cpu_time), in_ms(limits.cpu_time))?;
+        limits.cpu_time = cpu_time.or(limits.cpu_time);
         within("timeout_ms", in_ms(timeout), in_ms(self.timeout))?;
         command.timeout = Some(timeout.or(self.timeout).unwrap_or(DEFAULT_TIMEOUT));
         Ok(())

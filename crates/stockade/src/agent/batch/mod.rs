@@ -1,28 +1,34 @@
 //! Many commands under one grant, each given as a line of JSON with `exec`'s arguments.
 
 mod files;
+mod interactor;
 mod limits;
 mod room;
+mod streams;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use stockade_policy::{Arm, GrantSet, Keep, MAX_OUTPUT, Outcome, SandboxError};
+use stockade_policy::{Arm, GrantSet, Keep, Outcome, SandboxError};
 
 use super::arguments::{EXEC_FIELDS, ExecArguments, grant_for};
 use super::fields::{Fields, invalid};
 use crate::confined::Confined;
-use crate::request::{Cancellation, Sandbox};
+use crate::request::{Cancellation, Command, Sandbox};
 use crate::view::with_workspace;
 
-const OWN_FIELDS: &[&str] = &["id", "workspace", "files"];
+/// Those that a line's command and its interactor each have.
+const RUN_FIELDS: &[&str] = &["workspace", "files", "from", "fetch"];
+const LINE_FIELDS: &[&str] = &["id", "interactor"];
+
+type Run = (Command, GrantSet);
 
 /// Answers lines of JSON, each with a sandbox of its own and a copy that is thrown away.
 ///
-/// A line may choose its workspace, add files to its copy and lower the limits. Nothing else in it
-/// adds to the grant. Any number of threads may call it at once: it raises the soft limit on
+/// A line may choose its workspace, a draft to start from and the host's files for its streams, add
+/// files to its copy and lower the limits. Nothing else in it adds to the grant. Any number of threads may call it at once: it raises the soft limit on
 /// open files as they need, which commands do not inherit, and past the hard limit a line waits.
 ///
 /// ```no_run
@@ -39,7 +45,7 @@ pub struct Batch {
     sandbox: Confined,
     grant: GrantSet,
     timeout: Option<Duration>,
-    max_output: usize,
+    max_output: Option<usize>,
     room: Arc<room::Room>,
 }
 
@@ -54,18 +60,27 @@ pub struct BatchAnswer {
 }
 
 impl Batch {
-    /// Tries the sandbox out. It is refused if a program could not run under `grant`.
+    /// Tries the sandbox out. It is refused if nothing could run under `grant`.
     pub fn new(sandbox: Confined, grant: GrantSet) -> Result<Batch, SandboxError> {
         if let Keep::Named(name) = &grant.keep {
             let (action, subject) = (format!("keep draft {name}"), "a batch keeps no drafts");
             return Err(SandboxError::invalid_args(action, subject, "drop --draft"));
         }
-        sandbox.explain(&grant_for(Arm::Program, &grant))?;
+        let mut tried = grant_for(Arm::Program, &grant);
+        if let Err(refusal) = sandbox.explain(&tried) {
+            // A guest's runtime limits its memory on any machine.
+            let has_guests = sandbox.has_wasi_runtime(grant.workspace.as_deref());
+            let is_lack = matches!(refusal, SandboxError::Unenforceable(_));
+            if !is_lack || !has_guests || tried.limits.memory.take().is_none() {
+                return Err(refusal);
+            }
+            sandbox.explain(&tried)?;
+        }
         Ok(Batch {
             sandbox,
             grant: grant.keep(Keep::Nothing),
             timeout: None,
-            max_output: MAX_OUTPUT,
+            max_output: None,
             room: Arc::default(),
         })
     }
@@ -79,7 +94,7 @@ impl Batch {
 
     /// Sets how many bytes of each stream are kept, which a line may lower but not raise.
     pub fn max_output(mut self, bytes: usize) -> Self {
-        self.max_output = bytes;
+        self.max_output = Some(bytes);
         self
     }
 
@@ -97,12 +112,36 @@ impl Batch {
     }
 
     fn run(&self, line: &Value, cancellation: &Cancellation) -> Result<Outcome, SandboxError> {
-        let fields = Fields::of(line, &[OWN_FIELDS, EXEC_FIELDS, limits::FIELDS].concat())?;
+        let known = [
+            LINE_FIELDS,
+            EXEC_FIELDS,
+            RUN_FIELDS,
+            streams::FIELDS,
+            limits::FIELDS,
+        ];
+        let fields = Fields::of(line, &known.concat())?;
         let wanted = "a string, or a whole number that fits in 64 bits";
         if fields.read("id", wanted, as_id)?.is_none() {
             return Err(invalid("`id` is missing", format!("add it, as {wanted}")));
         }
-        let arguments = ExecArguments::read(&fields)?;
+        let (command, grant) = self.read_run(&fields, &self.grant, cancellation)?;
+        let other = self.read_interactor(&fields, (&command, &grant), cancellation)?;
+        let command = streams::connect(&fields, command, &grant)?;
+        let _seat = (self.room).enter(&grant, 1 + u64::from(other.is_some()), cancellation);
+        match other {
+            Some(other) => self.interact((command, grant), other),
+            None => self.sandbox.run(&command, &grant),
+        }
+    }
+
+    /// The command that `fields` describe, and its part of `grant`.
+    fn read_run(
+        &self,
+        fields: &Fields<'_>,
+        grant: &GrantSet,
+        cancellation: &Cancellation,
+    ) -> Result<Run, SandboxError> {
+        let arguments = ExecArguments::read(fields)?;
         if arguments.on_host {
             let subject = "every line of a batch is confined";
             return Err(SandboxError::denied(
@@ -113,15 +152,16 @@ impl Batch {
         }
         let mut command = arguments.command().cancellation(cancellation);
         command.stdin = arguments.input()?;
-        let mut grant = arguments.grant(&command, &self.grant);
-        self.limit(&fields, arguments.timeout, &mut command, &mut grant.limits)?;
+        let mut grant = arguments.grant(&command, grant);
+        self.limit(fields, arguments.timeout, &mut command, &mut grant.limits)?;
         let named = |value| Value::as_str(value).filter(|path| !path.is_empty());
         if let Some(workspace) = fields.read("workspace", "the path of a directory", named)? {
             grant = with_workspace(&grant, workspace.as_ref())?;
         }
-        grant.files.extend(files::read(&fields)?);
-        let _seat = self.room.enter(&grant, cancellation);
-        self.sandbox.run(&command, &grant)
+        grant.files.extend(files::read(fields)?);
+        grant.from = fields.text("from")?.map(Into::into).or(grant.from);
+        let command = (fields.texts("fetch")?.into_iter()).fold(command, Command::fetch);
+        crate::request::admit(&command, &grant).map(|()| (command, grant))
     }
 }
 

@@ -101,6 +101,6 @@ impl<P: Clone + Default> Processes<P> {
         if has_killed && has_failed && !outcome.success() {
             outcome.status = Status::OutOfMemory;
         }
-        outcome.denials = self.cgroup.denials(has_killed, before.forks_refused);
+        outcome.denials = self.denials(has_killed, before.forks_refused);
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::Signal;
-use stockade_policy::{Outcome, SandboxError, Status};
+use stockade_policy::{SandboxError, Status};
 use stockade_sys::wire::{Control, Report};
 use stockade_sys::{Channel, Helper};
 
@@ -180,17 +180,6 @@ impl<P: Clone + Default> Processes<P> {
 
     pub fn breach(&self) -> Option<Status> {
         (self.cgroup.memory_kills() > 0).then_some(Status::OutOfMemory)
-    }
-
-    /// Adds what the cgroup counted and refused.
-    pub fn account(&self, outcome: &mut Outcome) {
-        outcome.usage = self.cgroup.usage(match self.client.ending.flatten() {
-            Some(Report::Ended { cpu_micros, .. }) => Some(cpu_micros),
-            _ => None,
-        });
-        outcome.denials = self
-            .cgroup
-            .denials(outcome.status == Status::OutOfMemory, 0);
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use stockade_policy::SandboxError;
+use stockade_policy::{SandboxError, Usage};
 use stockade_sys::Helper;
 use stockade_sys::wire::{FIRST_MADE, Fd, NONE, Report, Step};
 
@@ -85,12 +85,9 @@ impl Leader {
         })
     }
 
-    /// The processor time of the processes that it reaped, unless it was killed.
-    pub fn cpu_micros(&self) -> Option<u64> {
-        match self.0.ending.flatten()? {
-            Report::Ended { cpu_micros, .. } => Some(cpu_micros),
-            _ => None,
-        }
+    /// That of the processes that it reaped, unless it was killed.
+    pub fn usage(&self) -> Usage {
+        super::usage::reaped(self.0.ending.flatten())
     }
 
     /// Has `step` make a descriptor at `SPARE`, and returns that.

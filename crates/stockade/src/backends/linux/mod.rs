@@ -8,3 +8,4 @@ pub mod leader;
 mod mount_table;
 pub mod namespaces;
 mod steps;
+mod usage;

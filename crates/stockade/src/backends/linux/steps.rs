@@ -84,6 +84,7 @@ impl<'a, P: Clone + Default> Part<'a, P> {
             environment: &list(variables.map(|(name, value)| [&**name, value].join("=".as_ref()))),
             descriptors: &Vec::from_iter(streams.into_iter().flat_map(Fd::to_ne_bytes)),
             terminal,
+            stack: process.request.grant.limits.stack.unwrap_or(0),
         });
     }
 }

@@ -9,7 +9,7 @@ use stockade_policy::network::Rules;
 use stockade_policy::{Answers, Assurance, Demand, GrantSet, SandboxError};
 
 use super::profile::Network;
-use crate::backends::support::{NO_BOXES, NO_FUEL, NO_OPENING, Support};
+use crate::backends::support::{NO_BOXES, NO_FUEL, ONLY_LINUX, Support};
 use crate::backends::{filesystem, process_group};
 use crate::view::View;
 
@@ -61,7 +61,8 @@ pub(super) fn support(demand: Demand, route: Route) -> Support {
         Memory | Cpus | Pids => Support::Lacking("macOS has no ceiling for a tree of processes"),
         Hermetic => Support::Lacking("the host's programs would still be found"),
         Trace => Support::Lacking("it does not watch what a command uses"),
-        Secret | Demand::Request | Registries | Ask | AgentHome => NO_OPENING,
+        Secret | Demand::Request | Registries | Ask | AgentHome => ONLY_LINUX,
+        CpuTime | Disk | Stack => ONLY_LINUX,
         Fuel => NO_FUEL,
         Demand::Box => NO_BOXES,
     }

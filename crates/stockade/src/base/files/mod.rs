@@ -29,7 +29,9 @@ pub use errors::{about, failed, shortage, unless_shortage};
 pub use interruption::Interruption;
 pub use lock::Lock;
 pub use node::{Kind, Nanos, Node, SECOND, now};
-pub use read::{SMALL_FILE, open_regular, read_at_most, read_small, read_text};
+pub use read::{
+    SMALL_FILE, open_regular, open_regular_or_say, read_at_most, read_small, read_text,
+};
 pub use remove::{remove_all, remove_all_until};
 pub use tree::Tree;
 pub use widened::{CHANGE, LIST, READ, widened};

@@ -17,9 +17,15 @@ pub fn read_at_most(source: impl Read, most: u64) -> io::Result<Vec<u8>> {
 
 /// Opens a regular file, through links. Whoever made it cannot make this wait.
 pub fn open_regular(path: &Path) -> Option<File> {
+    open_regular_or_say(path).ok()
+}
+
+pub fn open_regular_or_say(path: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let opened = path.is_file().then(|| open(path, flags, Mode::empty()))?;
-    Some(opened.ok()?.into())
+    match path.metadata()?.is_file() {
+        true => Ok(open(path, flags, Mode::empty())?.into()),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
 }
 
 /// At most [`SMALL_FILE`] bytes from the start of a regular file.

@@ -28,6 +28,8 @@ fn support(demand: Demand) -> Support {
         Fuel | Memory => Support::Enforced,
         // These are put to the native sandbox in turn.
         Read | Write | Tool | ReadOnly | Hide | Hermetic | Cpus | Trace => Support::Enforced,
+        CpuTime | Disk => Support::Enforced,
+        Stack => Support::Lacking("a guest's stack has a fixed size"),
         DenyNetwork | Resolve | Pids => Support::Moot,
         Network | HostPort | Publish | Socket => Support::Lacking("a guest has no network"),
         Secret | Demand::Request | Registries | Ask => Support::Lacking("a guest has no network"),

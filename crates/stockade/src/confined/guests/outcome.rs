@@ -5,7 +5,6 @@ use std::path::Path;
 use rustix::process::Signal;
 use stockade_policy::{
     Answers, Assurance, Assurances, Backend, Denial, Guarantee, Outcome, SandboxError, Status,
-    format_size,
 };
 use stockade_wasi_protocol::{self as protocol, Ending, Job, Refused, Report};
 
@@ -87,14 +86,15 @@ fn guarantees(native: &Assurances) -> Assurances {
         answer
     };
     let uncounted = "its files take up memory that the guest's ceiling does not count";
+    let mut resources = Assurance::held("fuel, a memory ceiling and a single thread");
+    (resources.exceptions).clone_from(&native.get(Guarantee::Resources).exceptions);
     Assurances::from(Answers {
         filesystem: native.get(Guarantee::Filesystem).clone(),
         paths: behind("the guest's mounts", Guarantee::Paths),
         network: Assurance::held("giving the guest no socket"),
         process_tree: behind("giving the guest no process", Guarantee::ProcessTree),
         user: native.get(Guarantee::User).clone(),
-        resources: Assurance::held("fuel, a memory ceiling and a single thread")
-            .except(SCRATCH, uncounted),
+        resources: resources.except(SCRATCH, uncounted),
     })
 }
 
@@ -120,9 +120,8 @@ fn denial(refused: Refused, read_only: Option<&Path>) -> Denial {
 }
 
 fn memory_denial(limit: u64) -> Denial {
-    let (subject, more) = (format_size(limit), format_size(limit.saturating_mul(2)));
     match limit < 4 << 30 {
-        true => Denial::new("memory", subject, &["--memory", &more]),
+        true => Denial::of_size("memory", "--memory", limit),
         false => Denial::new("memory", "a 32-bit address space", &[]).with_recovery(PROGRAM_ARM),
     }
 }

@@ -29,6 +29,8 @@ impl RuntimeSetup {
         let inherits = |output| matches!(output, &Output::Inherit);
         matches!(self.code, Code::Python(_))
             && !matches!(self.grant.keep, Keep::Named(_))
+            && self.grant.from.is_none()
+            && command.wires.is_none()
             && command.get_stdin().is_some()
             && !inherits(&command.stdout)
             && !inherits(&command.stderr)
@@ -58,7 +60,7 @@ impl Recipe for RuntimeSetup {
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
         let input = Arc::new(File::from(memfd_create("stdin", flags).ok()?));
         let mut unknown = Command::interactive_python().timeout(None);
-        unknown.stdin = Input::File(input.clone());
+        unknown.stdin = Input::Own(input.clone());
         Some(Ready {
             process: Process::start(self, &unknown).ok()?,
             host,

@@ -269,7 +269,7 @@ impl Layer {
     }
 }
 
-fn is_opaque(upper: &Tree, directory: &Path) -> io::Result<bool> {
+pub fn is_opaque(upper: &Tree, directory: &Path) -> io::Result<bool> {
     let (directory, mut value) = (upper.directory(directory)?, [0; 1]);
     let read = fgetxattr(&*directory, OPAQUE, &mut value[..]);
     Ok(read.is_ok() && value == *b"y")

@@ -57,7 +57,7 @@ impl Staging {
             return Ok(Copies::default());
         }
         for root in view.paths_with(Entry::Copy) {
-            self.add_tree(root, |_, _| Ok(Default::default()))?;
+            self.add_tree(root, false, |_, _| Ok(Default::default()))?;
         }
         let draft = self.named_draft();
         let mut layers = Vec::new();
@@ -174,7 +174,6 @@ impl Staging {
     }
 
     /// Where the copy of a tree is stored, if it is copied.
-    #[cfg(target_os = "linux")]
     pub(super) fn copy_of(&self, root: &Path) -> Option<PathBuf> {
         Some(lock(&self.copied).as_ref()?.trees.paths.translate(root))
     }

@@ -56,7 +56,12 @@ impl Staging {
                 Some(_) => layer.scan(Depth::Everything),
                 None => layer.settle(settling),
             };
-            let added = entries.map(|entries| tally.add(&layer, &entries));
+            let added = entries.map(|mut entries| {
+                self.origin
+                    .iter()
+                    .for_each(|it| it.disown(root, &mut entries));
+                tally.add(&layer, &entries);
+            });
             layers.push(layer);
             added.and_then(|()| self.interruption.check())?;
         }

@@ -73,6 +73,7 @@ impl Staging {
             (Destination::Unnamed(store), None) => {
                 self.store_run(&store.clone(), layers, Holds::of(changes))?;
                 changes.draft = Some(self.run.id.clone());
+                (self.notes).extend(self.origin.iter().map(|it| it.note(&self.run.id)));
             }
             (Destination::Named { draft, .. }, None) => {
                 self.store(draft, layers)?;

@@ -4,6 +4,7 @@ mod copies;
 mod count;
 pub mod cut_off;
 pub mod disk;
+mod fetch;
 mod finish;
 #[cfg(target_os = "linux")]
 mod following;
@@ -13,6 +14,7 @@ mod in_use;
 #[cfg(target_os = "linux")]
 pub mod live;
 mod named;
+mod origin;
 #[cfg(target_os = "linux")]
 mod overlaid;
 mod place;
@@ -49,12 +51,15 @@ pub struct StagingRequest {
     /// A canonical path.
     pub workspace: Option<PathBuf>,
     pub keep: Keep,
+    pub from: Option<String>,
     pub command: Vec<String>,
     /// Absolute paths that the command cannot see.
     pub hidden: Vec<PathBuf>,
     pub hidden_globs: Vec<String>,
     /// Whether the command writes straight to the real workspace.
     pub in_place: bool,
+    /// Whether it writes to a copy of it.
+    pub has_copy: bool,
     pub files: Vec<PlacedFile>,
     pub cancellation: Option<Cancellation>,
 }
@@ -68,6 +73,7 @@ pub struct Staging {
     copied: Mutex<Option<copies::Copied>>,
     store: Option<DraftStore>,
     destination: Destination,
+    origin: Option<origin::Origin>,
     interruption: Interruption,
     trees: Vec<TreeLayer>,
     caches: Vec<PathBuf>,
@@ -111,6 +117,7 @@ impl Staging {
         let swept = sweep(&places.state);
         let recovered = store.as_ref().map(recover).transpose()?.flatten();
         let notes = recovered.iter().map(ToString::to_string).collect();
+        let origin = origin::Origin::open(store.as_ref(), request)?;
         let run =
             RunDirectory::create(&places.state).map_err(|error| places.unusable_state(&error))?;
         let began = now();
@@ -133,6 +140,7 @@ impl Staging {
             copied: Mutex::default(),
             store: store.clone(),
             destination: Destination::Nowhere,
+            origin,
             interruption: Interruption::default(),
             trees: Vec::new(),
             caches: Vec::new(),
@@ -171,10 +179,12 @@ impl Staging {
         &self.run.id
     }
 
-    /// `seed` puts copies in the new layer, and says which.
+    /// `seed` puts copies in the new layer, and says which. With `may_stack`, a draft that the run
+    /// starts from can be mounted beneath the layer, and need not be copied into it.
     fn add_tree(
         &mut self,
         root: &Path,
+        may_stack: bool,
         seed: impl FnOnce(&mut Staging, &Path) -> io::Result<HashMap<PathBuf, Node>>,
     ) -> Result<PathBuf, SandboxError> {
         let real = Directory::open(root).map_err(|error| {
@@ -186,6 +196,7 @@ impl Staging {
             if let Destination::Named { draft, .. } = &mut self.destination {
                 named::add_root(draft, root)?;
             }
+            self.take_from_origin(root, may_stack)?;
             let mut seeded = seed(self, &directory)?;
             seeded.extend(top.map(|top| (PathBuf::new(), top)));
             Ok(seeded)
@@ -250,6 +261,18 @@ impl Staging {
             self.destination = Destination::Nowhere;
             self.run.remove_record();
         }
+    }
+
+    /// Where in the state directory the command's writes go.
+    pub fn written_directories(&self) -> Vec<PathBuf> {
+        let of_tree = |root| {
+            self.copy_of(root)
+                .unwrap_or(self.layer_of(root).join(UPPER))
+        };
+        let trees = self.trees.iter().map(|tree| of_tree(&tree.root));
+        let caches = self.caches.iter().map(|cache| cache.join(UPPER));
+        let home = self.named_draft().map(|it| it.directory.join("home"));
+        trees.chain(caches).chain(home).collect()
     }
 
     pub fn disk_is_filling(&self) -> bool {

@@ -21,20 +21,29 @@ impl Staging {
 
     /// A directory with `upper` and `work`, for a root whose changes count.
     pub fn tree_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
-        self.add_tree(root, |staging, directory| staging.seed(root, directory))
+        let mut paths = Vec::new();
+        if !rustix::process::geteuid().is_root() {
+            let renewal;
+            (paths, renewal) = unmapped::find(root, &self.places.cache);
+            self.renewals.extend(renewal);
+        }
+        // A seed would cover what a layer beneath it has.
+        self.add_tree(root, paths.is_empty(), |staging, directory| {
+            staging.seed(root, directory, &paths)
+        })
     }
 
-    fn seed(&mut self, root: &Path, directory: &Path) -> io::Result<HashMap<PathBuf, Node>> {
-        if rustix::process::geteuid().is_root() {
-            return Ok(HashMap::new());
-        }
-        let (paths, renewal) = unmapped::find(root, &self.places.cache);
-        self.renewals.extend(renewal);
+    fn seed(
+        &mut self,
+        root: &Path,
+        directory: &Path,
+        paths: &[PathBuf],
+    ) -> io::Result<HashMap<PathBuf, Node>> {
         if paths.is_empty() {
             return Ok(HashMap::new());
         }
         let layer = Layer::open(root, directory, &self.record.hidden, Ledger::default())?;
-        let (seeded, is_whole) = seed::seed(&layer, &paths);
+        let (seeded, is_whole) = seed::seed(&layer, paths);
         if let Some(mode) = layer.ledger.modes.get(Path::new("")) {
             chmod(directory.join(UPPER), permissions(*mode))?;
         }

@@ -75,6 +75,7 @@ impl Evidence<'_> {
         outcome.notes.extend(notes);
         outcome.denials.extend(denials);
         self.view.note_differences(&self.words, outcome);
+        outcome.notes.extend(super::history::note(self.view));
         let has_failed = !outcome.success();
         let texts: Vec<String> = self.tails.iter().map(Tail::text).collect();
         let (output, command) = (texts.join("\n"), self.words.join(" "));

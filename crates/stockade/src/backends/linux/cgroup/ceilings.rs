@@ -9,7 +9,7 @@ pub(super) const PERIOD: u64 = 100_000;
 
 /// The limits that were asked for, and generous ones for the rest.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ceilings {
+pub(crate) struct Ceilings {
     pub memory: u64,
     pub memory_was_named: bool,
     pub cpus: f64,

@@ -9,7 +9,7 @@ mod v2;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
-use stockade_policy::{Assurance, Denial, Limits, SandboxError, Usage, format_size, human_size};
+use stockade_policy::{Assurance, Limits, SandboxError};
 
 use super::mount_table::MountTable;
 use crate::backends::contract::Storage;
@@ -18,7 +18,7 @@ use ceilings::Ceilings;
 use files::{Directories, read};
 
 pub(crate) struct Cgroup {
-    ceilings: Ceilings,
+    pub ceilings: Ceilings,
     own: Directories,
     /// The caller's cgroups, on version 1.
     v1: Option<v1::Parents>,
@@ -72,14 +72,14 @@ impl Cgroup {
         })
     }
 
-    /// Sets every ceiling that the machine can enforce. One that was asked for must be among them.
+    /// Sets every ceiling that the machine can enforce. One that was asked for must be among them,
+    /// but for memory: the driver refuses or watches that, when `enforced` lacks it.
     pub fn complete(&mut self, limits: &Limits) -> Result<(), SandboxError> {
         if let (Some(v1), false) = (&self.v1, std::mem::replace(&mut self.is_complete, true)) {
             (v1.fill(&mut self.own, self.ceilings)).map_err(|error| shortage(&error))?;
         }
         #[rustfmt::skip]
         let ceilings = [
-            (limits.memory.is_some(), &self.own.memory, "memory", "--memory"),
             (limits.cpus.is_some(), &self.own.cpu, "processor time", "--cpus"),
             (limits.pids.is_some(), &self.own.pids, "processes", "--pids"),
         ];
@@ -195,40 +195,16 @@ impl Cgroup {
         }
     }
 
-    /// `reaped_micros` is the processor time that init saw, which a cgroup knows better.
-    pub fn usage(&self, reaped_micros: Option<u64>) -> Usage {
-        let time = [("cpuacct.usage", ""), ("cpu.stat", "usage_usec ")];
-        let peak = [("memory.max_usage_in_bytes", ""), ("memory.peak", "")];
-        let counted = self.counter(self.own.accounting.as_ref(), time);
-        let micros = counted.map(|count| {
-            if self.v1.is_some() {
-                count / 1000
-            } else {
-                count
-            }
-        });
-        let mut usage = Usage::default();
-        usage.cpu_ms = micros.or(reaped_micros).map(|micros| micros / 1000);
-        usage.peak_memory_bytes = self.counter(self.own.memory.as_ref().ok(), peak);
-        usage
+    /// In microseconds.
+    pub fn cpu_time(&self) -> Option<u64> {
+        let files = [("cpuacct.usage", ""), ("cpu.stat", "usage_usec ")];
+        let count = self.counter(self.own.accounting.as_ref(), files)?;
+        Some(count / if self.v1.is_some() { 1000 } else { 1 })
     }
 
-    pub fn denials(&self, out_of_memory: bool, forks_refused_before: u64) -> Vec<Denial> {
-        let Ceilings { memory, pids, .. } = self.ceilings;
-        let mut denials = Vec::new();
-        if out_of_memory {
-            let more = format_size(memory.saturating_mul(2));
-            let size = match self.ceilings.memory_was_named {
-                true => format_size(memory),
-                false => human_size(memory),
-            };
-            denials.push(Denial::new("memory", size, &["--memory", &more]));
-        }
-        if self.forks_refused() > forks_refused_before {
-            let (subject, more) = (format!("{pids} processes"), (pids * 2).to_string());
-            denials.push(Denial::new("pids", subject, &["--pids", &more]));
-        }
-        denials
+    pub fn peak_memory(&self) -> Option<u64> {
+        let files = [("memory.max_usage_in_bytes", ""), ("memory.peak", "")];
+        self.counter(self.own.memory.as_ref().ok(), files)
     }
 
     /// The monitor removes the directories once init has left them.

@@ -23,6 +23,7 @@ pub(super) fn support(demand: Demand, grant: &GrantSet, has_listener: bool) -> S
         Read | Write | Tool | ReadOnly | Hide | Memory | Cpus | Pids | AgentHome => {
             Support::Enforced
         }
+        CpuTime | Disk | Stack => Support::Enforced,
         Secret | Request | Registries | Ask if has_listener => Support::Enforced,
         Secret | Request | Registries | Ask => Support::Lacking(ALL_OR_NONE),
         Network | HostPort | Publish | DenyNetwork | Resolve if has_listener => Support::Enforced,

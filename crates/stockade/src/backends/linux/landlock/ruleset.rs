@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,7 @@ use stockade_sys::seccomp::Guarded;
 use crate::backends::linux::cgroup::Cgroup;
 use crate::backends::openings::{Access, Opening};
 use crate::base::os::entries_of;
+use crate::base::resolve::expect_at;
 use crate::view::View;
 
 const LOCATE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
@@ -90,10 +91,7 @@ pub(super) fn show_cgroup(
 /// Opens exactly this real path. Someone else may have put a link in its way since it was resolved.
 fn locate(path: &Path) -> io::Result<OwnedFd> {
     let place = open(path, LOCATE, Mode::empty())?;
-    match fs::read_link(format!("/proc/self/fd/{}", place.as_raw_fd()))? == path {
-        true => Ok(place),
-        false => Err(io::Error::other("it was moved or replaced")),
-    }
+    expect_at(&place, path).map(|()| place)
 }
 
 /// Lets everything in `directory` be read but `holes`, which are relative to it.

@@ -21,6 +21,7 @@ use crate::backends::linux::mount_table::MountTable;
 use crate::backends::linux::steps::{Part, Steps, list, text};
 use crate::backends::openings::{self, Access, Opening};
 use crate::backends::support::Support;
+use crate::base::files::Directory;
 use crate::base::places::Places;
 use crate::base::refusals::no_streams;
 use crate::egress::{Gate, Gateway};
@@ -98,6 +99,7 @@ impl Confinement for Landlock {
                 guarded,
                 openings,
                 gate,
+                large_inputs: crate::streams::large_inputs(storage.places())?,
             }),
         })
     }
@@ -109,6 +111,7 @@ struct Waiting {
     guarded: Guarded,
     openings: Vec<Opening>,
     gate: Option<Gate>,
+    large_inputs: Directory,
 }
 
 impl Planned for Waiting {
@@ -118,6 +121,7 @@ impl Planned for Waiting {
             guarded,
             openings,
             gate,
+            large_inputs,
         } = *self;
         let opened = gate
             .map(|it| Gateway::with_loopback(it.into()))
@@ -129,6 +133,7 @@ impl Planned for Waiting {
         if names_a_ceiling(&process.request.grant.limits) {
             ruleset::show_cgroup(&ruleset, cgroup, launch.view)?;
         }
+        (ruleset.allow(large_inputs.as_fd(), landlock::READ_FILE)).map_err(no_streams)?;
         if let Some(terminal) = &process.terminal {
             (ruleset.allow(terminal.as_fd(), landlock::USE_FILE)).map_err(no_streams)?;
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stockade_policy::{Assurance, Guarantee, Outcome, Status};
+use stockade_policy::{Assurance, Guarantee, Outcome, Status, Usage};
 
 use crate::backends::contract::{BoxTree, Event, ProcessTree, Remote};
 use crate::backends::linux::boxed::Helped;
@@ -35,6 +35,10 @@ impl ProcessTree for Tree {
 
     fn breach(&self) -> Option<Status> {
         self.0.breach()
+    }
+
+    fn counters(&self) -> Option<(u32, Usage)> {
+        Some(self.0.counters())
     }
 
     fn into_box(self: Box<Self>) -> Option<Box<dyn BoxTree>> {

@@ -30,6 +30,7 @@ pub(super) struct Inputs<'a> {
     /// The version 2 cgroup in which init starts.
     pub cgroup_fd: Option<Fd>,
     pub deadline: Fd,
+    pub large_inputs: Fd,
     /// The directories that the monitor removes at the end.
     pub leftovers: Vec<PathBuf>,
 }
@@ -39,6 +40,8 @@ pub(super) struct Inputs<'a> {
 pub(super) struct Directories {
     /// Each holds `upper` and `work`, for the overlay on a root.
     pub layers: HashMap<(PathBuf, Upper), PathBuf>,
+    /// The upper directory of the draft that a root starts from, which is only read.
+    pub origins: HashMap<PathBuf, PathBuf>,
     pub copies: HashMap<PathBuf, PathBuf>,
     pub kept_home: Option<PathBuf>,
 }
@@ -73,6 +76,8 @@ impl Inputs<'_> {
                         // Where this fails, the top of the copy is only not writable.
                         let _ = chown(layer.join("upper"), Some(uid), Some(gid));
                     }
+                    let origin = storage.origin_layer(root).filter(|_| upper == Upper::Tree);
+                    made.origins.extend(origin.map(|it| (root.clone(), it)));
                     made.layers.insert(key, layer);
                 }
                 _ => {}

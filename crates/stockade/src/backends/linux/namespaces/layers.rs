@@ -50,6 +50,8 @@ impl Builder<'_> {
     fn new_overlay(&mut self, root: &Path, upper: Upper, as_caller: bool) -> Fd {
         let owner = as_caller.then(|| self.inputs.host.owner_of(root));
         let mut lower = self.hiding_layers(root, upper);
+        let origin = self.inputs.directories.origins.get(root);
+        lower.extend(origin.map(|it| self.layer(it, owner, false)));
         lower.push(self.layer(root, owner, upper != Upper::None));
         let layer = match upper {
             Upper::Tree | Upper::Cache => {

@@ -24,6 +24,12 @@ impl Inputs<'_> {
             rights: handled,
             scopes,
         });
+        let (fd, rights) = (self.large_inputs, landlock::READ_FILE);
+        steps.push(Step::AllowOpened {
+            ruleset,
+            fd,
+            rights,
+        });
         let mut allow = |path: &std::path::Path, rights: u64| {
             let (path, rights) = (&beneath_root(path), rights & handled);
             steps.push(Step::Allow {

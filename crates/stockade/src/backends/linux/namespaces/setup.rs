@@ -149,9 +149,9 @@ impl Confinement for Namespaces {
             // By the gate.
             DenyNetwork | Resolve | Network | HostPort | Publish => Support::Enforced,
             Secret | Demand::Request | Registries | Ask => Support::Enforced,
-            // By the cgroup, and by the filter.
-            Memory | Cpus | Pids | Trace => Support::Enforced,
-            Demand::Box => Support::Enforced,
+            // By the cgroup, by init, and by the driver's watch.
+            Memory | Cpus | Pids | Trace | Stack | Demand::Box => Support::Enforced,
+            CpuTime | Disk => Support::Enforced,
             Fuel => NO_FUEL,
         }
     }
@@ -198,6 +198,7 @@ impl Confinement for Namespaces {
         }
 
         let deadline = Deadline::new().map_err(no_helper)?;
+        let large_inputs = crate::streams::large_inputs(storage.places())?;
         let (was_copied, mut part) = (storage.is_copied(), Part::default());
         let mounted = Mounted::of(storage, &way.fallbacks)?;
         let lent = mounted
@@ -225,6 +226,7 @@ impl Confinement for Namespaces {
             }),
             cgroup_fd: processes.cgroup.cgroup_fd().map(|fd| part.lend(fd)),
             deadline: part.lend(deadline.as_fd()),
+            large_inputs: part.lend(large_inputs.as_fd()),
             leftovers: processes.cgroup.directories(),
         };
         mounted

@@ -130,6 +130,7 @@ fn check(name: &str, view: &View, host: &Host, identity: Identity, fallbacks: Fa
         watch: Watch::Nothing,
         followed: |_| false,
         directories: Directories {
+            origins: Default::default(),
             layers: layers
                 .map(|(root, upper, at)| ((root.into(), upper), at.into()))
                 .into(),
@@ -139,6 +140,7 @@ fn check(name: &str, view: &View, host: &Host, identity: Identity, fallbacks: Fa
         lent: None,
         cgroup_fd: None,
         deadline: 36,
+        large_inputs: 37,
         leftovers: vec!["/state/run".into()],
     };
     let (mut text, maps) = (String::new(), ["1000 1000 1"; 2].map(String::from));

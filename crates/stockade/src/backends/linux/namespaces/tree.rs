@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use stockade_policy::{Outcome, Status};
+use stockade_policy::{Outcome, Status, Usage};
 
 use super::host::Stat;
 use super::identity::Identity;
@@ -43,6 +43,10 @@ impl ProcessTree for Tree {
 
     fn breach(&self) -> Option<Status> {
         self.processes.breach()
+    }
+
+    fn counters(&self) -> Option<(u32, Usage)> {
+        Some(self.processes.counters())
     }
 
     fn has_lapsed(&self) -> bool {
