@@ -46,12 +46,14 @@ def verdict(answer: dict[str, Any], tests: Path) -> str:
     if answer["status"] in ENDINGS or "java.lang.OutOfMemoryError" in answer["stderr"]:
         return ENDINGS.get(answer["status"], "MLE")
     other = answer.get("interactor")
-    if other and other.get("exit_code") == 1:  # It hung up first, whatever followed from that.
+    if other and other["status"] != "exited":
+        sys.exit(f"the judge failed: the interactor ended as {other['status']}")
+    if other and other["exit_code"] == 3:  # It hung up first, whatever followed from that.
         return "WA"
     if answer.get("exit_code") != 0:
         return "RE"
     if other:
-        return "AC" if other.get("exit_code") == 0 else "WA"
+        return "AC" if other["exit_code"] == 0 else "WA"
     expected = (tests / f"{answer['id']}.ans").read_text(encoding="utf-8-sig")
     return "AC" if answer["stdout"].split() == expected.split() else "WA"
 

@@ -78,7 +78,12 @@ pub struct Options {
     #[arg(long, value_name = "NAME", help_heading = "Drafts")]
     pub draft: Option<String>,
     /// Start from the files of the draft NAME, and leave it unchanged
-    #[arg(long, value_name = "NAME", help_heading = "Drafts")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        conflicts_with = "apply",
+        help_heading = "Drafts"
+    )]
     pub from: Option<String>,
     /// Keep nothing that it writes
     #[arg(long, conflicts_with = "draft", help_heading = "Drafts")]

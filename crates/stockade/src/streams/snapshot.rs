@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags};
-use rustix::fs::{fcntl_add_seals, fstatvfs, memfd_create, openat};
+use rustix::fs::{fcntl_add_seals, fcntl_getfl, fstatvfs, memfd_create, openat};
 use rustix::stdio::stdin;
 use stockade_policy::SandboxError;
 
@@ -46,8 +46,9 @@ fn of_inherited(command: &Command) -> Option<File> {
     let mut own = File::from(stdin().try_clone_to_owned().ok()?);
     (own.metadata().ok()).filter(|it| it.is_file() && it.len() > 0)?;
     let position = SeekFrom::Start(own.stream_position().ok()?);
-    let copied = copy(&own, command);
-    own.seek(position).ok()?;
+    // Other processes may share the offset, so the file is read through one of its own.
+    let is_readable = fcntl_getfl(&own).is_ok_and(|it| !it.contains(OFlags::WRONLY));
+    let copied = copy(&for_reading(&own).ok().filter(|_| is_readable)?, command);
     copied.ok().filter(|mut it| it.seek(position).is_ok())
 }
 

@@ -28,7 +28,9 @@ fn names(answer: &Value) -> Vec<&str> {
 
 on_both_backends!(it_takes_the_files_as_the_command_left_them);
 fn it_takes_the_files_as_the_command_left_them(world: &World) {
-    ["same.txt", "gone.txt", "d/old.txt", "e/dropped.txt"].map(|name| world.write(name, "old"));
+    for name in ["same.txt", "gone.txt", "d/old.txt", "e/dropped.txt"] {
+        world.write(name, "old");
+    }
     world
         .sh(&["--draft", "build"], "echo b > built.txt; rm -r e")
         .succeeds();

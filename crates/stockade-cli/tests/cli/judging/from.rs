@@ -11,7 +11,9 @@ const BUILD: &str =
 const LOOK: &str = "find . -mindepth 1 -printf '%p %y %m\\n' | sort; cat link edited";
 
 fn build(world: &World) {
-    ["edited", "gone", "d/old", "same"].map(|name| world.write(name, "old\n"));
+    for name in ["edited", "gone", "d/old", "same"] {
+        world.write(name, "old\n");
+    }
     world.sh(&["--draft", "build"], BUILD).succeeds();
 }
 
@@ -56,6 +58,15 @@ fn a_draft_that_it_leaves_holds_both_and_keeps_their_conflicts(world: &World) {
         .prints("x\nbuilt\nedited\none\n");
 }
 
+on_both_backends!(taking_back_a_change_of_the_draft_leaves_a_draft);
+fn taking_back_a_change_of_the_draft_leaves_a_draft(world: &World) {
+    build(world);
+    let result = world.result(&["--from", "build"], "rm tool");
+    let draft = result["changes"]["draft"].as_str().unwrap();
+    world.apply(&[draft]).succeeds();
+    world.host("cat new; test ! -e tool").prints("built\n");
+}
+
 on_both_backends!(many_lines_start_from_it_at_once);
 fn many_lines_start_from_it_at_once(world: &World) {
     build(world);
@@ -97,6 +108,8 @@ fn what_is_hidden_is_hidden_in_the_draft_too(world: &World) {
             keep,
         ];
         world.sh(&hiding, look).prints("");
+        let beside = ["--from=build", "--hide=d/other", keep];
+        world.sh(&beside, "ls d").prints("a\n");
     }
 }
 
@@ -113,7 +126,7 @@ fn it_starts_from_a_box_that_is_up(world: &World) {
 for_each_user!(what_it_cannot_go_with_is_refused);
 fn what_it_cannot_go_with_is_refused(world: &World) {
     build(world);
-    for more in ["--read-only", "--write=.", "--draft=other"] {
+    for more in ["--read-only", "--write=.", "--draft=other", "--apply"] {
         world
             .sh(&["--json", "--from=build", more], "true")
             .refusal("E_INVALID_ARGS");

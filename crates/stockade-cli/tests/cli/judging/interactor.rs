@@ -61,3 +61,16 @@ fn the_end_of_one_reaches_the_other(world: &World) {
         "interactor.stdin",
     );
 }
+
+on_both_backends!(it_does_not_start_from_the_submissions_draft);
+fn it_does_not_start_from_the_submissions_draft(world: &World) {
+    world.sh(&["--draft=build"], "touch built").succeeds();
+    let sees = |mut interactor: Value| {
+        interactor["arm"] = json!({"shell": {"text": "test -e built"}});
+        let more = json!({"interactor": interactor});
+        let answer = one(world, &["--from=build"], "test -e built", more);
+        assert_eq!(answer["exit_code"], 0, "{answer:#}");
+        answer["interactor"]["exit_code"] == 0
+    };
+    assert!(!sees(json!({})) && sees(json!({"from": "build"})));
+}

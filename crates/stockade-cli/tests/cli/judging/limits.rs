@@ -105,6 +105,27 @@ else: time.sleep(20)"
         let line = "head -c 80M /dev/zero > /tmp/a";
         ends_and_recovers(world, ["--memory", "64M"], line, "out_of_memory", 137);
     }
+    // What is held in turn does not add up, nor does a file with its mapping.
+    let turns = "import mmap, tempfile, time
+kept = b'x' * (36 << 20); time.sleep(0.1); del kept
+file = tempfile.TemporaryFile(); file.truncate(36 << 20); kept = mmap.mmap(file.fileno(), 0)
+for at in range(0, len(kept), 4096): kept[at] = 1
+time.sleep(0.1)";
+    let limit = ["--memory=64M", "--waive=resources"];
+    world.python3(&limit, turns).succeeds();
+}
+
+for_each_user!(a_backend_that_is_not_watched_waits_idly);
+fn a_backend_that_is_not_watched_waits_idly(world: &World) {
+    let line = "sleep 1; cut -d ' ' -f 14,15 /proc/$PPID/stat";
+    let ran = world
+        .sh(&["--backend=copied_tree", "--waive=all"], line)
+        .succeeds();
+    let ticks = ran
+        .stdout
+        .split_whitespace()
+        .map(|it| it.parse::<u64>().unwrap());
+    assert!(ticks.sum::<u64>() < 20, "{ran}");
 }
 
 on_both_backends!(output_past_the_limit_ends_the_run);

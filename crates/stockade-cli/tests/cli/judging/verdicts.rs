@@ -49,6 +49,7 @@ fn judges_rightly(world: &World, name: &str, source: &str) {
         );
     }
     world.write("game/interactor.py", include_str!("programs/interactor.py"));
+    world.write("game/crashed.in", "crashing 1");
     world.write("game/found.in", "guess 123456");
     world.write("game/lost.in", "guess -1");
     world.write("game/silent.in", "slow 1");
@@ -61,7 +62,15 @@ fn judges_rightly(world: &World, name: &str, source: &str) {
         ran
     });
     expect(sums, &VERDICTS);
-    expect(game, &[("found", "AC"), ("lost", "WA"), ("silent", "TLE")]);
+    expect(
+        game,
+        &[
+            ("crashed", "RE"),
+            ("found", "AC"),
+            ("lost", "WA"),
+            ("silent", "TLE"),
+        ],
+    );
 }
 
 for_each_user!(cpp);

@@ -21,6 +21,8 @@ impl Batch {
             return Ok(None);
         };
         let mut base = self.grant.clone();
+        // What the submission built must not get to run beside the answers.
+        base.from = None;
         if let (None, Some(_), Some(workspace)) = (
             fields.text("workspace")?,
             line.text("workspace")?,

@@ -13,8 +13,9 @@ use crate::drafts::layer::{Depth, Layer, Ledger, Settling, UPPER, layer_director
 use crate::drafts::summary::Tally;
 
 impl Staging {
-    /// Settles each layer that may hold changes. `layers` gets them even if that fails.
-    pub(super) fn count(&self, layers: &mut Vec<Layer>) -> io::Result<Changes> {
+    /// Settles each layer that may hold changes. `layers` gets them even if that fails. It also says
+    /// whether the run took back a change of the draft that it started from.
+    pub(super) fn count(&self, layers: &mut Vec<Layer>) -> io::Result<(Changes, bool)> {
         let is_touched =
             |tree: &&TreeLayer| !is_untouched(&layer_directory(&self.run.path, &tree.root), tree);
         let (record, roots): (_, Vec<_>) = match self.named_draft() {
@@ -25,7 +26,7 @@ impl Staging {
             }
         };
         let mut tally = Tally::new(&record.workspace, self.record.began);
-        let mut is_kept = self.is_kept();
+        let (mut is_kept, mut took_back) = (self.is_kept(), false);
         for root in roots {
             let tree = self.tree_at(root);
             let gone = tree.filter(|tree| tree.is_gone());
@@ -57,15 +58,13 @@ impl Staging {
                 None => layer.settle(settling),
             };
             let added = entries.map(|mut entries| {
-                self.origin
-                    .iter()
-                    .for_each(|it| it.disown(root, &mut entries));
+                took_back |= (self.origin.iter()).any(|it| it.disown(root, &mut entries));
                 tally.add(&layer, &entries);
             });
             layers.push(layer);
             added.and_then(|()| self.interruption.check())?;
         }
-        Ok(tally.into_changes(is_kept))
+        Ok((tally.into_changes(is_kept), took_back))
     }
 
     pub(super) fn tree_at(&self, root: &Path) -> Option<&TreeLayer> {

@@ -56,24 +56,37 @@ impl Staging {
         }
         let mut layers = Vec::new();
         let counted = self.count(&mut layers).map_err(Obstacle::from);
-        let kept = counted.and_then(|counted| {
+        let kept = counted.and_then(|(counted, took_back)| {
             *changes = counted;
-            self.keep(changes, &layers)
+            self.keep(changes, &layers, took_back)
         });
         // Without the ledgers, nothing remembers the modes that the scans widened.
         kept.inspect_err(|_| layers.iter_mut().for_each(|it| _ = it.restore_modes()))
     }
 
-    fn keep(&mut self, changes: &mut Changes, layers: &[Layer]) -> Result<(), Obstacle> {
+    fn keep(
+        &mut self,
+        changes: &mut Changes,
+        layers: &[Layer],
+        took_back: bool,
+    ) -> Result<(), Obstacle> {
         let is_gone = |layer: &&Layer| self.tree_at(&layer.root).is_some_and(TreeLayer::is_gone);
         match (&self.destination, layers.iter().find(is_gone)) {
             (Destination::Nowhere, _) => {}
-            (Destination::Unnamed(_), _) if changes.total() == 0 => {}
+            (Destination::Unnamed(_), _) if changes.total() == 0 && !took_back => {}
             (_, Some(layer)) => return Err(Obstacle::Gone(layer.root.clone())),
             (Destination::Unnamed(store), None) => {
-                self.store_run(&store.clone(), layers, Holds::of(changes))?;
+                let holds = match took_back {
+                    true => Holds::Edits,
+                    false => Holds::of(changes),
+                };
+                self.store_run(&store.clone(), layers, holds)?;
                 changes.draft = Some(self.run.id.clone());
-                (self.notes).extend(self.origin.iter().map(|it| it.note(&self.run.id)));
+                (self.notes).extend(
+                    self.origin
+                        .iter()
+                        .map(|it| it.note(&self.run.id, took_back)),
+                );
             }
             (Destination::Named { draft, .. }, None) => {
                 self.store(draft, layers)?;

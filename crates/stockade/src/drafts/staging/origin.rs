@@ -59,8 +59,12 @@ impl Origin {
         }))
     }
 
-    /// Takes what the run only inherited out of its changes.
-    pub fn disown(&self, root: &Path, entries: &mut [LayerEntry]) {
+    /// Takes what the run only inherited out of its changes. Says whether the run took back a
+    /// change of the draft's, which is no difference from the real tree.
+    pub fn disown(&self, root: &Path, entries: &mut [LayerEntry]) -> bool {
+        let is_inherited =
+            |it: &&LayerEntry| it.differs && self.copied.contains_key(&root.join(&it.path));
+        let left = entries.iter().filter(is_inherited).count();
         for entry in entries.iter_mut().filter(|_| !self.copied.is_empty()) {
             entry.differs &= match (self.copied.get(&root.join(&entry.path)), entry.new) {
                 (Some(Some(given)), Some(new)) if new.is_directory() => {
@@ -69,13 +73,13 @@ impl Origin {
                 (given, new) => given != Some(&new),
             };
         }
+        left < self.copied.keys().filter(|it| it.starts_with(root)).count()
     }
 
-    pub fn note(&self, kept: &str) -> String {
-        format!(
-            "draft {kept} holds the changes of draft {} too",
-            self.draft.name
-        )
+    pub fn note(&self, kept: &str, took_back: bool) -> String {
+        let but = [" too", ", but for those that the run took back"][usize::from(took_back)];
+        let name = &self.draft.name;
+        format!("draft {kept} holds the changes of draft {name}{but}")
     }
 }
 
@@ -109,6 +113,12 @@ impl Staging {
                 (entry.differs, entry.holds_changes) = (false, false);
             }
         }
+        // A whiteout is put where the way to a hidden path leaves the real tree.
+        let leads_to_hidden = |entry: &LayerEntry| {
+            let path = root.join(&entry.path);
+            entry.differs && self.record.hidden.iter().any(|it| it.starts_with(&path))
+        };
+        let may_stack = may_stack && !entries[1..].iter().any(leads_to_hidden);
         // A draft that is kept must hold all that its run saw, and a box goes on writing.
         if may_stack && !is_kept && origin.draft.visit.is_none() && is_plain(&layer, &entries) {
             origin.stacked.push(root.into());

@@ -13,26 +13,32 @@ use crate::base::paths::children;
 /// The unit of the times in `stat`.
 const TICK: Duration = Duration::from_millis(10);
 
+/// Anonymous memory and shared memory, which leaves out file cache.
+type Held = [u64; 2];
+
 #[derive(Default)]
 pub(super) struct Census {
     /// Those that were found last.
     pub pids: Vec<u32>,
     pub has_times: bool,
     pub cpu_time: Duration,
-    /// The most that the processes were seen to hold together, without file cache.
-    pub memory: u64,
+    /// What the processes held together when that was last worked out.
+    pub held: Held,
+    /// The most of it.
+    memory: u64,
     /// The largest peak of any one of them, and the most pages of files that any had mapped.
     largest_rss: Option<u64>,
     most_mapped: u64,
     /// Each live process's own time, by its id and its start.
     times: HashMap<(u32, u64), Duration>,
-    /// The same for those that have gone, as far as it was seen.
-    departed: Duration,
+    /// The same for those that have gone, as far as it was seen. One that changed its parent
+    /// during a look is back at the next.
+    departed: HashMap<(u32, u64), Duration>,
 }
 
 impl Census {
-    /// Looks at every descendant of `monitor`.
-    pub fn take(&mut self, monitor: u32, with_times: bool) {
+    /// Looks at every descendant of `monitor`. Without `with_held`, only a new peak is worked out.
+    pub fn take(&mut self, monitor: u32, with_times: bool, with_held: bool) {
         let (mut times, mut reaped, mut holders) = (HashMap::new(), Duration::ZERO, Vec::new());
         self.pids.clear();
         // A parent is read before its children, so that one which it reaps meanwhile counts once.
@@ -57,13 +63,14 @@ impl Census {
                 pending.extend(list.split(' ').flat_map(str::parse).map(|it| (it, pid)));
             }
         }
-        if holders.iter().map(|it| it.1).sum::<u64>() > self.memory {
-            self.memory = self.memory.max(without_doubles(&holders));
+        if with_held || holders.iter().flat_map(|it| it.1).sum::<u64>() > self.memory {
+            self.held = without_doubles(&holders);
+            self.memory = self.memory.max(self.held.iter().sum());
         }
-        let gone = self.times.iter().filter(|(it, _)| !times.contains_key(it));
-        self.departed += gone.map(|(_, own)| own).sum::<Duration>();
+        self.departed.extend(&self.times);
+        self.departed.retain(|it, _| !times.contains_key(it));
         // The time of a child that nobody waits for is in no parent's count.
-        let total = times.values().sum::<Duration>() + reaped.max(self.departed);
+        let total = times.values().sum::<Duration>() + reaped.max(self.departed.values().sum());
         (self.cpu_time, self.times) = (self.cpu_time.max(total), times);
         self.has_times |= with_times;
     }
@@ -74,33 +81,31 @@ impl Census {
         Some(self.memory.max(largest.saturating_sub(self.most_mapped)))
     }
 
-    fn held_by(&mut self, thread: &Path) -> Option<u64> {
+    fn held_by(&mut self, thread: &Path) -> Option<Held> {
         let status = read(thread.join("status"));
         let size = |name| size_in(&status, name);
         self.largest_rss = self.largest_rss.max(Some(size("VmHWM:")?));
         self.most_mapped = self.most_mapped.max(size("RssFile:")?);
-        Some(size("RssAnon:")? + size("RssShmem:")?)
+        Some([size("RssAnon:")?, size("RssShmem:")?])
     }
 }
 
 /// Forks share pages. Counting those once is slow, so a small process is taken at its word.
-fn without_doubles(holders: &[(PathBuf, u64)]) -> u64 {
-    const SMALL: u64 = 512 << 10;
-    let has_peers = holders.iter().filter(|it| it.1 > SMALL).count() > 1;
+fn without_doubles(holders: &[(PathBuf, Held)]) -> Held {
+    let is_large = |held: &Held| held[0] + held[1] > 512 << 10;
+    let has_peers = holders.iter().filter(|it| is_large(&it.1)).count() > 1;
     let share = |thread: &Path| {
         let sums = read(thread.join("smaps_rollup"));
         let share = size_in(&sums, "Pss_Anon:").zip(size_in(&sums, "Pss_Shmem:"));
         // One that has ended since has left its pages to the others.
         let has_ended = || size_in(&read(thread.join("status")), "RssAnon:").is_none();
-        (share.map(|it| it.0 + it.1)).or_else(|| has_ended().then_some(0))
+        (share.map(Held::from)).or_else(|| has_ended().then_some([0; 2]))
     };
     let each = holders.iter().map(|(thread, held)| {
-        ((has_peers && *held > SMALL)
-            .then(|| share(thread))
-            .flatten())
-        .unwrap_or(*held)
+        let share = (has_peers && is_large(held)).then(|| share(thread));
+        share.flatten().unwrap_or(*held)
     });
-    each.sum()
+    each.fold([0; 2], |sum, it| [sum[0] + it[0], sum[1] + it[1]])
 }
 
 /// When a process started, its own time, and that of the children that it has reaped.

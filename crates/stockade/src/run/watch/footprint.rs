@@ -134,7 +134,11 @@ fn in_use(places: &[PathBuf]) -> impl Iterator<Item = (u64, u64)> + use<> {
 }
 
 fn removed_but_open(pid: u32) -> impl Iterator<Item = Stat> {
-    children(format!("/proc/{pid}/fd").as_ref()).filter_map(|link| {
+    // The first thread may have exited, and then has no descriptors to tell of.
+    let threads = children(format!("/proc/{pid}/task").as_ref());
+    let mut lists = threads.map(|it| Vec::from_iter(children(&it.join("fd"))));
+    let links = lists.find(|it| !it.is_empty()).unwrap_or_default();
+    links.into_iter().filter_map(|link| {
         let file = lstat(&link)
             .ok()
             .filter(|it| it.st_mode & 0o200 != 0)
@@ -163,11 +167,11 @@ impl Listing {
         (self.sizes.insert((entry.st_dev, entry.st_ino), size)).is_none()
     }
 
-    /// Says whether the entry itself could be looked at.
+    /// It is false if the directory around the entry is closed.
     fn visit(&mut self, parent: BorrowedFd<'_>, name: &OsStr, depth: usize) -> bool {
         let entry = match statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(entry) => entry,
-            Err(error) => return error.kind() == ErrorKind::NotFound,
+            Err(error) => return error.kind() != ErrorKind::PermissionDenied,
         };
         if self.add(&entry) && kind(&entry) == FileType::Directory {
             let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
@@ -182,7 +186,7 @@ impl Listing {
                             .iter()
                             .all(|it| self.visit(directory.as_fd(), it, depth + 1))
                 }
-                Err::<_, std::io::Error>(error) => error.kind() == ErrorKind::NotFound,
+                Err::<_, std::io::Error>(error) => error.kind() != ErrorKind::PermissionDenied,
             };
             self.closed
                 .extend((!is_seen).then_some((entry.st_dev, entry.st_ino)));

@@ -49,12 +49,13 @@ impl Watch {
     /// Does what is due, and returns the status for a limit that has been passed.
     pub fn look(&mut self, tree: &dyn ProcessTree, deadline: Option<Instant>) -> Option<Status> {
         let now = Instant::now();
-        if self.due.is_some_and(|due| now >= due) {
+        if self.due.take_if(|due| now >= *due).is_some() {
+            // A backend that has no counters is not looked at again.
             let (monitor, counted) = tree.counters()?;
             let counted = counted.cpu_ms.map(Duration::from_millis);
             let needs_time = counted.is_none() && self.cpu_time.is_some();
             if needs_time || self.census_due.is_none_or(|due| now >= due) {
-                self.census.take(monitor, counted.is_none());
+                (self.census).take(monitor, counted.is_none(), self.memory.is_some());
                 // A large tree is looked at less often, so that looking takes a small share.
                 self.census_due = Some(match self.memory {
                     Some(_) => now + OFTEN.max(now.elapsed() * 4),
@@ -67,7 +68,9 @@ impl Watch {
                     .may_have_passed(limit, tree, &self.census.pids)
             };
             let is_full = self.disk.is_some_and(is_full);
-            let held = self.census.memory + self.memory.map_or(0, |_| footprint::in_memory(tree));
+            // A file in memory that is mapped is shared memory too.
+            let [own, shared] = self.census.held;
+            let held = own + shared.max(self.memory.map_or(0, |_| footprint::in_memory(tree)));
             self.due = Some(Instant::now() + self.pause(used));
             if let Some(status) = self.verdict(used, held, is_full) {
                 return Some(status);
