@@ -104,6 +104,9 @@ pub enum Subcommand {
     Drafts(crate::drafts::Subcommand),
     #[command(flatten)]
     Boxes(crate::boxes::Subcommand),
+    /// Import, list and remove the images that --image runs on
+    #[command(subcommand)]
+    Image(crate::images::Subcommand),
     /// Say what a run with these options would see and what would hold; run nothing
     Explain {
         #[command(flatten)]
@@ -162,6 +165,7 @@ impl Subcommand {
             Subcommand::Doctor(_)
             | Subcommand::Allow(_)
             | Subcommand::Drafts(_)
+            | Subcommand::Image(_)
             | Subcommand::Trust { .. }
             | Subcommand::Completions { .. } => None,
         }
@@ -173,6 +177,7 @@ impl Subcommand {
             Subcommand::Doctor(doctor) => doctor.json,
             Subcommand::Drafts(subcommand) => subcommand.wants_json(),
             Subcommand::Boxes(subcommand) => subcommand.wants_json(),
+            Subcommand::Image(subcommand) => subcommand.wants_json(),
             Subcommand::Mcp(_) => false,
             other => other.options().is_some_and(|options| options.json),
         }

@@ -12,6 +12,7 @@ mod doctor;
 mod drafts;
 pub mod embedded;
 mod guest;
+mod images;
 mod lines;
 mod mcp;
 mod options;
@@ -86,6 +87,7 @@ fn dispatch(subcommand: Subcommand) -> Result<u8, SandboxError> {
         Subcommand::Boxes(subcommand) => {
             boxes::run(subcommand).map(|()| 0).map_err(shell::if_inside)
         }
+        Subcommand::Image(subcommand) => images::run(subcommand).map(|()| 0),
         Subcommand::Explain { options, settings } => run::explain(&options, &settings).map(|()| 0),
         Subcommand::Doctor(doctor) => doctor.run(),
         #[cfg(target_os = "linux")]

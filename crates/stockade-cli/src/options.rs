@@ -1,7 +1,7 @@
 //! The options that every kind of run shares, and the grant and sandbox that they describe.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -36,6 +36,30 @@ pub struct Options {
     /// Hide PATH, or what a glob matches
     #[arg(long, value_name = "PATH", help_heading = "Paths")]
     pub hide: Vec<PathBuf>,
+
+    /// Make a copy of DIR the system, in place of the host's
+    #[arg(long, value_name = "DIR", help_heading = "Roots and devices")]
+    pub root: Option<PathBuf>,
+    /// The same with an image that `stockade image import` has stored
+    #[arg(
+        long,
+        value_name = "NAME",
+        conflicts_with = "root",
+        help_heading = "Roots and devices"
+    )]
+    pub image: Option<String>,
+    /// Have the workspace appear at PATH, and start there
+    #[arg(long, value_name = "PATH", help_heading = "Roots and devices")]
+    pub workspace_at: Option<PathBuf>,
+    /// Let it read SOURCE at the path TARGET
+    #[arg(long, value_name = "SOURCE:TARGET", help_heading = "Roots and devices")]
+    pub mount: Vec<PathBuf>,
+    /// Let it use this character device, and do all that its driver allows
+    #[arg(long, value_name = "PATH", help_heading = "Roots and devices")]
+    pub device: Vec<PathBuf>,
+    /// Let it use all NVIDIA GPUs, or those with these indexes
+    #[arg(long, value_name = "all|INDEX,...", num_args = 0..=1, default_missing_value = "all", value_parser = gpus, help_heading = "Roots and devices")]
+    pub gpu: Option<String>,
 
     /// Let it reach a name, *.NAME or an address; no port means 80 and 443
     #[arg(long, value_name = "HOST[:PORT]", value_parser = checked::<Rule>, help_heading = "Network")]
@@ -227,6 +251,16 @@ impl Options {
         grant.read.extend(present.cloned());
         grant.write.clone_from(&self.write);
         grant.hide.clone_from(&self.hide);
+        grant.root.clone_from(&self.root);
+        grant.image.clone_from(&self.image);
+        grant.workspace_at.clone_from(&self.workspace_at);
+        grant.mounts = self
+            .mount
+            .iter()
+            .map(|it| mount(it))
+            .collect::<Result<_, _>>()?;
+        grant.devices.clone_from(&self.device);
+        grant.gpus.clone_from(&self.gpu);
         grant.network.clone_from(&self.net);
         grant.deny_network.clone_from(&self.deny_net);
         grant.resolve.clone_from(&self.resolve);
@@ -293,6 +327,28 @@ impl Options {
         }
         Ok(sandbox)
     }
+}
+
+/// The source may have colons of its own.
+fn mount(given: &Path) -> Result<(PathBuf, PathBuf), SandboxError> {
+    let parts = given.to_str().and_then(|it| it.rsplit_once(':'));
+    let parts = parts.filter(|(source, target)| !source.is_empty() && target.starts_with('/'));
+    parts
+        .map(|(source, target)| (source.into(), target.into()))
+        .ok_or_else(|| {
+            SandboxError::invalid_args(
+                format!("mount {}", given.display()),
+                "it is not a source, a colon and an absolute path",
+                "write it as in --mount ./data:/data; a mount is always read-only",
+            )
+        })
+}
+
+fn gpus(text: &str) -> Result<String, &'static str> {
+    let is_list = text.split(',').all(|it| it.trim().parse::<usize>().is_ok());
+    (is_list || text == "all")
+        .then(|| text.into())
+        .ok_or("write --gpu all, or indexes as in --gpu 0,1")
 }
 
 /// The name in a flag such as `--read=PATH`.

@@ -111,7 +111,7 @@ pub fn apply_if_asked(
 
 pub fn configure(mut command: Command, options: &Options, grant: &GrantSet) -> Command {
     if let Some(directory) = starting_directory(grant) {
-        command = command.current_dir(directory);
+        command = command.called_from(directory);
     }
     if let Some(bytes) = options.max_output {
         command = command.max_output(bytes.try_into().unwrap_or(usize::MAX));

@@ -27,6 +27,18 @@ pub struct GrantSet {
     pub write: Vec<PathBuf>,
     /// Paths or globs that are hidden.
     pub hide: Vec<PathBuf>,
+    /// A tree that is the system, on a copy, in place of the host's.
+    pub root: Option<PathBuf>,
+    /// The same by the name of an image, which brings its variables and its working directory.
+    pub image: Option<String>,
+    /// Where the workspace appears, if not at its real path.
+    pub workspace_at: Option<PathBuf>,
+    /// Paths that are readable, each with the place at which it appears.
+    pub mounts: Vec<(PathBuf, PathBuf)>,
+    /// Character devices that may be used.
+    pub devices: Vec<PathBuf>,
+    /// The NVIDIA GPUs that may be used: `all`, or their indexes with commas between.
+    pub gpus: Option<String>,
     /// Whether the system and the user's toolchains give way to a small base and the `tools`.
     pub hermetic: bool,
     /// Programs, by name or path, and directories of them, that the run declares. They are readable.
@@ -161,6 +173,48 @@ impl GrantSet {
     #[must_use]
     pub fn hide(mut self, pattern: impl AsRef<Path>) -> Self {
         self.hide.push(pattern.as_ref().into());
+        self
+    }
+
+    /// Makes a copy of `directory` the system. The command is root there, with no capability.
+    #[must_use]
+    pub fn root(mut self, directory: impl AsRef<Path>) -> Self {
+        self.root = Some(directory.as_ref().into());
+        self
+    }
+
+    /// The same with an imported image.
+    #[must_use]
+    pub fn image(mut self, name: impl Into<String>) -> Self {
+        self.image = Some(name.into());
+        self
+    }
+
+    /// Has the workspace appear at this absolute path, and not at its own.
+    #[must_use]
+    pub fn workspace_at(mut self, path: impl AsRef<Path>) -> Self {
+        self.workspace_at = Some(path.as_ref().into());
+        self
+    }
+
+    /// Makes `source` readable at the absolute path `target`.
+    #[must_use]
+    pub fn mount(mut self, source: impl AsRef<Path>, target: impl AsRef<Path>) -> Self {
+        (self.mounts).push((source.as_ref().into(), target.as_ref().into()));
+        self
+    }
+
+    /// Grants a character device, and with it whatever its driver allows.
+    #[must_use]
+    pub fn device(mut self, path: impl AsRef<Path>) -> Self {
+        self.devices.push(path.as_ref().into());
+        self
+    }
+
+    /// Grants NVIDIA GPUs with their driver's libraries: `all`, or indexes such as `0,2`.
+    #[must_use]
+    pub fn gpus(mut self, which: impl Into<String>) -> Self {
+        self.gpus = Some(which.into());
         self
     }
 
@@ -331,6 +385,12 @@ impl GrantSet {
     #[doc(hidden)]
     pub fn leads_out(&self) -> bool {
         !self.network.is_empty() || self.opens_requests() || self.ask.is_some()
+    }
+
+    /// Whether something else takes the place of the host's system.
+    #[doc(hidden)]
+    pub fn has_other_root(&self) -> bool {
+        self.root.is_some() || self.image.is_some()
     }
 
     /// Whether the proxy may have to read requests.

@@ -137,8 +137,12 @@ pub fn make_link(parent: Fd, name: &CStr, target: &CStr) -> Result<()> {
 }
 
 pub fn make_whiteout(parent: Fd, name: &CStr) -> Result<()> {
+    make_device(parent, name, 0, 0)
+}
+
+pub fn make_device(parent: Fd, name: &CStr, mode: u32, number: u32) -> Result<()> {
     const S_IFCHR: u32 = 0o20000;
-    call!(MKNODAT, parent, name, S_IFCHR, 0).map(drop)
+    call!(MKNODAT, parent, name, S_IFCHR | mode, number).map(drop)
 }
 
 /// A path by which this process reaches exactly this object.

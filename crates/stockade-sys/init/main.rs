@@ -145,6 +145,7 @@ impl Helper {
                 files::make(at, path, |parent, name| files::make_link(parent, name, target))
             }
             Step::MakeWhiteout { at, path } => files::make(at, path, files::make_whiteout),
+            Step::MakeDevice { at, path, number } => files::make_device(at, path, 0o666, number),
             Step::Pivot { root } => mounts::pivot(root),
             Step::Unshare { namespaces } => identity::unshare(namespaces),
             Step::SendNamespace { path } => network::send_namespace(path),

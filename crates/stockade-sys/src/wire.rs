@@ -154,6 +154,8 @@ messages! {
         MakeLink { at: Fd, path: &'a CStr, target: &'a CStr },
         /// Makes an overlay whiteout, unless something is there.
         MakeWhiteout { at: Fd, path: &'a CStr },
+        /// Makes a character device that anyone may use. This takes root.
+        MakeDevice { at: Fd, path: &'a CStr, number: u32 },
         /// Makes a mount the root, and detaches the host's.
         Pivot { root: Fd },
         /// Enters new namespaces.

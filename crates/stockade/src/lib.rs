@@ -27,6 +27,7 @@ mod doctor;
 mod drafts;
 #[cfg_attr(not(unix), path = "egress/absent.rs")]
 mod egress;
+mod images;
 mod observe;
 mod request;
 mod run;
@@ -50,6 +51,7 @@ pub use drafts::{
     Applied, ApplyOptions, ApplyProgress, Diff, DiffStyle, DraftInfo, Drafts, FileChange, LeftOut,
     LeftOutReason, Recovered, UNNAMED_DRAFTS_KEPT, Undoable, Undone,
 };
+pub use images::{ImageInfo, Images};
 pub use request::{Cancellation, Command, Sandbox};
 pub use run::Explanation;
 pub use stockade_policy::{

@@ -27,6 +27,7 @@ mod library;
 mod mcp;
 mod network;
 mod policy;
+mod roots;
 mod secrets;
 mod settings;
 mod setup;

@@ -22,6 +22,12 @@ class Options(TypedDict, total=False):
     read_if_present: Paths | None
     write: Paths | None
     hide: Paths | None
+    root: Path | None
+    image: str | None
+    workspace_at: Path | None
+    mount: Words | None
+    device: Paths | None
+    gpu: bool | int | str | None
     net: Words | None
     deny_net: Words | None
     resolve: Words | Mapping[str, str] | None

@@ -19,6 +19,8 @@ pub struct Guarded {
     pub is_root: bool,
     /// It was granted nothing of the host's `/dev/shm`.
     pub has_own_shared_memory: bool,
+    /// It was granted a device.
+    pub has_devices: bool,
 }
 
 const fn is(argument: u32, values: &'static [u32]) -> When {
@@ -41,6 +43,21 @@ const HARMLESS_IOCTLS: &[u32] = &[
     SIOCGIFBRDADDR as u32, SIOCGIFNETMASK as u32, SIOCGIFMTU as u32, SIOCGIFINDEX as u32,
 ];
 
+/// Many requests change a file that is open only for reading. These `$kinds` do not.
+macro_rules! other_ioctls {
+    ($($kind:literal),*) => {{
+        const KINDS: &[u32] = &[$(($kind as u32) << 8),*];
+        const OTHER: When = When::Masked { argument: 1, mask: 0xff00, values: KINDS, among: false };
+        const HARMFUL: When = When::Both(&OTHER, &is_not(1, HARMLESS_IOCTLS));
+        deny(&[SYS_ioctl], HARMFUL, ENOTTY)
+    }};
+}
+
+const TERMINALS_ONLY: Rule = other_ioctls!(b'T');
+/// No file system changes a file for a request of these drivers: NVIDIA's two, DRM, AMD's compute
+/// driver, KVM, cameras, sound's two, and input.
+const DRIVERS_TOO: Rule = other_ioctls!(b'T', 0, b'F', b'd', b'K', 0xae, b'V', b'A', b'U', b'E');
+
 #[rustfmt::skip]
 const ALWAYS: &[Rule] = &[
     // A later listener would be asked in place of init, and could allow anything.
@@ -56,11 +73,6 @@ const ALWAYS: &[Rule] = &[
     // These are the host's, and known by number or name alone.
     deny(&[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_semget, SYS_semop, SYS_semtimedop,
            SYS_semctl, SYS_mq_open, SYS_mq_unlink], When::Always, ENOSYS),
-    // Many requests change a file that is open only for reading. Those of terminals do not.
-    deny(&[SYS_ioctl], When::Both(
-        &When::Masked { argument: 1, mask: 0xff00, values: &[0x5400], among: false },
-        &is_not(1, HARMLESS_IOCTLS),
-    ), ENOTTY),
     // A file that is opened neither to read nor to write is not checked by Landlock.
     #[cfg(target_arch = "x86_64")]
     deny(&[SYS_open], When::Masked { argument: 1, mask: 3, values: &[3], among: true }, EACCES),
@@ -197,6 +209,10 @@ impl Guarded {
     /// The first rule that applies decides, so every refusal comes before the calls that are held.
     pub(super) fn rules(&self) -> Vec<Rule<'static>> {
         let mut rules = ALWAYS.to_vec();
+        rules.push(match self.has_devices {
+            true => DRIVERS_TOO,
+            false => TERMINALS_ONLY,
+        });
         // Its flags are in memory. Merely opening some of root's devices has an effect.
         if self.is_root || !self.handles(landlock::IOCTL_DEV) {
             rules.push(deny(&[SYS_openat2], When::Always, ENOSYS));

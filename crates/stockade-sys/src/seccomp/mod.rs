@@ -35,6 +35,11 @@ pub fn compile(options: Options) -> Vec<u8> {
     compile_with(options, &rules::keep_owners(uid, gid))
 }
 
+/// The same for a command that is root of another root.
+pub fn compile_for_root(options: Options) -> Vec<u8> {
+    compile_with(options, &rules::skip_owners())
+}
+
 /// The filter for a command that has Landlock and no namespaces.
 pub fn compile_guarded(options: Options, guarded: &Guarded) -> Vec<u8> {
     compile_with(options, &guarded.rules())

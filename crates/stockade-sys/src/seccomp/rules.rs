@@ -137,19 +137,29 @@ pub const NO_SET_ID: &[Rule] = &[
     deny(&[SYS_openat2], When::Always, ENOSYS),
 ];
 
+/// Each with the position of the owner, which the group follows.
+const CHOWNS: &[(&[c_long], u32)] = &[
+    #[cfg(target_arch = "x86_64")]
+    (&[SYS_chown, SYS_lchown], 1),
+    (&[SYS_fchown], 1),
+    (&[SYS_fchownat], 2),
+];
+
+/// In another root, package managers and `tar` give files to other ids, and stop if that fails. So
+/// the call is not made, and succeeds.
+pub fn skip_owners() -> Vec<Rule<'static>> {
+    let skip = |calls, argument| deny(calls, When::IsOtherId { argument, own: 0 }, 0);
+    let both = |&(calls, at)| [skip(calls, at), skip(calls, at + 1)];
+    CHOWNS.iter().flat_map(both).collect()
+}
+
 /// A user namespace answers `EINVAL` for an id that it does not map, where the host answers `EPERM`
 /// to anyone without privilege. Programs such as fakeroot and `cp -p` go on only after the latter.
 pub fn keep_owners(uid: u32, gid: u32) -> Vec<Rule<'static>> {
-    const CALLS: &[(&[c_long], u32)] = &[
-        #[cfg(target_arch = "x86_64")]
-        (&[SYS_chown, SYS_lchown], 1),
-        (&[SYS_fchown], 1),
-        (&[SYS_fchownat], 2),
-    ];
     let refuse = |calls, argument, own| deny(calls, When::IsOtherId { argument, own }, EPERM);
-    let owners = CALLS.iter().map(|&(calls, at)| refuse(calls, at, uid));
+    let owners = CHOWNS.iter().map(|&(calls, at)| refuse(calls, at, uid));
     // Root's command has other groups mapped, and may name the one that its file has already.
-    let groups = CALLS.iter().filter(|_| uid != 0);
+    let groups = CHOWNS.iter().filter(|_| uid != 0);
     let groups = groups.map(|&(calls, at)| refuse(calls, at + 1, gid));
     owners.chain(groups).collect()
 }

@@ -191,7 +191,8 @@ fn describe_exec(
     writes: &Writes,
     settings: &Settings,
 ) -> String {
-    let workspace = grant.workspace.as_ref().map(|path| shown(path));
+    let workspace = grant.workspace_at.as_ref().or(grant.workspace.as_ref());
+    let workspace = workspace.map(|path| shown(path));
     let shell = match &machine.shell {
         Some(path) => format!("The shell arm uses {}.", path.display()),
         None => "There is no shell here, so use the program arm.".into(),

@@ -25,6 +25,8 @@ use crate::egress::Activity;
 use crate::request::Command;
 use crate::request::environment::Environment;
 use crate::streams::{self, Ends};
+#[cfg(target_os = "linux")]
+use crate::view::Root;
 use crate::view::View;
 
 /// What a backend is asked to start.
@@ -168,6 +170,8 @@ pub(crate) trait Storage {
     fn origin_layer(&self, root: &Path) -> Option<PathBuf>;
     /// The same as `tree_layer` for a toolchain, whose changes are never applied.
     fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError>;
+    /// The same for another root, and the directory that goes beneath it as for `origin_layer`.
+    fn root_layer(&mut self, root: &Root) -> Result<(PathBuf, Option<PathBuf>), SandboxError>;
     /// Copies the view's trees, and gives each one's real path and its copy.
     fn copies(&mut self, view: &View) -> Result<Vec<(PathBuf, PathBuf)>, SandboxError>;
     /// The home directory, if it lasts from run to run.

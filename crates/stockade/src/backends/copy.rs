@@ -10,7 +10,7 @@ use super::filesystem;
 use super::job::tree as processes;
 #[cfg(unix)]
 use super::process_group as processes;
-use super::support::{NO_BOXES, NO_FUEL, ONLY_LINUX, Support};
+use super::support::{NO_BOXES, NO_FUEL, NO_MOUNTS, ONLY_LINUX, Support};
 use crate::view::View;
 
 pub(crate) struct CopiedTree {
@@ -32,7 +32,8 @@ impl Confinement for CopiedTree {
                 Support::Lacking("copied_tree only makes a copy of the workspace")
             }
             Secret | Demand::Request | Registries | Ask | AgentHome => ONLY_LINUX,
-            CpuTime | Disk | Stack => ONLY_LINUX,
+            CpuTime | Disk | Stack | Device | Gpu => ONLY_LINUX,
+            Root | Image | WorkspaceAt | Mount => NO_MOUNTS,
             Fuel => NO_FUEL,
             Demand::Box => NO_BOXES,
         }

@@ -37,6 +37,10 @@ pub(crate) const NO_BOXES: Support = Support::Refused {
 pub(crate) const ONLY_LINUX: Support =
     Support::Lacking("only linux_namespaces and linux_landlock have it");
 
+/// The answer of every backend that leaves the host's files where they are.
+pub(crate) const NO_MOUNTS: Support =
+    Support::Lacking("only linux_namespaces can put files at other paths");
+
 /// Refuses the first demand that `support` does not meet.
 pub(crate) fn refuse_unmet(
     backend: Backend,

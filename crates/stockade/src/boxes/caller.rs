@@ -115,6 +115,7 @@ fn call(
             .map(Text::of)
             .collect(),
         directory: command.directory.clone().map(Text),
+        is_implied: command.is_implied,
         caller: std::env::vars_os().map(pair).collect(),
         declared: declared
             .iter()

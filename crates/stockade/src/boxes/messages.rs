@@ -34,6 +34,8 @@ pub struct Call {
     pub arm: Arm,
     pub words: Vec<Text>,
     pub directory: Option<Text>,
+    #[serde(default)]
+    pub is_implied: bool,
     pub caller: Vec<(Text, Text)>,
     pub declared: Vec<(Text, Text)>,
     pub on_terminal: [bool; 3],

@@ -71,8 +71,10 @@ impl Remembered {
     }
 }
 
+/// Another root keeps the host's system from a box, and its draft may have need of that root.
 pub(crate) fn narrows(term: &Term) -> bool {
-    [Demand::Hide, Demand::DenyNetwork]
+    use Demand::*;
+    [Hide, DenyNetwork, Root, Image, WorkspaceAt]
         .map(Demand::name)
         .contains(&&*term.0)
 }

@@ -42,6 +42,8 @@ impl Terms {
             true => stored_path::encode(it),
             false => path(it),
         };
+        let inside = |path: &Path| stored_path::encode(&PathBuf::from_iter(path));
+        let mount = |(from, to): &(PathBuf, PathBuf)| format!("{}:{}", path(from), inside(to));
         for demand in Demand::all_of(grant, false) {
             let values = match demand {
                 Demand::Ask => {
@@ -63,6 +65,12 @@ impl Terms {
                     self.0.push(Term(demand.name().into(), None));
                     continue;
                 }
+                Demand::Root => paths(grant.root.as_slice()),
+                Demand::Image => texts(&grant.image),
+                Demand::WorkspaceAt => texts(grant.workspace_at.iter().map(|it| inside(it))),
+                Demand::Mount => texts(grant.mounts.iter().map(mount)),
+                Demand::Device => paths(&grant.devices),
+                Demand::Gpu => texts(&grant.gpus),
                 Demand::Read => paths(&grant.read),
                 Demand::Write => paths(&grant.write),
                 Demand::Hide => texts(grant.hide.iter().flat_map(|it| hidden(it, grant))),

@@ -45,7 +45,7 @@ pub(super) fn run(
 impl PrewarmKey {
     /// `None` for a run that no spare can serve. A named draft has one mount at a time, a host port
     /// one listener and each run its own authority, and a terminal, a trace or following changes
-    /// the set-up.
+    /// the set-up. Nothing notes whether the host has replaced a root, a mount's source or a device.
     fn of(native: &Native, request: &Request<'_>) -> Option<PrewarmKey> {
         let grant = request.grant;
         let suits = (native.backend).is_none_or(|it| it == Backend::LinuxNamespaces)
@@ -54,6 +54,8 @@ impl PrewarmKey {
             && (!grant.opens_requests() || native.shared_network.is_some())
             && grant.files.is_empty()
             && grant.from.is_none()
+            && !grant.has_other_root()
+            && (grant.mounts.is_empty() && grant.devices.is_empty() && grant.gpus.is_none())
             && !request.command?.trace
             && !request.command?.follows_edits
             && !request.on_terminal().contains(&true);

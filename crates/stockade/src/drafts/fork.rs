@@ -1,5 +1,6 @@
 //! A new named draft that starts as another's files are.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
     for Part { layer, entries, .. } in &review.parts {
         copy_changes(layer, entries, &fresh)?.write(&fresh, &layer.root)?;
     }
-    copy_home_and_caches(&review.draft.directory, &fresh)?;
+    copy_home_and_caches(&review.draft.directory, &fresh, |_| true)?;
     let record = Record {
         named: true,
         cut_off: false,
@@ -73,10 +74,20 @@ pub(super) fn copy_changes(
     Ok(ledger)
 }
 
-fn copy_home_and_caches(draft: &Path, fork: &Path) -> io::Result<()> {
+/// Those of them that are `wanted`, by name.
+pub(super) fn copy_home_and_caches(
+    draft: &Path,
+    fork: &Path,
+    wanted: impl Fn(&OsString) -> bool,
+) -> io::Result<()> {
     let (from, to) = (Tree::open(draft)?, Tree::open(fork)?);
     let (mut duplicator, mut marks) = (Duplicator::exact(&from, &to), Vec::new());
-    for top in from.names("".as_ref())?.into_iter().map(PathBuf::from) {
+    for top in from
+        .names("".as_ref())?
+        .into_iter()
+        .filter(wanted)
+        .map(PathBuf::from)
+    {
         let is_cache = top.to_string_lossy().starts_with(CACHE_PREFIX);
         if is_cache
             || ["home", "generated.json", TERMS]

@@ -26,6 +26,8 @@ pub struct Command {
     pub(crate) program: OsString,
     pub(crate) args: Vec<OsString>,
     pub(crate) directory: Option<PathBuf>,
+    /// Whether that is only where its caller happens to be.
+    pub(crate) is_implied: bool,
     pub(crate) stdin: Input,
     pub(crate) stdout: Output,
     pub(crate) stderr: Output,
@@ -112,6 +114,7 @@ impl Command {
             program: program.as_ref().into(),
             args: Vec::new(),
             directory: None,
+            is_implied: false,
             stdin: Input::Bytes(Arc::default()),
             stdout: Output::Capture,
             stderr: Output::Capture,
@@ -156,7 +159,14 @@ impl Command {
 
     /// Sets the directory to start in. A relative one is taken from the top of the workspace.
     pub fn current_dir(mut self, directory: impl AsRef<Path>) -> Self {
-        self.directory = Some(directory.as_ref().into());
+        (self.directory, self.is_implied) = (Some(directory.as_ref().into()), false);
+        self
+    }
+
+    /// The same for the caller's own directory, which yields to an image's.
+    #[doc(hidden)]
+    pub fn called_from(mut self, directory: impl AsRef<Path>) -> Self {
+        (self.directory, self.is_implied) = (Some(directory.as_ref().into()), true);
         self
     }
 

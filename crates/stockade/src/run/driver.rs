@@ -118,6 +118,12 @@ impl Driver {
         let support = |demand| confinement.support(demand, grant);
         refuse_unmet(backend, request.demands(), &self.requirements, support)?;
 
+        if view.is_rearranged() && request.command.is_some_and(|it| it.trace) {
+            let subject = "a trace is judged by the host's paths";
+            let recovery = "drop --root, --image and --workspace-at, or use `stockade run`";
+            return Err(SandboxError::unenforceable("trace the command", subject, recovery).into());
+        }
+
         let mut wanted = staging_request(request, &view);
         let shared = guard.map(|it| it.staging_and_attachment(&places, &wanted));
         let shared = shared.transpose()?;
@@ -162,6 +168,11 @@ impl Driver {
         let limits = &request.grant.limits;
         let may_watch = self.requirements.is_waived(Guarantee::Resources) && !self.is_probe;
         let mut watch = Watch::admit(limits, plan, may_watch && !request.is_box())?;
+        for device in &view.devices {
+            let why = "the command can do all that its driver allows, and a fault there can undo \
+                every guarantee";
+            plan.answers.paths = (plan.answers.paths.clone()).except(device.to_string_lossy(), why);
+        }
         let guarantees = self.less_unproven(plan.answers.clone().into());
         let listed = &mut plan.ceilings;
         (listed.cpu_time, listed.output) = (limits.cpu_time, limits.output);

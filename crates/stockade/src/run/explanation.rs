@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use stockade_policy::network::Rules;
@@ -37,6 +38,9 @@ pub struct Explanation {
 struct Line {
     path: String,
     access: &'static str,
+    /// Its real path, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -73,9 +77,18 @@ impl Explanation {
             .iter()
             .map(|(path, entry)| (path, access(entry)));
         let hidden = view.hidden.iter().map(|path| (path.as_path(), "hidden"));
-        let mut lines: Vec<_> = shown.chain(hidden).collect();
+        let real = shown.chain(hidden);
+        let real = real.map(|(path, access)| (view.inside(path), access, Some(path)));
+        let mounts = view.mounts.iter();
+        let mounts = mounts.map(|(at, source)| (at.into(), "read-only", Some(source.as_path())));
+        let root = (view.root.iter()).map(|it| ("/".into(), "throwaway-copy", Some(&*it.path)));
+        let devices = view.devices.iter().map(|it| (it.clone(), "device", None));
+        let mut lines = Vec::from_iter(real.chain(mounts).chain(root).chain(devices));
         lines.sort();
-        let line = |(path, access): (&std::path::Path, _)| Line {
+        let line = |(path, access, source): (PathBuf, _, Option<&Path>)| Line {
+            source: source
+                .filter(|it| *it != path)
+                .map(|it| it.display().to_string()),
             path: path.display().to_string(),
             access,
         };
@@ -179,10 +192,19 @@ impl fmt::Display for Explanation {
             writeln!(f, "  {:<15} {verdict}: {detail}", axis.name())?;
         }
         writeln!(f, "\nView")?;
-        for Line { path, access } in &self.view {
-            let is_workspace = self.workspace.as_ref() == Some(path);
+        for Line {
+            path,
+            access,
+            source,
+        } in &self.view
+        {
+            let is_workspace = self.workspace.as_ref() == Some(source.as_ref().unwrap_or(path));
+            let from = source
+                .as_ref()
+                .map(|it| format!(", from {}", printable(it)));
+            let from = from.unwrap_or_default();
             let note = if is_workspace { " (workspace)" } else { "" };
-            writeln!(f, "  {access:<15} {}{note}", printable(path))?;
+            writeln!(f, "  {access:<15} {}{from}{note}", printable(path))?;
         }
         if !self.costs.is_empty() {
             writeln!(f, "\nCosts\n  {}", printable(&self.costs.join(" ")))?;

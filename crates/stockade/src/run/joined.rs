@@ -59,9 +59,9 @@ impl<'a> Joined<'a> {
         view.secrets()
             .try_for_each(|it| it.expect_absent_from(&command))?;
         let leader = Leader::fork(standing.leaders.as_fd())?;
-        let selectors = caller
-            .iter()
-            .filter(|(name, _)| !view.is_hermetic && is_version_variable(name));
+        let selectors = caller.iter().filter(|(name, _)| {
+            !view.is_hermetic && view.root.is_none() && is_version_variable(name)
+        });
         let mut grant = GrantSet::new();
         grant
             .env
@@ -175,7 +175,7 @@ impl<'a> Joined<'a> {
 fn note_on_path(standing: &Standing, program: &Program) -> Option<String> {
     let mut unseen = program.environment.search_path();
     unseen.retain(|it| !standing.search_path.contains(it) && it.is_absolute() && it.is_dir());
-    unseen.retain(|it| !standing.view.shows(&real_path_of(it)));
+    unseen.retain(|it| standing.view.root.is_none() && !standing.view.shows(&real_path_of(it)));
     let (name, list) = (&standing.name, some_paths(&unseen));
     (!unseen.is_empty()).then(|| format!(
         "box {name} started before PATH had {list}, and finds no program there; `stockade stop {name}` lets it start afresh"

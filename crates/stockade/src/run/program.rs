@@ -26,7 +26,10 @@ impl Program {
         view: &View,
         variables: Vec<(&'static str, String)>,
     ) -> Result<Self, SandboxError> {
-        let mut environment = Environment::basic_of(request.caller);
+        let mut environment = match &view.root {
+            Some(root) => root.environment(),
+            None => Environment::basic_of(request.caller),
+        };
         (view.variables.iter()).for_each(|name| environment.pass_from(request.caller, name));
         environment.set(INSIDE, "1");
         for (name, value) in view.settings_variables() {
@@ -37,6 +40,7 @@ impl Program {
         if view.is_hermetic {
             environment.set("PATH", view.hermetic_path());
         }
+        follow_moves(&mut environment, view);
         if request.on_terminal().contains(&true) {
             environment.pass("TERM");
         }
@@ -46,19 +50,32 @@ impl Program {
         (view.proxied_variables()).for_each(|(name, value)| environment.set(name, value));
         environment.declare(request.grant)?;
         view.keep_secrets_from(&mut environment);
+        let own = view.root.as_ref().and_then(|it| it.directory.clone());
         let mut program = Program {
             candidates: Vec::new(),
             arguments: Vec::new(),
             environment,
-            directory: view.workspace.clone().unwrap_or_else(|| view.home.clone()),
+            directory: own
+                .or(view.workspace.clone())
+                .unwrap_or_else(|| view.home.clone()),
         };
-        if let Some(command) = request.command {
+        if let (Some(command), Some(root)) = (request.command, &view.root) {
+            let is_heeded = !command.is_implied || root.directory.is_none();
+            (program.directory).extend(command.get_current_dir().filter(|_| is_heeded));
+            program.start_with(
+                command,
+                (command.arm == Arm::Shell).then(|| root.shell().into()),
+            );
+        } else if let Some(command) = request.command {
             program
                 .aim_at(command, |path| view.shows(path))
                 .ok_or_else(|| {
                     let recovery = "install one, or start the program itself with `stockade run`";
                     SandboxError::program_not_found("run a shell line", NO_SHELL, recovery)
                 })?;
+        }
+        if view.workspace_at.is_some() {
+            program.directory = view.inside(&program.directory);
         }
         Ok(program)
     }
@@ -94,18 +111,18 @@ impl Program {
             path.is_absolute() && is_program(path) && path.real_path().is_ok_and(|it| is_seen(&it))
         };
         self.directory.extend(command.get_current_dir());
-        let name = match command.arm {
-            Arm::Shell => self
-                .environment
-                .shells()
-                .into_iter()
-                .find(is_usable)?
-                .into(),
-            _ => command.program.clone(),
+        let shell = match command.arm {
+            Arm::Shell => Some(self.environment.shells().into_iter().find(is_usable)?),
+            _ => None,
         };
+        self.start_with(command, shell);
+        Some(())
+    }
+
+    fn start_with(&mut self, command: &Command, shell: Option<PathBuf>) {
+        let name = shell.map_or_else(|| command.program.clone(), Into::into);
         self.candidates = self.environment.candidates(&name);
         self.arguments = [name].into_iter().chain(command.args.clone()).collect();
-        Some(())
     }
 
     /// Says why `execve` failed inside, from what can be seen of the program outside.
@@ -115,6 +132,11 @@ impl Program {
         let action = format!("run '{}'", name.display());
         let cause = io::Error::from(errno).to_string();
         let (subject, recovery) = match errno {
+            Errno::NOENT if view.root.is_some() || (view.is_rearranged() && self.is_path()) => {
+                let subject = "the sandbox has no such program, or lacks its interpreter or loader";
+                let recovery = "check its name as it is inside, and PATH";
+                return SandboxError::program_not_found(action, subject, recovery);
+            }
             Errno::NOENT => {
                 let (subject, recovery) = self.why_missing(view);
                 return SandboxError::program_not_found(action, subject, recovery);
@@ -124,7 +146,7 @@ impl Program {
                 return SandboxError::invalid_args(action, cause, recovery);
             }
             // A directory on PATH that cannot be searched gives this too, and so does Landlock.
-            Errno::ACCESS if self.is_out_of_view(view) => {
+            Errno::ACCESS if !view.is_rearranged() && self.is_out_of_view(view) => {
                 let (subject, recovery) = self.why_missing(view);
                 return SandboxError::program_not_found(action, subject, recovery);
             }
@@ -194,4 +216,24 @@ impl Program {
             ),
         }
     }
+}
+
+/// Has the variables name things where the command finds them.
+fn follow_moves(environment: &mut Environment, view: &View) {
+    let mut change = |name: &str, more: Option<&PathBuf>| {
+        let list = environment
+            .get(name)
+            .into_iter()
+            .flat_map(std::env::split_paths);
+        let list = list.map(|it| view.inside(&it)).chain(more.cloned());
+        if let Some(list) = std::env::join_paths(list).ok().filter(|it| !it.is_empty()) {
+            environment.set(name, list);
+        }
+    };
+    if view.workspace_at.is_some() && view.root.is_none() {
+        ["PATH", "HOME"]
+            .into_iter()
+            .for_each(|name| change(name, None));
+    }
+    (view.searched.iter()).for_each(|(name, directory)| change(name, Some(directory)));
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use rustix::fs::{Mode, OFlags, openat};
@@ -20,7 +20,7 @@ use crate::base::files::{Directory, failed};
 use crate::base::sync::lock;
 use crate::drafts::LiveDraft;
 use crate::request::environment::INSIDE;
-use crate::view::{Entry, View};
+use crate::view::{Entry, View, lexical};
 
 /// Any thread may start a command in it. The fields drop in this order, as a run's do.
 pub(crate) struct Standing {
@@ -155,7 +155,7 @@ impl Standing {
 
     /// From the top of the workspace, or with `~` from the home. No link has a say.
     fn absolute(&self, path: &Path) -> PathBuf {
-        let (view, mut absolute) = (&self.view, PathBuf::new());
+        let view = &self.view;
         let whole = match path
             .strip_prefix("~")
             .or(path.strip_prefix(view.home_as_spelt()))
@@ -163,13 +163,7 @@ impl Standing {
             Ok(rest) => view.home.join(rest),
             Err(_) => view.workspace.clone().unwrap_or_default().join(path),
         };
-        for component in whole.components() {
-            match component {
-                Component::ParentDir => _ = absolute.pop(),
-                name => absolute.push(name),
-            }
-        }
-        absolute
+        view.inside(&lexical(&whole))
     }
 
     /// Kills whatever still runs, and stores the draft.

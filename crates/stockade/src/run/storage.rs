@@ -10,6 +10,8 @@ use crate::backends::contract::{Request, Storage};
 use crate::base::places::Places;
 use crate::drafts::{Attachment, Staging, StagingRequest};
 use crate::request::Command;
+#[cfg(target_os = "linux")]
+use crate::view::Root;
 use crate::view::{Entry, View};
 
 pub(super) fn staging_request(request: &Request<'_>, view: &View) -> StagingRequest {
@@ -71,6 +73,10 @@ impl Storage for RunStorage<'_> {
 
     fn cache_layer(&mut self, root: &Path) -> Result<PathBuf, SandboxError> {
         self.layers().cache_layer(root)
+    }
+
+    fn root_layer(&mut self, root: &Root) -> Result<(PathBuf, Option<PathBuf>), SandboxError> {
+        self.layers().root_layer(root)
     }
 
     fn copies(&mut self, view: &View) -> Result<Vec<(PathBuf, PathBuf)>, SandboxError> {

@@ -103,20 +103,21 @@ impl View {
     #[cfg(target_os = "linux")]
     pub fn newly_exposed(&self) -> Option<PathBuf> {
         let is_direct = |entry: &super::Entry| entry.shows_host() && *entry != super::Entry::Copy;
-        let is_exposed = |path: &Path| {
-            self.shows(path)
-                && self
-                    .entries
-                    .covering(path)
-                    .is_some_and(|it| is_direct(it.1))
-        };
         let search = |it: &Concealed| {
+            let sources = || self.sources().filter(|_| it.cause == Cause::Flag);
+            let is_moved = |path: &Path| sources().any(|it| path.starts_with(it));
+            let is_exposed = |path: &Path| {
+                let entry = self.entries.covering(path);
+                is_moved(path) || (self.shows(path) && entry.is_some_and(|it| is_direct(it.1)))
+            };
             let fixed = it
                 .pattern
                 .iter()
                 .take_while(|name| !super::glob::is_wild(name));
             let top = crate::base::resolve::real_path_of(&it.base.join(PathBuf::from_iter(fixed)));
-            let may_show = is_exposed(&top) || self.entries.beneath(&top).any(|it| is_direct(it.1));
+            let may_show = is_exposed(&top)
+                || self.entries.beneath(&top).any(|it| is_direct(it.1))
+                || sources().any(|it| it.starts_with(&top));
             let found = may_show
                 .then(|| super::glob::matches(&it.base, &it.pattern))?
                 .ok()?;

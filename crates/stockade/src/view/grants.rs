@@ -22,6 +22,7 @@ impl View {
         places: &Places,
     ) -> Result<Vec<Tool>, SandboxError> {
         let count = grant.read.len() + grant.write.len() + grant.tools.len();
+        let count = count + grant.mounts.len() + grant.devices.len();
         if count > MAX_GRANTS {
             let subject = format!("the limit is {MAX_GRANTS}");
             let recovery = "grant a directory that holds several of them";

@@ -4,18 +4,24 @@ mod accounts;
 mod agent_home;
 mod concealed;
 mod configuration;
+#[cfg(target_os = "linux")]
+mod devices;
 mod differences;
 mod git;
 mod glob;
+#[cfg(target_os = "linux")]
+mod gpu;
 mod grants;
 mod guards;
 mod hide;
 mod located;
+mod moved;
 mod network;
 mod own;
 mod placed;
 mod proxied;
 mod rebase;
+mod root;
 pub(crate) mod sensitive;
 #[cfg_attr(windows, path = "system_windows.rs")]
 mod system;
@@ -40,8 +46,12 @@ pub(crate) use configuration::Registry;
 pub use configuration::is_credential;
 pub use git::find_workspace;
 #[cfg(target_os = "linux")]
+pub(crate) use moved::lexical;
+#[cfg(target_os = "linux")]
 pub(crate) use proxied::{JAVA_OPTIONS, Proxied};
 pub(crate) use rebase::with_workspace;
+#[cfg(target_os = "linux")]
+pub(crate) use root::Root;
 pub(crate) use system::is_system;
 #[cfg(target_os = "linux")]
 pub(crate) use toolchains::selectors::is_version_variable;
@@ -136,6 +146,16 @@ pub(crate) struct View {
     pub variables: Vec<&'static str>,
     pub is_hermetic: bool,
     pub proxied: Option<proxied::Proxied>,
+    /// What is there where no entry is, in place of nothing.
+    pub root: Option<root::Root>,
+    /// Where the workspace and the entries in it appear, if not at their real paths.
+    pub workspace_at: Option<PathBuf>,
+    /// Read-only paths of the host's, by the places at which they appear.
+    pub mounts: Table<PathBuf>,
+    /// The character devices that were granted.
+    pub devices: BTreeSet<PathBuf>,
+    /// Directories to add to the lists in these variables.
+    pub searched: Vec<(&'static str, PathBuf)>,
     agent_home: Option<PathBuf>,
     /// The real paths of the declared tools, and the directories in which they are found.
     declared: Vec<PathBuf>,
@@ -179,10 +199,16 @@ impl View {
         let tools = view.add_grants(grant, places)?;
         (grant.sockets.iter()).try_for_each(|path| view.add_socket(path))?;
         let named = view.find_hidden(&grant.hide, places)?;
-        view.add_system();
-        view.add_home(places);
+        if grant.has_other_root() {
+            view.add_root(grant, places)?;
+        } else {
+            view.add_system();
+            view.add_home(places);
+        }
+        #[cfg(target_os = "linux")]
+        view.add_devices(grant)?;
         let mut secrets = Vec::new();
-        if !bare && !grant.hermetic {
+        if !bare && !grant.hermetic && view.root.is_none() {
             secrets = view.add_toolchains();
             view.add_settings();
             view.pin_pnpm_store();
@@ -196,6 +222,7 @@ impl View {
         (grant.agent_home.iter()).try_for_each(|name| view.add_agent_home(name))?;
         view.add_links();
         view.admit_files(grant)?;
+        view.add_moves(grant, places)?;
         Ok(view)
     }
 

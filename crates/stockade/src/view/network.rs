@@ -2,6 +2,8 @@
 
 use std::fs::Metadata;
 use std::path::Path;
+#[cfg(target_os = "linux")]
+use std::path::PathBuf;
 
 use stockade_policy::SandboxError;
 
@@ -41,6 +43,19 @@ impl View {
     /// The host's sockets that may be connected to.
     pub fn sockets(&self) -> impl Iterator<Item = &Path> {
         self.paths_with(Entry::Socket)
+    }
+
+    /// Makes a path of another root's a link to `target`, unless the way there has one already.
+    #[cfg(target_os = "linux")]
+    pub fn link_in_root(&mut self, path: &Path, target: PathBuf) {
+        if self
+            .root
+            .as_ref()
+            .is_some_and(|it| it.obstacle(path).is_none())
+        {
+            self.links.push((path.into(), target));
+            self.add_links();
+        }
     }
 
     /// Puts `contents` in place of a system file, if the command would find that file.

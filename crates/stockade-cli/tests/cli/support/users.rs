@@ -168,6 +168,34 @@ open('/proc/sys/net/ipv4/ip_unprivileged_port_start', 'w').write('0')"
     run_as(user, path, body);
 }
 
+/// The body has a `/dev` of its own, where these are other names for `/dev/zero`: `decoy`, and
+/// `nvidia0`, `nvidia1`, `nvidiactl` and `nvidia-uvm`; `grouped`, for root and the user's other
+/// group alone; and `closed`, for root alone.
+pub fn run_with_devices(user: User, path: &str, body: fn(&World)) {
+    let furnish = format!(
+        "mount -t tmpfs -o mode=755 none /dev; cd /dev; mkdir -m 1777 shm; mkdir by-id
+        mknod -m 666 null c 1 3; mknod -m 666 urandom c 1 9; ln -s ../decoy by-id/link
+        for name in zero decoy nvidia0 nvidia1 nvidiactl nvidia-uvm; do mknod -m 666 $name c 1 5; done
+        mknod -m 660 grouped c 1 5; chgrp {SECONDARY_GROUP_ID} grouped; mknod -m 600 closed c 1 5
+        mkdir -p /run/opengl-driver/lib; echo decoy > /run/opengl-driver/lib/libcuda.so.1"
+    );
+    match (is_root(), std::env::var_os(RESTARTED).is_some()) {
+        (false, false) => return skip_root_half(),
+        (true, true) => {
+            let line = format!("mount -t tmpfs -o mode=755 none /run; {furnish}");
+            assert!(
+                Command::new("sh")
+                    .args(["-ec", &line])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        _ => {}
+    }
+    run_as(user, path, body);
+}
+
 pub fn run_in_world(user: User, path: &str, body: fn(&World)) {
     if let Ok(root) = std::env::var(WORLD) {
         // The process that made the world removes it.

@@ -70,6 +70,7 @@ const OLDEST_LANDLOCK: Guarded = Guarded {
     has_network: false,
     is_root: false,
     has_own_shared_memory: true,
+    has_devices: false,
 };
 
 #[test]

@@ -41,6 +41,7 @@ fn with_landlock() -> impl Iterator<Item = Variant> {
                 has_network,
                 is_root,
                 has_own_shared_memory: own,
+                has_devices: false,
             };
             let options = Options {
                 assist_renames: false,
@@ -145,6 +146,7 @@ fn with_no_listener_no_call_is_held() {
             has_network,
             is_root,
             has_own_shared_memory,
+            has_devices: false,
         };
         let is_held = |rule: &Rule<'_>| matches!(rule.action, Action::Notify);
         assert!(!guarded.rules().iter().any(is_held), "{guarded:?}");

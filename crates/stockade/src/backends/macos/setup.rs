@@ -9,7 +9,7 @@ use stockade_policy::network::Rules;
 use stockade_policy::{Answers, Assurance, Demand, GrantSet, SandboxError};
 
 use super::profile::Network;
-use crate::backends::support::{NO_BOXES, NO_FUEL, ONLY_LINUX, Support};
+use crate::backends::support::{NO_BOXES, NO_FUEL, NO_MOUNTS, ONLY_LINUX, Support};
 use crate::backends::{filesystem, process_group};
 use crate::view::View;
 
@@ -62,7 +62,8 @@ pub(super) fn support(demand: Demand, route: Route) -> Support {
         Hermetic => Support::Lacking("the host's programs would still be found"),
         Trace => Support::Lacking("it does not watch what a command uses"),
         Secret | Demand::Request | Registries | Ask | AgentHome => ONLY_LINUX,
-        CpuTime | Disk | Stack => ONLY_LINUX,
+        CpuTime | Disk | Stack | Device | Gpu => ONLY_LINUX,
+        Root | Image | WorkspaceAt | Mount => NO_MOUNTS,
         Fuel => NO_FUEL,
         Demand::Box => NO_BOXES,
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::{Answers, Assurance, Demand, Limits, SandboxError};
 
 use crate::backends::filesystem;
-use crate::backends::support::{NO_BOXES, NO_FUEL, ONLY_LINUX, Support};
+use crate::backends::support::{NO_BOXES, NO_FUEL, NO_MOUNTS, ONLY_LINUX, Support};
 use crate::view::{Entry, View};
 
 const MIB: u64 = 1 << 20;
@@ -48,7 +48,8 @@ pub(super) fn support(demand: Demand) -> Support {
         Hermetic => Support::Lacking("every AppContainer can run the system's programs"),
         Trace => Support::Lacking("only Linux can watch a command's calls"),
         Secret | Demand::Request | Registries | Ask | AgentHome => ONLY_LINUX,
-        CpuTime | Disk | Stack => ONLY_LINUX,
+        CpuTime | Disk | Stack | Device | Gpu => ONLY_LINUX,
+        Root | Image | WorkspaceAt | Mount => NO_MOUNTS,
         Fuel => NO_FUEL,
         Demand::Box => NO_BOXES,
     }

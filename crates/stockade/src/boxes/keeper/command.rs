@@ -145,6 +145,7 @@ fn ends_of(call: &Call, streams: Vec<OwnedFd>) -> io::Result<Ends> {
 fn joining(call: &mut Call) -> Joining {
     let mut words = call.words.drain(..).map(Text::into_os_string);
     let mut command = Command::new(words.next().unwrap_or_default()).args(words);
+    command.is_implied = call.is_implied;
     (command.arm, command.directory) = (call.arm, call.directory.take().map(|it| it.0));
     if call.has_null_input {
         command.stdin = Input::Null;

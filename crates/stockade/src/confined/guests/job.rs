@@ -33,6 +33,9 @@ fn support(demand: Demand) -> Support {
         DenyNetwork | Resolve | Pids => Support::Moot,
         Network | HostPort | Publish | Socket => Support::Lacking("a guest has no network"),
         Secret | Demand::Request | Registries | Ask => Support::Lacking("a guest has no network"),
+        Root | Image | WorkspaceAt | Mount | Device | Gpu => {
+            Support::Lacking("a guest has only the granted files, at their own paths")
+        }
         AgentHome => Support::Lacking("a guest is no agent"),
         Demand::Box => NO_BOXES,
     }

@@ -76,7 +76,7 @@ impl LiveDraft {
         let follower = Follower::new(&staging, view, &mut overlays, true).map_err(cannot)?;
         let (granted, system) = overlays
             .into_iter()
-            .partition(|it| view.is_granted(&it.root));
+            .partition(|it| view.is_granted(&it.root) || view.sources().any(|at| at == it.root));
         let has_failed_to_hide = Arc::<AtomicBool>::default();
         let live = LiveDraft {
             has_failed_to_hide: has_failed_to_hide.clone(),

@@ -17,7 +17,7 @@ use crate::drafts::store::{DraftStore, StoredDraft};
 
 /// It holds the draft's lock, which other readers share.
 pub(super) struct Origin {
-    draft: StoredDraft,
+    pub draft: StoredDraft,
     /// The roots for which it is a layer.
     stacked: Vec<PathBuf>,
     /// What was copied, by its real path and as it then was. `None` is a deletion.

@@ -1,6 +1,7 @@
 //! A run that works through overlays.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,10 +9,12 @@ use rustix::fs::chmod;
 use stockade_policy::SandboxError;
 
 use super::{Staging, named, prepare, seed, unmapped};
-use crate::base::files::{Node, permissions};
+use crate::base::files::{Node, names_in, permissions};
 use crate::base::fingerprint::key_of;
+use crate::drafts::fork::copy_home_and_caches;
 use crate::drafts::layer::{Layer, Ledger, UPPER};
-use crate::drafts::store::CACHE_PREFIX;
+use crate::drafts::store::{CACHE_PREFIX, StoredDraft};
+use crate::view::Root;
 
 impl Staging {
     /// The ids of the dead runs whose leftovers `begin` removed.
@@ -66,5 +69,37 @@ impl Staging {
         prepared.map_err(|error| self.places.unusable_state(&error))?;
         self.caches.push(directory.clone());
         Ok(directory)
+    }
+
+    /// The same for another root. It also gives the changes of the draft that the run starts from,
+    /// where those can be mounted beneath it.
+    pub fn root_layer(&mut self, root: &Root) -> Result<(PathBuf, Option<PathBuf>), SandboxError> {
+        let prefix = format!("{CACHE_PREFIX}root-");
+        let name = format!("{prefix}{}", key_of(&root.key));
+        let origin = self.origin.as_ref().map(|it| &it.draft);
+        let is_other = |it: &OsString| it.to_string_lossy().starts_with(&prefix) && *it != *name;
+        let has_other = |draft: &&StoredDraft| {
+            names_in(&draft.directory).is_ok_and(|names| names.iter().any(is_other))
+        };
+        let note = origin.or(self.named_draft()).filter(has_other).map(|it| {
+            format!(
+                "draft {} has changes to another root, which do not show in this one",
+                it.name
+            )
+        });
+        let directory = self.base().join(&name);
+        let stacked = match origin.filter(|it| it.directory.join(&name).exists()) {
+            // A box goes on writing.
+            Some(draft) if draft.visit.is_some() => {
+                copy_home_and_caches(&draft.directory, self.base(), |it| *it == *name)
+                    .map(|()| None)
+            }
+            draft => Ok(draft.map(|it| it.directory.join(&name).join(UPPER))),
+        };
+        let stacked = stacked.and_then(|it| prepare(&directory, &root.path).map(|_| it));
+        let stacked = stacked.map_err(|error| self.places.unusable_state(&error))?;
+        self.notes.extend(note);
+        self.caches.push(directory.clone());
+        Ok((directory, stacked))
     }
 }

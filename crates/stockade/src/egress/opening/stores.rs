@@ -17,7 +17,7 @@ use super::java;
 use crate::base::files::SMALL_FILE;
 use crate::base::os::RealPath;
 
-const SYSTEM_BUNDLES: &[&str] = &[
+pub(super) const SYSTEM_BUNDLES: &[&str] = &[
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use stockade_policy::SandboxError;
 
-use super::stores::{Maker, Order};
+use super::stores::{Maker, Order, SYSTEM_BUNDLES};
 use crate::base::os::RealPath;
 use crate::base::paths::{children, path_variable};
 use crate::base::places::Places;
@@ -90,6 +90,11 @@ impl Trust {
         if let Some(path) = self.system.as_ref().filter(|it| view.shows(it)) {
             view.entries
                 .set(path, Entry::Alias(self.directory().join(ALL)));
+        }
+        for path in SYSTEM_BUNDLES.iter().map(Path::new) {
+            if view.root.as_ref().is_some_and(|it| it.node(path).is_some()) {
+                view.link_in_root(path, self.directory().join(ALL));
+            }
         }
     }
 }

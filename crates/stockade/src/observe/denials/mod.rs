@@ -94,7 +94,7 @@ impl Evidence<'_> {
             found.extend(mirrors.unroutable(&output));
         }
         #[cfg(unix)]
-        {
+        if !self.view.is_rearranged() {
             let judge = files::Judge {
                 view: self.view,
                 directory: self.directory,
@@ -122,7 +122,7 @@ impl Evidence<'_> {
             if outcome.backend == stockade_policy::Backend::LinuxLandlock.name() {
                 let checked = |denial| refused::without_refused_flags(self.view, denial);
                 found = found.into_iter().map(checked).collect();
-            } else if self.stand_ins.is_none() {
+            } else if self.stand_ins.is_none() && !self.view.is_rearranged() {
                 found.extend(clones::denial(self.view, self.environment, errors));
             }
         }

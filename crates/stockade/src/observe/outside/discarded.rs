@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Outside;
 use super::rescue::Rescue;
-use crate::base::files::{Directory, Nanos, Node, read_at_most};
+use crate::base::files::{Directory, Nanos, Node, names_in, read_at_most};
 use crate::base::resolve::real_path_of;
 use crate::base::text::some_paths;
 use crate::view::{Entry, View};
@@ -100,6 +100,17 @@ pub(super) fn note<'a>(
             {list}{rescued}"
         )
     })
+}
+
+/// `upper` has what was written to another root.
+pub(super) fn note_on_root(upper: &Path) -> Option<String> {
+    let mut names = names_in(upper).ok()?;
+    names.retain(|name| !["dev", "run", "tmp"].iter().any(|it| name == it));
+    let list = some_paths(&BTreeSet::from_iter(
+        names.iter().map(|it| Path::new("/").join(it)),
+    ));
+    let why = "since only a box or a named draft keeps changes to the root";
+    (!names.is_empty()).then(|| format!("discarded, {why}: what it wrote in {list}"))
 }
 
 /// Whether `path` is in a private directory, and set-up did not make it.

@@ -45,14 +45,20 @@ impl Outside {
         Ok(())
     }
 
-    /// A sentence about the writes that go nowhere, if there were any. `unkept` gives each private
+    /// Sentences about the writes that go nowhere, if there were any. `unkept` gives each private
     /// directory or toolchain as the command knows it, and where the writes to it really are.
     pub fn discarded<'a>(
         &self,
         view: &View,
         unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
-    ) -> Option<String> {
-        discarded::note(view, self, unkept)
+    ) -> Vec<String> {
+        let (root, others): (Vec<_>, Vec<_>) = unkept.partition(|it| it.0 == Path::new("/"));
+        let root = root.first().filter(|_| !self.is_kept);
+        let of_root = root.and_then(|(_, place)| discarded::note_on_root(place));
+        discarded::note(view, self, others.into_iter())
+            .into_iter()
+            .chain(of_root)
+            .collect()
     }
 
     /// Names the new files under `--write` that the host may run or trust.

@@ -151,6 +151,7 @@ mod tests {
             has_network: false,
             is_root: false,
             has_own_shared_memory: true,
+            has_devices: false,
         }
     }
 

@@ -3,7 +3,7 @@
 use stockade_policy::{Backend, Demand, GrantSet, SandboxError, shell_words};
 
 use crate::backends::openings::{Access, Opening};
-use crate::backends::support::{NO_FUEL, Support, alternative_to};
+use crate::backends::support::{NO_FUEL, NO_MOUNTS, Support, alternative_to};
 use crate::view::View;
 
 /// How many guarded files a recovery lists.
@@ -23,7 +23,8 @@ pub(super) fn support(demand: Demand, grant: &GrantSet, has_listener: bool) -> S
         Read | Write | Tool | ReadOnly | Hide | Memory | Cpus | Pids | AgentHome => {
             Support::Enforced
         }
-        CpuTime | Disk | Stack => Support::Enforced,
+        CpuTime | Disk | Stack | Device | Gpu => Support::Enforced,
+        Root | Image | WorkspaceAt | Mount => NO_MOUNTS,
         Secret | Request | Registries | Ask if has_listener => Support::Enforced,
         Secret | Request | Registries | Ask => Support::Lacking(ALL_OR_NONE),
         Network | HostPort | Publish | DenyNetwork | Resolve if has_listener => Support::Enforced,

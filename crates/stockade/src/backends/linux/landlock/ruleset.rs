@@ -43,6 +43,7 @@ pub(super) fn build(
     for device in DEVICES {
         let _ = fs::canonicalize(Path::new("/dev").join(device)).map(|it| allow(&it, USE_FILE));
     }
+    (view.devices.iter()).try_for_each(|it| allow(it, USE_FILE))?;
     if guarded.has_network {
         let _ = fs::canonicalize("/etc/resolv.conf").map(|it| allow(&it, READ_FILE));
     }

@@ -80,6 +80,7 @@ impl Confinement for Landlock {
             has_listener: self.has_listener,
             has_network: !self.has_listener && refusals::opens_network(request.grant),
             is_root: rustix::process::geteuid().is_root(),
+            has_devices: !view.devices.is_empty(),
             has_own_shared_memory: openings.iter().all(|it| !meets_shared_memory(&it.path)),
         };
         let gate = self.gate.take();

@@ -55,7 +55,7 @@ fn paths(inputs: &Inputs<'_>) -> Assurance {
     // inherited from any writable directory above.
     let open_to_pipes = |path: &Path| {
         let mut above = path.ancestors().filter_map(|at| layout.mounts.0.get(at));
-        let read_only = view.entries.0.get(path) != Some(&Entry::Write);
+        let read_only = view.entries.at(layout.source(path)) != Some(&Entry::Write);
         read_only && (!has_landlock || above.any(Mount::is_writable))
     };
     let bound = bound_directories(inputs).filter(|path| open_to_pipes(path));
@@ -90,7 +90,8 @@ fn network(inputs: &Inputs<'_>) -> Assurance {
 
 /// The host's directories that no overlay stands in front of. `/sys` has no sockets or pipes.
 fn bound_directories<'a>(inputs: &Inputs<'a>) -> impl Iterator<Item = &'a Path> {
-    let (mounts, host) = (inputs.layout.mounts.iter(), inputs.host);
+    let (mounts, layout, host) = (inputs.layout.mounts.iter(), inputs.layout, inputs.host);
     let bound = mounts.filter_map(|(path, it)| matches!(it, Mount::Bind { .. }).then_some(path));
-    bound.filter(|path| !path.starts_with("/sys") && host.is_directory(path))
+    let may_have_them = |real: &Path| !real.starts_with("/sys") && host.is_directory(real);
+    bound.filter(move |path| may_have_them(layout.source(path)))
 }

@@ -27,6 +27,8 @@ pub(super) struct Stat {
     /// Its device and inode.
     pub identity: (u32, u32, u64),
     pub mount_id: Option<u64>,
+    /// For a device, its major and minor numbers.
+    pub device: (u32, u32),
 }
 
 impl Stat {
@@ -44,6 +46,7 @@ impl Stat {
             mode: u32::from(it.stx_mode) & 0o7777,
             owner: (it.stx_uid, it.stx_gid),
             identity: (it.stx_dev_major, it.stx_dev_minor, it.stx_ino),
+            device: (it.stx_rdev_major, it.stx_rdev_minor),
             mount_id: (it.stx_mask & StatxFlags::MNT_ID.bits() != 0).then_some(it.stx_mnt_id),
         })
     }

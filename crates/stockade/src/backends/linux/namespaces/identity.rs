@@ -34,9 +34,10 @@ impl Identity {
     }
 }
 
-/// The uid and gid maps that keep the caller's ids as they are.
-pub(super) fn own_maps() -> [String; 2] {
-    [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"))
+/// The uid and gid maps that have only the caller's ids: as they are, or as root's.
+pub(super) fn own_maps(as_root: bool) -> [String; 2] {
+    let map = |id| format!("{} {id} 1", if as_root { 0 } else { id });
+    [geteuid().as_raw(), getegid().as_raw()].map(map)
 }
 
 /// A map under which the files of `owner` belong to the command. Root's files take the place that

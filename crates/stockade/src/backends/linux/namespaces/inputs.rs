@@ -41,7 +41,7 @@ pub(super) struct Directories {
     /// Each holds `upper` and `work`, for the overlay on a root.
     pub layers: HashMap<(PathBuf, Upper), PathBuf>,
     /// The upper directory of the draft that a root starts from, which is only read.
-    pub origins: HashMap<PathBuf, PathBuf>,
+    pub origins: HashMap<(PathBuf, Upper), PathBuf>,
     pub copies: HashMap<PathBuf, PathBuf>,
     pub kept_home: Option<PathBuf>,
 }
@@ -65,19 +65,19 @@ impl Inputs<'_> {
                 } => {
                     let key = (root.clone(), upper);
                     let is_lent = self.lent.as_ref().is_some_and(|it| it.contains_key(root));
-                    let layer = match upper {
+                    let (layer, origin) = match (upper, &self.view.root) {
                         _ if is_lent || made.layers.contains_key(&key) => continue,
-                        Upper::Tree => storage.tree_layer(root)?,
-                        Upper::Cache => storage.cache_layer(root)?,
-                        Upper::None | Upper::Memory => continue,
+                        (Upper::Tree, _) => (storage.tree_layer(root)?, storage.origin_layer(root)),
+                        (Upper::Cache, _) => (storage.cache_layer(root)?, None),
+                        (Upper::Root, Some(root)) => storage.root_layer(root)?,
+                        _ => continue,
                     };
                     let (uid, gid) = self.host.owner_of(root);
                     if *self.identity == Identity::Remapped && as_caller && (uid, gid) != (0, 0) {
                         // Where this fails, the top of the copy is only not writable.
                         let _ = chown(layer.join("upper"), Some(uid), Some(gid));
                     }
-                    let origin = storage.origin_layer(root).filter(|_| upper == Upper::Tree);
-                    made.origins.extend(origin.map(|it| (root.clone(), it)));
+                    made.origins.extend(origin.map(|it| (key.clone(), it)));
                     made.layers.insert(key, layer);
                 }
                 _ => {}

@@ -49,15 +49,23 @@ impl Builder<'_> {
 
     fn new_overlay(&mut self, root: &Path, upper: Upper, as_caller: bool) -> Fd {
         let owner = as_caller.then(|| self.inputs.host.owner_of(root));
-        let mut lower = self.hiding_layers(root, upper);
-        let origin = self.inputs.directories.origins.get(root);
+        let mut lower = match upper {
+            Upper::Root => vec![on_stage(&self.make_ways())],
+            _ => self.hiding_layers(root, upper),
+        };
+        let origin = self.inputs.directories.origins.get(&(root.into(), upper));
         lower.extend(origin.map(|it| self.layer(it, owner, false)));
         lower.push(self.layer(root, owner, upper != Upper::None));
         let layer = match upper {
-            Upper::Tree | Upper::Cache => {
+            Upper::Tree | Upper::Cache | Upper::Root => {
                 let directory = &self.inputs.directories.layers[&(root.into(), upper)];
-                if upper == Upper::Cache {
-                    self.unkept.push((root.into(), directory.join("upper")));
+                if upper != Upper::Tree {
+                    let at = if upper == Upper::Root {
+                        "/".as_ref()
+                    } else {
+                        root
+                    };
+                    self.unkept.push((at.into(), directory.join("upper")));
                 }
                 self.layer(directory, owner, true)
             }
@@ -135,18 +143,16 @@ impl Builder<'_> {
     /// The layers that go over `root`: one with the whiteouts, and above it one with the way to
     /// each mount beneath a whiteout. Unlike a mask, a whiteout outlasts the file that it hides.
     fn hiding_layers(&mut self, root: &Path, upper: Upper) -> Vec<String> {
-        let (view, mounts) = (self.inputs.view, &self.inputs.layout.mounts);
+        let (view, layout) = (self.inputs.view, self.inputs.layout);
         let is_ours = |found: Option<(&Path, &Mount)>| matches!(found, Some((_, Mount::Overlay { root: on, upper: kind, .. })) if on == root && *kind == upper);
-        let hidden = view
-            .hidden
-            .iter()
-            .filter(|path| is_ours(mounts.covering(path)));
-        let hidden: Vec<&PathBuf> = hidden.collect();
+        let mounts = &layout.mounts;
+        let hidden = view.hidden.iter().map(|it| (it, view.inside(it)));
+        let hidden = Vec::from_iter(hidden.filter(|it| is_ours(mounts.covering(&it.1))));
         if hidden.is_empty() {
             return Vec::new();
         }
         let whiteouts = self.staged_directory(self.inputs.host.mode_of(root));
-        for path in &hidden {
+        for (path, _) in &hidden {
             if let Some(name) = self.mirror_parents(root, path, &whiteouts) {
                 self.tree.push(Step::MakeWhiteout {
                     at: STAGE,
@@ -155,13 +161,13 @@ impl Builder<'_> {
             }
         }
         let mut layers = vec![on_stage(&whiteouts)];
-        let beneath = hidden.iter().flat_map(|path| mounts.beneath(path));
+        let beneath = hidden.iter().flat_map(|it| mounts.beneath(&it.1));
         let shown: Vec<_> = beneath
             .filter(|(path, _)| is_ours(mounts.above(path)))
             .collect();
         if !shown.is_empty() {
             let ways = self.staged_directory(self.inputs.host.mode_of(root));
-            for (path, mount) in shown {
+            for (path, mount) in shown.into_iter().map(|it| (layout.source(it.0), it.1)) {
                 if let Some(name) = self.mirror_parents(root, path, &ways) {
                     self.make_point(STAGE, &name, path, mount);
                 }

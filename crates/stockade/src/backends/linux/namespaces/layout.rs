@@ -44,7 +44,7 @@ pub(super) enum Mount {
     File(Vec<u8>),
     Link(PathBuf),
     /// The host's device at this path.
-    Device(&'static str),
+    Device(PathBuf),
     /// What is at this other path of the host's, such as a cgroup, read-only.
     Alias(PathBuf),
     Processes,
@@ -76,7 +76,12 @@ pub(super) struct Masked {
 
 #[derive(Default)]
 pub(super) struct Layout {
+    /// By the paths that the command knows.
     pub mounts: Table<Mount>,
+    /// The real paths of those that are elsewhere on the host.
+    pub sources: Table<PathBuf>,
+    /// With another root, the directories on the way to what lies on it, and their modes.
+    pub ways: Table<u32>,
     pub masks: Vec<Masked>,
     /// Stockade's own directories that must be made and masked, or the command could fill them.
     pub missing: Vec<PathBuf>,
@@ -102,11 +107,16 @@ impl Layout {
         Ok(layout)
     }
 
+    pub fn source<'a>(&'a self, path: &'a Path) -> &'a Path {
+        self.sources.at(path).map_or(path, |it| it)
+    }
+
     /// Lets runtimes size their heaps and thread pools, unless a grant decides what is there.
     pub fn add_cgroup(&mut self, view: &View, cgroups: Vec<(PathBuf, &Path)>) {
         for (point, own) in cgroups {
             let mounts = &self.mounts;
-            let is_free = mounts.covering(&point).is_none() && mounts.beneath(&point).count() == 0;
+            let is_bare = (mounts.covering(&point)).is_none_or(|it| it.0.parent().is_none());
+            let is_free = is_bare && mounts.beneath(&point).count() == 0;
             if is_free && view.why_hidden(&point).is_none() {
                 self.mounts.set(point, Mount::Alias(own.into()));
             }
@@ -117,12 +127,13 @@ impl Layout {
         self.mounts.set("/proc", Mount::Processes);
         // It lists the keys of everyone who has the command's host uid.
         if host.stat("/proc/keys".as_ref()).is_some() {
-            self.mounts.set("/proc/keys", Mount::Device("/dev/null"));
+            self.mounts
+                .set("/proc/keys", Mount::Device("/dev/null".into()));
         }
         self.mounts.set("/dev/pts", Mount::Terminals);
         for path in DEVICES {
             if host.stat(path.as_ref()).is_some() {
-                self.mounts.set(path, Mount::Device(path));
+                self.mounts.set(path, Mount::Device(path.into()));
             }
         }
         for (path, target) in DEVICE_LINKS {

@@ -22,6 +22,7 @@ mod layers;
 mod layout;
 mod mounts;
 mod network;
+mod other_root;
 mod plan;
 mod purpose;
 mod restrict;

@@ -24,8 +24,12 @@ impl Builder<'_> {
         };
         self.tree.about(Purpose::Namespaces).push(stage);
         self.attach(STAGE, NONE, &text(STAGE_PATH));
-        let root = self.staged_directory(0o755);
-        let (path, attributes) = (&text(&root), ORDINARY | READ_ONLY);
+        let (root, attributes) = self.other_root().unwrap_or_else(|| {
+            let root = self.staged_directory(0o755);
+            self.backings.insert("/".into(), (STAGE, root.clone()));
+            (root, ORDINARY | READ_ONLY)
+        });
+        let path = &text(&root);
         self.tree.push(Step::CloneMount {
             fd: ROOT,
             at: STAGE,
@@ -34,8 +38,7 @@ impl Builder<'_> {
             id_map: NONE,
         });
         self.stage(ROOT);
-        self.backings.insert("/".into(), (STAGE, root));
-        for (path, mount) in self.inputs.layout.mounts.iter() {
+        for (path, mount) in self.inputs.layout.mounts.beneath("/".as_ref()) {
             self.add(path, mount);
         }
     }
@@ -60,7 +63,9 @@ impl Builder<'_> {
                 return self.make_directory(*at, name, mode);
             }
             (Mount::Link(_), None) => return,
-            (_, Some((at, name))) => self.make_point(*at, name, path, mount),
+            (_, Some((at, name))) => {
+                self.make_point(*at, name, self.inputs.layout.source(path), mount)
+            }
             (_, None) => {}
         }
         let mount = self.detached(path, mount);
@@ -72,22 +77,25 @@ impl Builder<'_> {
     fn detached(&mut self, path: &Path, mount: &Mount) -> Fd {
         let (host, directories) = (self.inputs.host, &self.inputs.directories);
         let access = |writable: bool| ORDINARY | if writable { 0 } else { READ_ONLY };
-        let kept = directories.kept_home.as_ref();
+        let (kept, real) = (
+            directories.kept_home.as_ref(),
+            self.inputs.layout.source(path),
+        );
         match mount {
             &Mount::Bind {
                 writable,
                 as_caller,
             } => {
-                let owner = as_caller.then(|| host.owner_of(path));
-                self.clone_host(path, access(writable), owner, writable)
+                let owner = as_caller.then(|| host.owner_of(real));
+                self.clone_host(real, access(writable), owner, writable)
             }
             Mount::Overlay {
                 root,
                 upper,
                 as_caller,
-            } => self.overlay(path, root, *upper, *as_caller),
+            } => self.overlay(real, root, *upper, *as_caller),
             // Everything in a copy belongs to the caller.
-            Mount::Copy => self.clone_host(&directories.copies[path], ORDINARY, Some((0, 0)), true),
+            Mount::Copy => self.clone_host(&directories.copies[real], ORDINARY, Some((0, 0)), true),
             Mount::Alias(own) => self.clone_host(own, access(false) | NO_EXECUTION, None, false),
             &Mount::Pin { writable } => {
                 self.clone_built(ROOT, &beneath_root(path), access(writable))
@@ -105,12 +113,12 @@ impl Builder<'_> {
                     fd
                 }
             },
-            Mount::Mask if host.is_directory(path) => {
+            Mount::Mask if host.is_directory(real) => {
                 self.empty_directory(path, 0o111, access(false))
             }
             Mount::File(contents) => self.file(0o644, contents),
             Mount::Mask | Mount::Link(_) => self.file(0, &[]),
-            Mount::Device(device) => {
+            Mount::Device(device) => self.own_device(device).unwrap_or_else(|| {
                 // Read-only stops a change of the host node's mode or times, and no use of it.
                 let attributes = READ_ONLY | NO_SET_ID | NO_EXECUTION;
                 let (fd, path) = (self.new_fd(), &text(device));
@@ -123,7 +131,7 @@ impl Builder<'_> {
                 };
                 self.sources.about(Purpose::Show("/dev".into())).push(clone);
                 fd
-            }
+            }),
             // Root's PID namespace belongs to the host's user namespace.
             Mount::Processes if *self.inputs.identity == Identity::Remapped => {
                 let (fd, attributes) = (self.new_fd(), ORDINARY | NO_EXECUTION);

@@ -39,7 +39,7 @@ impl SharedNetwork {
         let gate = Arc::new(Gate::new(grant)?);
         let mut part = Part::default();
         let steps = &mut part.steps;
-        let [uid_map, gid_map] = &own_maps().map(String::into_bytes);
+        let [uid_map, gid_map] = &own_maps(false).map(String::into_bytes);
         steps.push(Step::UnshareUser { uid_map, gid_map });
         let namespaces = UnshareFlags::NEWNET.bits().into();
         steps.push(Step::Unshare { namespaces });

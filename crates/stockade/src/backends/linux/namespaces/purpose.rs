@@ -38,6 +38,7 @@ pub(super) enum Upper {
     None,
     Tree,
     Cache,
+    Root,
     /// A cache's, where the state directory cannot hold one. It lasts only for the run.
     Memory,
 }

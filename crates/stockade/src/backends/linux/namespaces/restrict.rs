@@ -43,7 +43,10 @@ impl Inputs<'_> {
         allow("/dev".as_ref(), landlock::USE_FILE);
         allow("/proc".as_ref(), landlock::USE_FILE);
         for socket in self.view.sockets() {
-            allow(socket, landlock::READ_FILE | landlock::CONNECT);
+            allow(
+                &self.view.inside(socket),
+                landlock::READ_FILE | landlock::CONNECT,
+            );
         }
         let mounts = &self.layout.mounts;
         for (path, mount) in mounts.iter().filter(|(_, mount)| mount.is_writable()) {
@@ -51,7 +54,7 @@ impl Inputs<'_> {
                 _ if mounts
                     .above(path)
                     .is_some_and(|(_, above)| above.is_writable()) => {}
-                Mount::Bind { .. } if !self.host.is_directory(path) => {
+                Mount::Bind { .. } if !self.host.is_directory(self.layout.source(path)) => {
                     allow(path, landlock::USE_FILE)
                 }
                 _ => allow(path, landlock::WRITE),
@@ -74,6 +77,7 @@ impl Inputs<'_> {
                 watch,
             };
             match is_wanted {
+                true if self.view.root.is_some() => seccomp::compile_for_root(options),
                 true => seccomp::compile(options),
                 false => Vec::new(),
             }

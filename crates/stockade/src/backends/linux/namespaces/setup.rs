@@ -48,6 +48,7 @@ struct Way {
     network: Option<Arc<SharedNetwork>>,
     cgroup_parent: Option<PathBuf>,
     fallbacks: Fallbacks,
+    is_root_inside: bool,
 }
 
 impl Way {
@@ -81,7 +82,7 @@ impl Way {
             }
             None => Network::Own(self.gate.sockets()),
         };
-        part.steps = plan::namespaces(&identity, own_maps(), network);
+        part.steps = plan::namespaces(&identity, own_maps(self.is_root_inside), network);
         client.send(part).map_err(no_helper).map(|()| client)
     }
 
@@ -123,6 +124,7 @@ impl Namespaces {
             network,
             cgroup_parent: cgroup_parent.map(Into::into),
             fallbacks: Fallbacks::default(),
+            is_root_inside: grant.has_other_root(),
         };
         Ok(way.attempt(false))
     }
@@ -146,6 +148,7 @@ impl Confinement for Namespaces {
             Read | Write | Tool | ReadOnly | Hide | Socket | Hermetic | AgentHome => {
                 Support::Enforced
             }
+            Root | Image | WorkspaceAt | Mount | Device | Gpu => Support::Enforced,
             // By the gate.
             DenyNetwork | Resolve | Network | HostPort | Publish => Support::Enforced,
             Secret | Demand::Request | Registries | Ask => Support::Enforced,
@@ -187,6 +190,7 @@ impl Confinement for Namespaces {
         let mounts = MountTable::read().map_err(no_helper)?;
         let mut host = Host::read(view, storage.places(), mounts);
         let mut layout = lay_out(view, &mut host, &way.fallbacks)?;
+        layout.rearrange(view, &mut host, &way.fallbacks)?;
 
         storage.watched_by(monitor);
         let parent = way.cgroup_parent.as_deref();
@@ -214,7 +218,7 @@ impl Confinement for Namespaces {
             has_terminal: request.on_terminal().contains(&true),
             watch: request.watch(),
             followed: match request.command {
-                _ if request.is_box() => |_| true,
+                _ if request.is_box() => |upper| upper != Upper::Root,
                 Some(command) if command.follows_edits => |upper| upper == Upper::Tree,
                 _ => |_| false,
             },

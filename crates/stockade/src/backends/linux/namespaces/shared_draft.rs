@@ -69,7 +69,7 @@ impl Mounted {
     /// Refuses a run for which the overlays, as they were mounted, would be wrong.
     pub fn admit(&self, inputs: &Inputs<'_>, was_copied: Option<bool>) -> Result<(), SandboxError> {
         let mounts = &inputs.layout.mounts;
-        let would_show = |path: &&PathBuf| match mounts.covering(path) {
+        let would_show = |path: &&PathBuf| match mounts.covering(&inputs.view.inside(path)) {
             Some((_, Mount::Overlay { root, upper, .. })) if *upper != Upper::None => {
                 (self.overlays.get(root)).is_some_and(|overlay| !overlay.hidden.contains(*path))
             }

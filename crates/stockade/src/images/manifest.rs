@@ -1,0 +1,165 @@
+//! Which image a source holds for this machine, and its layers.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use oci_spec::image::{
+    ANNOTATION_REF_NAME, Arch, Descriptor, ImageConfiguration, ImageIndex, ImageManifest, Os,
+};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::archive::{Hashed, Source};
+use crate::base::files::about;
+use crate::base::text::some_of;
+
+const LARGEST_DOCUMENT: u64 = 8 << 20;
+const MOST_LAYERS: usize = 1000;
+const DEEPEST_INDEX: usize = 4;
+
+pub(super) struct Image {
+    pub id: String,
+    pub layers: Vec<Layer>,
+    pub env: Vec<String>,
+    pub directory: Option<String>,
+}
+
+pub(super) struct Layer {
+    pub file: PathBuf,
+    /// Of the file, where the source gives one, and of the tar archive in it.
+    pub digest: Option<String>,
+    pub plain_digest: String,
+}
+
+/// An entry of the `manifest.json` that `docker save` writes.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Saved {
+    config: PathBuf,
+    repo_tags: Option<Vec<String>>,
+    layers: Vec<PathBuf>,
+}
+
+/// A file of the source's, and its digest if that is known.
+type Blob = (PathBuf, Option<String>);
+
+pub(super) fn choose(source: &Source, tag: Option<&str>) -> io::Result<Image> {
+    let (config, layers) = match document(source, &("manifest.json".into(), None)) {
+        Ok((saved, _)) => of_saved(saved, tag)?,
+        Err(error) if error.kind() == ErrorKind::NotFound => of_layout(source, tag)?,
+        Err(error) => return Err(error),
+    };
+    let (config, id): (ImageConfiguration, _) = document(source, &config)?;
+    if !is_ours(config.os(), config.architecture()) {
+        let (os, processor) = (config.os(), config.architecture());
+        return Err(io::Error::other(format!("it is for {os} on {processor}")));
+    }
+    let plain = config.rootfs().diff_ids();
+    if plain.len() != layers.len() || layers.len() > MOST_LAYERS {
+        return Err(io::Error::other(
+            "its layers are not those of its configuration, or over 1,000",
+        ));
+    }
+    let layer = |((file, digest), plain_digest)| Layer {
+        file,
+        digest,
+        plain_digest,
+    };
+    let settings = config.config().clone().unwrap_or_default();
+    let mut env = settings.env().clone().unwrap_or_default();
+    env.retain(|it| it.find('=').is_some_and(|at| at > 0) && !it.contains('\0'));
+    let directory = settings.working_dir().clone();
+    Ok(Image {
+        id,
+        layers: layers.into_iter().zip(plain.clone()).map(layer).collect(),
+        env,
+        directory: directory.filter(|it| !it.is_empty() && !it.contains('\0')),
+    })
+}
+
+fn of_saved(all: Vec<Saved>, tag: Option<&str>) -> io::Result<(Blob, Vec<Blob>)> {
+    let saved = one_of(all, tag, |it| it.repo_tags.clone().unwrap_or_default())?;
+    let name = saved
+        .config
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let digest = format!("sha256:{}", name.trim_start_matches("sha256:"));
+    let layers = saved.layers.into_iter().map(|it| (it, None));
+    Ok(((saved.config, Some(digest)), layers.collect()))
+}
+
+fn of_layout(source: &Source, mut tag: Option<&str>) -> io::Result<(Blob, Vec<Blob>)> {
+    let mut next = ("index.json".into(), None);
+    for _ in 0..DEEPEST_INDEX {
+        let (index, _): (ImageIndex, _) = document(source, &next)?;
+        let suits = |it: &&Descriptor| {
+            (it.platform().as_ref()).is_none_or(|it| is_ours(it.os(), it.architecture()))
+        };
+        let tags = |it: &&Descriptor| {
+            let notes = it.annotations().iter();
+            Vec::from_iter(notes.flat_map(|it| it.get(ANNOTATION_REF_NAME)).cloned())
+        };
+        let all = Vec::from_iter(index.manifests().iter().filter(suits));
+        let chosen = one_of(all, tag.take(), tags)?;
+        next = blob(chosen);
+        let kind = chosen.media_type().to_string();
+        if !kind.contains(".index.") && !kind.contains(".list.") {
+            let (manifest, _): (ImageManifest, _) = document(source, &next)?;
+            return Ok((
+                blob(manifest.config()),
+                manifest.layers().iter().map(blob).collect(),
+            ));
+        }
+    }
+    Err(io::Error::other("its indexes lie too deep"))
+}
+
+fn one_of<T>(
+    mut all: Vec<T>,
+    tag: Option<&str>,
+    tags: impl Fn(&T) -> Vec<String>,
+) -> io::Result<T> {
+    let known = some_of(all.iter().flat_map(&tags).collect::<Vec<_>>().iter());
+    all.retain(|it| tag.is_none_or(|tag| tags(it).iter().any(|it| it == tag)));
+    let why = match (all.pop(), tag) {
+        (Some(one), _) if all.is_empty() => return Ok(one),
+        (Some(_), _) => format!("it has several images, of which SOURCE:TAG picks one: {known}"),
+        (None, Some(tag)) => format!("it has no image {tag} for this machine, only: {known}"),
+        (None, None) => "it has no image for this machine".into(),
+    };
+    Err(io::Error::other(why))
+}
+
+fn is_ours(os: &Os, processor: &Arch) -> bool {
+    *os == Os::Linux && *processor == Arch::default()
+}
+
+fn blob(described: &Descriptor) -> Blob {
+    let digest = described.digest().to_string();
+    (
+        Path::new("blobs").join(digest.replace(':', "/")),
+        Some(digest),
+    )
+}
+
+/// A JSON file, and its digest.
+fn document<T: DeserializeOwned>(
+    source: &Source,
+    (name, wanted): &Blob,
+) -> io::Result<(T, String)> {
+    let (file, mut text) = (source.file(name)?, Vec::new());
+    let read = || {
+        if file.limit() > LARGEST_DOCUMENT {
+            return Err(io::Error::other("it is past the limit of 8 MiB"));
+        }
+        let mut hashed = Hashed::new(file);
+        hashed.read_to_end(&mut text)?;
+        let digest = match wanted {
+            Some(wanted) => hashed.expect(wanted).map(|()| wanted.clone())?,
+            None => hashed.digest(),
+        };
+        Ok((serde_json::from_slice(&text)?, digest))
+    };
+    read().map_err(|error| about(name, error))
+}
