@@ -157,7 +157,9 @@ def test_a_grader_compiles_once_and_fetches(outside):
             result = stockade.sh("sh main", from_="build", stdin=given, fetch="to_*", stack="1M")
             assert result.files == {"to_dict": expected}
             assert result.to_dict()["files"] == {"to_dict": {"text": expected.decode()}}
-    assert stockade.sh("while :; do :; done", cpu_time=0.05, timeout=20).status == "cpu_time_exceeded"
+    assert (
+        stockade.sh("while :; do :; done", cpu_time=0.05, timeout=20).status == "cpu_time_exceeded"
+    )
     assert stockade.sh("seq 9", output_limit=3).status == "output_exceeded"
     with pytest.raises(stockade.InvalidArgsError):
         stockade.sh("cat", stdin=outside / "missing")
