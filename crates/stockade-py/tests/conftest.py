@@ -1,10 +1,11 @@
 """The tests run against the installed wheel: see scripts/test-python."""
 
+import os
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import Waiter
+from support import Waiter, need_only_loopback
 
 import stockade
 
@@ -35,3 +36,27 @@ def outside(workspace):
 @pytest.fixture
 def waiter(outside):
     return Waiter(outside)
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """Leaves a framework no network, and none of the caller's keys or settings."""
+    need_only_loopback()
+    for name in list(os.environ):
+        if name not in ("HOME", "PATH", "CI", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def box_options():
+    """For each box of the frameworks' tests, which a module can import and give others."""
+    return {}
+
+
+@pytest.fixture
+def temporary(workspace, monkeypatch):
+    """Returns what lists the empty workspaces that the frameworks' boxes have now."""
+    directory = workspace.parent.parent / "tmp"
+    directory.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(directory))
+    return lambda: list(directory.glob("stockade-*"))

@@ -1,4 +1,5 @@
 import os
+import shlex
 import time
 import uuid
 from pathlib import Path
@@ -18,6 +19,14 @@ def eventually(condition):
 
 def skip(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def need_only_loopback():
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    addresses = Path("/proc/net/if_inet6")
+    six = addresses.read_text().splitlines() if addresses.exists() else []
+    if routes or any(not line.endswith(" lo") for line in six):
+        skip("needs a network namespace of its own, which scripts/test-python makes")
 
 
 def shell(id, text, **more):
@@ -40,6 +49,10 @@ class Waiter:
     def __init__(self, directory):
         self.directory, self.gate = directory, directory / uuid.uuid4().hex
         self.line = f"for _ in $(seq 6000); do [ -e {self.gate} ] && exit; sleep 0.05; done; exit 1"
+
+    def in_background(self):
+        """A line that starts this one, and exits."""
+        return f"sh -c {shlex.quote(self.line)} > /dev/null 2>&1 &"
 
     def release(self):
         self.gate.touch()

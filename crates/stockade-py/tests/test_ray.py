@@ -7,18 +7,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import command_line, eventually, shell, skip
+from support import command_line, eventually, need_only_loopback, shell
 
 import stockade
 
 
 @pytest.fixture(scope="module")
 def on_ray():
-    routes = Path("/proc/net/route").read_text().splitlines()[1:]
-    addresses = Path("/proc/net/if_inet6")
-    six = addresses.read_text().splitlines() if addresses.exists() else []
-    if routes or any(not line.endswith(" lo") for line in six):
-        skip("needs a network namespace of its own, which scripts/test-python makes")
+    need_only_loopback()
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir="/var/tmp") as home,
         pytest.MonkeyPatch.context() as patch,
