@@ -1,11 +1,17 @@
+import hashlib
+import json
 import os
 import shlex
+import shutil
+import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
 
 import pytest
 
+COMMAND = Path(sys.executable).with_name("stockade")
 PATIENCE = 60
 
 
@@ -60,3 +66,29 @@ class Waiter:
     def alive(self):
         pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
         return [pid for pid in pids if command_line(pid).endswith(f"{self.line}\0".encode())]
+
+
+def import_image(name, directory, settings=None):
+    """Makes an image of BusyBox in `directory`, as `docker save` would, and imports it."""
+    root, program = directory / "root", shutil.which("busybox")
+    (root / "bin").mkdir(parents=True)
+    shutil.copy(program, root / "bin")
+    for applet in subprocess.check_output([program, "--list"], text=True).split():
+        if applet != "busybox":
+            (root / "bin" / applet).symlink_to("busybox")
+    (root / "etc").mkdir()
+    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+    layer = Path(shutil.make_archive(directory / "layer", "tar", root))
+    digest = hashlib.sha256(layer.read_bytes()).hexdigest()
+    config = {
+        "os": "linux",
+        "architecture": "amd64" if os.uname().machine == "x86_64" else "arm64",
+        "config": settings or {},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
+    }
+    text = json.dumps(config).encode()
+    file = directory / f"{hashlib.sha256(text).hexdigest()}.json"
+    file.write_bytes(text)
+    manifest = [{"Config": file.name, "Layers": [layer.name]}]
+    (directory / "manifest.json").write_text(json.dumps(manifest))
+    subprocess.run([COMMAND, "image", "import", directory, name], check=True)

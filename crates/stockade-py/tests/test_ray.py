@@ -1,5 +1,6 @@
 """A real Ray instance, which is started only where loopback is the one network."""
 
+import functools
 import itertools
 import os
 import signal
@@ -7,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import command_line, eventually, need_only_loopback, shell
+from support import command_line, eventually, import_image, need_only_loopback, shell
 
 import stockade
 
@@ -40,7 +41,9 @@ def on_ray():
         )
         try:
             assert started.address_info["node_ip_address"] in ("127.0.0.1", "::1")
-            yield stockade.ray.batch
+            batch = functools.partial(stockade.ray.batch)
+            batch.state = f"{home}/state"
+            yield batch
         finally:
             ray.shutdown()
 
@@ -102,6 +105,21 @@ def test_when_no_worker_can_enforce_the_grant_nothing_runs(on_ray, workspace):
     assert os.listdir(workspace) == []
     assert [answer.success for answer in on_ray(lines, workers=1, **options)] == [True]
     assert os.listdir(workspace) == ["ran"]
+
+
+def test_lines_are_judged_on_an_image(on_ray, workspace, outside, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", on_ray.state)
+    import_image("small", outside / "image")
+    options = {"workspace": workspace, "image": "small", "workspace_at": "/testbed"}
+    assert stockade.sh("echo built > /built", draft="build", **options).success
+    (outside / "in").write_text("given")
+    lines = [
+        shell(1, "cat /built - > out; pwd", stdin_file=str(outside / "in"), fetch=["out"]),
+        shell(2, "while :; do :; done", cpu_time_ms=200),
+    ]
+    first, second = sorted(on_ray(lines, from_="build", **options), key=lambda it: it.id)
+    assert (first.stdout, first.files) == ("/testbed\n", {"out": b"built\ngiven"})
+    assert second.status == "cpu_time_exceeded"
 
 
 def test_closing_ends_the_lines_that_are_running(on_ray, workspace, waiter):

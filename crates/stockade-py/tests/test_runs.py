@@ -9,11 +9,10 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from support import skip
+from support import COMMAND, skip
 
 import stockade
 
-COMMAND = Path(sys.executable).with_name("stockade")
 SECRET = "decoy-5ecre7"
 
 
@@ -36,7 +35,8 @@ def test_every_option_of_the_command_is_a_keyword():
     described = subprocess.check_output([COMMAND, "run", "--help"], text=True)
     names = re.findall(r"^ +(?:-\w, )?--([\w-]+)", described, re.MULTILINE)
     options = {name.replace("-", "_") for name in names} - {"json", "receipt", "quiet", "help"}
-    assert stockade.RunOptions.__optional_keys__ == options | {"cwd", "stdin", "files"}
+    keywords = {name.removesuffix("_") for name in stockade.RunOptions.__optional_keys__}
+    assert keywords == options | {"cwd", "stdin", "files", "fetch"}
 
 
 def test_a_file_outside_needs_a_grant(outside):

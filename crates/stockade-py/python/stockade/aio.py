@@ -93,8 +93,10 @@ async def _awaited(work: Work[T]) -> T:
         return await asyncio.shield(ended)
     except asyncio.CancelledError:
         cancellation.cancel()
-        with contextlib.suppress(Exception):
-            await asyncio.shield(ended)
+        # AnyIO repeats a cancellation at every `await`.
+        while not ended.done():
+            with contextlib.suppress(Exception, asyncio.CancelledError):
+                await asyncio.shield(ended)
         raise
     finally:
         cancellation.cancel()

@@ -26,7 +26,7 @@ fn a_box_keeps_its_root_and_a_fork_carries_it(world: &World) {
     world.sh(&["--box=c"], "echo 2 > /opt/b").succeeds();
     boxed
         .cli(&["image", "remove", "box"])
-        .fails()
+        .exits(125)
         .stderr_has("in use");
     boxed.stop();
     sees_it(&["--box=b"]);
@@ -62,6 +62,6 @@ fn a_mount_follows_the_host_but_for_what_is_hidden(world: &World) {
     world.decoy(&world.in_outside("late.key"));
     boxed
         .inside("cat /data/late.key")
-        .fails()
+        .exits(125)
         .never_shows(SECRET);
 }

@@ -243,7 +243,7 @@ fn the_store_survives_races_and_kills(world: &World) {
     let stored = || world.host(&format!("ls -A {}", store(world))).stdout;
     eventually("the import has begun", || {
         !world
-            .host(&format!("ls {}/.*/archive", store(world)))
+            .host(&format!("find {} -name archive", world.state))
             .stdout
             .is_empty()
     });
@@ -271,7 +271,7 @@ fn the_store_survives_races_and_kills(world: &World) {
     ));
     world
         .sh(&["--image=a"], "true")
-        .fails()
+        .exits(125)
         .stderr_has("newer Stockade");
     world.stockade(&["image", "remove", "a"]).run().succeeds();
     assert_eq!(stored(), "");
