@@ -339,7 +339,7 @@ fn mount(given: &Path) -> Result<(PathBuf, PathBuf), SandboxError> {
             SandboxError::invalid_args(
                 format!("mount {}", given.display()),
                 "it is not a source, a colon and an absolute path",
-                "write it as in --mount ./data:/data; a mount is always read-only",
+                "write it as in --mount ./data:/data; a mount is always read-only, and takes no :ro",
             )
         })
 }

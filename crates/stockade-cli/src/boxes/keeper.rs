@@ -85,6 +85,19 @@ impl Launch {
         })
     }
 
+    /// Has the box start on the root that it had, unless another is named.
+    pub fn on_its_root(mut self, handle: &BoxHandle) -> Launch {
+        let is_root = |flag: &OsString| ["root", "image"].contains(&&*name_of(flag));
+        if !self.flags.iter().any(is_root) {
+            let old = handle.remembered().unwrap_or_default().0;
+            let has_root = old.iter().any(is_root);
+            let is_kept =
+                |it: &OsString| has_root && (is_root(it) || name_of(it) == "workspace-at");
+            self.flags.splice(..0, old.into_iter().filter(is_kept));
+        }
+        self
+    }
+
     /// The options that the keeper would have.
     pub fn options(&self) -> Result<Options, SandboxError> {
         parse(self.passed())

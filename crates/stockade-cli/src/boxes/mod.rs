@@ -197,7 +197,9 @@ fn start(
         #[cfg(target_os = "linux")]
         {
             let lifted = handle.guards_beyond(&grant).join(", ");
-            keeper::Launch::new(&handle, &options, idle.unwrap_or(IDLE), &[]).start()?;
+            keeper::Launch::new(&handle, &options, idle.unwrap_or(IDLE), &[])
+                .on_its_root(&handle)
+                .start()?;
             (!lifted.is_empty()).then(|| say(&format!("box {name} no longer has {lifted}")));
         }
         #[cfg(not(target_os = "linux"))]

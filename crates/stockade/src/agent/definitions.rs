@@ -192,7 +192,9 @@ fn describe_exec(
     settings: &Settings,
 ) -> String {
     let workspace = grant.workspace_at.as_ref().or(grant.workspace.as_ref());
-    let workspace = workspace.map(|path| shown(path));
+    // An image may have a directory of its own.
+    let is_start = grant.image.is_none() || grant.workspace_at.is_some();
+    let workspace = workspace.filter(|_| is_start).map(|path| shown(path));
     let shell = match &machine.shell {
         Some(path) => format!("The shell arm uses {}.", path.display()),
         None => "There is no shell here, so use the program arm.".into(),

@@ -1,7 +1,6 @@
 //! What a box was last started with. A command that finds it down may have left all that out.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use stockade_policy::{Demand, GrantSet, SandboxError};
@@ -45,7 +44,7 @@ impl Remembered {
         else {
             return Ok(());
         };
-        let terms = Terms(terms.0.into_iter().filter(narrows).collect());
+        let terms = Terms(terms.0.into_iter().filter(is_kept).collect());
         Remembered {
             terms,
             variables: Vec::new(),
@@ -53,9 +52,25 @@ impl Remembered {
         .write(door)
     }
 
-    pub fn hidden(&self) -> impl Iterator<Item = PathBuf> {
-        let hiding = self.terms.0.iter().filter(|it| it.0 == Demand::Hide.name());
-        hiding.filter_map(|it| Some(stored_path::path_of(it.1.as_ref()?)))
+    /// Gives a grant what decides where the box's files are, and what it does not see.
+    pub fn restore(&self, grant: &mut GrantSet) {
+        for Term(name, value) in &self.terms.0 {
+            let path = value.as_deref().map(stored_path::path_of);
+            match [
+                Demand::Hide,
+                Demand::Root,
+                Demand::Image,
+                Demand::WorkspaceAt,
+            ]
+            .map(|it| it.name() == name)
+            {
+                [true, ..] => grant.hide.extend(path),
+                [_, true, ..] => grant.root = path,
+                [_, _, true, _] => grant.image.clone_from(value),
+                [.., true] => grant.workspace_at = path,
+                _ => {}
+            }
+        }
     }
 
     /// As arguments of the command line.
@@ -71,12 +86,16 @@ impl Remembered {
     }
 }
 
-/// Another root keeps the host's system from a box, and its draft may have need of that root.
 pub(crate) fn narrows(term: &Term) -> bool {
-    use Demand::*;
-    [Hide, DenyNetwork, Root, Image, WorkspaceAt]
+    [Demand::Hide, Demand::DenyNetwork]
         .map(Demand::name)
         .contains(&&*term.0)
+}
+
+/// A draft may have need of its root, which also keeps the host's system from the box.
+fn is_kept(term: &Term) -> bool {
+    let places = [Demand::Root, Demand::Image, Demand::WorkspaceAt];
+    narrows(term) || places.map(Demand::name).contains(&&*term.0)
 }
 
 fn cannot(verb: &str, door: &Door, error: std::io::Error) -> SandboxError {

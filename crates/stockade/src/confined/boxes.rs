@@ -105,7 +105,7 @@ pub(super) fn open(
         .keep(Keep::Named(name.into()));
     grant.hide = Drafts::of(workspace)?.hidden_from(name)?;
     let remembered = Remembered::read(&door(&Places::locate()?, workspace, name)?)?;
-    grant.hide.extend(remembered.hidden());
+    remembered.restore(&mut grant);
     start_for(native, &grant, None, true)
 }
 

@@ -97,7 +97,9 @@ pub(super) fn copy_home_and_caches(
             let work = top.join(WORK);
             duplicator.all(&top, &top, |path, node| {
                 let is_wanted = !is_cache || path != work;
-                let may_be_mark = matches!(node.kind, Kind::Special | Kind::Directory);
+                // A socket has a mode, and is left out.
+                let may_be_mark =
+                    node.is_directory() || (node.kind, node.mode) == (Kind::Special, 0);
                 marks.extend(
                     (is_cache && is_wanted && may_be_mark).then(|| (path.to_owned(), node.kind)),
                 );
@@ -109,7 +111,11 @@ pub(super) fn copy_home_and_caches(
         let (parent, name) = to.locate(&path)?;
         match kind {
             Kind::Special => parent.mark_deleted(name)?,
-            _ => copy_opacity(&from, &to, &path).or_else(unless_gone)?,
+            _ => match copy_opacity(&from, &to, &path) {
+                // Its owner cannot look into it, and neither can a command.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                copied => copied.or_else(unless_gone)?,
+            },
         }
     }
     duplicator.finish()

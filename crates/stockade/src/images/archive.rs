@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Take, Write};
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::path::{Component, Path, PathBuf};
 
 use ring::digest::{Context, SHA256};
@@ -66,7 +67,7 @@ impl Source {
 
 fn members(file: &File) -> io::Result<HashMap<PathBuf, Range<u64>>> {
     let (mut members, mut links) = (HashMap::new(), Vec::new());
-    let allowance = Allowance::default();
+    let (allowance, length) = (Allowance::default(), file.metadata()?.len());
     let mut archive = tar::Archive::new(allowance.on(file));
     let mut entries = archive.entries_with_seek()?;
     for _ in 0..MOST_MEMBERS {
@@ -79,7 +80,9 @@ fn members(file: &File) -> io::Result<HashMap<PathBuf, Range<u64>>> {
             return Ok(members);
         };
         let (name, start) = (inside(&entry.path()?)?, entry.raw_file_position());
-        if let Some(target) = entry.link_name()? {
+        if start.saturating_add(entry.size()) > length {
+            return Err(io::Error::other("it is cut short"));
+        } else if let Some(target) = entry.link_name()? {
             let target = target.strip_prefix("..").unwrap_or(&target);
             links.push((name, target.to_owned()));
         } else if name.as_os_str().len() < 256 {
@@ -118,15 +121,18 @@ pub(super) fn too_large() -> io::Error {
     io::Error::other(format!("it is past the limit of {} GiB", MOST_BYTES >> 30))
 }
 
+pub(super) fn expect_room(on: impl AsFd) -> io::Result<()> {
+    let disk = rustix::fs::fstatvfs(on)?;
+    let has_room = disk.f_bavail.saturating_mul(disk.f_frsize) >= ROOM_LEFT;
+    has_room.then_some(()).ok_or(ErrorKind::StorageFull.into())
+}
+
 /// Stops before the disk is full.
 pub(super) fn copy_carefully(mut from: impl Read, to: &mut File) -> io::Result<u64> {
     const STRIDE: u64 = 32 << 20;
     let (mut total, mut buffered) = (0, io::BufWriter::with_capacity(64 << 10, to));
     loop {
-        let disk = rustix::fs::fstatvfs(buffered.get_ref())?;
-        if disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_LEFT {
-            return Err(ErrorKind::StorageFull.into());
-        }
+        expect_room(buffered.get_ref())?;
         let count = io::copy(&mut from.by_ref().take(STRIDE), &mut buffered)?;
         total += count;
         if count < STRIDE {

@@ -15,6 +15,7 @@ use crate::base::text::some_of;
 
 const LARGEST_DOCUMENT: u64 = 8 << 20;
 const MOST_LAYERS: usize = 1000;
+const LONGEST_PLACE: usize = 1024;
 const DEEPEST_INDEX: usize = 4;
 
 pub(super) struct Image {
@@ -69,6 +70,16 @@ pub(super) fn choose(source: &Source, tag: Option<&str>) -> io::Result<Image> {
     let mut env = settings.env().clone().unwrap_or_default();
     env.retain(|it| it.find('=').is_some_and(|at| at > 0) && !it.contains('\0'));
     let directory = settings.working_dir().clone();
+    let home = env.iter().filter(|it| it.starts_with("HOME="));
+    if directory
+        .iter()
+        .chain(home)
+        .any(|it| it.len() > LONGEST_PLACE)
+    {
+        return Err(io::Error::other(
+            "its directory or its HOME is past 1,024 bytes",
+        ));
+    }
     Ok(Image {
         id,
         layers: layers.into_iter().zip(plain.clone()).map(layer).collect(),

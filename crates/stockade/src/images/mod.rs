@@ -146,7 +146,7 @@ impl Images {
             false => Err(SandboxError::invalid_args(
                 format!("name an image '{name:.80}'"),
                 "a name has up to 200 letters, digits and . _ - : / @, and begins with one of the first two",
-                "give a name such as python:3.12; a directory is given with --root",
+                "give a name such as python:3.12; `stockade image import` gives a file or a layout one",
             )),
         }
     }

@@ -11,7 +11,9 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::fchmod;
 use tar::{Entry, EntryType};
 
-use super::archive::{Allowance, MOST_BYTES, copy_carefully, escapes, inside, too_large};
+use super::archive::{
+    Allowance, Counted, MOST_BYTES, copy_carefully, escapes, expect_room, inside, too_large,
+};
 use crate::base::files::{
     Directory, Kind, Nanos, SECOND, Tree, about, make_directory, permissions,
 };
@@ -29,9 +31,12 @@ const OPAQUE: &[u8] = b".wh..opq";
 pub(super) struct Unpacker {
     pub tree: Tree,
     pub bytes: u64,
+    read: u64,
     entries_left: u64,
     /// Hashes of the paths that this layer has made, which its whiteouts spare.
     own: HashSet<u64>,
+    /// The same for the directories in which nothing of a lower layer's is left.
+    emptied: HashSet<u64>,
     hasher: RandomState,
 }
 
@@ -40,12 +45,14 @@ impl Unpacker {
         make_directory(root)?;
         let tree = Tree::open(root)?;
         fchmod(tree.root(), permissions(0o755))?;
-        let (bytes, own, hasher) = Default::default();
+        let (bytes, read, own, emptied, hasher) = Default::default();
         Ok(Unpacker {
             tree,
             bytes,
             entries_left: MOST_ENTRIES,
+            read,
             own,
+            emptied,
             hasher,
         })
     }
@@ -53,8 +60,15 @@ impl Unpacker {
     /// Reads a layer's tar archive to its end.
     pub fn add(&mut self, mut layer: impl Read) -> io::Result<()> {
         self.own.clear();
+        self.emptied.clear();
         let allowance = Allowance::default();
-        let mut archive = tar::Archive::new(allowance.on(&mut layer));
+        // Headers are no file's bytes, and could go on for ever.
+        let mut read = self.read;
+        let counted = Counted(&mut layer, |count| {
+            read += count;
+            (read <= MOST_BYTES).then_some(()).ok_or_else(too_large)
+        });
+        let mut archive = tar::Archive::new(allowance.on(counted));
         let mut entries = archive.entries()?;
         while let Some(mut entry) = allowance.next(&mut entries)? {
             self.count(entry.size())?;
@@ -66,6 +80,7 @@ impl Unpacker {
             })?;
         }
         drop(archive);
+        self.read = read;
         io::copy(&mut layer.take(MOST_PADDING), &mut io::sink()).map(drop)
     }
 
@@ -73,6 +88,9 @@ impl Unpacker {
         let too_many = || io::Error::other("it is past the limit of 4,000,000 entries");
         self.entries_left = self.entries_left.checked_sub(1).ok_or_else(too_many)?;
         self.bytes = self.bytes.saturating_add(bytes);
+        if self.entries_left.is_multiple_of(1024) {
+            expect_room(self.tree.root())?;
+        }
         (self.bytes <= MOST_BYTES)
             .then_some(())
             .ok_or_else(too_large)
@@ -121,7 +139,9 @@ impl Unpacker {
                 if copy_carefully(&mut *entry, &mut file)? != entry.size() {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
-                fchmod(file, permissions(mode & 0o777 | 0o400))?;
+                // Some systems close /etc/shadow to everyone, and count on root's rights.
+                let own = if mode & 0o700 == 0 { 0o600 } else { 0o400 };
+                fchmod(file, permissions(mode & 0o777 | own))?;
             }
         }
         let seconds = entry.header().mtime().unwrap_or(0).min(u32::MAX.into());
@@ -185,7 +205,7 @@ impl Unpacker {
     }
 
     /// Removes what the lower layers have at `path`.
-    fn white_out(&self, path: &Path) -> io::Result<()> {
+    fn white_out(&mut self, path: &Path) -> io::Result<()> {
         match self.tree.node(path)? {
             _ if !self.own.contains(&self.hasher.hash_one(path)) => self.tree.remove_all(path),
             Some(node) if node.is_directory() => self.empty(path),
@@ -193,7 +213,10 @@ impl Unpacker {
         }
     }
 
-    fn empty(&self, directory: &Path) -> io::Result<()> {
+    fn empty(&mut self, directory: &Path) -> io::Result<()> {
+        if !self.emptied.insert(self.hasher.hash_one(directory)) {
+            return Ok(());
+        }
         (self.tree.names(directory)?.iter()).try_for_each(|it| self.white_out(&directory.join(it)))
     }
 }

@@ -50,7 +50,11 @@ impl Program {
         (view.proxied_variables()).for_each(|(name, value)| environment.set(name, value));
         environment.declare(request.grant)?;
         view.keep_secrets_from(&mut environment);
+        let is_named = request
+            .command
+            .is_some_and(|it| it.directory.is_some() && !it.is_implied);
         let own = view.root.as_ref().and_then(|it| it.directory.clone());
+        let own = own.filter(|_| !is_named);
         let mut program = Program {
             candidates: Vec::new(),
             arguments: Vec::new(),

@@ -18,6 +18,7 @@ pub(super) fn staging_request(request: &Request<'_>, view: &View) -> StagingRequ
     StagingRequest {
         workspace: view.workspace.clone(),
         keep: request.grant.keep.clone(),
+        root: view.root.as_ref().map(|it| it.key.clone()),
         from: request.grant.from.clone(),
         command: request.command.map(Command::words).unwrap_or_default(),
         hidden: view.hidden.iter().cloned().collect(),

@@ -44,6 +44,11 @@ impl View {
         located.check_links(&untrusted.collect::<Result<Vec<_>, _>>()?, places)?;
         let path = located.resolved.path;
         let hidden = self.withheld.iter().find(|it| it.starts_with(&path));
+        #[cfg(target_os = "linux")]
+        let copies = crate::base::places::apart();
+        #[cfg(target_os = "linux")]
+        let hidden =
+            hidden.or(Some(&copies).filter(|it| it.starts_with(&path) || path.starts_with(it)));
         let linked = !located.resolved.links.is_empty() && self.withholds(&path);
         match hidden.or(linked.then_some(&path)) {
             Some(hidden) => Err(SandboxError::unenforceable(

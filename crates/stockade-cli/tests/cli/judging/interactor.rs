@@ -46,6 +46,12 @@ fn the_end_of_one_reaches_the_other(world: &World) {
         (&answer["exit_code"], &answer["interactor"]["status"]),
         (&json!(0), &json!("timed_out"))
     );
+    let stuck = json!({"timeout_ms": 300, "interactor": {"arm": {"shell": {"text": "cat"}}}});
+    let answer = one(world, &[], "cat", stuck);
+    assert!(
+        answer["status"] == "timed_out" && answer["interactor"]["exit_code"] == 0,
+        "{answer:#}"
+    );
     assert_eq!(
         talk(world, "exec timeout 20 yes", "read line", json!({}))["interactor"]["exit_code"],
         0

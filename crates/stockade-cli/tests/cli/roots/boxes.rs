@@ -16,19 +16,42 @@ fn a_box_keeps_its_root_and_a_fork_carries_it(world: &World) {
     boxed.start(&["--image=box", "--workspace-at=/testbed"]);
     let install =
         "rm -r /usr/bin/yes /etc/release; mkdir -p /opt/d; echo 1 > /opt/d/a; ln /opt/d/a /opt/b
-        echo own > own";
+        echo own > own; echo edited >> /etc/hosts; mkdir -p /tmp/shut/d; touch /tmp/shut/d/f
+        chmod 0 /tmp/shut/d/f /tmp/shut; syslogd -n -O /tmp/log & until test -e /dev/log; do sleep 0.1; done";
     boxed.inside(install).succeeds();
-    let look = "cat /opt/b own; stat -c %h /opt/b; pwd; test ! -e /etc/release -a ! -e /bin/yes";
-    let sees_it = |options: &[&str]| world.sh(options, look).prints("1\nown\n2\n/testbed\n");
-    sees_it(&["--from=b", "--image=box", "--workspace-at=/testbed"]);
+    let look = "cat /opt/b own; stat -c %h /opt/b; pwd; stat -c %a /tmp/shut; grep -q edited /etc/hosts || exit
+        chmod 700 /tmp/shut; ls /tmp/shut/d/f > /dev/null && test ! -e /etc/release -a ! -e /bin/yes";
+    let sees_it = |options: &[&str]| world.sh(options, look).prints("1\nown\n2\n/testbed\n0\n");
+    let from = ["--from=b", "--image=box", "--workspace-at=/testbed"];
+    sees_it(&from);
+    assert!(
+        !world
+            .sh(&from, "true")
+            .succeeds()
+            .stderr
+            .contains("discarded")
+    );
     boxed.cli(&["fork", "b", "c"]).succeeds();
     sees_it(&["--box=c"]);
-    world.sh(&["--box=c"], "echo 2 > /opt/b").succeeds();
+    world
+        .sh(
+            &["--box=c"],
+            "echo 2 > /opt/b; ! ls -l /dev 2>&1 | grep log",
+        )
+        .succeeds();
     boxed
         .cli(&["image", "remove", "box"])
         .exits(125)
         .stderr_has("in use");
     boxed.stop();
+    sees_it(&from);
+    world
+        .sh(&["--from=b"], "true")
+        .stderr_has("do not show on the host's system");
+    boxed
+        .cli(&["cp", "b:/opt/b", &world.in_outside("b")])
+        .succeeds();
+    boxed.start(&[]);
     sees_it(&["--box=b"]);
     assert_eq!(boxed.changes(), ["added own"]);
 

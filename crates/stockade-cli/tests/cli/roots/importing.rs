@@ -233,6 +233,13 @@ fn a_damaged_or_oversized_source_is_refused(world: &World) {
     refused(world, &claiming(EntryType::Regular, 3 << 20), "end of file");
     refused(world, &world.write("text", "no archive\n"), "");
     refused(world, "missing", "No such file");
+    refused(
+        world,
+        &world.write("cut", &small().whole()[..512]),
+        "cut short",
+    );
+    let deep = json!({"WorkingDir": "/a".repeat(100_000)});
+    refused(world, &layout_of(world, &[small()], deep), "1,024 bytes");
     import(world, &world.outside, "../up").refusal("E_INVALID_ARGS");
 }
 

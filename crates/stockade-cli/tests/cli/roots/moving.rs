@@ -96,6 +96,10 @@ fn what_would_uncover_something_is_refused(world: &World) {
         &[&format!("--mount={}:/all", world.root)],
         "E_UNENFORCEABLE",
     );
+    let copies = format!("/var/tmp/stockade-{}", rustix::process::geteuid().as_raw());
+    if world.exists(&copies) {
+        refused(&[&format!("--mount={copies}:/all")], "E_UNENFORCEABLE");
+    }
     refused(&[AT, "--backend=linux_landlock"], "E_UNENFORCEABLE");
     refused(&[AT, "--read", &world.home], "E_INVALID_ARGS");
     world.host(&format!("ln -s {} planted", world.outside));

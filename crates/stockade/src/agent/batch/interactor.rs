@@ -1,5 +1,7 @@
 //! A line's `interactor`: a second command, whose input and output are the first one's crossed.
 
+use std::time::Duration;
+
 use stockade_policy::{GrantSet, Outcome, SandboxError};
 
 use super::{Batch, RUN_FIELDS, Run, limits};
@@ -7,6 +9,8 @@ use crate::agent::fields::Fields;
 use crate::request::{Cancellation, Command};
 
 const OWN_FIELDS: &[&str] = &["arm", "cwd", "env", "timeout_ms"];
+/// When each waits for the other, it is the submission that runs out of time.
+const OUTLASTS: Duration = Duration::from_secs(2);
 
 impl Batch {
     /// Of the line's own fields it takes the workspace and the time limit, unless it has its own.
@@ -32,7 +36,7 @@ impl Batch {
         }
         let (mut command, grant) = self.read_run(&fields, &base, cancellation)?;
         if fields.milliseconds("timeout_ms", 1)?.is_none() {
-            command.timeout = first.timeout;
+            command.timeout = first.timeout.map(|it| it.saturating_add(OUTLASTS));
         }
         Ok(Some((command, grant)))
     }

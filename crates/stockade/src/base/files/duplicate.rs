@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{Directory, Kind, Node, Tree, about};
+use super::{Directory, Kind, LIST, Node, READ, Tree, about, widened};
 use crate::base::id::new_id;
 
 /// A tree that is being copied into itself, or that a command keeps deepening, has no end.
@@ -53,7 +53,26 @@ impl<'a> Duplicator<'a> {
         target: &Path,
         mut is_wanted: impl FnMut(&Path, Node) -> bool,
     ) -> io::Result<()> {
+        let mut closed = Vec::new();
+        let copied = self.walk(source, target, &mut is_wanted, &mut closed);
+        for (path, mode) in closed.iter().rev() {
+            let _ = self.from.set_mode(path, Kind::Directory, *mode);
+        }
+        copied
+    }
+
+    /// An exact copy opens the directories that shut their owner out, and lists them in `closed`.
+    fn walk(
+        &mut self,
+        source: &Path,
+        target: &Path,
+        is_wanted: &mut dyn FnMut(&Path, Node) -> bool,
+        closed: &mut Vec<(PathBuf, u32)>,
+    ) -> io::Result<()> {
         let mut pending = vec![(source.to_owned(), target.to_owned())];
+        // A box's commands go on removing files.
+        let is_exact = self.is_exact;
+        let is_gone = |error: &io::Error| is_exact && error.kind() == ErrorKind::NotFound;
         while let Some((source, target)) = pending.pop() {
             let node = self
                 .from
@@ -65,8 +84,16 @@ impl<'a> Duplicator<'a> {
             if target.as_os_str().len() > LONGEST_PATH {
                 return Err(io::Error::other("the directories lie too deep"));
             }
-            self.entry(&source, &target, node)?;
+            match self.entry(&source, &target, node) {
+                Err(error) if is_gone(&error) => continue,
+                copied => copied?,
+            }
             if node.is_directory() {
+                if is_exact && node.mode & LIST != LIST {
+                    self.from
+                        .set_mode(&source, Kind::Directory, node.mode | LIST)?;
+                    closed.push((source.clone(), node.mode));
+                }
                 let list = |it: std::sync::Arc<Directory>| {
                     if it.is_kernels() {
                         Ok(Vec::new())
@@ -74,7 +101,10 @@ impl<'a> Duplicator<'a> {
                         it.names()
                     }
                 };
-                let names = self.from.directory(&source).and_then(list);
+                let names = match self.from.directory(&source).and_then(list) {
+                    Err(error) if is_gone(&error) => continue,
+                    names => names,
+                };
                 let names = names.map_err(|error| about(&source, error))?;
                 pending.extend(
                     names
@@ -147,7 +177,13 @@ impl<'a> Duplicator<'a> {
         match node.kind {
             Kind::Directory => return self.as_maker(|| parent.make_directory(name)),
             Kind::File => {
-                let file = self.from.file(source)?;
+                let (holder, old) = self.from.locate(source)?;
+                let file = match holder.file(old) {
+                    Err(error) if self.is_exact && error.kind() == ErrorKind::PermissionDenied => {
+                        widened(&holder, old, node, READ, || holder.file(old))?
+                    }
+                    file => file?,
+                };
                 self.as_maker(|| parent.copy_file(name, &file, node.safe_mode(), &mut || Ok(())))?;
             }
             Kind::Symlink => {

@@ -52,6 +52,8 @@ pub struct StagingRequest {
     pub workspace: Option<PathBuf>,
     pub keep: Keep,
     pub from: Option<String>,
+    /// The key of the other root that it runs on.
+    pub root: Option<PathBuf>,
     pub command: Vec<String>,
     /// Absolute paths that the command cannot see.
     pub hidden: Vec<PathBuf>,
@@ -161,6 +163,13 @@ impl Staging {
             (Keep::Named(name), Some(store)) => staging.start_from(&store, name)?,
             _ => {}
         }
+        let start = staging
+            .origin
+            .as_ref()
+            .map(|it| &it.draft)
+            .or(staging.named_draft());
+        let note = start.and_then(|it| named::note_on_roots(it, request.root.as_deref()));
+        staging.notes.extend(note);
         Ok(staging)
     }
 

@@ -129,3 +129,25 @@ pub fn add_root(draft: &mut StoredDraft, root: &Path) -> io::Result<()> {
     draft.record.roots.push(root.to_owned());
     draft.write_record()
 }
+
+const ROOT_PREFIX: &str = "cache-root-";
+
+/// The layer with a draft's changes to the other root that has this key.
+pub fn root_layer_name(key: &Path) -> String {
+    format!("{ROOT_PREFIX}{}", crate::base::fingerprint::key_of(key))
+}
+
+/// A sentence, if the draft has changed a root that a run on the one with this `key` cannot see.
+pub fn note_on_roots(draft: &StoredDraft, key: Option<&Path>) -> Option<String> {
+    let (own, names) = (
+        key.map(root_layer_name),
+        crate::base::files::names_in(&draft.directory),
+    );
+    let is_other = |name: &str| name.starts_with(ROOT_PREFIX) && Some(name) != own.as_deref();
+    let has_other = names.ok()?.iter().flat_map(|it| it.to_str()).any(is_other);
+    let system = key.map_or("the host's system", |_| "this one");
+    has_other.then(|| format!(
+        "draft {} has changes to another root, which do not show on {system}; give the --image or --root that it had",
+        draft.name
+    ))
+}

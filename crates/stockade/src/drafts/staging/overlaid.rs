@@ -1,20 +1,23 @@
 //! A run that works through overlays.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::chmod;
 use stockade_policy::SandboxError;
 
+use super::named::root_layer_name;
 use super::{Staging, named, prepare, seed, unmapped};
-use crate::base::files::{Node, names_in, permissions};
+use crate::base::files::{Node, make_directory, permissions};
 use crate::base::fingerprint::key_of;
 use crate::drafts::fork::copy_home_and_caches;
 use crate::drafts::layer::{Layer, Ledger, UPPER};
-use crate::drafts::store::{CACHE_PREFIX, StoredDraft};
+use crate::drafts::store::CACHE_PREFIX;
 use crate::view::Root;
+
+/// It goes with the caches.
+const ORIGINS_COPY: &str = "cache-origin";
 
 impl Staging {
     /// The ids of the dead runs whose leftovers `begin` removed.
@@ -74,31 +77,22 @@ impl Staging {
     /// The same for another root. It also gives the changes of the draft that the run starts from,
     /// where those can be mounted beneath it.
     pub fn root_layer(&mut self, root: &Root) -> Result<(PathBuf, Option<PathBuf>), SandboxError> {
-        let prefix = format!("{CACHE_PREFIX}root-");
-        let name = format!("{prefix}{}", key_of(&root.key));
-        let origin = self.origin.as_ref().map(|it| &it.draft);
-        let is_other = |it: &OsString| it.to_string_lossy().starts_with(&prefix) && *it != *name;
-        let has_other = |draft: &&StoredDraft| {
-            names_in(&draft.directory).is_ok_and(|names| names.iter().any(is_other))
-        };
-        let note = origin.or(self.named_draft()).filter(has_other).map(|it| {
-            format!(
-                "draft {} has changes to another root, which do not show in this one",
-                it.name
-            )
-        });
-        let directory = self.base().join(&name);
-        let stacked = match origin.filter(|it| it.directory.join(&name).exists()) {
+        let (name, origin) = (root_layer_name(&root.key), self.origin.as_ref());
+        let (directory, copy) = (self.base().join(&name), self.base().join(ORIGINS_COPY));
+        let draft = origin
+            .map(|it| &it.draft)
+            .filter(|it| it.directory.join(&name).exists());
+        let holder = match draft {
             // A box goes on writing.
-            Some(draft) if draft.visit.is_some() => {
-                copy_home_and_caches(&draft.directory, self.base(), |it| *it == *name)
-                    .map(|()| None)
-            }
-            draft => Ok(draft.map(|it| it.directory.join(&name).join(UPPER))),
+            Some(draft) if draft.visit.is_some() => make_directory(&copy)
+                .and_then(|_| copy_home_and_caches(&draft.directory, &copy, |it| *it == *name))
+                .map(|()| Some(copy.clone())),
+            draft => Ok(draft.map(|it| it.directory.clone())),
         };
-        let stacked = stacked.and_then(|it| prepare(&directory, &root.path).map(|_| it));
-        let stacked = stacked.map_err(|error| self.places.unusable_state(&error))?;
-        self.notes.extend(note);
+        let holder = holder.and_then(|it| prepare(&directory, &root.path).map(|_| it));
+        let holder = holder.map_err(|error| self.places.unusable_state(&error))?;
+        let stacked = holder.as_ref().map(|it| it.join(&name).join(UPPER));
+        self.caches.extend(holder.filter(|it| *it == copy));
         self.caches.push(directory.clone());
         Ok((directory, stacked))
     }

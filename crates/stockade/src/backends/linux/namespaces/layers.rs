@@ -55,6 +55,10 @@ impl Builder<'_> {
         };
         let origin = self.inputs.directories.origins.get(&(root.into(), upper));
         lower.extend(origin.map(|it| self.layer(it, owner, false)));
+        if upper == Upper::Root {
+            // What the draft wrote covers the files that Stockade gives.
+            lower.reverse();
+        }
         lower.push(self.layer(root, owner, upper != Upper::None));
         let layer = match upper {
             Upper::Tree | Upper::Cache | Upper::Root => {
