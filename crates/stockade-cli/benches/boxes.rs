@@ -1,4 +1,4 @@
-//! What a box costs: joining it, `git status` in a large tree, following an edit, and staying up.
+//! What a box costs: following an edit in a large tree, and staying up.
 
 mod support;
 
@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use support::{Report, Scratch, bubblewrap, medians, status_field, time};
+use support::{Report, Scratch, status_field, time};
 
 const FILES: usize = 100_000;
 const IN_A_ROW: usize = 10_000;
@@ -37,30 +37,10 @@ fn main() -> ExitCode {
     report.section(&format!("A box in {FILES} files"));
     report.time("stockade start", began.elapsed());
 
-    joining(&mut report, &boxed);
-    git_status(&mut report, &boxed);
     following(&mut report, &boxed);
     idling(&mut report, &boxed);
     in_a_row(&mut report, &boxed);
     report.finish()
-}
-
-fn joining(report: &mut Report, boxed: &Boxed) {
-    report.section("/bin/true, median of 400");
-    let (mut ours, mut theirs) = (boxed.run(&["/bin/true"]), bubblewrap(boxed.scratch));
-    let [ours, theirs] = medians(400, [&mut || time(&mut ours), &mut || time(&mut theirs)]);
-    report.time("stockade run --box", ours);
-    report.time("bubblewrap", theirs);
-    report.ratio("to bubblewrap", ours, theirs, 0.6);
-}
-
-fn git_status(report: &mut Report, boxed: &Boxed) {
-    report.section("A repeated git status, median of 20");
-    let (mut ours, mut host) = (boxed.run(&["git", "status"]), boxed.scratch.program("git"));
-    host.arg("status");
-    let [ours, host] = medians(20, [&mut || time(&mut ours), &mut || time(&mut host)]);
-    report.time("on the host", host);
-    report.ratio("in the box to host", ours, host, 1.4);
 }
 
 fn following(report: &mut Report, boxed: &Boxed) {

@@ -1,5 +1,5 @@
-//! What the guest Python costs beside the system's: a cold start, a call through a long-lived
-//! library value, and a loop that only computes.
+//! What the guest Python costs beside the system's: a cold start, and a call through a
+//! long-lived library value.
 
 mod support;
 
@@ -25,13 +25,6 @@ const SCRIPTS: [&str; 2] = [
     "import pathlib, difflib, re, itertools, collections",
 ];
 
-const LOOP: &str = "
-def main():
-    counts = {}
-    for i in range(3_000_000):
-        counts[i % 1000] = counts.get(i % 1000, 0) + i % 7
-main()";
-
 fn main() -> ExitCode {
     if env::var_os(IN_SCRATCH).is_none() {
         let scratch = Scratch::new();
@@ -49,7 +42,6 @@ fn main() -> ExitCode {
     for script in SCRIPTS {
         start_up(&mut report, script);
     }
-    computing(&mut report);
     report.finish()
 }
 
@@ -89,20 +81,4 @@ fn start_up(report: &mut Report, code: &str) {
     report.time("a library call, with no pause between calls", unpaused);
     report.ratio("stockade python to python3", cold, system, 1.25);
     report.ratio("a library call to python3", warm, system, 0.35);
-}
-
-fn computing(report: &mut Report) {
-    let [system, guest] = medians(5, [&mut || system(LOOP), &mut || cold(LOOP)]);
-    let grant = workspace_grant(".", "python");
-    let outcome = Confined::detect().run(&Command::python(LOOP), &grant);
-    let billions = outcome.unwrap().usage.fuel.unwrap() as f64 / 1e9;
-    report.section("A loop over integers and a dictionary, median of 5 runs in turn");
-    report.time(PYTHON, system);
-    report.time("stockade python", guest);
-    report.figure(
-        "stockade python to python3",
-        guest.div_duration_f64(system),
-        "x",
-    );
-    report.figure("fuel a second", billions / guest.as_secs_f64(), "billion");
 }

@@ -1,16 +1,15 @@
-//! What `stockade run` costs: its start against bubblewrap's, its start in a large tree, and its
-//! own memory while output passes through.
+//! What `stockade run` costs: its start in a large tree, and its own memory
+//! while output passes through.
 
 mod support;
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::symlink;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use support::{Report, Scratch, bubblewrap, medians, status_field, time};
+use support::{Report, Scratch, medians, status_field, time};
 
 const ROUNDS: usize = 400;
 const LARGE_TREE: usize = 200_000;
@@ -25,54 +24,18 @@ fn main() -> ExitCode {
 }
 
 fn start_up(report: &mut Report) {
-    let (empty, large, equipped) = (Scratch::new(), Scratch::new(), Scratch::new());
+    let (empty, large) = (Scratch::new(), Scratch::new());
     large.fill(LARGE_TREE);
-    equip(&equipped);
-    let [bare, bubblewrap, ours] = medians(
-        ROUNDS,
-        [
-            &mut || time(&mut empty.program("/bin/true")),
-            &mut || time(&mut bubblewrap(&empty)),
-            &mut || time(&mut empty.stockade(&TRUE)),
-        ],
-    );
-    let [in_empty, in_large, with_toolchains] = medians(
-        ROUNDS,
-        [
-            &mut || time(&mut empty.stockade(&TRUE)),
-            &mut || time(&mut large.stockade(&TRUE)),
-            &mut || time(&mut equipped.stockade(&TRUE)),
-        ],
-    );
+    let mut starts = [&empty, &large].map(|it| move || time(&mut it.stockade(&TRUE)));
+    let [in_empty, in_large] = medians(ROUNDS, starts.each_mut().map(|it| it as _));
     report.section(&format!("/bin/true, median of {ROUNDS} runs in turn"));
     report.target("axes not held", axes_not_held(&empty), "", 0.0);
-    report.time("unconfined", bare);
-    report.time("bubblewrap", bubblewrap);
-    report.time("stockade run", ours);
-    report.ratio("stockade to bubblewrap", ours, bubblewrap, 0.85);
     report.ratio(
         &format!("{LARGE_TREE} files to none"),
         in_large,
         in_empty,
         1.1,
     );
-    let equipped_ratio = with_toolchains.div_duration_f64(in_empty);
-    report.figure("four toolchains in the home to none", equipped_ratio, "x");
-}
-
-/// A developer's home costs more than an empty one: each toolchain in it gets a copy.
-fn equip(scratch: &Scratch) {
-    for dir in [
-        ".cargo/bin",
-        ".cargo/registry",
-        ".rustup/toolchains",
-        ".pyenv/versions",
-        ".npm/_cacache",
-    ] {
-        fs::create_dir_all(scratch.home.join(dir)).unwrap();
-    }
-    symlink("/bin/true", scratch.home.join(".cargo/bin/cargo")).unwrap();
-    fs::write(scratch.home.join(".gitconfig"), "[user]\nname = A\n").unwrap();
 }
 
 fn axes_not_held(scratch: &Scratch) -> f64 {

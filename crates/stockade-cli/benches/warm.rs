@@ -16,20 +16,31 @@ const ROUNDS: usize = 200;
 const PAUSE: Duration = Duration::from_millis(20);
 const ROLE: &str = "STOCKADE_BENCH_CALLER";
 
+/// It has Landlock and seccomp, and no namespace, cgroup or copy. `scripts/bench` installs it.
+const SANDLOCK: &str = "
+import os, sys, time, sandlock
+readable = filter(os.path.exists, ['/usr', '/lib', '/lib64', '/bin', '/etc'])
+sandbox = sandlock.Sandbox(fs_readable=list(readable), fs_writable=[os.getcwd()])
+for _ in sys.stdin:
+    start = time.perf_counter_ns()
+    assert sandbox.run(['/bin/true']).success
+    print(time.perf_counter_ns() - start, flush=True)";
+
 fn main() -> ExitCode {
     if let Ok(role) = env::var(ROLE) {
         serve(&role);
         return ExitCode::SUCCESS;
     }
-    let [mut bare, mut small, mut large, mut tool] =
-        ["bare", "small", "large", "tool"].map(Caller::start);
-    let [bare, small, large, tool] = medians(
+    let [mut bare, mut small, mut large, mut tool, mut peer] =
+        ["bare", "small", "large", "tool", "sandlock"].map(Caller::start);
+    let [bare, small, large, tool, peer] = medians(
         ROUNDS,
         [
             &mut || bare.call(),
             &mut || small.call(),
             &mut || large.call(),
             &mut || tool.call(),
+            &mut || peer.call(),
         ],
     );
     let mut report = Report::new();
@@ -40,6 +51,8 @@ fn main() -> ExitCode {
     report.time("Confined::run", small);
     report.time("Confined::run, holding 4 GiB and 16 threads", large);
     report.time("ExecTool::call", tool);
+    report.time("sandlock, from Python", peer);
+    report.figure("warm call to sandlock's", small.div_duration_f64(peer), "x");
     report.ratio("warm call to a bare spawn", small, bare, 2.5);
     report.ratio("large caller to small caller", large, small, 1.5);
     report.finish()
@@ -56,6 +69,12 @@ impl Caller {
     fn start(role: &str) -> Caller {
         let scratch = Scratch::new();
         let mut command = scratch.program(env::current_exe().unwrap());
+        if role == "sandlock" {
+            let installed = concat!(env!("CARGO_TARGET_TMPDIR"), "/sandlock");
+            command = scratch.program("unshare");
+            command.args(["--map-current-user", "--net", "python3", "-c", SANDLOCK]);
+            command.env("PYTHONPATH", installed);
+        }
         command.env(ROLE, role).stdin(Stdio::piped());
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         Caller {

@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
     {
         Some(boxes::keeper::SUBCOMMAND) => return boxes::keeper::main().into(),
         // A command that joins a box has no use for a helper of its own.
-        Some("run" | "sh" | "python") if !std::env::args_os().any(|word| word == "--box") => {
+        Some("run" | "sh" | "python") if !std::env::args_os().any(names_a_box) => {
             stockade_sys::expect_one_run();
         }
         _ => {}
@@ -67,6 +67,11 @@ pub fn main() -> ExitCode {
         .map_err(|error| policy::with_origin(error, &origins))
         .unwrap_or_else(|error| report::refusal(&error, wants_json))
         .into()
+}
+
+#[cfg(target_os = "linux")]
+fn names_a_box(word: std::ffi::OsString) -> bool {
+    word == "--box" || word.as_encoded_bytes().starts_with(b"--box=")
 }
 
 /// Carries out a subcommand, and returns the exit status.

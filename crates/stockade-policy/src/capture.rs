@@ -67,7 +67,7 @@ impl Capture {
             let orphans = start.take_while(|byte| is_continuation(**byte)).count();
             self.tail.drain(..orphans);
         }
-        self.head.extend(self.tail);
+        self.head.extend_from_slice(self.tail.make_contiguous());
         Captured {
             dropped: self.total - self.head.len() as u64,
             bytes: self.head,

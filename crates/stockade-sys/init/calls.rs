@@ -168,6 +168,11 @@ impl PollFd {
     pub fn ready(&self) -> bool {
         self.seen != 0
     }
+
+    pub fn has_only_hung_up(&self) -> bool {
+        const POLLHUP: i16 = 0x10;
+        self.seen == POLLHUP
+    }
 }
 
 /// Waits for an event.

@@ -67,7 +67,7 @@ pub fn serve(requests: Fd, mut duties: Duties) -> Result<()> {
 /// Ends this process once the child `pid` has ended, or `requests` has been hung up. It returns
 /// only in a leader that it has forked.
 fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd, duties: Duties) {
-    let (listener, watcher) = (duties.listener, duties.watcher);
+    let (mut listener, watcher) = (duties.listener, duties.watcher);
     let terminal = command.map_or(NONE, |it| it.terminal);
     // The terminal stays open, or it would hang up whenever the command closed its streams.
     let network = duties.guard.map_or(NONE, |it| it.network);
@@ -93,7 +93,7 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
             call_is_held,
             time_is_up,
             has_request,
-        ] = fds.map(|fd| fd.ready());
+        ] = fds.each_ref().map(PollFd::ready);
         if has_message {
             let message = channel::receive();
             spares_the_rest &= matches!(message, Some(Control::Signal { .. }));
@@ -128,7 +128,10 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
                 break status;
             }
         }
-        if let (true, Some(guard)) = (call_is_held, duties.guard) {
+        if fds[2].has_only_hung_up() {
+            // Every process under the filter is ending, and spinning here would slow that.
+            listener = NONE;
+        } else if let (true, Some(guard)) = (call_is_held, duties.guard) {
             guard.serve(listener);
         } else if call_is_held {
             notification::handle(listener, |held| {

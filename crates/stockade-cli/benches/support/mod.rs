@@ -22,5 +22,5 @@ mod timing;
 
 pub use processes::{bubblewrap, observe, status_field};
 pub use report::Report;
-pub use scratch::{BINARY, Scratch};
-pub use timing::{medians, time};
+pub use scratch::{BINARY, COPY, Scratch};
+pub use timing::{Spread, medians, spreads, time};

@@ -1,6 +1,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::Spread;
+
 /// Prints figures as they come, and remembers whether a target was missed.
 pub struct Report {
     missed: bool,
@@ -36,6 +38,14 @@ impl Report {
     /// `time` over `baseline`, whose target is `at_most`.
     pub fn ratio(&mut self, what: &str, time: Duration, baseline: Duration, at_most: f64) {
         self.target(what, time.div_duration_f64(baseline), "x", at_most);
+    }
+
+    /// The ratio of the medians, and then each one's median and 99th percentile.
+    pub fn row(&mut self, what: &str, ours: Spread, baseline: Spread, at_most: f64) {
+        self.ratio(what, ours.median, baseline.median, at_most);
+        let [a, b, c, d] = [ours.median, ours.slow, baseline.median, baseline.slow]
+            .map(|it| it.as_secs_f64() * 1e3);
+        println!("      {a:.1} ms, 99th percentile {b:.1}; the baseline {c:.1} ms, {d:.1}");
     }
 
     pub fn target(&mut self, what: &str, value: f64, unit: &str, at_most: f64) {

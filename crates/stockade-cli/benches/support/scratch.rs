@@ -9,6 +9,9 @@ pub const BINARY: &str = match option_env!("STOCKADE_BENCH_BINARY") {
     None => env!("CARGO_BIN_EXE_stockade"),
 };
 
+/// Names a copy of that binary, for a user who cannot reach it.
+pub const COPY: &str = "STOCKADE_BENCH_COPY";
+
 /// A home on a disk, with an empty workspace and Stockade's state in it. Dropping it removes it.
 pub struct Scratch {
     pub home: PathBuf,
@@ -35,7 +38,7 @@ impl Scratch {
     }
 
     pub fn stockade(&self, args: &[&str]) -> Command {
-        let mut command = self.program(BINARY);
+        let mut command = self.program(std::env::var_os(COPY).unwrap_or(BINARY.into()));
         command.args(args);
         command
     }

@@ -22,6 +22,21 @@ pub fn medians<const N: usize>(
     rounds: usize,
     contenders: [&mut dyn FnMut() -> Duration; N],
 ) -> [Duration; N] {
+    spreads(rounds, contenders).map(|it| it.median)
+}
+
+#[derive(Clone, Copy)]
+pub struct Spread {
+    pub median: Duration,
+    /// The 99th percentile, which with under 100 rounds is the slowest.
+    pub slow: Duration,
+}
+
+/// The same as [`medians`], with more said of each.
+pub fn spreads<const N: usize>(
+    rounds: usize,
+    contenders: [&mut dyn FnMut() -> Duration; N],
+) -> [Spread; N] {
     let mut times = [const { Vec::new() }; N];
     let mut order: [usize; N] = std::array::from_fn(|index| index);
     let mut seed = 0x570c_u64;
@@ -32,7 +47,14 @@ pub fn medians<const N: usize>(
             times[index].push(contenders[index]());
         }
     }
-    times.map(|mut times| *times[warm_up..].select_nth_unstable(rounds / 2).1)
+    times.map(|mut times| {
+        let times = &mut times[warm_up..];
+        times.sort_unstable();
+        Spread {
+            median: times[rounds / 2],
+            slow: times[rounds * 99 / 100],
+        }
+    })
 }
 
 fn shuffle(order: &mut [usize], seed: &mut u64) {

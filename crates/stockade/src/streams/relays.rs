@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use stockade_policy::{Captured, Outcome, SandboxError, Status};
 
 use super::{Finish, Tail};
-use crate::request::Command;
+use crate::request::{Command, Output};
 
 const DELIVERY_GRACE: Duration = Duration::from_millis(500);
 
@@ -74,9 +74,15 @@ impl Relays {
     ) -> Result<Vec<Tail>, SandboxError> {
         self.finish.announce();
         if let Some(status) = self.settle(command, deadline) {
-            outcome.status = status;
-            for output in &mut self.outputs {
-                output.take_if(|it| matches!(it, Delivery::Underway(it) if !it.is_finished()));
+            // A capture waits for no reader, so on a busy machine it is only late.
+            let may_wait = |output: &Output| !cfg!(unix) || !matches!(output, Output::Capture);
+            let waiting = [may_wait(&command.stdout), may_wait(&command.stderr), true];
+            let is_stuck =
+                |it: &mut Delivery| matches!(it, Delivery::Underway(it) if !it.is_finished());
+            for (output, _) in self.outputs.iter_mut().zip(waiting).filter(|it| it.1) {
+                if output.take_if(is_stuck).is_some() {
+                    outcome.status = status.clone();
+                }
             }
         }
         let [stdout, stderr, screen] = std::mem::take(&mut self.outputs).map(|delivery| {

@@ -29,7 +29,7 @@ impl View {
         }
         let mut paths = Vec::new();
         for root in roots {
-            paths.extend(sensitive_paths(&root)?);
+            paths.extend(sensitive_paths(&root, &self.listings)?);
         }
         // Ancestors come first, and cover what is in them.
         paths.sort();

@@ -156,6 +156,7 @@ pub(crate) struct View {
     pub devices: BTreeSet<PathBuf>,
     /// Directories to add to the lists in these variables.
     pub searched: Vec<(&'static str, PathBuf)>,
+    pub listings: sensitive::Listings,
     agent_home: Option<PathBuf>,
     /// The real paths of the declared tools, and the directories in which they are found.
     declared: Vec<PathBuf>,

@@ -136,3 +136,17 @@ fn a_command_that_turns_on_its_leader_still_ends_with_the_box(b: &Boxed) {
     b.stop();
     sleeper.is_gone();
 }
+
+for_each_user!(a_file_that_the_host_trusts_is_noticed_in_a_directory_long_unchanged);
+fn a_file_that_the_host_trusts_is_noticed_in_a_directory_long_unchanged(
+    world: &crate::support::World,
+) {
+    let deep = world.mkdir(&world.in_outside("a/b"));
+    let boxed = Boxed::with_namespaces(world);
+    boxed.start(&["--write", &world.outside]);
+    // Only a directory that has settled is remembered.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    assert!(!boxed.inside("true").succeeds().stderr.contains("review"));
+    let line = format!("touch -r {deep} /tmp/old; touch {deep}/.envrc; touch -r /tmp/old {deep}");
+    boxed.inside(&line).succeeds().stderr_has("a/b/.envrc");
+}

@@ -58,7 +58,9 @@ pub(super) fn guards(view: &View) -> impl Iterator<Item = &Path> {
 /// The flags that grant `granted`, and whatever would then be guarded on the way to `path`.
 fn flags_to_write(granted: &Path, path: &Path) -> Vec<String> {
     let is_inside = path != granted && path.starts_with(granted);
-    let inner = is_inside.then(|| sensitive_paths(granted).ok()).flatten();
+    let inner = is_inside
+        .then(|| sensitive_paths(granted, &Default::default()).ok())
+        .flatten();
     let inner = inner.iter().flatten().map(PathBuf::as_path);
     let inner = inner.filter(|guard| *guard != granted && path.starts_with(guard));
     let paths = [granted].into_iter().chain(inner).filter_map(Path::to_str);

@@ -49,7 +49,8 @@ fn kept_in(view: &View, top: &Path, written: &[&Path]) -> Option<PathBuf> {
     };
     let workspace = (view.workspace.as_deref()).filter(|tree| tree.starts_with(top));
     let guarded = workspace.into_iter().chain([top]);
-    let guarded = guarded.flat_map(|root| sensitive_paths(root).unwrap_or_default());
+    let guarded =
+        guarded.flat_map(|root| sensitive_paths(root, &Default::default()).unwrap_or_default());
     let read = view.entries.beneath(top);
     let read = read.filter(|(path, entry)| **entry == Entry::Read && view.is_granted(path));
     let others = read.map(|(path, _)| path).chain(view.withheld());

@@ -25,9 +25,7 @@ pub(crate) struct Outside {
 impl Outside {
     /// Call it just before the command starts.
     pub fn begin(view: &View, keep: &Keep) -> Result<Outside, SandboxError> {
-        let watches = view
-            .written_trees()
-            .map(|root| Watch::begin(root, view.workspace.as_deref()));
+        let watches = view.written_trees().map(|root| Watch::begin(root, view));
         let watches = watches.collect::<Result<_, _>>();
         Ok(Outside {
             watches: watches.map_err(|error| shortage(&error))?,

@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::base::text::some_of;
-use crate::view::sensitive::{MOST_NAMES, Survey, survey};
+use crate::view::View;
+use crate::view::sensitive::{Listings, MOST_NAMES, Survey, survey};
 
 /// Remembers the sensitive files from before a run.
 pub struct Watch {
@@ -12,21 +13,23 @@ pub struct Watch {
     /// Paths inside it are told without it.
     workspace: Option<PathBuf>,
     before: Survey,
+    listings: Listings,
 }
 
 impl Watch {
-    pub fn begin(root: &Path, workspace: Option<&Path>) -> io::Result<Watch> {
+    pub fn begin(root: &Path, view: &View) -> io::Result<Watch> {
         Ok(Watch {
             root: root.to_owned(),
-            workspace: workspace.map(Into::into),
-            before: survey(root)?,
+            workspace: view.workspace.clone(),
+            before: survey(root, &view.listings)?,
+            listings: view.listings.clone(),
         })
     }
 
     /// Sentences about those that have appeared or been replaced since, if any have.
     pub fn report(self) -> Vec<String> {
         let root = self.root.display();
-        let mut after = match survey(&self.root) {
+        let mut after = match survey(&self.root, &self.listings) {
             Ok(after) => after,
             Err(error) => {
                 return vec![format!(

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::git::named_by_git;
+use super::listings::Listings;
 use super::names::{GIT_SETTINGS, inside, is_sensitive_name, reached_indirectly};
 use crate::base::files::read_text;
 use crate::base::os::fs::lstat;
@@ -19,9 +20,9 @@ const PASSED_OVER: &[&str] = &["node_modules", "site-packages", "__pycache__"];
 const TO_DO: &str = "rebase-merge/git-rebase-todo";
 
 /// The existing files and directories that must stay read-only. None of them is a link.
-pub fn sensitive_paths(root: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn sensitive_paths(root: &Path, listings: &Listings) -> io::Result<Vec<PathBuf>> {
     let mut paths: Vec<PathBuf> = Vec::new();
-    let found = survey(root)?.found.into_keys();
+    let found = survey(root, listings)?.found.into_keys();
     // Git rewrites that list at each step.
     for path in found.filter(|path| !path.ends_with(TO_DO)) {
         let is_covered = paths.last().is_some_and(|last| path.starts_with(last));
@@ -42,31 +43,30 @@ pub struct Survey {
 type Identity = (u64, Option<PathBuf>);
 
 /// Only a shortage is an error.
-pub fn survey(root: &Path) -> io::Result<Survey> {
+pub fn survey(root: &Path, listings: &Listings) -> io::Result<Survey> {
     let indirect = reached_indirectly(root).into_iter();
     let mut found: Vec<_> = indirect.map(|path| root.join(path)).collect();
     let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
     while let Some(directory) = pending.pop_front_if(|_| seen < MOST_NAMES) {
-        let entries: Vec<_> = entries_of(&directory)?.collect();
-        let has = |name: &&str| entries.iter().any(|entry| entry.file_name() == *name);
+        let listing = listings.of(&directory)?;
+        let has = |name: &&str| listing.notable.iter().any(|it| it.0 == *name);
         if directory != root && has(&".git") {
             let named = inside(root, named_by_git(&directory));
             found.extend(named.into_iter().map(|path| root.join(path)));
         }
         // A bare repository, or a git directory that was granted by itself.
         if ["HEAD", "objects", "refs"].iter().all(has) {
-            add_git_settings(directory, &mut found)?;
+            add_git_settings(directory.clone(), &mut found)?;
         }
-        for entry in entries {
-            seen += 1;
-            let name = entry.file_name();
-            let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        seen += listing.count;
+        for &(ref name, is_directory) in &listing.notable {
+            let path = directory.join(name);
             match name.eq_ignore_ascii_case(".git") {
-                true if is_directory => add_git_settings(entry.path(), &mut found)?,
-                true => found.push(entry.path()),
-                false if is_sensitive_name(&name) => found.push(entry.path()),
+                true if is_directory => add_git_settings(path, &mut found)?,
+                true => found.push(path),
+                false if is_sensitive_name(name) => found.push(path),
                 false if is_directory && !PASSED_OVER.iter().any(|known| name == *known) => {
-                    pending.push_back(entry.path())
+                    pending.push_back(path)
                 }
                 false => {}
             }

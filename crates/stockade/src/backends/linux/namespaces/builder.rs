@@ -64,6 +64,25 @@ pub(super) fn beneath_root(path: &Path) -> CString {
     text(Path::new(".").join(path.strip_prefix("/").unwrap_or(path)))
 }
 
+pub(super) fn clone(fd: Fd, at: Fd, path: &CStr, attributes: u64, id_map: Fd) -> Step<'_> {
+    Step::CloneMount {
+        fd,
+        at,
+        path,
+        attributes,
+        id_map,
+    }
+}
+
+pub(super) fn new_mount<'a>(fd: Fd, kind: &'a CStr, options: &'a [u8], flags: u64) -> Step<'a> {
+    Step::NewMount {
+        fd,
+        kind,
+        options,
+        attributes: flags,
+    }
+}
+
 impl<'a> Builder<'a> {
     pub fn new(inputs: &'a Inputs<'a>) -> Self {
         Builder {
@@ -119,24 +138,12 @@ impl<'a> Builder<'a> {
     }
 
     pub fn kernel_mount(&mut self, kind: &CStr, options: &[&str], attributes: u64) -> Fd {
-        let options = &list(options);
-        self.tree.push(Step::NewMount {
-            fd: SPARE,
-            kind,
-            options,
-            attributes,
-        });
+        (self.tree).push(new_mount(SPARE, kind, &list(options), attributes));
         SPARE
     }
 
     pub fn clone_built(&mut self, at: Fd, path: &CStr, attributes: u64) -> Fd {
-        self.tree.push(Step::CloneMount {
-            fd: SPARE,
-            at,
-            path,
-            attributes,
-            id_map: NONE,
-        });
+        self.tree.push(clone(SPARE, at, path, attributes, NONE));
         SPARE
     }
 
@@ -166,13 +173,7 @@ impl<'a> Builder<'a> {
             None if remapped => Purpose::Identity,
             None => Purpose::Show(path.into()),
         });
-        steps.push(Step::CloneMount {
-            fd,
-            at: NONE,
-            path: &text(path),
-            attributes,
-            id_map,
-        });
+        steps.push(clone(fd, NONE, &text(path), attributes, id_map));
         fd
     }
 

@@ -34,13 +34,8 @@ pub(super) struct Stat {
 impl Stat {
     pub fn of(path: &Path) -> Option<Stat> {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
-        let it = statx(
-            CWD,
-            path,
-            flags,
-            StatxFlags::BASIC_STATS | StatxFlags::MNT_ID,
-        )
-        .ok()?;
+        let wanted = StatxFlags::BASIC_STATS | StatxFlags::MNT_ID;
+        let it = statx(CWD, path, flags, wanted).ok()?;
         Some(Stat {
             is_directory: FileType::from_raw_mode(it.stx_mode.into()) == FileType::Directory,
             mode: u32::from(it.stx_mode) & 0o7777,

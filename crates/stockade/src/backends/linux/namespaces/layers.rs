@@ -64,12 +64,9 @@ impl Builder<'_> {
             Upper::Tree | Upper::Cache | Upper::Root => {
                 let directory = &self.inputs.directories.layers[&(root.into(), upper)];
                 if upper != Upper::Tree {
-                    let at = if upper == Upper::Root {
-                        "/".as_ref()
-                    } else {
-                        root
-                    };
-                    self.unkept.push((at.into(), directory.join("upper")));
+                    let at = Some(root).filter(|_| upper == Upper::Cache);
+                    (self.unkept)
+                        .push((at.unwrap_or("/".as_ref()).into(), directory.join("upper")));
                 }
                 self.layer(directory, owner, true)
             }
@@ -103,22 +100,14 @@ impl Builder<'_> {
         on_stage(&layer)
     }
 
-    fn mount_overlay(
-        &mut self,
-        root: &Path,
-        upper: Upper,
-        options: &[&str],
-        attributes: u64,
-    ) -> Fd {
-        self.tree.about(Purpose::Overlay {
-            root: root.into(),
-            upper,
-        });
+    fn mount_overlay(&mut self, at: &Path, upper: Upper, options: &[&str], attributes: u64) -> Fd {
+        let root = at.to_owned();
+        self.tree.about(Purpose::Overlay { root, upper });
         if !(self.inputs.followed)(upper) {
             return self.kernel_mount(c"overlay", options, attributes);
         }
         let (counts, is_read_only) = (upper == Upper::Tree, upper == Upper::None);
-        self.followed.push((root.into(), counts, is_read_only));
+        self.followed.push((at.into(), counts, is_read_only));
         let (fd, options) = (SPARE, &list(options));
         self.tree.push(Step::NewOverlay {
             fd,
@@ -134,12 +123,8 @@ impl Builder<'_> {
             let mount = self.clone_host(path, ORDINARY, owner, writable);
             return on_stage(&self.stage(mount));
         }
-        let fd = self.new_fd();
-        let open = Step::Open {
-            fd,
-            at: NONE,
-            path: &text(path),
-        };
+        let (fd, at, name) = (self.new_fd(), NONE, &text(path));
+        let open = Step::Open { fd, at, path: name };
         self.sources.about(Purpose::Show(path.into())).push(open);
         format!("/proc/self/fd/{fd}")
     }
@@ -158,10 +143,8 @@ impl Builder<'_> {
         let whiteouts = self.staged_directory(self.inputs.host.mode_of(root));
         for (path, _) in &hidden {
             if let Some(name) = self.mirror_parents(root, path, &whiteouts) {
-                self.tree.push(Step::MakeWhiteout {
-                    at: STAGE,
-                    path: &text(name),
-                });
+                let (at, path) = (STAGE, &text(name));
+                self.tree.push(Step::MakeWhiteout { at, path });
             }
         }
         let mut layers = vec![on_stage(&whiteouts)];

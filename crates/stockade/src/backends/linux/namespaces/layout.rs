@@ -310,9 +310,6 @@ impl Chooser<'_> {
     }
 
     fn hides_inside(&self, path: &Path) -> bool {
-        self.view
-            .hidden
-            .iter()
-            .any(|hidden| hidden.starts_with(path))
+        self.view.hidden.iter().any(|it| it.starts_with(path))
     }
 }

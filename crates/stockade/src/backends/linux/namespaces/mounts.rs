@@ -6,7 +6,7 @@ use stockade_sys::wire::{Fd, NONE, Step};
 
 use super::builder::{
     Backing, Builder, NO_EXECUTION, NO_SET_ID, ORDINARY, READ_ONLY, ROOT, STAGE, STAGE_PATH,
-    beneath_root,
+    beneath_root, clone, new_mount,
 };
 use super::identity::Identity;
 use super::layout::Mount;
@@ -16,12 +16,7 @@ use crate::backends::linux::steps::{list, text};
 impl Builder<'_> {
     pub fn build(&mut self) {
         let options = &list(["mode", "0700"]);
-        let stage = Step::NewMount {
-            fd: STAGE,
-            kind: c"tmpfs",
-            options,
-            attributes: ORDINARY,
-        };
+        let stage = new_mount(STAGE, c"tmpfs", options, ORDINARY);
         self.tree.about(Purpose::Namespaces).push(stage);
         self.attach(STAGE, NONE, &text(STAGE_PATH));
         let (root, attributes) = self.other_root().unwrap_or_else(|| {
@@ -29,14 +24,7 @@ impl Builder<'_> {
             self.backings.insert("/".into(), (STAGE, root.clone()));
             (root, ORDINARY | READ_ONLY)
         });
-        let path = &text(&root);
-        self.tree.push(Step::CloneMount {
-            fd: ROOT,
-            at: STAGE,
-            path,
-            attributes,
-            id_map: NONE,
-        });
+        (self.tree).push(clone(ROOT, STAGE, &text(root), attributes, NONE));
         self.stage(ROOT);
         for (path, mount) in self.inputs.layout.mounts.beneath("/".as_ref()) {
             self.add(path, mount);
@@ -122,25 +110,14 @@ impl Builder<'_> {
                 // Read-only stops a change of the host node's mode or times, and no use of it.
                 let attributes = READ_ONLY | NO_SET_ID | NO_EXECUTION;
                 let (fd, path) = (self.new_fd(), &text(device));
-                let clone = Step::CloneMount {
-                    fd,
-                    at: NONE,
-                    path,
-                    attributes,
-                    id_map: NONE,
-                };
-                self.sources.about(Purpose::Show("/dev".into())).push(clone);
+                let steps = self.sources.about(Purpose::Show("/dev".into()));
+                steps.push(clone(fd, NONE, path, attributes, NONE));
                 fd
             }),
             // Root's PID namespace belongs to the host's user namespace.
             Mount::Processes if *self.inputs.identity == Identity::Remapped => {
                 let (fd, attributes) = (self.new_fd(), ORDINARY | NO_EXECUTION);
-                let mount = Step::NewMount {
-                    fd,
-                    kind: c"proc",
-                    options: &[],
-                    attributes,
-                };
+                let mount = new_mount(fd, c"proc", &[], attributes);
                 self.as_root.about(Purpose::Identity).push(mount);
                 fd
             }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use stockade_policy::SandboxError;
 use stockade_sys::wire::{Fd, Step};
 
-use super::builder::{Builder, NO_EXECUTION, NO_SET_ID, ORDINARY, READ_ONLY, STAGE};
+use super::builder::{Builder, NO_EXECUTION, NO_SET_ID, ORDINARY, READ_ONLY, STAGE, new_mount};
 use super::fallbacks::Fallbacks;
 use super::host::{Host, Stat};
 use super::identity::Identity;
@@ -157,14 +157,8 @@ impl Builder<'_> {
         let found = is_wanted.then(|| self.inputs.host.stat(path))?;
         let (major, minor) = found.filter(|it| it.mode & 0o006 != 0o006)?.device;
         let (fd, attributes) = (self.new_fd(), NO_SET_ID | NO_EXECUTION);
-        let (kind, options) = (c"tmpfs", &[]);
         let steps = self.in_monitor.about(Purpose::Identity);
-        steps.push(Step::NewMount {
-            fd,
-            kind,
-            options,
-            attributes,
-        });
+        steps.push(new_mount(fd, c"tmpfs", &[], attributes));
         let (at, path, number) = (fd, c"node", rustix::fs::makedev(major, minor) as u32);
         steps.push(Step::MakeDevice { at, path, number });
         let node = text(self.stage(fd).join("node"));
