@@ -1,14 +1,17 @@
 """Boxes on an image, by themselves and under the frameworks."""
 
 import pytest
+import test_inspect
+import test_openai_agents
 from support import import_image
-from test_inspect import sample, test_an_evaluation_is_scored_and_sees_only_its_samples  # noqa: F401
-from test_inspect import test_self_check as self_check
-from test_openai_agents import client, test_an_agent_works_on_its_manifest_and_leaves_nothing  # noqa: F401
 
 import stockade
 
 pytestmark = pytest.mark.usefixtures("offline")
+
+sample, client = test_inspect.sample, test_openai_agents.client
+test_an_evaluation = test_inspect.test_an_evaluation_is_scored_and_sees_only_its_samples
+test_an_agent = test_openai_agents.test_an_agent_works_on_its_manifest_and_leaves_nothing
 
 
 @pytest.fixture
@@ -20,8 +23,8 @@ def box_options(outside):
 @pytest.mark.parametrize(
     "check", ["test_read_and_write_file_text", "test_cwd_relative", "test_exec_timeout"]
 )
-def test_self_check(sample, check):  # noqa: F811
-    self_check(sample, check)
+def test_self_check(sample, check):
+    test_inspect.test_self_check(sample, check)
 
 
 def test_a_fork_has_the_root_and_a_directory_may_be_named(box_options, workspace):

@@ -4,7 +4,6 @@ import pickle
 import re
 import shutil
 import subprocess
-import sys
 from datetime import timedelta
 from pathlib import Path
 

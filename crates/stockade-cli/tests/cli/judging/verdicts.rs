@@ -54,7 +54,11 @@ fn judges_rightly(world: &World, name: &str, source: &str) {
     world.write("game/lost.in", "guess -1");
     world.write("game/silent.in", "slow 1");
     let (is_over, began) = (AtomicBool::new(false), std::time::Instant::now());
-    let spin = || while !is_over.load(Relaxed) && began.elapsed().as_secs() < 60 {};
+    let spin = || {
+        while !is_over.load(Relaxed) && began.elapsed().as_secs() < 60 {
+            std::hint::spin_loop()
+        }
+    };
     let [sums, game] = std::thread::scope(|scope| {
         (0..2).for_each(|_| _ = scope.spawn(spin));
         let ran = ["sums", "game"].map(|tests| judge(world, name, tests));

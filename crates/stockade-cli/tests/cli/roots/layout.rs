@@ -31,8 +31,8 @@ impl Layer {
         let (program, mut layer) = (ask("command -v busybox"), Layer::default());
         layer = layer.program("usr/bin/busybox", fs::read(program.trim()).unwrap());
         for library in ask(&format!("ldd {program}")).split_whitespace() {
-            if library.starts_with('/') {
-                layer = layer.program(&library[1..], fs::read(library).unwrap());
+            if let Some(name) = library.strip_prefix('/') {
+                layer = layer.program(name, fs::read(library).unwrap());
             }
         }
         let names = ask("busybox --list");

@@ -63,7 +63,8 @@ pub(super) fn connect(
         command = given.map_err(|error| unusable("read", &path, &error))?;
     }
     if let Some(path) = output {
-        let file = open(&path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC);
+        let file = open(&path, OFlags::WRONLY | OFlags::CREATE);
+        let file = file.and_then(|it| it.set_len(0).map(|()| it));
         command = command.stdout(file.map_err(|error| unusable("write", &path, &error))?);
     }
     Ok(command)
