@@ -16,13 +16,17 @@ need() {
     [ -n "$missing" ] || return 0
     echo "installing:$missing" >&2
     # shellcheck disable=SC2086
-    if command -v apt-get > /dev/null && as_root apt-get update -qq &&
-        as_root env DEBIAN_FRONTEND=noninteractive \
-            apt-get install -qqy --no-install-recommends --no-remove $missing; then
+    if command -v apt-get > /dev/null && apt_get update -qq &&
+        apt_get install -qqy --no-install-recommends --no-remove $missing; then
         return 0
     fi
     echo "could not install these packages:$missing" >&2
     return 1
+}
+
+# It waits for another script's, which apt itself would not.
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive flock /var/lib/apt apt-get "$@"
 }
 
 as_root() {
