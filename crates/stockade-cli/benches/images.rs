@@ -23,8 +23,8 @@ fn main() -> ExitCode {
 
 fn starting(report: &mut Report, scratch: &Scratch) {
     report.section(&format!("busybox true, median of {ROUNDS} runs in turn"));
-    let mut plain = scratch.stockade(&["run", "--", "busybox", "true"]);
-    let mut ours = scratch.stockade(&["run", "--image=i", "--", "busybox", "true"]);
+    let mut plain = scratch.stockade(&["run", "-q", "--", "busybox", "true"]);
+    let mut ours = scratch.stockade(&["run", "-q", "--image=i", "--", "busybox", "true"]);
     let [plain, ours] = medians(ROUNDS, [&mut || time(&mut plain), &mut || time(&mut ours)]);
     report.time("on the host's system", plain);
     report.ratio("on an image to that", ours, plain, 1.2);

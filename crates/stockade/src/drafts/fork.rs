@@ -3,6 +3,9 @@
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use super::layer::{Depth, Layer, LayerEntry, Ledger, UPPER, WORK, copy_opacity, layer_directory};
 use super::review::{Part, Review};
@@ -10,15 +13,19 @@ use super::store::{CACHE_PREFIX, DraftStore, Holds, Record, RunDirectory, Stored
 use crate::base::files::{Duplicator, Kind, Tree, about, flush_file_system, make_directory, now};
 use crate::base::os::make_private_directories;
 
+const FLUSH_EVERY: Duration = Duration::from_millis(15);
+
 /// It fails if the name is taken.
 pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
     let run = RunDirectory::create(&store.state)?;
     let fresh = run.path.join("new");
     make_directory(&fresh)?;
-    for Part { layer, entries, .. } in &review.parts {
-        copy_changes(layer, entries, &fresh)?.write(&fresh, &layer.root)?;
-    }
-    copy_home_and_caches(&review.draft.directory, &fresh, |_| true)?;
+    while_flushing(&run, || {
+        for Part { layer, entries, .. } in &review.parts {
+            copy_changes(layer, entries, &fresh)?.write(&fresh, &layer.root)?;
+        }
+        copy_home_and_caches(&review.draft.directory, &fresh, |_| true)
+    })?;
     let record = Record {
         named: true,
         cut_off: false,
@@ -36,6 +43,24 @@ pub fn fork(store: &DraftStore, review: &Review, name: &str) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Has the disk work meanwhile, so that little is left for the flush that counts.
+fn while_flushing(run: &RunDirectory, copy: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let (is_copying, ended) = mpsc::channel::<()>();
+    let flush = move || {
+        while ended.recv_timeout(FLUSH_EVERY) == Err(mpsc::RecvTimeoutError::Timeout) {
+            // A failed write is reported once.
+            flush_file_system(run)?;
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let flusher = thread::Builder::new().spawn_scoped(scope, flush);
+        let copied = copy();
+        drop(is_copying);
+        copied.and(flusher.map_or(Ok(()), |it| it.join().unwrap_or(Ok(()))))
+    })
 }
 
 /// Only changes are copied, so the fork follows the real tree wherever the original would.
