@@ -6,11 +6,12 @@ use std::path::Path;
 use rustix::fs::{Access, access};
 use stockade_policy::{GrantSet, SandboxError};
 
-use super::{Entry, View};
+use super::View;
 use crate::base::resolve::resolve;
 
 /// Every sandbox has these, or its own of them.
-const USUAL: [&str; 7] = ["null", "zero", "full", "random", "urandom", "tty", "ptmx"];
+pub(crate) const USUAL_DEVICES: [&str; 7] =
+    ["null", "zero", "full", "random", "urandom", "tty", "ptmx"];
 
 impl View {
     pub(super) fn add_devices(&mut self, grant: &GrantSet) -> Result<(), SandboxError> {
@@ -39,7 +40,7 @@ impl View {
         {
             let subject = "the way to it leaves /dev, or the sandbox has its own there";
             return Err(refuse(subject, "name it by its path in /dev"));
-        } else if USUAL
+        } else if USUAL_DEVICES
             .iter()
             .any(|it| resolved.path == Path::new("/dev").join(it))
         {
@@ -54,15 +55,5 @@ impl View {
         self.links.extend(resolved.links);
         self.devices.insert(resolved.path);
         Ok(())
-    }
-
-    /// Shows one more part of the system, if the host has it.
-    pub(super) fn add_to_system(&mut self, path: &Path) {
-        if let Some(resolved) = resolve(path).ok().filter(|_| path.exists()) {
-            self.links.extend(resolved.links);
-            if self.entries.covering(&resolved.path).is_none() {
-                self.entries.set(resolved.path, Entry::System);
-            }
-        }
     }
 }

@@ -60,7 +60,7 @@ impl View {
             }
         }
         self.add_workspace(grant, places)?;
-        (self.guard_sensitive_paths()).map_err(|error| shortage(&error))?;
+        (self.guard_sensitive_paths(&places.cache)).map_err(|error| shortage(&error))?;
         Ok(tools)
     }
 

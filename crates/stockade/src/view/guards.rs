@@ -20,7 +20,7 @@ impl View {
             && self.grant_over(path) == Some(&Entry::Write)
     }
 
-    pub(super) fn guard_sensitive_paths(&mut self) -> io::Result<()> {
+    pub(super) fn guard_sensitive_paths(&mut self, cache: &Path) -> io::Result<()> {
         let mut roots: Vec<PathBuf> = self.written_trees().map(Into::into).collect();
         // The workspace's git settings may lead to a file in any of its directories.
         if roots.iter().any(|root| self.in_workspace(root)) {
@@ -29,7 +29,8 @@ impl View {
         }
         let mut paths = Vec::new();
         for root in roots {
-            paths.extend(sensitive_paths(&root, &self.listings)?);
+            let search = || sensitive_paths(&root, &self.listings);
+            paths.extend(self.listings.remembering(&root, cache, search)?);
         }
         // Ancestors come first, and cover what is in them.
         paths.sort();

@@ -44,6 +44,8 @@ pub use agent_home::agent_directory;
 #[cfg(target_os = "linux")]
 pub(crate) use configuration::Registry;
 pub use configuration::is_credential;
+#[cfg(target_os = "linux")]
+pub(crate) use devices::USUAL_DEVICES;
 pub use git::find_workspace;
 #[cfg(target_os = "linux")]
 pub(crate) use moved::lexical;

@@ -89,16 +89,21 @@ impl View {
         let xcodes = super::xcode::SELECTIONS.map(super::xcode::bundle_of);
         #[cfg(target_os = "macos")]
         let system = system.chain(xcodes.iter().flatten().map(PathBuf::as_path));
-        let present = system.filter(|path| !self.is_hermetic && path.exists());
-        let present: Vec<&Path> = present.collect();
-        for resolved in present.into_iter().filter_map(|path| resolve(path).ok()) {
+        if !self.is_hermetic {
+            system.for_each(|path| self.add_to_system(path));
+        }
+        for path in SCRATCH {
+            self.add_default(path, Entry::Private(0o1777));
+        }
+    }
+
+    /// Shows one more part of the system, if the host has it.
+    pub(super) fn add_to_system(&mut self, path: &Path) {
+        if let Some(Ok(resolved)) = path.exists().then(|| resolve(path)) {
             self.links.extend(resolved.links);
             if self.entries.covering(&resolved.path).is_none() {
                 self.entries.set(resolved.path, Entry::System);
             }
-        }
-        for path in SCRATCH {
-            self.add_default(path, Entry::Private(0o1777));
         }
     }
 

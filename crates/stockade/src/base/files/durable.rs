@@ -43,11 +43,21 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
 
 /// Flushes whatever has changed beneath a directory since a time.
 pub fn flush_changed(directory: &Path, since: Nanos) -> io::Result<()> {
+    flush_changed_if(directory, since, |_, _| true)
+}
+
+/// The same, for those that `is_needed`. It gets each path with all of the changed ones.
+pub fn flush_changed_if(
+    directory: &Path,
+    since: Nanos,
+    is_needed: impl Fn(&Path, &[(PathBuf, Kind)]) -> bool,
+) -> io::Result<()> {
     let tree = Tree::open(directory)?;
     let Ok(Some(changed)) = few_changed(&tree, since - CLOCK_LAG) else {
         return flush_file_system(tree.root());
     };
-    let flushed = (changed.iter()).try_for_each(|(path, kind)| tree.flush(path, *kind));
+    let mut needed = changed.iter().filter(|it| is_needed(&it.0, &changed));
+    let flushed = needed.try_for_each(|(path, kind)| tree.flush(path, *kind));
     flushed.or_else(|_| flush_file_system(tree.root()))
 }
 

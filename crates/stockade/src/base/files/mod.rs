@@ -23,7 +23,8 @@ pub use directory::{
 };
 pub use duplicate::Duplicator;
 pub use durable::{
-    CLOCK_LAG, MOST_FLUSHED, flush_changed, flush_file_system, read_json, write_json,
+    CLOCK_LAG, MOST_FLUSHED, flush_changed, flush_changed_if, flush_file_system, read_json,
+    write_json,
 };
 pub use errors::{about, failed, shortage, unless_shortage};
 pub use interruption::Interruption;

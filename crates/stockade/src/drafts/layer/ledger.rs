@@ -10,7 +10,7 @@ use super::{LayerEntry, layer_directory};
 use crate::base::files::{Kind, Nanos, Node, about, read_json, write_json};
 use crate::base::stored_path;
 
-const FILE: &str = "ledger.json";
+pub const LEDGER: &str = "ledger.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -101,13 +101,13 @@ impl Stamp {
 impl Ledger {
     /// That of `root` in the draft or run `base`.
     pub fn read(base: &Path, root: &Path) -> io::Result<Ledger> {
-        let path = layer_directory(base, root).join(FILE);
+        let path = layer_directory(base, root).join(LEDGER);
         let ledger = read_json(&path).map_err(|error| about(&path, error))?;
         Ok(ledger.unwrap_or_default())
     }
 
     pub fn write(&self, base: &Path, root: &Path) -> io::Result<()> {
-        let path = layer_directory(base, root).join(FILE);
+        let path = layer_directory(base, root).join(LEDGER);
         match read_json::<Ledger>(&path) {
             Ok(Some(stored)) if stored == *self => Ok(()),
             _ => write_json(&path, self).map_err(|error| about(&path, error)),

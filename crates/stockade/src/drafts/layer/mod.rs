@@ -22,7 +22,7 @@ use globset::{GlobBuilder, GlobSet};
 use stockade_policy::ChangeKind;
 
 pub use handover::Handover;
-pub use ledger::{Base, Ledger, Stamp};
+pub use ledger::{Base, LEDGER, Ledger, Stamp};
 pub use marks::{MIRRORING, Mark, Marks};
 #[cfg(target_os = "linux")]
 pub use revert::is_replaced;

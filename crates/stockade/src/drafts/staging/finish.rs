@@ -6,10 +6,10 @@ use stockade_policy::{Changes, SandboxError};
 
 use super::postpone::Obstacle;
 use super::{Destination, Staging, TreeLayer, cut_off};
-use crate::base::files::{flush_changed, now, remove_all};
+use crate::base::files::{now, remove_all};
 use crate::base::text::some_of;
 use crate::drafts::layer::{Layer, WORK, layer_directory};
-use crate::drafts::store::{DraftStore, Holds, StoredDraft, UNNAMED_DRAFTS_KEPT};
+use crate::drafts::store::{DraftStore, Holds, StoredDraft, UNNAMED_DRAFTS_KEPT, flush_contents};
 
 impl Staging {
     /// Call it once every process has ended. The command has run by then, so trouble with its
@@ -105,7 +105,7 @@ impl Staging {
             self.record.roots.push(layer.root.clone());
         }
         self.caches.iter().try_for_each(|cache| remove_all(cache))?;
-        flush_changed(&self.run.path, self.record.began)?;
+        flush_contents(&self.run.path, self.record.began)?;
         (self.record.finished, self.record.holds) = (now(), holds);
         self.record.write(&self.run.path)?;
         store.put(&self.run.path, &self.run.id)?;
@@ -124,7 +124,7 @@ impl Staging {
         for layer in trees.chain(self.caches.iter().cloned()) {
             remove_all(&layer.join(WORK))?;
         }
-        flush_changed(&draft.directory, self.record.began)?;
+        flush_contents(&draft.directory, self.record.began)?;
         for layer in layers {
             layer.ledger.write(&draft.directory, &layer.root)?;
         }

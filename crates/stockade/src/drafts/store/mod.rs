@@ -5,6 +5,7 @@ mod dead_runs;
 pub mod door;
 mod draft;
 mod draft_store;
+mod flush;
 mod lending;
 #[cfg(target_os = "linux")]
 mod monitor;
@@ -14,6 +15,7 @@ mod runs;
 pub use dead_runs::{store_dead_runs, sweep};
 pub use draft::{Open, StoredDraft};
 pub use draft_store::{DraftStore, TERMS, UNNAMED_DRAFTS_KEPT};
+pub use flush::flush_contents;
 pub use record::{FORMAT, Holds, Record};
 pub use runs::RunDirectory;
 

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::git::named_by_git;
+use crate::base::fingerprint::Fingerprint;
 use crate::base::git::common_directory;
 use crate::base::places::config_home;
 use crate::base::resolve::real_path_of;
@@ -86,6 +87,13 @@ pub fn is_sensitive_name(name: &OsStr) -> bool {
         .iter()
         .any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
         || SUFFIXES.iter().any(ends_with)
+}
+
+/// Changes whenever the answers of [`is_sensitive_name`] may.
+pub(super) fn fingerprint() -> String {
+    let mut fingerprint = Fingerprint::default();
+    fingerprint.add([NAMES.join("/"), SUFFIXES.join("/")].join("//").as_bytes());
+    fingerprint.to_string()
 }
 
 /// The places in the home directory that are sensitive, and are or may lead into `root`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::git::named_by_git;
-use super::listings::Listings;
+use super::listings::{Listings, Notable};
 use super::names::{GIT_SETTINGS, inside, is_sensitive_name, reached_indirectly};
 use crate::base::files::read_text;
 use crate::base::os::fs::lstat;
@@ -49,7 +49,7 @@ pub fn survey(root: &Path, listings: &Listings) -> io::Result<Survey> {
     let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
     while let Some(directory) = pending.pop_front_if(|_| seen < MOST_NAMES) {
         let listing = listings.of(&directory)?;
-        let has = |name: &&str| listing.notable.iter().any(|it| it.0 == *name);
+        let has = |name: &&str| listing.notable.iter().any(|it| it.0.as_os_str() == *name);
         if directory != root && has(&".git") {
             let named = inside(root, named_by_git(&directory));
             found.extend(named.into_iter().map(|path| root.join(path)));
@@ -59,8 +59,8 @@ pub fn survey(root: &Path, listings: &Listings) -> io::Result<Survey> {
             add_git_settings(directory.clone(), &mut found)?;
         }
         seen += listing.count;
-        for &(ref name, is_directory) in &listing.notable {
-            let path = directory.join(name);
+        for &Notable(ref name, is_directory) in &listing.notable {
+            let (path, name) = (directory.join(name), name.as_os_str());
             match name.eq_ignore_ascii_case(".git") {
                 true if is_directory => add_git_settings(path, &mut found)?,
                 true => found.push(path),

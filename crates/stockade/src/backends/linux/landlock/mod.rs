@@ -12,6 +12,7 @@
 //! All three have the caller's uid, and see the host's paths, processes and network.
 
 mod answers;
+mod private;
 mod refusals;
 mod ruleset;
 mod sample;

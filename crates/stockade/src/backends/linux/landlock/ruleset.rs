@@ -6,30 +6,27 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::{Dir, FileType, Mode, OFlags, fstat, open, openat};
 use stockade_policy::SandboxError;
 use stockade_sys::landlock::{CONNECT, READ, READ_DIR, READ_FILE, Ruleset, USE_FILE, WRITE};
 use stockade_sys::seccomp::Guarded;
 
+use super::private::{self, PrivateFiles};
 use crate::backends::linux::cgroup::Cgroup;
 use crate::backends::openings::{Access, Opening};
-use crate::base::os::entries_of;
 use crate::base::resolve::expect_at;
-use crate::view::View;
+use crate::view::{USUAL_DEVICES, View};
 
 const LOCATE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
-
-/// `/dev/tty` is the sandbox's own terminal or none, since it has a session of its own.
-const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty", "ptmx"];
 
 pub(super) fn build(
     guarded: &Guarded,
     openings: &[Opening],
     view: &View,
     own: &[&Path],
+    mut private_files: PrivateFiles,
 ) -> Result<Ruleset, SandboxError> {
     let ruleset = Ruleset::new(guarded.landlock_abi, guarded.has_network)
         .map_err(cannot_open("a ruleset".as_ref()))?;
@@ -40,7 +37,8 @@ pub(super) fn build(
     own.iter().try_for_each(|path| allow(path, WRITE))?;
     // A rule cannot name each process's own directory, which many runtimes need.
     allow("/proc".as_ref(), READ_FILE | READ_DIR)?;
-    for device in DEVICES {
+    // `/dev/tty` is the sandbox's own terminal or none, since it has a session of its own.
+    for device in USUAL_DEVICES {
         let _ = fs::canonicalize(Path::new("/dev").join(device)).map(|it| allow(&it, USE_FILE));
     }
     (view.devices.iter()).try_for_each(|it| allow(it, USE_FILE))?;
@@ -54,8 +52,8 @@ pub(super) fn build(
     } in openings
     {
         let mut holes = holes.clone();
-        if guarded.is_root && path == "/etc" && !view.is_granted(path) {
-            add_private_files(path, &mut holes).map_err(cannot_open(path))?;
+        if guarded.is_root && path == private::TOP && !view.is_granted(path) {
+            holes.extend(private_files.take().map_err(cannot_open(path))?);
         }
         match access {
             Access::Write => allow(path, WRITE)?,
@@ -133,22 +131,6 @@ fn is_out_of_reach(error: &io::Error) -> bool {
         error.kind(),
         ErrorKind::NotFound | ErrorKind::PermissionDenied | ErrorKind::NotADirectory
     )
-}
-
-/// Root's command owns root's files, so those that not everyone may read need a hole.
-fn add_private_files(directory: &Path, holes: &mut Vec<PathBuf>) -> io::Result<()> {
-    for entry in entries_of(directory)? {
-        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        match (!is_link).then(|| entry.metadata()) {
-            Some(Ok(found)) if found.is_dir() && found.mode() & 0o001 != 0 => {
-                add_private_files(&entry.path(), holes)?;
-            }
-            Some(Ok(found)) if !found.is_dir() && found.mode() & 0o004 != 0 => {}
-            Some(_) => holes.push(entry.path()),
-            None => {}
-        }
-    }
-    Ok(())
 }
 
 fn cannot_open(path: &Path) -> impl FnOnce(io::Error) -> SandboxError {

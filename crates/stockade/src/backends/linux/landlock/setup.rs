@@ -1,5 +1,6 @@
 //! The set-up, from top to bottom.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::io;
 use std::os::fd::AsFd;
@@ -10,6 +11,7 @@ use stockade_sys::seccomp::{self, Guarded, Watch};
 use stockade_sys::wire::{FIRST_MADE, Fd, NONE, Step};
 use stockade_sys::{Deadline, landlock};
 
+use super::private::PrivateFiles;
 use super::tree::Tree;
 use super::{answers, refusals, ruleset};
 use crate::backends::contract::{
@@ -33,6 +35,7 @@ pub(crate) struct Landlock {
     cgroup_parent: Option<PathBuf>,
     /// Made with the view, to which it adds.
     gate: Cell<Option<Gate>>,
+    private_files: PrivateFiles,
 }
 
 impl Landlock {
@@ -42,6 +45,7 @@ impl Landlock {
             has_listener: machine.seccomp_listener.absence().is_none(),
             cgroup_parent: cgroup_parent.map(Into::into),
             gate: Cell::default(),
+            private_files: PrivateFiles::default(),
         }
     }
 }
@@ -53,6 +57,13 @@ impl Confinement for Landlock {
 
     fn support(&self, demand: Demand, grant: &GrantSet) -> Support {
         refusals::support(demand, grant, self.has_listener)
+    }
+
+    fn begin(&mut self, _: Option<&(dyn Any + Send)>) -> Result<(), SandboxError> {
+        if rustix::process::geteuid().is_root() {
+            self.private_files = PrivateFiles::begin();
+        }
+        Ok(())
     }
 
     fn view(&self, request: &Request<'_>, places: &Places) -> Result<View, SandboxError> {
@@ -100,6 +111,7 @@ impl Confinement for Landlock {
                 guarded,
                 openings,
                 gate,
+                private_files: self.private_files,
                 large_inputs: crate::streams::large_inputs(storage.places())?,
             }),
         })
@@ -112,6 +124,7 @@ struct Waiting {
     guarded: Guarded,
     openings: Vec<Opening>,
     gate: Option<Gate>,
+    private_files: PrivateFiles,
     large_inputs: Directory,
 }
 
@@ -122,6 +135,7 @@ impl Planned for Waiting {
             guarded,
             openings,
             gate,
+            private_files,
             large_inputs,
         } = *self;
         let opened = gate
@@ -130,7 +144,7 @@ impl Planned for Waiting {
         let (gateway, network) = opened.unzip();
         tree.0.gateway = gateway.map(Into::into);
         let (Processes { client, cgroup, .. }, process) = (&mut tree.0, &launch.process);
-        let ruleset = ruleset::build(&guarded, &openings, launch.view, &launch.own)?;
+        let ruleset = ruleset::build(&guarded, &openings, launch.view, &launch.own, private_files)?;
         if names_a_ceiling(&process.request.grant.limits) {
             ruleset::show_cgroup(&ruleset, cgroup, launch.view)?;
         }
