@@ -77,6 +77,34 @@ fn a_new_trusted_file_under_any_write_is_named(world: &World) {
     }
 }
 
+for_each_user!(remembered_listings_never_lose_a_trusted_file);
+fn remembered_listings_never_lose_a_trusted_file(world: &World) {
+    world.host("mkdir -p a/old b/new c/moved; touch a/old/.envrc; seq 600 | (cd b; xargs touch)");
+    // A directory is remembered once it has not changed for two seconds.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    let write = ["--write", "."];
+    let is_guarded = |file: &str| {
+        world.sh(&write, &format!("echo x > {file}")).fails();
+        assert_eq!(world.read(file), "", "{file}");
+    };
+    is_guarded("a/old/.envrc");
+    let stored = format!("{}/stockade/listings", world.cache);
+    world.host(&format!(
+        "case $(stat -fc %T .) in ext*|xfs|btrfs|tmpfs) grep -q envrc {stored}/*; esac"
+    ));
+    is_guarded("a/old/.envrc");
+
+    // The modification times are put back, as an archiver would.
+    world.host("touch -r b/new ../then; touch b/new/.envrc; touch -r ../then b/new");
+    is_guarded("b/new/.envrc");
+    world.host("mv c/moved c/aside; mv a/old c/moved");
+    is_guarded("c/moved/.envrc");
+
+    world.host(&format!("mkdir -p {stored}; for file in {stored}/*; do echo '[' > $file; done"));
+    is_guarded("b/new/.envrc");
+    world.sh(&write, "echo x > b/new/plain").succeeds();
+}
+
 for_each_user!(a_guarded_file_that_is_named_can_be_replaced);
 fn a_guarded_file_that_is_named_can_be_replaced(world: &World) {
     world.write("AGENTS.md", "old");
