@@ -13,6 +13,10 @@ use crate::watch::Watcher;
 use crate::wire::{Control, Fd, NONE, Report};
 use crate::{descendants, notification, rename};
 
+/// How long what a command leaves running has to finish. A shell does not wait for the `tee` in
+/// `exec > >(tee log)`, which still has the last of the output.
+const LINGER_MICROS: u64 = 250_000;
+
 /// What a supervisor has besides its children.
 #[derive(Clone, Copy)]
 pub struct Duties {
@@ -82,7 +86,8 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
     notification::prepare(listener);
 
     let mut spares_the_rest = command.is_some_and(|it| it.has_leader);
-    let (mut ended, mut linger, mut timer) = (None, 0, NONE);
+    let (mut ended, mut timer) = (None, NONE);
+    let mut linger = command.map_or(0, |_| LINGER_MICROS);
     let wait_status = loop {
         let mut fds =
             [children, SOCKET, listener, timer, requests].map(|it| PollFd::new(it, POLLIN));
@@ -121,7 +126,7 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
             has_children = reap(pid, &mut ended);
         }
         if let Some(status) = ended {
-            if timer == NONE && linger != 0 {
+            if timer == NONE && linger != 0 && has_children {
                 timer = start_timer(linger).unwrap_or(NONE);
             }
             if timer == NONE || time_is_up || !has_children {

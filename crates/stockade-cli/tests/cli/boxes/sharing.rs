@@ -53,6 +53,11 @@ fn what_a_command_leaves_lives_until_the_box_stops(b: &Boxed) {
     sleeper.is_gone();
 }
 
+in_each_box!(a_filter_that_outlives_the_command_is_heard);
+fn a_filter_that_outlives_the_command_is_heard(b: &Boxed) {
+    b.inside(crate::work::streams::OUTLIVED).prints("a\nb\n");
+}
+
 in_each_box!(a_writer_that_is_left_behind_holds_no_command_up);
 fn a_writer_that_is_left_behind_holds_no_command_up(b: &Boxed) {
     b.command(&["--json"], "timeout 120 yes & echo started >&2")

@@ -13,8 +13,8 @@ fn daemons(sleeper: &Sleeper) -> String {
     )
 }
 
-for_each_user!(a_daemon_neither_delays_nor_survives_the_command);
-fn a_daemon_neither_delays_nor_survives_the_command(world: &World) {
+for_each_user!(a_daemon_neither_holds_up_nor_survives_the_command);
+fn a_daemon_neither_holds_up_nor_survives_the_command(world: &World) {
     let sleeper = Sleeper::new();
     let line = format!("{}\nread go; echo done", daemons(&sleeper));
     let running = world.shell(&[], &line).spawn();

@@ -100,7 +100,9 @@ fn remembered_listings_never_lose_a_trusted_file(world: &World) {
     world.host("mv c/moved c/aside; mv a/old c/moved");
     is_guarded("c/moved/.envrc");
 
-    world.host(&format!("mkdir -p {stored}; for file in {stored}/*; do echo '[' > $file; done"));
+    world.host(&format!(
+        "mkdir -p {stored}; for file in {stored}/*; do echo '[' > $file; done"
+    ));
     is_guarded("b/new/.envrc");
     world.sh(&write, "echo x > b/new/plain").succeeds();
 }

@@ -2,7 +2,7 @@
 
 mod git;
 mod languages;
-mod streams;
+pub mod streams;
 mod system;
 mod terminal;
 mod toolchains;

@@ -6,6 +6,18 @@ fn every_byte() -> Vec<u8> {
     (0..3_000_000u32).map(|n| (n ^ n >> 8) as u8).collect()
 }
 
+/// Bash does not wait for the `sort`, which prints nothing until bash has exited.
+pub const OUTLIVED: &str = "bash -c 'exec > >(: > ready; sort | tee log)
+    until [ -e ready ]; do :; done; echo b; echo a'";
+
+on_both_backends!(a_filter_that_outlives_the_command_gets_to_finish);
+fn a_filter_that_outlives_the_command_gets_to_finish(world: &World) {
+    world.sh(&["--write", "."], OUTLIVED).prints("a\nb\n");
+    assert_eq!(world.read("log"), "a\nb\n");
+    world.host("rm ready log");
+    world.sh(&[], OUTLIVED).prints("a\nb\n");
+}
+
 on_both_backends!(binary_data_passes_through_pipes_intact);
 fn binary_data_passes_through_pipes_intact(world: &World) {
     let ran = world.stockade(&["run", "cat"]).feed(every_byte());
