@@ -11,6 +11,7 @@ use std::{env, fs, thread};
 use stockade_policy::SandboxError;
 
 use crate::base::places::{Places, make_private};
+use crate::drafts::DraftStore;
 
 const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stockade-probe"));
 const MODULE: &str = include_str!("probe.wat");
@@ -133,6 +134,10 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.root);
+        // Each of its boxes had a workspace of its own.
+        if let Ok(places) = Places::locate() {
+            DraftStore::of(&places.state, &self.root).remove_orphans();
+        }
     }
 }
 

@@ -36,8 +36,8 @@ pub(crate) use git_index::Index;
 pub use listing::DraftInfo;
 pub(crate) use staging::shared::{Attachment, DraftGuard, Share, SharedDraft};
 pub(crate) use staging::{Staging, StagingRequest};
-pub(crate) use store::RunDirectory;
 pub use store::UNNAMED_DRAFTS_KEPT;
+pub(crate) use store::{DraftStore, RunDirectory};
 #[cfg(target_os = "linux")]
 pub(crate) use {
     layer::glob_set,

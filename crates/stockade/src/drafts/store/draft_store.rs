@@ -155,7 +155,7 @@ impl DraftStore {
     pub fn flag_unsettled(&self, holds_any: bool) {
         let flag = self.directory.join(UNSETTLED);
         let _ = match holds_any {
-            true => fs::File::create(flag).map(drop),
+            true => fs::write(flag, self.workspace.as_os_str().as_encoded_bytes()),
             false => fs::remove_file(flag),
         };
     }
@@ -230,10 +230,17 @@ impl DraftStore {
     }
 
     /// Short-lived workspaces would otherwise leave drafts for ever.
-    fn remove_orphans(&self) {
+    pub fn remove_orphans(&self) {
         let is_orphan = |it: &Record| matches!(it.workspace.try_exists(), Ok(false));
         let is_old = |path: &PathBuf| is_older_than(path, ORPHANS_KEPT);
-        for directory in children(&self.state.join(DRAFTS)).filter(is_old) {
+        // An unnamed box leaves only the flag, and an evaluation has a workspace for each sample.
+        let is_spent = |path: &PathBuf| {
+            let workspace = fs::read_to_string(path.join(UNSETTLED)).unwrap_or_default();
+            let has_gone = !workspace.is_empty() && matches!(fs::exists(workspace), Ok(false));
+            has_gone && children(path).count() == 1
+        };
+        let stores = children(&self.state.join(DRAFTS));
+        for directory in stores.filter(|it| is_old(it) || is_spent(it)) {
             let other = DraftStore {
                 directory,
                 ..self.clone()
