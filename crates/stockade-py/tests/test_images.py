@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("offline")
 sample, client = test_inspect.sample, test_openai_agents.client
 test_an_evaluation = test_inspect.test_an_evaluation_is_scored_and_sees_only_its_samples
 test_an_agent = test_openai_agents.test_an_agent_works_on_its_manifest_and_leaves_nothing
+test_a_snapshot = test_openai_agents.test_a_snapshot_keeps_closed_files_and_a_growing_log
 
 
 @pytest.fixture

@@ -196,6 +196,25 @@ def test_a_given_workspace_is_copied_and_paths_start_at_its_top(sample, workspac
     assert sorted(os.listdir(workspace)) == ["deep", "given"]
 
 
+def test_a_user_with_no_name_starts_in_the_workspace(sample, workspace):
+    async def main():
+        async with sample(workspace=workspace, hide=["/etc/passwd", "/etc/nsswitch.conf"]) as box:
+            assert not (await box.exec(["id", "-un"])).success
+            assert (await box.exec(["pwd"])).stdout == f"{workspace}\n"
+
+    asyncio.run(main())
+
+
+def test_samples_leave_no_growing_state(sample, outside):
+    async def main():
+        for _ in range(4):
+            async with sample() as environment:
+                await environment.write_file("file", "text")
+
+    asyncio.run(main())
+    assert len(os.listdir(outside.parent / "state/stockade/drafts")) == 1
+
+
 def test_only_the_boxs_own_user_is_accepted(sample):
     async def main():
         async with sample() as environment:

@@ -134,6 +134,31 @@ def test_a_resumed_session_has_its_snapshots_files(client, outside):
     asyncio.run(main())
 
 
+def test_a_snapshot_keeps_closed_files_and_a_growing_log(client):
+    make = """mkdir -p shut/in fixed; echo a > 'shut/in/a b'; echo b > fixed/b; echo c > ./-c
+        chmod 0 'shut/in/a b' shut/in shut; chmod 555 fixed; chmod 200 ./-c
+        head -c 5000000 /dev/zero > log
+        for _ in $(seq 5000); do echo more; sleep 0.001; done >> log 2>&1 &"""
+    look = "stat -c %a shut fixed ./-c; chmod -R u+rX .; cat 'shut/in/a b' fixed/b ./-c"
+
+    async def main():
+        async with await client().create() as old, await client().create() as new:
+            assert (await old.exec(make)).ok()
+            await new.hydrate_workspace(await old.persist_workspace())
+            for session in (old, new):
+                assert (await session.exec(look)).stdout == b"0\n555\n200\na\nb\nc\n"
+
+    asyncio.run(main())
+
+
+def test_a_snapshot_that_fails_says_why(client, monkeypatch, caplog):
+    monkeypatch.setattr("stockade.openai_agents._MAX_TRANSFER", 100_000)
+    asyncio.run(run_agent(client(), "head -c 1000 /dev/zero > small"))
+    assert "no snapshot" not in caplog.text
+    asyncio.run(run_agent(client(), "head -c 200000 /dev/zero > large"))
+    assert "no snapshot" in caplog.text and "More than 100000 bytes" in caplog.text
+
+
 @pytest.mark.parametrize(("ephemeral", "kept"), ["ab", "ba"])
 def test_a_hard_link_to_an_ephemeral_file_is_kept(client, ephemeral, kept):
     manifest = Manifest(entries={ephemeral: File(content=b"shared", ephemeral=True)})

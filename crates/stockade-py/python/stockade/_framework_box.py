@@ -7,6 +7,7 @@ than any other. They need only a POSIX shell, and coreutils or BusyBox.
 import asyncio
 import contextlib
 import errno
+import os
 import posixpath
 import tempfile
 from collections.abc import Awaitable, Mapping, Sequence
@@ -24,7 +25,10 @@ _ROOM_FOR_ERRORS = 64 << 10
 # The system's tools come first, because a command may be able to write elsewhere on PATH.
 _PRELUDE = 'export LC_ALL=C PATH="/usr/bin:/bin:$PATH"; '
 
-_IDENTIFY = "id -u && { id -un 2> /dev/null || echo; } && pwd -P"
+# For a uid with no name, GNU's id prints the uid and BusyBox's prints nothing. Both fail.
+_IDENTIFY = """uid=$(id -u) || exit
+name=$(id -un 2> /dev/null) || name=
+printf '%s\\0' "$uid" "$name" "$TMPDIR" && pwd -P"""
 # BusyBox's head gives no reason of its own for a directory.
 _READ = 'if [ -d "$1" ]; then cat "$1"; else head -c "$2" "$1"; fi'
 _WRITE = 'mkdir -p "${1%/*}/" && tee "$1" > /dev/null'
@@ -66,6 +70,7 @@ class FrameworkBox:
         self._options = {name: value for name, value in options.items() if value is not None}
         self._options.setdefault("timeout", _LONGEST_TIMEOUT)
         self._held = contextlib.AsyncExitStack()
+        self._tmp: str | None = None
         if "name" in self._options:
             subject = "a named box would be shared"
             raise InvalidArgsError("read the options", subject, "leave out name=")
@@ -91,7 +96,8 @@ class FrameworkBox:
         if not said.success:
             subject = said.stderr.strip() or said.status
             raise SetupError("ask the box for its user", subject, "give it coreutils or BusyBox")
-        uid, name, self.directory = said.stdout.removesuffix("\n").split("\n", 2)
+        uid, name, temporary, self.directory = said.stdout.removesuffix("\n").split("\0")
+        self._tmp = temporary if said.backend == "linux_landlock" else None
         self.user = name or ("root" if uid == "0" else uid)
         self._uid = uid
 
@@ -109,7 +115,14 @@ class FrameworkBox:
 
     def resolve(self, path: str) -> str:
         # Only the box can resolve `..`, which may follow a link.
-        return posixpath.join(self.directory, path)
+        return posixpath.join(self.directory, self._moved(path))
+
+    def _moved(self, word: str) -> str:
+        """Without mounts `/tmp` is the host's, and closed. Inspect puts its scripts there."""
+        rest = word.removeprefix("/tmp/")
+        if not self._tmp or rest == word or os.path.lexists("/tmp/" + rest.partition("/")[0]):
+            return word
+        return f"{self._tmp}/{rest}"
 
     async def run(
         self,
@@ -125,7 +138,7 @@ class FrameworkBox:
 
         def attempt(*wrapper: str) -> Awaitable[Result]:
             return self._box.run(
-                [*wrapper, *argv],
+                [*wrapper, *map(self._moved, argv)],
                 cwd=self.resolve(cwd) if cwd else self.directory,
                 env=env,
                 stdin=stdin,

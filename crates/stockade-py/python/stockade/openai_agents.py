@@ -4,6 +4,7 @@ It needs the `openai-agents` extra.
 """
 
 import io
+import logging
 import tarfile
 import uuid
 from collections.abc import Mapping
@@ -37,6 +38,7 @@ except ModuleNotFoundError as missing:
     missing.add_note("stockade.openai_agents needs the SDK: install stockade[openai-agents]")
     raise
 
+from . import _snapshots
 from ._errors import InvalidArgsError, SandboxError, UnenforceableError
 from ._framework_box import FrameworkBox
 from ._options import BoxOptions
@@ -46,9 +48,6 @@ __all__ = ["StockadeSandboxClient", "StockadeSessionState"]
 _MAX_OUTPUT = "16M"
 # A file or a snapshot passes through this process's memory.
 _MAX_TRANSFER = 1 << 30
-_PACK = 'cd "$1" && tar -cf - .'
-# An archive needs no vetting here: unpacking it can do no more than any command can.
-_UNPACK = 'cd "$1" && tar -xpof -'
 
 
 class StockadeSessionState(SandboxSessionState):
@@ -253,9 +252,11 @@ class _Session(BaseSandboxSession):
 
     async def persist_workspace(self) -> io.IOBase:
         try:
-            archive = await self._started().script(_PACK, ".", most=_MAX_TRANSFER)
-            return _without(self._persist_workspace_skip_relpaths(), io.BytesIO(archive))
+            skipped = self._persist_workspace_skip_relpaths()
+            return await _snapshots.pack(self._started(), skipped, _MAX_TRANSFER)
         except (OSError, SandboxError, tarfile.TarError) as error:
+            # After a run the SDK raises nothing, and logs no cause.
+            logging.getLogger(__name__).error("no snapshot of the box's files was taken: %s", error)
             root = self._workspace_root_path()
             raise WorkspaceArchiveReadError(path=root, cause=error) from error
 
@@ -263,8 +264,8 @@ class _Session(BaseSandboxSession):
         root = self._workspace_root_path()
         archive = coerce_write_payload(path=root, data=data).stream.read()
         try:
-            await self._started().script(_UNPACK, ".", stdin=archive)
-        except (OSError, SandboxError) as error:
+            await _snapshots.unpack(self._started(), archive)
+        except (OSError, SandboxError, tarfile.TarError) as error:
             raise WorkspaceArchiveWriteError(path=root, cause=error) from error
 
 
@@ -279,26 +280,3 @@ def _check_manifest(manifest: Manifest) -> None:
             subject = "a manifest does not widen a box's grant"
             recovery = "leave out host_path, and give the client read=, write= or mount="
             raise UnenforceableError(f"show the host's files at {grant.path}", subject, recovery)
-
-
-def _without(skipped: set[Path], archive: io.BytesIO) -> io.BytesIO:
-    """Not every BusyBox has `tar --exclude`."""
-
-    def is_skipped(name: str) -> bool:
-        return any(Path(name).is_relative_to(path) for path in skipped)
-
-    if not skipped:
-        return archive
-    kept = io.BytesIO()
-    with tarfile.open(None, "r:", archive) as source, tarfile.open(None, "w:", kept) as target:
-        for member in source:
-            if is_skipped(member.name):
-                continue
-            contents = member
-            if member.islnk() and is_skipped(member.linkname):
-                contents = source.getmember(member.linkname)
-                member.type, member.size = contents.type, contents.size
-                member.linkname = contents.linkname
-            target.addfile(member, source.extractfile(contents) if contents.isreg() else None)
-    kept.seek(0)
-    return kept

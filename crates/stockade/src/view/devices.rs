@@ -48,7 +48,8 @@ impl View {
         } else if access(given, Access::READ_OK).is_err()
             && access(given, Access::WRITE_OK).is_err()
         {
-            let recovery = "join the group that `ls -l` shows for it, and log in again";
+            let recovery =
+                "have its owner open it to a group of yours; `ls -l` shows which may use it";
             return Err(refuse("you may not use it yourself", recovery));
         }
         drop(way);
