@@ -60,9 +60,14 @@ fn conduct(
     let receipt = options.receipt.as_ref();
     let receipt = receipt.map(|path| Receipt::open(path, grant.as_ref().ok()));
     let receipt = receipt.transpose()?;
+    let granted = grant.and_then(|grant| Ok((boxes::named_by(options, &grant)?, grant)));
+    #[cfg(target_os = "linux")]
+    if let Ok((Some(handle), _)) = &granted {
+        handle.expect_a_command();
+    }
     let signals = Signals::forward()?;
     let mut is_unapplied = false;
-    let result = grant.and_then(|grant| {
+    let result = granted.and_then(|(handle, grant)| {
         let grant = grant.execute(command.get_program());
         let mut command = configure(command, options, &grant).inherit_stdin();
         if !options.json {
@@ -71,7 +76,7 @@ fn conduct(
         let command = command.cancellation(&signals.cancellation).follow_edits();
         let inbox = Inbox::of(options, &grant);
         let _watch = inbox.map(|it| it.watch(options.json, options.agent_home.is_some()));
-        let mut outcome = match boxes::named_by(options, &grant)? {
+        let mut outcome = match handle {
             Some(handle) => start(&handle, &command, &grant)?,
             None => start(&options.sandbox()?, &command, &grant)?,
         };

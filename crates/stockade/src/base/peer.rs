@@ -3,7 +3,8 @@
 //! No sandbox is shown its own state directory. This is for one with another state directory, that
 //! was granted this one.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 
 use stockade_policy::SandboxError;
 
@@ -43,13 +44,15 @@ fn is_as_free(pid: u32) -> Option<bool> {
 
 /// None for a process that has ended, and so may have lost its filters.
 fn restraints(pid: u32) -> Option<[u64; 3]> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    // With room for it, one read takes all of it.
+    let (mut file, mut status) = (
+        File::open(format!("/proc/{pid}/status")).ok()?,
+        Vec::with_capacity(4096),
+    );
+    file.read_to_end(&mut status).ok()?;
     let status = String::from_utf8_lossy(&status);
-    let field = |name| {
-        status
-            .lines()
-            .find_map(|line| Some(line.strip_prefix(name)?.trim()))
-    };
+    let lines = Vec::from_iter(status.lines());
+    let field = |name| (lines.iter()).find_map(|line| Some(line.strip_prefix(name)?.trim()));
     field("State:").filter(|state| !state.starts_with(['Z', 'X']))?;
     let number = |name| field(name).and_then(|it| it.parse().ok()).unwrap_or(0);
     Some(["NoNewPrivs:", "Seccomp:", "Seccomp_filters:"].map(number))

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use stockade_policy::transfer::SentError;
@@ -22,8 +23,12 @@ use crate::base::files::{Directory, Tree, failed};
 use crate::base::link::Link;
 use crate::base::places::Places;
 use crate::base::resolve::real_path_of;
-use crate::drafts::{Door, Purpose};
+use crate::base::sync::lock;
+use crate::drafts::{Door, Purpose, Rung};
 use crate::request::{Command, Requirements, Sandbox};
+
+/// A box catches up with the host when it is rung, and then waits only so long for the command.
+const RUNG_FOR: Duration = Duration::from_millis(50);
 
 /// A box that was stopped, and sentences that the user should see.
 type Ended = (BoxInfo, Vec<String>);
@@ -52,6 +57,7 @@ pub struct BoxHandle {
     /// If this process keeps the box.
     keeper: Option<Keeper>,
     starter: Option<Starter>,
+    rung: Mutex<Option<(Instant, Rung)>>,
     /// Whether it was started only for its files to be reached.
     pub(crate) is_brief: bool,
 }
@@ -69,6 +75,7 @@ impl BoxHandle {
             requirements,
             keeper,
             starter: None,
+            rung: Mutex::default(),
             is_brief: false,
         }
     }
@@ -211,6 +218,13 @@ impl BoxHandle {
         self
     }
 
+    /// Has the box get ready for a command, while the caller makes one.
+    #[doc(hidden)]
+    pub fn expect_a_command(&self) {
+        let rung = self.door.ring(Purpose::Run).ok().flatten();
+        *lock(&self.rung) = rung.map(|it| (Instant::now(), it));
+    }
+
     /// For a process that does nothing but keep the box: has it stop when no command has run for
     /// `idle`.
     #[doc(hidden)]
@@ -237,7 +251,10 @@ impl BoxHandle {
     ) -> Result<Link, SandboxError> {
         // A box that is started may be stopped again before this caller gets to it.
         for attempts_left in (0..3).rev() {
-            match (self.door.knock(purpose, follow)?, &self.starter) {
+            let rung = lock(&self.rung).take();
+            let rung = rung.filter(|it| purpose == Purpose::Run && it.0.elapsed() < RUNG_FOR);
+            let link = (self.door).knock_after(rung.map(|it| it.1), purpose, follow)?;
+            match (link, &self.starter) {
                 (Some(link), _) => return Ok(link),
                 (None, Some(start)) if attempts_left > 0 => start(self)?,
                 (None, _) => break,

@@ -43,5 +43,5 @@ pub(crate) use {
     layer::glob_set,
     staging::disk::Reserve,
     staging::live::LiveDraft,
-    store::door::{Asked, Door, Hello, Purpose},
+    store::door::{Asked, Door, Hello, Purpose, Rung},
 };

@@ -1,7 +1,7 @@
 //! One command in a box, as the box's keeper sees it. Its caller has the other ends of its streams.
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -49,7 +49,11 @@ pub(crate) struct Joined<'a> {
 
 impl<'a> Joined<'a> {
     /// The box must have caught up with the host since the command was asked for.
-    pub fn new(standing: &'a Standing, joining: Joining) -> Result<Self, SandboxError> {
+    pub fn new(
+        standing: &'a Standing,
+        leader: Leader,
+        joining: Joining,
+    ) -> Result<Self, SandboxError> {
         let Joining {
             command,
             caller,
@@ -58,7 +62,6 @@ impl<'a> Joined<'a> {
         let (view, began) = (&standing.view, (Instant::now(), now()));
         view.secrets()
             .try_for_each(|it| it.expect_absent_from(&command))?;
-        let leader = Leader::fork(standing.leaders.as_fd())?;
         let selectors = caller.iter().filter(|(name, _)| {
             !view.is_hermetic && view.root.is_none() && is_version_variable(name)
         });

@@ -24,7 +24,7 @@ use crate::view::{Entry, View, lexical};
 
 /// Any thread may start a command in it. The fields drop in this order, as a run's do.
 pub(crate) struct Standing {
-    pub(super) leaders: OwnedFd,
+    leaders: OwnedFd,
     tree: Mutex<Box<dyn BoxTree>>,
     pub(super) site: Option<Site>,
     pub draft: LiveDraft,
@@ -90,6 +90,11 @@ impl Standing {
         lock(&self.tree)
     }
 
+    /// A process in the box that waits to start one command.
+    pub fn lead(&self) -> Result<Leader, SandboxError> {
+        Leader::fork(self.leaders.as_fd())
+    }
+
     /// How many processes it has for commands, their leaders included.
     pub fn processes(&self) -> usize {
         let monitor = self.tree().monitor();
@@ -134,7 +139,7 @@ impl Standing {
                 (Directory::open(top), rest)
             }
             None => {
-                let root = Leader::fork(self.leaders.as_fd())?.open_root()?;
+                let root = self.lead()?.open_root()?;
                 let top = openat(
                     root,
                     ".",

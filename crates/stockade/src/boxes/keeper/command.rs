@@ -50,6 +50,8 @@ pub fn run(kept: &Kept, link: &Link) -> io::Result<()> {
 }
 
 fn conduct(kept: &Kept, link: &Link) -> Result<(), Fault> {
+    // The box forks it while the call is on its way.
+    let leader = kept.standing.lead();
     let (mut call, streams): (Call, _) = link.receive_with()?;
     let (standing, ends) = (&kept.standing, ends_of(&call, streams)?);
     call.terms
@@ -62,7 +64,7 @@ fn conduct(kept: &Kept, link: &Link) -> Result<(), Fault> {
     let waived = stockade_policy::Guarantee::ALL.iter().copied().collect();
     Requirements { required, waived }.check(&standing.guarantees, false)?;
 
-    let mut joined = Joined::new(standing, joining(&mut call))?;
+    let mut joined = Joined::new(standing, leader?, joining(&mut call))?;
     let master = call
         .on_terminal
         .contains(&true)

@@ -66,6 +66,13 @@ pub struct Door {
     store: DraftStore,
 }
 
+/// A greeting that awaits its answer.
+pub struct Rung {
+    link: Link,
+    pid: u32,
+    sent: io::Result<()>,
+}
+
 /// Held while a box starts or stops, when its draft is locked and nobody answers.
 pub struct Gate(
     PathBuf,
@@ -144,6 +151,18 @@ impl Door {
         }
     }
 
+    /// Sends the greeting alone. None if nobody listens.
+    pub fn ring(&self, purpose: Purpose) -> Result<Option<Rung>, SandboxError> {
+        let connected = Link::connect(&self.directory(), SOCKET);
+        let Some(link) = connected.map_err(|error| self.unusable(&error))? else {
+            return Ok(None);
+        };
+        let (pid, version) = (self.keeper_at(&link)?, VERSION.into());
+        let sent = (link.set_patience(Some(PATIENCE)))
+            .and_then(|()| link.send(&Hello { version, purpose }));
+        Ok(Some(Rung { link, pid, sent }))
+    }
+
     /// None if the box is not up. One that is starting or stopping is waited for. `follow` sends
     /// what need not wait for the answer.
     pub fn knock(
@@ -151,26 +170,26 @@ impl Door {
         purpose: Purpose,
         follow: impl Fn(&Link) -> io::Result<()>,
     ) -> Result<Option<Link>, SandboxError> {
-        let (hello, mut has_waited) = (
-            &Hello {
-                version: VERSION.into(),
-                purpose,
-            },
-            false,
-        );
+        self.knock_after(None, purpose, follow)
+    }
+
+    /// The same for a caller that may have rung for this purpose already.
+    pub fn knock_after(
+        &self,
+        mut early: Option<Rung>,
+        purpose: Purpose,
+        follow: impl Fn(&Link) -> io::Result<()>,
+    ) -> Result<Option<Link>, SandboxError> {
+        let mut has_waited = false;
         loop {
-            let connected = Link::connect(&self.directory(), SOCKET);
-            let Some(link) = connected.map_err(|error| self.unusable(&error))? else {
+            let rung = (early.take()).map_or_else(|| self.ring(purpose), |it| Ok(Some(it)))?;
+            let Some(Rung { link, pid, sent }) = rung else {
                 if std::mem::replace(&mut has_waited, true) {
                     return Ok(None);
                 }
                 drop(Lock::wait_for(&self.gate()));
                 continue;
             };
-            let pid = self.keeper_at(&link)?;
-            let sent = link
-                .set_patience(Some(PATIENCE))
-                .and_then(|()| link.send(hello));
             let answer = match sent.and_then(|()| follow(&link)) {
                 // A refusal may be waiting all the same.
                 Err(error) if !is_hang_up(&error) => Err(error),
