@@ -14,6 +14,7 @@ use crate::backends::linux::leader::Leader;
 use crate::base::files::{Nanos, now};
 use crate::base::refusals::no_streams;
 use crate::base::resolve::real_path_of;
+use crate::base::sync::lock;
 use crate::base::text::some_paths;
 use crate::egress::Activity;
 use crate::observe::denials::Evidence;
@@ -79,12 +80,14 @@ impl<'a> Joined<'a> {
         notes.extend(note_on_path(standing, &program));
         notes.extend(notes_on_secrets(standing, &caller));
         let moved = (standing.site.as_ref()).map(|site| site.move_in(&program, view, &request));
+        let mut outside = Outside::begin(view, &standing.grant.keep)?;
+        outside.told = lock(&standing.told).clone();
         Ok(Joined {
             leader,
             moved: moved.transpose()?,
             far_end: None,
             before: standing.tree().reading(),
-            outside: Outside::begin(view, &standing.grant.keep)?,
+            outside,
             activity: Activity::default(),
             standing,
             command,
@@ -151,6 +154,7 @@ impl<'a> Joined<'a> {
         let unkept = unkept.iter().map(|(path, at)| (&**path, at.clone()));
         outcome.notes.append(&mut self.notes);
         outcome.notes.extend(self.outside.discarded(view, unkept));
+        *lock(&self.standing.told) = self.outside.told.clone();
         outcome.changes = self.standing.draft.count(self.began.1);
         outcome
     }

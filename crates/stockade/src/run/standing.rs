@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustix::fs::{Mode, OFlags, openat};
 use stockade_policy::network::Rules;
@@ -19,6 +19,7 @@ use crate::backends::linux::leader::Leader;
 use crate::base::files::{Directory, failed};
 use crate::base::sync::lock;
 use crate::drafts::LiveDraft;
+use crate::observe::outside::Written;
 use crate::request::environment::INSIDE;
 use crate::view::{Entry, View, lexical};
 
@@ -37,6 +38,8 @@ pub(crate) struct Standing {
     pub(super) grant: GrantSet,
     pub(super) variables: Vec<(&'static str, String)>,
     pub(super) search_path: Vec<PathBuf>,
+    /// What the last command to end had written outside the workspace.
+    pub(super) told: Mutex<Arc<Written>>,
     /// Stockade's own, which it has with no command.
     own_processes: usize,
 }
@@ -71,6 +74,7 @@ impl Standing {
             .insert(0, (INSIDE.into(), Some(OsString::from(name))));
         Ok(Standing {
             leaders,
+            told: Mutex::default(),
             own_processes: descendants(tree.monitor()),
             tree: Mutex::new(tree),
             site,

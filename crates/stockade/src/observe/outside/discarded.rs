@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::Outside;
 use super::rescue::Rescue;
+use super::{Outside, Written};
 use crate::base::files::{Directory, Nanos, Node, names_in, read_at_most};
 use crate::base::resolve::real_path_of;
 use crate::base::text::some_paths;
@@ -52,17 +52,20 @@ struct Search<'a> {
     /// The directories that a variable such as `GOCACHE` names.
     caches: Vec<PathBuf>,
     examined: usize,
+    told: &'a Written,
+    written: Written,
     found: BTreeSet<PathBuf>,
     rescue: Option<Rescue>,
 }
 
 pub(super) fn note<'a>(
     view: &View,
-    outside: &Outside,
+    outside: &mut Outside,
     unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
 ) -> Option<String> {
     let is_cache = |name: &&&str| name.to_ascii_lowercase().contains("cache");
     let caches = view.variables.iter().filter(is_cache);
+    let told = std::mem::take(&mut outside.told);
     let mut search = Search {
         view,
         began: outside.began,
@@ -73,6 +76,8 @@ pub(super) fn note<'a>(
                 .map(|it| real_path_of(it.as_ref())),
         ),
         examined: 0,
+        told: &told,
+        written: Written::new(),
         found: BTreeSet::new(),
         rescue: outside.can_lose_files.then(Rescue::default),
     };
@@ -81,6 +86,7 @@ pub(super) fn note<'a>(
             search.visit(&directory, path, 0, false);
         }
     }
+    outside.told = search.written.into();
     let mut found = search.found;
     if found.len() > MOST_FILES_NAMED {
         found = (found.iter().map(|path| outermost_new(view, path).into())).collect();
@@ -145,6 +151,12 @@ impl Search<'_> {
                     self.visit(&child, &path, depth + 1, is_new);
                 }
                 _ if is_new || self.was_written(directory, &name, &path, &node) => {
+                    let file = (path.clone(), node.inode, node.changed);
+                    let was_told = self.told.contains(&file);
+                    self.written.insert(file);
+                    if was_told {
+                        continue;
+                    }
                     let is_link = directory.link_target(&name).is_ok();
                     let Some(named) = self.name_for(&path, is_link) else {
                         continue;

@@ -4,7 +4,9 @@ mod discarded;
 mod rescue;
 mod watch;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use stockade_policy::{Keep, Outcome, SandboxError};
 
@@ -13,7 +15,12 @@ use crate::base::os::shortage;
 use crate::view::View;
 use watch::Watch;
 
+/// The files that a search found, each with its inode and change time.
+pub(crate) type Written = HashSet<(PathBuf, u64, Nanos)>;
+
 pub(crate) struct Outside {
+    /// A box's next command can begin so soon that times alone would give it the last one's files.
+    pub told: Arc<Written>,
     began: Nanos,
     watches: Vec<Watch>,
     /// Whether the original of a file that is moved out may be gone from the host too.
@@ -29,6 +36,7 @@ impl Outside {
         let watches = watches.collect::<Result<_, _>>();
         Ok(Outside {
             watches: watches.map_err(|error| shortage(&error))?,
+            told: Arc::default(),
             began: now(),
             is_kept: matches!(keep, Keep::Named(_)),
             can_lose_files: *keep == Keep::Unnamed || view.written_trees().next().is_some(),
@@ -46,7 +54,7 @@ impl Outside {
     /// Sentences about the writes that go nowhere, if there were any. `unkept` gives each private
     /// directory or toolchain as the command knows it, and where the writes to it really are.
     pub fn discarded<'a>(
-        &self,
+        &mut self,
         view: &View,
         unkept: impl Iterator<Item = (&'a Path, PathBuf)>,
     ) -> Vec<String> {
