@@ -32,6 +32,8 @@ fn main() -> ExitCode {
     let (scratch, mut report) = (Scratch::new(), Report::new());
     scratch.fill(FILES);
     scratch.commit_all();
+    // While the kernel writes so many new files out, even the host's own saves stall.
+    time(scratch.program("sync").args(["-f", "."]));
     let began = Instant::now();
     let boxed = Boxed::start(&scratch);
     report.section(&format!("A box in {FILES} files"));
