@@ -1,5 +1,8 @@
 """The frameworks where there are no namespaces, and so the copy has a path of its own."""
 
+import asyncio
+import uuid
+
 import pytest
 import test_inspect
 import test_openai_agents
@@ -18,3 +21,15 @@ test_self_check = test_inspect.test_self_check
 @pytest.fixture
 def box_options():
     return {"backend": "linux_landlock"}
+
+
+def test_only_a_written_files_path_is_moved_among_arguments(sample):
+    directory = f"/tmp/{uuid.uuid4()}"
+
+    async def main():
+        async with sample() as box:
+            await box.write_file(f"{directory}/settings", f"cache={directory}/cache\n")
+            found = await box.exec(["grep", "-c", f"{directory}/cache", f"{directory}/settings"])
+            assert found.stdout == "1\n"
+
+    asyncio.run(main())

@@ -71,6 +71,8 @@ class FrameworkBox:
         self._options.setdefault("timeout", _LONGEST_TIMEOUT)
         self._held = contextlib.AsyncExitStack()
         self._tmp: str | None = None
+        # Any other word of a command may be a pattern or data, and stays as it is.
+        self._written: dict[str, str] = {}
         if "name" in self._options:
             subject = "a named box would be shared"
             raise InvalidArgsError("read the options", subject, "leave out name=")
@@ -117,11 +119,11 @@ class FrameworkBox:
         # Only the box can resolve `..`, which may follow a link.
         return posixpath.join(self.directory, self._moved(path))
 
-    def _moved(self, word: str) -> str:
+    def _moved(self, path: str) -> str:
         """Without mounts `/tmp` is the host's, and closed. Inspect puts its scripts there."""
-        rest = word.removeprefix("/tmp/")
-        if not self._tmp or rest == word or os.path.lexists("/tmp/" + rest.partition("/")[0]):
-            return word
+        rest = path.removeprefix("/tmp/")
+        if not self._tmp or rest == path or os.path.lexists("/tmp/" + rest.partition("/")[0]):
+            return path
         return f"{self._tmp}/{rest}"
 
     async def run(
@@ -138,7 +140,7 @@ class FrameworkBox:
 
         def attempt(*wrapper: str) -> Awaitable[Result]:
             return self._box.run(
-                [*wrapper, *map(self._moved, argv)],
+                [*wrapper, *(self._written.get(word, word) for word in argv)],
                 cwd=self.resolve(cwd) if cwd else self.directory,
                 env=env,
                 stdin=stdin,
@@ -167,6 +169,8 @@ class FrameworkBox:
     async def write(self, path: str, contents: str | bytes) -> None:
         """Makes or replaces a file, and the directories above it."""
         await self.script(_WRITE, path, stdin=contents)
+        if (moved := self._moved(path)) != path:
+            self._written[path] = moved
 
     async def script(
         self, text: str, path: str, *args: str, stdin: str | bytes | None = None, most: int = 0
