@@ -128,6 +128,7 @@ fn supervise(children: Fd, pid: i32, command: Option<&Command>, mut requests: Fd
         if let Some(status) = ended {
             if timer == NONE && linger != 0 && has_children {
                 timer = start_timer(linger).unwrap_or(NONE);
+                channel::report(Report::Lingering);
             }
             if timer == NONE || time_is_up || !has_children {
                 break status;

@@ -272,6 +272,8 @@ messages! {
         Ready,
         /// The command was stopped by a signal.
         Stopped,
+        /// The command has ended, and what it left running has a moment to finish.
+        Lingering,
         /// The command and all of its descendants have ended. A plan with no [`Step::Run`] ends
         /// with a status of zero.
         Ended { wait_status: i32, cpu_micros: u64, largest_rss: u64 },

@@ -264,6 +264,9 @@ pub(crate) enum Event {
     /// The command was stopped by a signal.
     #[cfg(unix)]
     Stopped,
+    /// The command has ended, and what it left running has a moment to finish.
+    #[cfg(target_os = "linux")]
+    Lingering,
     NeverStarted(io::Error),
 }
 

@@ -146,6 +146,7 @@ impl ProcessTree for Tree<'_> {
             match self.link.is_readable(limit).then(|| self.link.receive())? {
                 Ok(News::Ended(status)) => return Some(Event::Ended(status)),
                 Ok(News::Stopped) => return Some(Event::Stopped),
+                Ok(News::Lingering) => return Some(Event::Lingering),
                 Ok(News::Terminal | News::Started { .. }) => return None,
                 Ok(News::Refused(SentError(error))) => error,
                 Err(error) => self.door.lost(&error),

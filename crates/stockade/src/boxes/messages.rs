@@ -78,6 +78,7 @@ pub enum News {
         program: Text,
     },
     Stopped,
+    Lingering,
     Ended(Status),
     Refused(SentError),
 }

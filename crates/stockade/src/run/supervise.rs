@@ -104,6 +104,8 @@ impl<'a> Supervisor<'a> {
             (tree.breach()).or_else(|| disk_is_filling(tree).then_some(Status::DiskFull))
         };
         let mut next_watch = Instant::now() + WATCH_EVERY;
+        #[cfg(target_os = "linux")]
+        let latest = (self.deadline).and_then(|it| it.checked_add(super::GRACE));
         loop {
             let now = Instant::now();
             let pending = self.deadline.filter(|_| steering.verdict.get().is_none());
@@ -132,6 +134,13 @@ impl<'a> Supervisor<'a> {
                 Some(Event::NeverStarted(error)) => return Err(error),
                 #[cfg(unix)]
                 Some(Event::Stopped) => steering.follow_stop(),
+                // It ended in time, and keeps its own status.
+                #[cfg(target_os = "linux")]
+                Some(Event::Lingering) if steering.verdict.get().is_none() => {
+                    self.deadline = latest;
+                }
+                #[cfg(target_os = "linux")]
+                Some(Event::Lingering) => {}
                 None => {}
             }
         }

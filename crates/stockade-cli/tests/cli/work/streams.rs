@@ -1,6 +1,6 @@
 //! Standard input, output and error, when they are pipes and files.
 
-use crate::support::World;
+use crate::support::{Ran, World, eventually};
 
 fn every_byte() -> Vec<u8> {
     (0..3_000_000u32).map(|n| (n ^ n >> 8) as u8).collect()
@@ -16,6 +16,20 @@ fn a_filter_that_outlives_the_command_gets_to_finish(world: &World) {
     assert_eq!(world.read("log"), "a\nb\n");
     world.host("rm ready log");
     world.sh(&[], OUTLIVED).prints("a\nb\n");
+}
+
+/// The limit is shorter than the wait for the `sleep`. A slow start may use it up anyway.
+pub fn exits_in_time(run: impl Fn(&[&str], &str) -> Ran) {
+    let status = |line| run(&["--json", "--timeout", "200ms"], line).json()["status"].clone();
+    eventually("one starts in time", || {
+        status("sleep 5 & exit 3") == "exited"
+    });
+    assert_eq!(status("sleep 5 & sleep 5"), "timed_out");
+}
+
+on_both_backends!(the_wait_for_what_is_left_running_is_outside_the_time_limit);
+fn the_wait_for_what_is_left_running_is_outside_the_time_limit(world: &World) {
+    exits_in_time(|options, line| world.sh(options, line));
 }
 
 on_both_backends!(binary_data_passes_through_pipes_intact);

@@ -174,6 +174,7 @@ impl<P: Clone + Default> Processes<P> {
                 Some(Event::NeverStarted(io::Error::from_raw_os_error(errno)))
             }
             Some(Report::Stopped) => Some(Event::Stopped),
+            Some(Report::Lingering) => Some(Event::Lingering),
             Some(_) => None,
         }
     }

@@ -77,6 +77,7 @@ impl Leader {
         Ok(match self.0.expect(|report, _| Some(report)) {
             Ok(Report::Ended { wait_status, .. }) => Some(Event::Ended(status_of(wait_status))),
             Ok(Report::Stopped) => Some(Event::Stopped),
+            Ok(Report::Lingering) => Some(Event::Lingering),
             Ok(_) => None,
             Err(Failure::Step(Purpose::Execute, errno)) => Some(Event::NeverStarted(errno.into())),
             Err(failure @ Failure::Step(..)) => return Err(refusal(failure)),

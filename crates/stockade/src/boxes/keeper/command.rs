@@ -204,6 +204,7 @@ fn supervise(
         match ready[0].then(|| joined.next()).transpose()?.flatten() {
             Some(Event::Ended(status)) => return Ok(verdict.unwrap_or(status)),
             Some(Event::Stopped) => link.send(&News::Stopped)?,
+            Some(Event::Lingering) => link.send(&News::Lingering)?,
             _ => {}
         }
         let mut must_kill = false;

@@ -21,7 +21,7 @@ use crate::base::places::Places;
 use crate::base::stored_path;
 
 /// Raise the number with any change to a message that need not keep its form.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 2)");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 3)");
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
