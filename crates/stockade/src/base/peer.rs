@@ -4,10 +4,10 @@
 //! was granted this one.
 
 use std::fs::File;
-use std::io::Read;
 
 use stockade_policy::SandboxError;
 
+use super::files::read_at_most;
 use super::link::Link;
 
 pub fn admit(link: &Link, action: String) -> Result<(), SandboxError> {
@@ -44,12 +44,8 @@ fn is_as_free(pid: u32) -> Option<bool> {
 
 /// None for a process that has ended, and so may have lost its filters.
 fn restraints(pid: u32) -> Option<[u64; 3]> {
-    // With room for it, one read takes all of it.
-    let (mut file, mut status) = (
-        File::open(format!("/proc/{pid}/status")).ok()?,
-        Vec::with_capacity(4096),
-    );
-    file.read_to_end(&mut status).ok()?;
+    let file = File::open(format!("/proc/{pid}/status")).ok()?;
+    let status = read_at_most(file, u64::MAX).ok()?;
     let status = String::from_utf8_lossy(&status);
     let lines = Vec::from_iter(status.lines());
     let field = |name| (lines.iter()).find_map(|line| Some(line.strip_prefix(name)?.trim()));
