@@ -116,7 +116,7 @@ fn a_racing_thread_cannot_redirect_a_connection(world: &World) {
             &["--host-port", &granted.1],
             &["./race", &granted.1, &other.1],
         );
-        race.run().prints("connected\n");
+        race.run().prints("reached, refused\n");
     }
     world.host(&format!("./race {} {}", granted.1, control.1));
     assert_eq!([other, control].map(Everywhere::was_reached), [false, true]);

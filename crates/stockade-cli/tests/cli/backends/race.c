@@ -1,9 +1,13 @@
 // Connects to one port again and again, while a thread swaps the address and the descriptor.
+// On a busy machine that thread may not run for a while, so this goes on until the race has shown
+// both of its sides: a connection to the first port, and one to the second or its refusal.
 #include <arpa/inet.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile union {
@@ -31,14 +35,19 @@ int main(int count, char **words) {
     kinds[0] = kinds[1] = socket(AF_UNIX, SOCK_STREAM, 0);
     pthread_t thread;
     pthread_create(&thread, NULL, swap, NULL);
-    int connected = 0;
-    for (int round = 0; round < 600 || (!connected && round < 60000); round++) {
+    int reached[2] = {0}, refused = 0;
+    time_t deadline = time(NULL) + 30;
+    for (int round = 0; round < 600 || !reached[0] || !(reached[1] || refused); round++) {
+        if (time(NULL) > deadline) break;
         int own = kinds[1] = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-        connect(round % 2 ? own : SWAPPED, (void *)&address, sizeof address.ip);
+        int failed = connect(round % 2 ? own : SWAPPED, (void *)&address, sizeof address.ip);
+        refused |= failed && errno == ECONNREFUSED;
         struct sockaddr_in peer;
-        connected += !getpeername(own, (void *)&peer, &(socklen_t){sizeof peer});
+        if (!getpeername(own, (void *)&peer, &(socklen_t){sizeof peer}))
+            reached[ntohs(peer.sin_port) != ports[0]] = 1;
         kinds[1] = kinds[0];
         close(own);
     }
-    puts(connected ? "connected" : "never");
+    printf("%s, %s\n", reached[0] ? "reached" : "never",
+           reached[1] ? "reached" : refused ? "refused" : "never");
 }
