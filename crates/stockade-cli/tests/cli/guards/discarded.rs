@@ -65,6 +65,22 @@ fn caches_and_temporary_files_go_without_a_word(world: &World) {
     }
 }
 
+for_each_user!(many_temporary_files_hide_no_write_to_the_home);
+fn many_temporary_files_hide_no_write_to_the_home(world: &World) {
+    let line = "set -e; (cd /dev/shm; seq 21000 | xargs touch); echo kept > ~/notes.txt";
+    let result = world.result(&[], line);
+    assert!(discarded(&result).contains("/notes.txt"), "{result:#}");
+}
+
+for_each_user!(a_search_that_stops_short_says_so);
+fn a_search_that_stops_short_says_so(world: &World) {
+    for (count, stops) in [(21_000, true), (100, false)] {
+        let line = format!("set -e; mkdir ~/.tool; cd ~/.tool; seq {count} | xargs mkdir");
+        let said = discarded(&world.result(&[], &line));
+        assert_eq!(said.contains("past the first 20000"), stops, "{said}");
+    }
+}
+
 for_each_user!(a_kept_home_follows_the_hosts_settings_and_keeps_its_own);
 fn a_kept_home_follows_the_hosts_settings_and_keeps_its_own(world: &World) {
     for backend in BACKENDS {

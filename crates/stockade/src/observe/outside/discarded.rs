@@ -1,7 +1,7 @@
 //! Finds the writes to a private directory or a toolchain that the user might miss.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::rescue::Rescue;
@@ -11,6 +11,7 @@ use crate::base::resolve::real_path_of;
 use crate::base::text::some_paths;
 use crate::view::{Entry, View};
 
+/// In each private directory or toolchain.
 const MOST_EXAMINED: usize = 20_000;
 /// With more files than this, their directories are named.
 const MOST_FILES_NAMED: usize = 10;
@@ -81,26 +82,36 @@ pub(super) fn note<'a>(
         found: BTreeSet::new(),
         rescue: outside.can_lose_files.then(Rescue::default),
     };
+    let mut unfinished = Vec::new();
     for (path, place) in unkept {
+        search.examined = 0;
         if let Ok(directory) = Directory::open(&place) {
             search.visit(&directory, path, 0, false);
         }
+        unfinished.extend((search.examined > MOST_EXAMINED).then_some(path));
     }
     outside.told = search.written.into();
     let mut found = search.found;
     if found.len() > MOST_FILES_NAMED {
         found = (found.iter().map(|path| outermost_new(view, path).into())).collect();
     }
-    let list = some_paths(&found);
     let rescued = search.rescue.map_or(String::new(), |mut rescue| {
-        rescue.is_partial |= search.examined > MOST_EXAMINED;
+        rescue.is_partial |= !unfinished.is_empty();
         rescue.clause()
     });
+    // A large tree that is kept would be named after every command.
+    unfinished.retain(|_| !outside.is_kept);
+    let unseen = (!unfinished.is_empty()).then(|| {
+        let trees = some_paths(&unfinished);
+        format!("what lies past the first {MOST_EXAMINED} names in {trees}")
+    });
+    let named = (!found.is_empty()).then(|| some_paths(&found));
+    let list = Vec::from_iter(named.into_iter().chain(unseen)).join(", and ");
     let fate = match outside.is_kept && found.iter().all(|it| it.starts_with(&view.home)) {
         true => "kept only in the draft's home",
         false => "discarded",
     };
-    (!found.is_empty()).then(|| {
+    (!list.is_empty()).then(|| {
         format!(
             "{fate}, since only the workspace and what --write grants reach the host: \
             {list}{rescued}"
@@ -119,6 +130,10 @@ pub(super) fn note_on_root(upper: &Path) -> Option<String> {
     (!names.is_empty()).then(|| format!("discarded, {why}: what it wrote in {list}"))
 }
 
+fn is_temporary(entry: &Entry) -> bool {
+    matches!(entry, Entry::Private(mode) if mode & 0o002 != 0)
+}
+
 /// Whether `path` is in a private directory, and set-up did not make it.
 fn is_commands(view: &View, path: &Path) -> bool {
     matches!(view.entries.covering(path), Some((top, Entry::Private(_))) if top != path)
@@ -134,7 +149,7 @@ fn outermost_new<'a>(view: &View, path: &'a Path) -> &'a Path {
 impl Search<'_> {
     /// With `is_new`, the run put the whole directory there.
     fn visit(&mut self, directory: &Directory, path: &Path, depth: usize, is_new: bool) {
-        for name in directory.names().unwrap_or_default() {
+        for name in self.names_worth_a_look(directory, path) {
             self.examined += 1;
             let path = path.join(&name);
             if self.examined > MOST_EXAMINED {
@@ -175,13 +190,21 @@ impl Search<'_> {
         }
     }
 
+    /// A temporary directory may have any number of names, and only one that leads to the workspace.
+    fn names_worth_a_look(&self, directory: &Directory, path: &Path) -> Vec<OsString> {
+        if !self.view.entries.at(path).is_some_and(is_temporary) {
+            return directory.names().unwrap_or_default();
+        }
+        let workspace = self.view.workspace.as_deref();
+        let way = workspace.and_then(|it| it.strip_prefix(path).ok());
+        Vec::from_iter(way.into_iter().flatten().take(1).map(Into::into))
+    }
+
     fn is_passed_over(&self, path: &Path) -> bool {
         let workspace = self.view.workspace.as_deref();
         if workspace.is_some_and(|workspace| workspace.starts_with(path)) {
             return workspace == Some(path);
         }
-        let is_temporary =
-            |entry: &Entry| matches!(entry, Entry::Private(mode) if mode & 0o002 != 0);
         let parent = path.parent().and_then(|it| self.view.entries.at(it));
         if parent.is_some_and(is_temporary) {
             return true;
