@@ -74,6 +74,8 @@ impl Arguments {
             options.flags = flags;
         }
         arguments.origins = origins;
+        // A short run would notice the time that freeing them takes.
+        std::mem::forget((parser, matches));
         Ok(arguments)
     }
 }

@@ -64,6 +64,8 @@ fn conduct(
     #[cfg(target_os = "linux")]
     if let Ok((Some(handle), _)) = &granted {
         handle.expect_a_command();
+        // The thread for signals would otherwise map a heap of its own.
+        stockade_sys::use_one_heap();
     }
     let signals = Signals::forward()?;
     let mut is_unapplied = false;

@@ -22,40 +22,70 @@ pub(crate) struct Places {
     pub config: PathBuf,
 }
 
-impl Places {
-    /// Reads the environment. Creates nothing.
-    pub fn locate() -> Result<Places, SandboxError> {
-        Places::from_variables(|name| match name {
-            // This falls back on the account database.
-            "HOME" => std::env::home_dir().map(OsString::from),
-            _ => std::env::var_os(name),
-        })
-    }
+/// The variable that names a base directory, and where that is in the home by default.
+type Base = (&'static str, &'static str);
 
-    fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Places, SandboxError> {
-        // The XDG specification says to ignore a relative path.
-        let absolute = |name| {
-            variable(name)
-                .map(PathBuf::from)
-                .filter(|path| path.is_absolute())
-        };
-        let home = absolute("HOME").ok_or_else(|| {
+const STATE: Base = ("XDG_STATE_HOME", ".local/state");
+const CACHE: Base = ("XDG_CACHE_HOME", ".cache");
+const CONFIG: Base = ("XDG_CONFIG_HOME", ".config");
+
+/// Finds one place at a time, since each takes several system calls.
+struct Finder<F> {
+    home: PathBuf,
+    variable: F,
+}
+
+fn from_environment(name: &str) -> Option<OsString> {
+    match name {
+        // This falls back on the account database.
+        "HOME" => std::env::home_dir().map(OsString::from),
+        _ => std::env::var_os(name),
+    }
+}
+
+/// The XDG specification says to ignore a relative path.
+fn real_if_absolute(value: Option<OsString>) -> Option<PathBuf> {
+    let path = PathBuf::from(value?);
+    path.is_absolute().then(|| real_path_of(&path))
+}
+
+impl<F: Fn(&str) -> Option<OsString>> Finder<F> {
+    fn new(variable: F) -> Result<Self, SandboxError> {
+        let home = real_if_absolute(variable("HOME")).ok_or_else(|| {
             SandboxError::setup(
                 "find the home directory",
                 "HOME is not an absolute path",
                 "set HOME to your home directory",
             )
         })?;
-        let home = real_path_of(&home);
-        let own = |name, default: &str| match absolute(name) {
-            Some(base) => resolve_beneath(real_path_of(&base), "stockade".as_ref()),
-            None => resolve_beneath(home.clone(), &Path::new(default).join("stockade")),
-        };
+        Ok(Finder { home, variable })
+    }
+
+    fn own(&self, (name, default): Base) -> PathBuf {
+        match real_if_absolute((self.variable)(name)) {
+            Some(base) => resolve_beneath(base, "stockade".as_ref()),
+            None => resolve_beneath(self.home.clone(), &Path::new(default).join("stockade")),
+        }
+    }
+}
+
+impl Places {
+    /// Reads the environment. Creates nothing.
+    pub fn locate() -> Result<Places, SandboxError> {
+        Places::from_variables(from_environment)
+    }
+
+    pub fn home_alone() -> Result<PathBuf, SandboxError> {
+        Ok(Finder::new(from_environment)?.home)
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Places, SandboxError> {
+        let finder = Finder::new(variable)?;
         Ok(Places {
-            state: own("XDG_STATE_HOME", ".local/state"),
-            cache: own("XDG_CACHE_HOME", ".cache"),
-            config: own("XDG_CONFIG_HOME", ".config"),
-            home,
+            state: finder.own(STATE),
+            cache: finder.own(CACHE),
+            config: finder.own(CONFIG),
+            home: finder.home,
         })
     }
 
@@ -97,15 +127,16 @@ pub(crate) fn config_home() -> Option<PathBuf> {
 /// The state directory, for the command line's own records. It is no stable interface.
 #[doc(hidden)]
 pub fn state_directory(create: bool) -> Result<PathBuf, SandboxError> {
-    let places = Places::locate()?;
-    create.then(|| places.ensure_state()).transpose()?;
-    Ok(places.state)
+    if create {
+        Places::locate()?.ensure_state()?;
+    }
+    Ok(Finder::new(from_environment)?.own(STATE))
 }
 
 /// The directory of the user's configuration, for the command line. It is no stable interface.
 #[doc(hidden)]
 pub fn config_directory() -> Result<PathBuf, SandboxError> {
-    Ok(Places::locate()?.config)
+    Ok(Finder::new(from_environment)?.own(CONFIG))
 }
 
 /// An access list reaches everything beneath it, so it is set only while there is nothing there.

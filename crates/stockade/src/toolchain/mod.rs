@@ -39,7 +39,7 @@ impl Toolchain {
         store: Option<&Path>,
         workspace: Option<&Path>,
     ) -> Result<Toolchain, SandboxError> {
-        let home = Places::locate()?.home;
+        let home = Places::home_alone()?;
         let start = real(path.as_ref(), "use the toolchain")?;
         let workspace = workspace.map(real_path_of);
         let mut climb = start

@@ -24,7 +24,7 @@ pub fn find_workspace(directory: impl AsRef<Path>) -> Result<PathBuf, SandboxErr
         let recovery = "change to a directory that exists, or name one with --workspace";
         refuse(error.to_string(), recovery.into())
     })?;
-    let home = Places::locate()?.home;
+    let home = Places::home_alone()?;
     if home.starts_with(&directory) {
         return Err(refuse(
             format!("{} holds all of your files", directory.display()),

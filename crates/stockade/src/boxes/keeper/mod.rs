@@ -1,5 +1,6 @@
 //! Keeps one box: answers its callers, has it follow the host, and stores its draft at the end.
 
+mod callers;
 mod command;
 mod connection;
 mod leftovers;
@@ -9,7 +10,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle, Scope};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use stockade_policy::transfer::sent;
@@ -19,15 +20,14 @@ use super::messages::Stopped;
 use super::terms::Terms;
 use crate::base::bell::readable;
 use crate::base::files::failed;
-use crate::base::link::Link;
 use crate::base::sync::lock;
 use crate::drafts::{Door, Reserve};
 use crate::run::{GRACE, Standing};
+use callers::Callers;
 use state::{Control, Kept};
 
 /// How often the disk and the masks are looked at, while any process is in the box.
 const WATCH_EVERY: Duration = Duration::from_millis(200);
-const MOST_CALLERS: usize = 1024;
 
 /// Dropping it stops the box, and waits until its draft is stored.
 pub(crate) struct Keeper {
@@ -99,7 +99,8 @@ fn keep(
         if thread::Builder::new().spawn_scoped(scope, follow).is_err() {
             kept.stop_because("it could not start a thread");
         }
-        serve(scope, kept, &listener, &bells);
+        let callers = Callers::new(scope, kept);
+        serve(&callers, kept, &listener, &bells);
         kept.standing.terminate();
         // An apply that is under way still needs answers.
         let take_locks = || {
@@ -109,7 +110,7 @@ fn keep(
         };
         let locker = thread::Builder::new().spawn_scoped(scope, take_locks);
         while locker.is_ok() && !readable(&[control.locked.as_fd(), listener.as_fd()], None)[0] {
-            accept(scope, kept, &listener);
+            callers.accept(&listener);
         }
         door.remove_socket();
         drop(listener);
@@ -141,12 +142,7 @@ fn keep(
 }
 
 /// Returns when the box is to stop. With no process in it, nothing here wakes unasked.
-fn serve<'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    kept: &'scope Kept,
-    listener: &UnixListener,
-    bells: &[OwnedFd],
-) {
+fn serve(callers: &Callers<'_, '_>, kept: &Kept, listener: &UnixListener, bells: &[OwnedFd]) {
     let (control, standing) = (&*kept.control, &kept.standing);
     let own = [control.end.as_fd(), control.wake.as_fd(), listener.as_fd()];
     let all = Vec::from_iter(own.into_iter().chain(bells.iter().map(AsFd::as_fd)));
@@ -165,7 +161,7 @@ fn serve<'scope>(
             continue;
         }
         if ready[2] {
-            accept(scope, kept, listener);
+            callers.accept(listener);
             if next_watch.is_none() {
                 (reserve, next_watch) = (
                     Reserve::on(&standing.draft.disk),
@@ -198,29 +194,5 @@ fn serve<'scope>(
         if lock(&control.idle).is_some_and(has_idled) {
             return kept.stop_because("it was idle");
         }
-    }
-}
-
-fn accept<'scope>(scope: &'scope Scope<'scope, '_>, kept: &'scope Kept, listener: &UnixListener) {
-    let Ok((stream, _)) = listener.accept() else {
-        // It is short of descriptors, which a command's end will free.
-        return thread::sleep(Duration::from_millis(10));
-    };
-    let link = kept.admit(Link::on(stream));
-    let has_room = kept.callers.fetch_add(1, Relaxed) < MOST_CALLERS;
-    let own = link.clone();
-    let answer = move || {
-        let _ = connection::answer(kept, &own);
-        kept.callers.fetch_sub(1, Relaxed);
-    };
-    if !has_room || thread::Builder::new().spawn_scoped(scope, answer).is_err() {
-        kept.callers.fetch_sub(1, Relaxed);
-        let (action, subject) = (
-            format!("use box {}", kept.standing.name),
-            "it has too many callers",
-        );
-        let refusal =
-            SandboxError::conflict(action, subject, "wait for some of its commands to end");
-        let _ = link.send(&sent::<()>(Err(refusal)));
     }
 }

@@ -2,7 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::base::os::is_shortage;
 
@@ -68,6 +70,23 @@ pub(super) fn read(directory: &Path, file: &str) -> io::Result<String> {
     let mut bytes = [0; 4096];
     let length = File::open(directory.join(file))?.read(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes[..length]).into_owned())
+}
+
+/// A file of numbers that stays open once it has been read, as a box reads some twice a command.
+#[derive(Default)]
+pub(super) struct Counter(OnceLock<File>);
+
+impl Counter {
+    /// The number on the line that starts with `key`.
+    pub fn read(&self, directory: &Path, (file, key): (&str, &str)) -> Option<u64> {
+        if self.0.get().is_none() {
+            let _ = self.0.set(File::open(directory.join(file)).ok()?);
+        }
+        let mut bytes = [0; 4096];
+        let length = self.0.get()?.read_at(&mut bytes, 0).ok()?;
+        let mut lines = str::from_utf8(&bytes[..length]).ok()?.lines();
+        lines.find_map(|line| line.strip_prefix(key)?.parse().ok())
+    }
 }
 
 pub(super) fn write(directory: &Path, file: &str, value: impl ToString) -> io::Result<()> {

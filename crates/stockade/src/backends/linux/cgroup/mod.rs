@@ -15,7 +15,7 @@ use super::mount_table::MountTable;
 use crate::backends::contract::Storage;
 use crate::base::os::{is_shortage, shortage};
 use ceilings::Ceilings;
-use files::{Directories, read};
+use files::{Counter, Directories};
 
 pub(crate) struct Cgroup {
     pub ceilings: Ceilings,
@@ -23,6 +23,8 @@ pub(crate) struct Cgroup {
     /// The caller's cgroups, on version 1.
     v1: Option<v1::Parents>,
     is_complete: bool,
+    kills: Counter,
+    refusals: Counter,
 }
 
 /// Whether a ceiling was asked for, which the command is then shown. The mounts take time.
@@ -69,6 +71,8 @@ impl Cgroup {
             own,
             v1,
             is_complete: false,
+            kills: Counter::default(),
+            refusals: Counter::default(),
         })
     }
 
@@ -165,12 +169,9 @@ impl Cgroup {
         limits
     }
 
-    /// Reads a counter that the two versions keep in different files.
-    fn counter(&self, directory: Option<&PathBuf>, [v1, v2]: [(&str, &str); 2]) -> Option<u64> {
-        let (file, key) = if self.v1.is_some() { v1 } else { v2 };
-        let text = read(directory?, file).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(key)?.parse().ok())
+    /// The two versions keep a counter in different files.
+    fn of_this_version<T>(&self, [v1, v2]: [T; 2]) -> T {
+        if self.v1.is_some() { v1 } else { v2 }
     }
 
     pub fn memory_kills(&self) -> u64 {
@@ -178,14 +179,13 @@ impl Cgroup {
             ("memory.oom_control", "oom_kill "),
             ("memory.events", "oom_kill "),
         ];
-        self.counter(self.own.memory.as_ref().ok(), files)
-            .unwrap_or(0)
+        let read = |directory: &PathBuf| self.kills.read(directory, self.of_this_version(files));
+        self.own.memory.as_ref().ok().and_then(read).unwrap_or(0)
     }
 
     pub fn forks_refused(&self) -> u64 {
-        let files = [("pids.events", "max "); 2];
-        self.counter(self.own.pids.as_ref().ok(), files)
-            .unwrap_or(0)
+        let read = |directory: &PathBuf| self.refusals.read(directory, ("pids.events", "max "));
+        self.own.pids.as_ref().ok().and_then(read).unwrap_or(0)
     }
 
     /// Has the memory ceiling kill one process at a time, as it does on version 1.
@@ -198,13 +198,14 @@ impl Cgroup {
     /// In microseconds.
     pub fn cpu_time(&self) -> Option<u64> {
         let files = [("cpuacct.usage", ""), ("cpu.stat", "usage_usec ")];
-        let count = self.counter(self.own.accounting.as_ref(), files)?;
-        Some(count / if self.v1.is_some() { 1000 } else { 1 })
+        let directory = self.own.accounting.as_ref()?;
+        let count = Counter::default().read(directory, self.of_this_version(files))?;
+        Some(count / self.of_this_version([1000, 1]))
     }
 
     pub fn peak_memory(&self) -> Option<u64> {
         let files = [("memory.max_usage_in_bytes", ""), ("memory.peak", "")];
-        self.counter(self.own.memory.as_ref().ok(), files)
+        Counter::default().read(self.own.memory.as_ref().ok()?, self.of_this_version(files))
     }
 
     /// The monitor removes the directories once init has left them.
