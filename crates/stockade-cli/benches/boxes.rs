@@ -1,4 +1,4 @@
-//! What a box costs: following an edit in a large tree, and staying up.
+//! What a box in a large tree costs: a command, following an edit, and staying up.
 
 mod support;
 
@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use support::{Report, Scratch, status_field, time};
+use support::{Report, Scratch, bubblewrap, spreads, status_field, time};
 
 const FILES: usize = 100_000;
 const IN_A_ROW: usize = 10_000;
@@ -39,10 +39,30 @@ fn main() -> ExitCode {
     report.section(&format!("A box in {FILES} files"));
     report.time("stockade start", began.elapsed());
 
+    commands(&mut report, &boxed);
     following(&mut report, &boxed);
     idling(&mut report, &boxed);
     in_a_row(&mut report, &boxed);
     report.finish()
+}
+
+fn commands(report: &mut Report, boxed: &Boxed) {
+    report.section("Commands, in turn with their baselines");
+    let mut git = boxed.scratch.program("git");
+    git.arg("status");
+    let empty = ("/bin/true, to bubblewrap", &["/bin/true"][..]);
+    let status = ("a repeated git status, to the host", &["git", "status"][..]);
+    for ((name, words), mut baseline, rounds, at_most) in [
+        (empty, bubblewrap(boxed.scratch), 1000, 0.6),
+        (status, git, 100, 1.4),
+    ] {
+        let mut ours = boxed.run(words);
+        let [ours, baseline] = spreads(
+            rounds,
+            [&mut || time(&mut ours), &mut || time(&mut baseline)],
+        );
+        report.row(name, ours, baseline, at_most);
+    }
 }
 
 fn following(report: &mut Report, boxed: &Boxed) {
