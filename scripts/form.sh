@@ -5,5 +5,7 @@ target=$(rustc --print host-tuple)
 
 # With the target named, the flags stay off build scripts and macros, which cannot be static.
 in_release_form() {
-    RUSTFLAGS='-C target-feature=+crt-static' cargo "$@" --locked --profile dist --target "$target"
+    subcommand=$1 && shift
+    RUSTFLAGS='-C target-feature=+crt-static' \
+        cargo "$subcommand" --locked --profile dist --target "$target" "$@"
 }
