@@ -3,13 +3,10 @@
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use oci_spec::image::{
-    ANNOTATION_REF_NAME, Arch, Descriptor, ImageConfiguration, ImageIndex, ImageManifest, Os,
-};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::archive::{Hashed, Source};
+use super::documents::{Configuration, Descriptor, Index, Manifest, Platform, Saved};
 use crate::base::files::about;
 use crate::base::text::some_of;
 
@@ -32,15 +29,6 @@ pub(super) struct Layer {
     pub plain_digest: String,
 }
 
-/// An entry of the `manifest.json` that `docker save` writes.
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Saved {
-    config: PathBuf,
-    repo_tags: Option<Vec<String>>,
-    layers: Vec<PathBuf>,
-}
-
 /// A file of the source's, and its digest if that is known.
 type Blob = (PathBuf, Option<String>);
 
@@ -50,12 +38,14 @@ pub(super) fn choose(source: &Source, tag: Option<&str>) -> io::Result<Image> {
         Err(error) if error.kind() == ErrorKind::NotFound => of_layout(source, tag)?,
         Err(error) => return Err(error),
     };
-    let (config, id): (ImageConfiguration, _) = document(source, &config)?;
-    if !is_ours(config.os(), config.architecture()) {
-        let (os, processor) = (config.os(), config.architecture());
-        return Err(io::Error::other(format!("it is for {os} on {processor}")));
+    let (config, id): (Configuration, _) = document(source, &config)?;
+    if !config.platform.is_ours() {
+        let Platform { os, architecture } = config.platform;
+        return Err(io::Error::other(format!(
+            "it is for {os:.40} on {architecture:.40}"
+        )));
     }
-    let plain = config.rootfs().diff_ids();
+    let plain = config.rootfs.diff_ids;
     if plain.len() != layers.len() || layers.len() > MOST_LAYERS {
         return Err(io::Error::other(
             "its layers are not those of its configuration, or over 1,000",
@@ -66,10 +56,10 @@ pub(super) fn choose(source: &Source, tag: Option<&str>) -> io::Result<Image> {
         digest,
         plain_digest,
     };
-    let settings = config.config().clone().unwrap_or_default();
-    let mut env = settings.env().clone().unwrap_or_default();
+    let settings = config.config.unwrap_or_default();
+    let mut env = settings.env.unwrap_or_default();
     env.retain(|it| it.find('=').is_some_and(|at| at > 0) && !it.contains('\0'));
-    let directory = settings.working_dir().clone();
+    let directory = settings.working_dir;
     let home = env.iter().filter(|it| it.starts_with("HOME="));
     if directory
         .iter()
@@ -82,7 +72,7 @@ pub(super) fn choose(source: &Source, tag: Option<&str>) -> io::Result<Image> {
     }
     Ok(Image {
         id,
-        layers: layers.into_iter().zip(plain.clone()).map(layer).collect(),
+        layers: layers.into_iter().zip(plain).map(layer).collect(),
         env,
         directory: directory.filter(|it| !it.is_empty() && !it.contains('\0')),
     })
@@ -103,24 +93,15 @@ fn of_saved(all: Vec<Saved>, tag: Option<&str>) -> io::Result<(Blob, Vec<Blob>)>
 fn of_layout(source: &Source, mut tag: Option<&str>) -> io::Result<(Blob, Vec<Blob>)> {
     let mut next = ("index.json".into(), None);
     for _ in 0..DEEPEST_INDEX {
-        let (index, _): (ImageIndex, _) = document(source, &next)?;
-        let suits = |it: &&Descriptor| {
-            (it.platform().as_ref()).is_none_or(|it| is_ours(it.os(), it.architecture()))
-        };
-        let tags = |it: &&Descriptor| {
-            let notes = it.annotations().iter();
-            Vec::from_iter(notes.flat_map(|it| it.get(ANNOTATION_REF_NAME)).cloned())
-        };
-        let all = Vec::from_iter(index.manifests().iter().filter(suits));
-        let chosen = one_of(all, tag.take(), tags)?;
+        let (index, _): (Index, _) = document(source, &next)?;
+        let suits = |it: &&Descriptor| it.platform.as_ref().is_none_or(Platform::is_ours);
+        let all = Vec::from_iter(index.manifests.iter().filter(suits));
+        let chosen = one_of(all, tag.take(), |it| Vec::from_iter(it.tag().cloned()))?;
         next = blob(chosen);
-        let kind = chosen.media_type().to_string();
+        let kind = &chosen.media_type;
         if !kind.contains(".index.") && !kind.contains(".list.") {
-            let (manifest, _): (ImageManifest, _) = document(source, &next)?;
-            return Ok((
-                blob(manifest.config()),
-                manifest.layers().iter().map(blob).collect(),
-            ));
+            let (Manifest { config, layers }, _) = document(source, &next)?;
+            return Ok((blob(&config), layers.iter().map(blob).collect()));
         }
     }
     Err(io::Error::other("its indexes lie too deep"))
@@ -142,12 +123,9 @@ fn one_of<T>(
     Err(io::Error::other(why))
 }
 
-fn is_ours(os: &Os, processor: &Arch) -> bool {
-    *os == Os::Linux && *processor == Arch::default()
-}
-
+/// A digest of any other form names no file outside the source, and matches no contents.
 fn blob(described: &Descriptor) -> Blob {
-    let digest = described.digest().to_string();
+    let digest = described.digest.clone();
     (
         Path::new("blobs").join(digest.replace(':', "/")),
         Some(digest),

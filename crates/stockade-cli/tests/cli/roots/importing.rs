@@ -189,6 +189,35 @@ fn nothing_in_an_archive_reaches_the_host(world: &World) {
     assert!(world.read(&decoy).contains(SECRET));
 }
 
+for_each_user!(a_digest_names_no_file_outside_the_source);
+fn a_digest_names_no_file_outside_the_source(world: &World) {
+    let (top, layers) = (Path::new(&world.outside), [small()]);
+    let mut descriptor = layout::manifest(top, &layers, &configuration(&layers, json!({})));
+    let right = descriptor["digest"].as_str().unwrap().to_owned();
+    let copy = world.in_home("manifest");
+    world.write(
+        &copy,
+        world.read(&world.in_outside(&format!("blobs/sha256/{}", &right[7..]))),
+    );
+    let mut list = |digest: &str| {
+        descriptor["digest"] = digest.into();
+        world.write(
+            &world.in_outside("index.json"),
+            layout::index(&[descriptor.clone()]),
+        );
+    };
+    for (digest, why) in [
+        (&*copy, "No such file"),
+        ("sha256:../../../home/manifest", "leads out of the image"),
+        (&right.replace(':', "/"), "does not have the digest"),
+    ] {
+        list(digest);
+        refused(world, &world.outside, why);
+    }
+    list(&right);
+    import(world, &world.outside, "right").succeeds();
+}
+
 for_each_user!(a_damaged_or_oversized_source_is_refused);
 fn a_damaged_or_oversized_source_is_refused(world: &World) {
     let layers = [small().file("b", "original"), small(), small()];
