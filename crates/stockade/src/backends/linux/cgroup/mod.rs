@@ -175,11 +175,8 @@ impl Cgroup {
     }
 
     pub fn memory_kills(&self) -> u64 {
-        let files = [
-            ("memory.oom_control", "oom_kill "),
-            ("memory.events", "oom_kill "),
-        ];
-        let read = |directory: &PathBuf| self.kills.read(directory, self.of_this_version(files));
+        let file = self.of_this_version(["memory.oom_control", "memory.events"]);
+        let read = |directory: &PathBuf| self.kills.read(directory, (file, "oom_kill "));
         self.own.memory.as_ref().ok().and_then(read).unwrap_or(0)
     }
 
@@ -204,8 +201,8 @@ impl Cgroup {
     }
 
     pub fn peak_memory(&self) -> Option<u64> {
-        let files = [("memory.max_usage_in_bytes", ""), ("memory.peak", "")];
-        Counter::default().read(self.own.memory.as_ref().ok()?, self.of_this_version(files))
+        let file = self.of_this_version(["memory.max_usage_in_bytes", "memory.peak"]);
+        Counter::default().read(self.own.memory.as_ref().ok()?, (file, ""))
     }
 
     /// The monitor removes the directories once init has left them.
