@@ -3,9 +3,9 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -48,21 +48,43 @@ fn main() -> ExitCode {
 
 fn commands(report: &mut Report, boxed: &Boxed) {
     report.section("Commands, in turn with their baselines");
-    let mut git = boxed.scratch.program("git");
-    git.arg("status");
-    let empty = ("/bin/true, to bubblewrap", &["/bin/true"][..]);
-    let status = ("a repeated git status, to the host", &["git", "status"][..]);
-    for ((name, words), mut baseline, rounds, at_most) in [
-        (empty, bubblewrap(boxed.scratch), 1000, 0.6),
-        (status, git, 100, 1.4),
-    ] {
-        let mut ours = boxed.run(words);
-        let [ours, baseline] = spreads(
-            rounds,
-            [&mut || time(&mut ours), &mut || time(&mut baseline)],
-        );
-        report.row(name, ours, baseline, at_most);
-    }
+    let (mut ours, mut peer) = (boxed.run(&["/bin/true"]), bubblewrap(boxed.scratch));
+    let [ours, peer] = spreads(1000, [&mut || time(&mut ours), &mut || time(&mut peer)]);
+    report.row("/bin/true, to bubblewrap", ours, peer, 0.6);
+
+    let mut overlay = bare_overlay(boxed.scratch);
+    let (mut host, mut bare) = (
+        boxed.scratch.program("git"),
+        boxed.scratch.program("nsenter"),
+    );
+    host.arg("status");
+    bare.arg(format!("--target={}", overlay.id()));
+    bare.args(["-U", "-m", "-w", "--preserve-credentials", "git", "status"]);
+    let mut ours = boxed.run(&["git", "status"]);
+    let [ours, host, bare] = spreads(
+        100,
+        [
+            &mut || time(&mut ours),
+            &mut || time(&mut host),
+            &mut || time(&mut bare),
+        ],
+    );
+    overlay.wait().unwrap();
+    report.row("a repeated git status, to the host", ours, host, 1.4);
+    let floor = bare.median.div_duration_f64(host.median);
+    report.figure("the same on an overlay with no sandbox", floor, "x");
+}
+
+/// A process that stays in an overlay of the workspace until its input is closed.
+fn bare_overlay(scratch: &Scratch) -> Child {
+    let line = "cd .. && mkdir upper work merged &&
+        mount -t overlay -o lowerdir=project,upperdir=upper,workdir=work,userxattr overlay merged &&
+        cd merged && echo && exec cat";
+    let mut command = scratch.program("unshare");
+    command.args(["-Urm", "sh", "-c", line]);
+    let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    child
 }
 
 fn following(report: &mut Report, boxed: &Boxed) {
