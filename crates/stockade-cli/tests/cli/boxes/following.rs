@@ -126,6 +126,52 @@ fn a_running_command_gets_an_event_for_each_edit(b: &Boxed) {
     }
 }
 
+in_each_box!(a_watch_on_a_file_outlasts_saves_in_place);
+fn a_watch_on_a_file_outlasts_saves_in_place(b: &Boxed) {
+    b.write("watched", "first.\n");
+    let watch = "import ctypes, os
+libc = ctypes.CDLL(None)
+events = libc.inotify_init()
+assert libc.inotify_add_watch(events, b'watched', 0x2) > 0
+while True:
+    print(open('watched').read(), flush=True)
+    os.read(events, 65536)";
+    let run = b.stockade(&["run"]).args(b.options(&[]));
+    let watcher = run.args(["--", "python3", "-c", watch]).spawn();
+    watcher.wait_for("first.");
+    for text in ["a longer one.", "short.", "equal."] {
+        b.host(&format!("echo {text} > watched"));
+        watcher.wait_for(text);
+        expect_the_hosts_tree(b, text);
+    }
+}
+
+in_each_box!(a_reader_sees_a_save_as_it_would_on_the_host);
+fn a_reader_sees_a_save_as_it_would_on_the_host(b: &Boxed) {
+    b.host("for name in appended renamed remade; do echo old > $name; done");
+    // From then on the box has copies of its own.
+    b.inside("true").succeeds();
+    b.host("touch appended renamed remade");
+    let line =
+        "exec 3< appended 4< renamed 5< remade; echo opened; read go; cat <&3; cat <&4; cat <&5";
+    let mut reader = b.spawn(&[], line);
+    reader.wait_for("opened");
+    b.host("echo new >> appended; sed -i s/old/new/ renamed; rm remade; echo new > remade");
+    expect_the_hosts_tree(b, "the saves");
+    reader.send("\n");
+    reader.finish().stdout_has("opened\nold\nnew\nold\nold\n");
+}
+
+in_each_box!(a_save_in_place_reaches_no_other_name_that_a_command_gave_the_file);
+fn a_save_in_place_reaches_no_other_name_that_a_command_gave_the_file(b: &Boxed) {
+    b.write("file", "old\n");
+    b.inside("ln file twin").succeeds();
+    b.inside("true").succeeds();
+    b.host("echo new > file");
+    b.inside("cat twin").prints("old\n");
+    assert!(b.changes().contains(&"added twin".into()));
+}
+
 in_each_box!(git_inside_agrees_with_git_on_the_host);
 fn git_inside_agrees_with_git_on_the_host(b: &Boxed) {
     fill(b);

@@ -1,6 +1,6 @@
 //! Killing each party at random moments.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use rustix::process::Signal;
@@ -56,6 +56,26 @@ fn killing_the_keeper_or_a_caller_loses_nothing_that_was_reported(b: &Boxed) {
         });
     searched.unwrap();
     b.inside("cat followed").prints(&b.read("followed"));
+}
+
+in_each_box!(a_save_that_was_being_followed_at_a_kill_is_no_change);
+fn a_save_that_was_being_followed_at_a_kill_is_no_change(b: &Boxed) {
+    let save_all =
+        |text: &str| (0..30).for_each(|n| _ = b.write(&format!("file{n}"), text.repeat(9999)));
+    save_all("first");
+    let searched = runner(0x5a7e, 12).run(&(0..60_000u64), |micros| {
+        b.start(&[]);
+        let (keeper, began) = (b.pid(), Instant::now());
+        while began.elapsed() < Duration::from_micros(15_000 + micros) {
+            save_all("saved");
+        }
+        rustix::process::kill_process(keeper, Signal::KILL).unwrap();
+        eventually("the keeper has gone", || b.listed().is_empty());
+        save_all("later");
+        prop_assert_eq!(b.changes(), [""; 0]);
+        Ok(())
+    });
+    searched.unwrap();
 }
 
 in_each_box!(an_apply_or_an_undo_that_is_killed_is_whole_or_nothing);

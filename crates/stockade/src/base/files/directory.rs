@@ -26,7 +26,7 @@ mod system;
 mod system;
 
 /// Opening a fifo with these does not wait.
-const LOOK: OFlags = OFlags::NOFOLLOW
+pub(super) const LOOK: OFlags = OFlags::NOFOLLOW
     .union(OFlags::NONBLOCK)
     .union(OFlags::NOCTTY)
     .union(OFlags::CLOEXEC);
@@ -88,7 +88,6 @@ impl Directory {
         }
     }
 
-    /// Anything but a link counts as not found.
     /// Whether a process has this file open or mapped for writing, so that it may change with no
     /// new time. Only Linux says.
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
@@ -100,6 +99,7 @@ impl Directory {
         false
     }
 
+    /// Anything but a link counts as not found.
     pub fn link_target(&self, name: &OsStr) -> io::Result<PathBuf> {
         match fs::readlinkat(&self.0, name, Vec::new()) {
             Err(Errno::INVAL) => Err(NotFound.into()),

@@ -13,6 +13,8 @@ mod interruption;
 mod lock;
 mod node;
 mod read;
+#[cfg(target_os = "linux")]
+mod refill;
 mod remove;
 mod tree;
 mod widened;
@@ -33,6 +35,8 @@ pub use node::{Kind, Nanos, Node, SECOND, now};
 pub use read::{
     SMALL_FILE, open_regular, open_regular_or_say, read_at_most, read_small, read_text,
 };
+#[cfg(target_os = "linux")]
+pub use refill::move_into;
 pub use remove::{remove_all, remove_all_until};
 pub use tree::Tree;
 pub use widened::{CHANGE, LIST, READ, widened};

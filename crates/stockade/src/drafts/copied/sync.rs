@@ -1,7 +1,7 @@
 //! Makes a copy equal to what was surveyed, whatever the last command left in it.
 //!
-//! An entry that is not known to be right is removed and made anew. Nothing is ever written
-//! through an existing name, which could be a link to anywhere.
+//! An entry that is not known to be right is removed and made anew. An existing name could be a
+//! link to anywhere, so only `move_into`, which checks that it is none, writes through one.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -319,10 +319,18 @@ impl<'a> Syncer<'a> {
             .and_then(|is_plain| {
                 let is_untouched = at.copy.node(name)? == Some(found);
                 is_untouched
-                    .then(|| at.copy.move_to(temporary, at.copy, name).map(|()| is_plain))
+                    .then(|| self.put(at, temporary, name).map(|()| is_plain))
                     .transpose()
             });
         at.copy.remove_all(temporary).and(replaced)
+    }
+
+    fn put(&self, at: &Place, temporary: &OsStr, name: &OsStr) -> io::Result<()> {
+        match self.tree.saved_in_place.contains(&at.path.join(name)) {
+            #[cfg(target_os = "linux")]
+            true => crate::base::files::move_into(at.copy, temporary, name),
+            _ => at.copy.move_to(temporary, at.copy, name),
+        }
     }
 
     /// Makes a new entry, and leaves no half of one.

@@ -16,6 +16,7 @@ pub(super) const NEW: Change = Change {
     was_there: false,
     is_new_directory: true,
     is_doubtful: false,
+    is_in_place: false,
 };
 
 impl Mirror {

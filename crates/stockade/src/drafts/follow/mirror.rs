@@ -230,8 +230,25 @@ impl Mirror {
         if real.mode & 0o004 == 0 && real.owner != self.layer.real.root().own_node()?.owner {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        let is_unchanged = || Ok(self.layer.upper.node(path)? == upper);
-        let is_put = mounted.put(path, (&self.layer.real, real), is_unchanged)?;
+        let was = upper.filter(|it| it.kind != Kind::Special).map(Stamp::of);
+        let is_unchanged = |Node { size, modified, .. }| {
+            // Where commands see nothing yet, a mark would say that they had deleted it.
+            if was.is_some() || is_beneath {
+                let coming = Mark::Coming {
+                    was,
+                    size,
+                    modified,
+                };
+                self.layer.marks.set(path, Some(coming))?;
+            }
+            Ok(self.layer.upper.node(path)? == upper)
+        };
+        let is_put = mounted.put(
+            path,
+            (&self.layer.real, real),
+            change.is_in_place,
+            is_unchanged,
+        )?;
         self.forget_handles();
         // A command may have written to it already.
         match self

@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags, RenameFlags, openat, renameat_with};
 use stockade_sys::as_owner;
 
 use super::await_tick;
-use crate::base::files::{Directory, Kind, Node, Tree, widened};
+use crate::base::files::{Directory, Kind, Node, Tree, move_into, widened};
 use crate::base::overlay::Overlay;
 use crate::drafts::layer::MIRRORING;
 
@@ -49,12 +49,13 @@ impl Mounted {
         Ok((self.node(path)?).is_some_and(|it| look(it) == look(real) && is_same(it)))
     }
 
-    /// Puts a copy of the real file or link at `path`, if `is_still_wanted` once it is written.
+    /// Puts a copy of the real file or link at `path`, if `is_still_wanted` says so of it.
     pub fn put(
         &self,
         path: &Path,
         (tree, real): (&Tree, Node),
-        is_still_wanted: impl FnOnce() -> io::Result<bool>,
+        keeps_inode: bool,
+        is_still_wanted: impl FnOnce(Node) -> io::Result<bool>,
     ) -> io::Result<bool> {
         let temporary = OsStr::new(MIRRORING);
         let file = (real.kind == Kind::File)
@@ -73,15 +74,20 @@ impl Mounted {
                 let flags = parent
                     .node(name)?
                     .map_or(RenameFlags::NOREPLACE, |_| RenameFlags::empty());
-                let is_wanted = is_still_wanted()?;
-                let rename = || renameat_with(parent, temporary, parent, name, flags);
+                let is_wanted =
+                    is_still_wanted(parent.node(temporary)?.ok_or(io::ErrorKind::NotFound)?)?;
+                let rename = || match keeps_inode && flags.is_empty() {
+                    true => move_into(parent, temporary, name),
+                    false => Ok(renameat_with(parent, temporary, parent, name, flags)?),
+                };
                 match is_wanted.then(|| as_owner(self.overlay.owner, rename)) {
-                    Some(Err(rustix::io::Errno::EXIST)) | None => Ok(false),
-                    Some(renamed) => Ok(renamed.map(|()| true)?),
+                    Some(Err(error)) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+                    Some(renamed) => renamed.map(|()| true),
+                    None => Ok(false),
                 }
             };
             let placed = place();
-            if !matches!(placed, Ok(true)) {
+            if keeps_inode || !matches!(placed, Ok(true)) {
                 let _ = parent.remove_all(temporary);
             }
             placed

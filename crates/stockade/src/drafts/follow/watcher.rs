@@ -40,6 +40,8 @@ pub struct Change {
     pub is_new_directory: bool,
     /// It was only closed after being open for writing, which may have been through a mapping.
     pub is_doubtful: bool,
+    /// It is known to be the same file as before, with other contents or attributes.
+    pub is_in_place: bool,
 }
 
 /// By the path from the top of the tree.
@@ -160,9 +162,11 @@ impl Watcher {
             }
             let change = changes.entry(path).or_insert(Change {
                 is_doubtful: true,
+                is_in_place: true,
                 ..Change::default()
             });
             change.is_doubtful &= kinds.contains(ReadFlags::CLOSE_WRITE);
+            change.is_in_place &= kinds.intersects(in_place);
         }
         replaced
     }
@@ -195,7 +199,8 @@ impl Watcher {
             }
             let changed = changed.into_iter().chain(missing).map(|it| path.join(it));
             for path in changed.filter(|path| !self.excluded.has(path)) {
-                changes.entry(path).or_default().is_doubtful = false;
+                let change = changes.entry(path).or_default();
+                (change.is_doubtful, change.is_in_place) = (false, false);
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Stamp;
-use crate::base::files::{Kind, Node};
+use crate::base::files::{Kind, Nanos, Node};
 use crate::base::stored_path;
 
 const FILE: &str = "followed.jsonl";
@@ -24,6 +24,13 @@ pub const MIRRORING: &str = ".stockade-mirror";
 pub enum Mark {
     /// The upper entry with this stamp was equal to the real one.
     Copy(Stamp),
+    /// A copy of this size and time is taking the place of any that `was` there. Its stamp is known
+    /// only afterwards, and a kill may come first.
+    Coming {
+        was: Option<Stamp>,
+        size: u64,
+        modified: Nanos,
+    },
     /// The real tree had nothing here, so a whiteout deletes nothing.
     Absent,
     /// The real directory had this mode. A whole one is opaque, and holds a copy of each entry that
@@ -95,6 +102,16 @@ impl Marks {
     pub fn describe(&self, path: &Path, upper: Option<Node>) -> bool {
         match (self.get(path), upper.filter(|it| it.kind != Kind::Special)) {
             (Some(Mark::Copy(stamp)), Some(node)) => *stamp == Stamp::of(node),
+            (
+                Some(Mark::Coming {
+                    was,
+                    size,
+                    modified,
+                }),
+                Some(it),
+            ) if !it.is_directory() => {
+                (it.size, it.modified) == (*size, *modified) || *was == Some(Stamp::of(it))
+            }
             (Some(Mark::Directory { mode, .. }), Some(it)) => it.is_directory() && it.mode == *mode,
             (Some(Mark::Absent), None) => true,
             _ => false,
