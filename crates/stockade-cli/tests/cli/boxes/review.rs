@@ -36,6 +36,38 @@ fn a_box_is_diffed_and_applied_while_a_command_runs(b: &Boxed) {
     assert_eq!(b.read("edited"), "new\nmore\n");
 }
 
+in_each_box!(an_undone_commit_is_applied_again_unless_the_host_has_staged_something);
+fn an_undone_commit_is_applied_again_unless_the_host_has_staged_something(b: &Boxed) {
+    b.write("file", "old\n");
+    b.git_init();
+    b.inside("echo new > file; git commit -qam inside")
+        .succeeds();
+    b.cli(&["apply", "b"]).succeeds();
+    let undone = b.cli(&["undo", "--json"]).succeeds().json();
+    let again = ["apply", undone["kept_in"].as_str().unwrap()];
+    b.host("git status; echo host > other; git add other");
+    b.cli(&again).exits(125).stderr_has(".git/index");
+    b.host("git rm -qf other");
+    b.cli(&again).succeeds();
+    b.host("git status --short; git log -1 --format=%s")
+        .prints("inside\n");
+}
+
+in_each_box!(a_conflict_in_the_reflog_alone_has_a_way_on_that_keeps_the_commit);
+fn a_conflict_in_the_reflog_alone_has_a_way_on_that_keeps_the_commit(b: &Boxed) {
+    b.write("file", "old\n");
+    b.git_init();
+    b.inside("echo new > file; git commit -qam inside")
+        .succeeds();
+    b.host("git switch -qc topic; git switch -q -");
+    b.cli(&["apply", "b"])
+        .exits(125)
+        .stderr_has("add --force, which loses only");
+    b.cli(&["apply", "b", "--force"]).succeeds();
+    b.host("git status --short; git log -1 --format=%s; git branch --list topic")
+        .prints("inside\n  topic\n");
+}
+
 in_each_box!(no_later_write_reaches_a_file_that_was_applied);
 fn no_later_write_reaches_a_file_that_was_applied(b: &Boxed) {
     b.inside("mkdir many; for n in $(seq 100); do echo first > many/$n; done")

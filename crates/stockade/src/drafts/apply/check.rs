@@ -101,21 +101,26 @@ fn refuse_conflicts(review: &Review, conflicts: &[PathBuf]) -> Result<(), Sandbo
         true => "PATH...".into(),
         false => stockade_policy::shell_words(taken.iter().map(|it| it.to_string_lossy())),
     };
+    let has_git = taken.iter().any(|it| it.ends_with(".git"));
+    let with_git = |cost| if has_git { cost } else { "" };
     let first = match review.draft.record.named {
         true => format!(
-            "take the real tree's version with `stockade discard {name} -- {listed}` from the top of the workspace"
+            "take the real tree's version with `stockade discard {name} -- {listed}` from the top of the workspace{}",
+            with_git(" (commits made inside are then lost)")
         ),
         false => "run the command again".into(),
     };
-    let cost = match taken.iter().any(|it| it.ends_with(".git")) {
-        true => ", which can take the host's commits off their branch",
-        false => "",
+    // Looking at another branch and coming back leaves just this.
+    let ways = match conflicts.iter().all(|it| it.ends_with(".git/logs/HEAD")) {
+        true => "add --force, which loses only the host's newest lines of `git reflog`".into(),
+        false => format!(
+            "{first}, apply only other paths, or overwrite these with --force{}",
+            with_git(", which can take the host's commits off their branch")
+        ),
     };
     Err(SandboxError::conflict(
         action(review),
         format!("the real tree has changed since the run began at {paths}"),
-        format!(
-            "nothing was written: {first}, apply only other paths, or overwrite these with --force{cost}"
-        ),
+        format!("nothing was written: {ways}"),
     ))
 }

@@ -21,7 +21,7 @@ use crate::base::files::{
 use crate::base::os::make_private_directories;
 use crate::base::stored_path;
 use crate::drafts::git_index::Index;
-use crate::drafts::layer::{Stamp, UPPER, layer_directory};
+use crate::drafts::layer::{Base, Ledger, Stamp, UPPER, layer_directory};
 use crate::drafts::review::{Part, Review};
 use crate::drafts::store::{DraftStore, FORMAT, Holds, Record, StoredDraft};
 
@@ -279,11 +279,27 @@ pub fn keep(store: &DraftStore, journal: &Journal, took_every_step: bool) -> io:
         Record::remove_with_draft(&undone)?;
     }
     if made.exists() {
+        (journal.trees.iter()).try_for_each(|it| record_indexes(&made, &it.root))?;
         StoredDraft::mark_unsettled(&made, now())?;
         store.flag_unsettled(true);
         store.put(&made, &journal.token)?;
     }
     Ok(())
+}
+
+/// Lets a `redo` be applied over an index that git has since rewritten, if that stages the same.
+fn record_indexes(redo: &Path, root: &Path) -> io::Result<()> {
+    let mut ledger = Ledger::read(redo, root)?;
+    for (path, [_, after]) in Versions::read(redo, root)?.0 {
+        let index = after.filter(Stamp::is_of_an_index);
+        ledger
+            .bases
+            .extend(index.map(|it| (path, Base::Changed(it))));
+    }
+    match ledger.bases.is_empty() {
+        true => Ok(()),
+        false => ledger.write(redo, root),
+    }
 }
 
 /// What an undo has put back is a new file, which an `older` inverse must know for the one it left.

@@ -81,6 +81,10 @@ impl Stamp {
         }
     }
 
+    pub fn is_of_an_index(&self) -> bool {
+        self.staged.is_some()
+    }
+
     /// Overlooks what applying a draft itself disturbs: a directory's mode, and the change time of
     /// a file that gains or loses another name.
     pub fn still_describes(&self, node: Node) -> bool {
