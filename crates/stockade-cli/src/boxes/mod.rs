@@ -198,7 +198,7 @@ fn start(
         {
             let lifted = handle.guards_beyond(&grant).join(", ");
             keeper::Launch::new(&handle, &options, idle.unwrap_or(IDLE), &[])
-                .on_its_root(&handle)
+                .on_its_root(&handle, options.quiet)
                 .start()?;
             (!lifted.is_empty()).then(|| say(&format!("box {name} no longer has {lifted}")));
         }

@@ -309,9 +309,11 @@ impl BoxHandle {
         .map_err(|error| {
             let action = format!("{verb} {} in box {}", path.display(), self.name());
             match error.kind() {
-                ErrorKind::NotFound if error.get_ref().is_none() => {
-                    SandboxError::invalid_args(action, "there is no such file", "check the paths")
-                }
+                ErrorKind::NotFound if error.get_ref().is_none() => SandboxError::invalid_args(
+                    action,
+                    "there is no such file or directory",
+                    "check the paths",
+                ),
                 ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory => {
                     SandboxError::invalid_args(action, error.to_string(), "check the paths")
                 }

@@ -91,7 +91,12 @@ fn of_saved(all: Vec<Saved>, tag: Option<&str>) -> io::Result<(Blob, Vec<Blob>)>
 }
 
 fn of_layout(source: &Source, mut tag: Option<&str>) -> io::Result<(Blob, Vec<Blob>)> {
-    let mut next = ("index.json".into(), None);
+    let mut next: Blob = ("index.json".into(), None);
+    if (source.file(&next.0)).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return Err(io::Error::other(
+            "it has neither index.json nor manifest.json",
+        ));
+    }
     for _ in 0..DEEPEST_INDEX {
         let (index, _): (Index, _) = document(source, &next)?;
         let suits = |it: &&Descriptor| it.platform.as_ref().is_none_or(Platform::is_ours);

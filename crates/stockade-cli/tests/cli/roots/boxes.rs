@@ -70,6 +70,12 @@ fn a_box_keeps_its_root_and_a_fork_carries_it(world: &World) {
     boxed.cli(&["stop", "--all"]).succeeds();
     assert_eq!(world.fingerprint(&store(world)), before);
     boxed.cli(&["image", "remove", "box"]).succeeds();
+    boxed
+        .inside("true")
+        .exits(125)
+        .stderr_has("keeps its --image=box until `stockade discard b`");
+    boxed.cli(&["discard", "b"]).succeeds();
+    boxed.inside("true").succeeds();
 }
 
 for_each_user!(a_mount_follows_the_host_but_for_what_is_hidden);

@@ -220,6 +220,11 @@ fn a_digest_names_no_file_outside_the_source(world: &World) {
 
 for_each_user!(a_damaged_or_oversized_source_is_refused);
 fn a_damaged_or_oversized_source_is_refused(world: &World) {
+    refused(
+        world,
+        &world.outside,
+        "neither index.json nor manifest.json",
+    );
     let layers = [small().file("b", "original"), small(), small()];
     for position in 0..5 {
         let source = layout_of(world, &layers, json!({}));
