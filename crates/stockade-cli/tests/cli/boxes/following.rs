@@ -142,6 +142,7 @@ while True:
     for text in ["a longer one.", "short.", "equal."] {
         b.host(&format!("echo {text} > watched"));
         watcher.wait_for(text);
+        b.host("echo more >> unrelated");
         expect_the_hosts_tree(b, text);
     }
 }

@@ -99,6 +99,19 @@ impl Directory {
         false
     }
 
+    /// When an entry was made. Only Linux says, and not on every file system.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn born(&self, name: &OsStr) -> Option<Nanos> {
+        #[cfg(target_os = "linux")]
+        if let Ok(it) = fs::statx(self, name, AtFlags::SYMLINK_NOFOLLOW, fs::StatxFlags::BTIME)
+            && it.stx_mask & fs::StatxFlags::BTIME.bits() != 0
+        {
+            let seconds = it.stx_btime.tv_sec.saturating_mul(super::SECOND);
+            return Some(seconds.saturating_add(it.stx_btime.tv_nsec.into()));
+        }
+        None
+    }
+
     /// Anything but a link counts as not found.
     pub fn link_target(&self, name: &OsStr) -> io::Result<PathBuf> {
         match fs::readlinkat(&self.0, name, Vec::new()) {

@@ -14,25 +14,31 @@ const LARGEST: u64 = 4 << 20;
 
 /// Renames the file `new` over `name`, which keeps its inode if it can. The old inode is refilled
 /// under the name `new`, so `name` is whole at every moment. The caller removes what is left there.
-pub fn move_into(directory: &Directory, new: &OsStr, name: &OsStr) -> io::Result<()> {
+///
+/// Returns false if someone else has changed `name` meanwhile. Their version then stays.
+pub fn move_into(directory: &Directory, new: &OsStr, name: &OsStr) -> io::Result<bool> {
     let exchange = || renameat_with(directory, new, directory, name, RenameFlags::EXCHANGE);
-    let plain = |name| directory.node(name).ok().flatten().filter(is_plain);
-    if plain(new).is_none() || plain(name).is_none() || exchange().is_err() {
-        return directory.move_to(new, directory, name);
+    // A rename gives a file a new change time.
+    let look = |name| io::Result::Ok(directory.node(name)?.map(|it| Node { changed: 0, ..it }));
+    let both = look(new)?
+        .filter(is_plain)
+        .zip(look(name)?.filter(is_plain));
+    let Some((placed, _)) = both.filter(|_| exchange().is_ok()) else {
+        return directory.move_to(new, directory, name).map(|()| true);
+    };
+    // A rename would not have replaced one that was made meanwhile.
+    if look(new)?.is_some_and(|it| it.is_directory()) {
+        return Ok(exchange().map(|()| false)?);
     }
-    // A rename would have refused to replace one that was made meanwhile.
-    if directory.node(new)?.is_some_and(|it| it.is_directory()) {
-        exchange()?;
-        return Err(io::ErrorKind::IsADirectory.into());
+    let is_refilled = !directory.has_writer(new) && refill(directory, new, (name, placed)).is_ok();
+    let is_untouched = look(name)? == Some(placed);
+    if !is_refilled || !is_untouched || directory.has_writer(name) || exchange().is_err() {
+        return Ok(is_untouched);
     }
-    if let Some(placed) = plain(name)
-        && refill(directory, new, (name, placed)).is_ok()
-        && !directory.has_writer(name)
-        && plain(name) == Some(placed)
-    {
-        let _ = exchange();
+    match look(new)? == Some(placed) {
+        true => Ok(true),
+        false => Ok(exchange().map(|()| false)?),
     }
-    Ok(())
 }
 
 /// What is written to a file with another name would show there too.

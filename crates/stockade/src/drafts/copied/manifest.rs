@@ -71,10 +71,10 @@ pub enum Origin {
 pub struct Stamp {
     pub kind: Kind,
     pub mode: u32,
-    inode: u64,
+    pub inode: u64,
     size: u64,
     modified: Nanos,
-    changed: Nanos,
+    pub changed: Nanos,
 }
 
 impl From<Node> for Stamp {

@@ -1,6 +1,6 @@
 //! Lists what a copy must hold, and refuses a tree that is too large before anything is copied.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -61,8 +61,6 @@ pub struct Surveyed {
     pub began: Nanos,
     pub bytes: u64,
     pub unreadable: Vec<PathBuf>,
-    /// The real paths whose copies keep their inodes, as the host's files did.
-    pub saved_in_place: HashSet<PathBuf>,
 }
 
 pub struct Wanted {
@@ -160,7 +158,6 @@ pub fn survey(outlines: &[Outline], bounds: Bounds) -> Result<Vec<Surveyed>, San
             began,
             bytes: bytes.load(Relaxed) - before,
             unreadable: unpoisoned(surveyor.unreadable.into_inner()),
-            saved_in_place: HashSet::new(),
         })
     };
     outlines.iter().map(one).collect()

@@ -152,7 +152,7 @@ impl<'a> Syncer<'a> {
                     .for_each(|was| leave_open(at, name, wanted, found, was));
                 return Ok(());
             }
-            Some(found) => self.replace(at, name, wanted, found),
+            Some(found) => self.replace(at, name, wanted, found, is_saved_in_place(at, case)),
             None => {
                 self.remove(at.copy, name, case.found)?;
                 case.was = None;
@@ -310,27 +310,22 @@ impl<'a> Syncer<'a> {
         name: &OsStr,
         wanted: &Wanted,
         found: Node,
+        keeps_inode: bool,
     ) -> io::Result<Option<bool>> {
         let held = lock(&at.temporary);
         let temporary = *held;
         at.copy.remove_all(temporary)?;
+        let put = || match keeps_inode {
+            #[cfg(target_os = "linux")]
+            true => crate::base::files::move_into(at.copy, temporary, name),
+            _ => at.copy.move_to(temporary, at.copy, name).map(|()| true),
+        };
         let replaced = self
             .make(at, [name, temporary], wanted)
             .and_then(|is_plain| {
-                let is_untouched = at.copy.node(name)? == Some(found);
-                is_untouched
-                    .then(|| self.put(at, temporary, name).map(|()| is_plain))
-                    .transpose()
+                Ok((at.copy.node(name)? == Some(found) && put()?).then_some(is_plain))
             });
         at.copy.remove_all(temporary).and(replaced)
-    }
-
-    fn put(&self, at: &Place, temporary: &OsStr, name: &OsStr) -> io::Result<()> {
-        match self.tree.saved_in_place.contains(&at.path.join(name)) {
-            #[cfg(target_os = "linux")]
-            true => crate::base::files::move_into(at.copy, temporary, name),
-            _ => at.copy.move_to(temporary, at.copy, name),
-        }
     }
 
     /// Makes a new entry, and leaves no half of one.
@@ -403,6 +398,14 @@ impl<'a> Syncer<'a> {
             children: Records::new(),
         }))
     }
+}
+
+/// Whether the source is the file that it was. Its inode number alone may have been used again.
+fn is_saved_in_place(at: &Place, case: &Case) -> bool {
+    let born = || at.sources.real.as_ref()?.born(case.name);
+    case.was.as_ref().is_some_and(|Record { source, .. }| {
+        source.inode == case.wanted.node.inode && born().is_some_and(|it| it <= source.changed)
+    })
 }
 
 /// If its source now has other contents, it passes for the command's own, and so for a conflict.

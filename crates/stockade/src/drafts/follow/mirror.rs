@@ -231,15 +231,13 @@ impl Mirror {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         let was = upper.filter(|it| it.kind != Kind::Special).map(Stamp::of);
-        let is_unchanged = |Node { size, modified, .. }| {
+        let is_unchanged = |copy: Node| {
             // Where commands see nothing yet, a mark would say that they had deleted it.
             if was.is_some() || is_beneath {
-                let coming = Mark::Coming {
-                    was,
-                    size,
-                    modified,
-                };
-                self.layer.marks.set(path, Some(coming))?;
+                let look = (copy.mode, copy.size, copy.modified);
+                self.layer
+                    .marks
+                    .set(path, Some(Mark::Coming { was, look }))?;
             }
             Ok(self.layer.upper.node(path)? == upper)
         };

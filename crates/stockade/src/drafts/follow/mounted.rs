@@ -78,11 +78,13 @@ impl Mounted {
                     is_still_wanted(parent.node(temporary)?.ok_or(io::ErrorKind::NotFound)?)?;
                 let rename = || match keeps_inode && flags.is_empty() {
                     true => move_into(parent, temporary, name),
-                    false => Ok(renameat_with(parent, temporary, parent, name, flags)?),
+                    false => {
+                        Ok(renameat_with(parent, temporary, parent, name, flags).map(|()| true)?)
+                    }
                 };
                 match is_wanted.then(|| as_owner(self.overlay.owner, rename)) {
                     Some(Err(error)) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-                    Some(renamed) => renamed.map(|()| true),
+                    Some(renamed) => renamed,
                     None => Ok(false),
                 }
             };

@@ -24,12 +24,11 @@ pub const MIRRORING: &str = ".stockade-mirror";
 pub enum Mark {
     /// The upper entry with this stamp was equal to the real one.
     Copy(Stamp),
-    /// A copy of this size and time is taking the place of any that `was` there. Its stamp is known
-    /// only afterwards, and a kill may come first.
+    /// A copy with this mode, size and time is taking the place of any that `was` there. Its stamp
+    /// is known only afterwards, and a kill may come first.
     Coming {
         was: Option<Stamp>,
-        size: u64,
-        modified: Nanos,
+        look: (u32, u64, Nanos),
     },
     /// The real tree had nothing here, so a whiteout deletes nothing.
     Absent,
@@ -102,15 +101,8 @@ impl Marks {
     pub fn describe(&self, path: &Path, upper: Option<Node>) -> bool {
         match (self.get(path), upper.filter(|it| it.kind != Kind::Special)) {
             (Some(Mark::Copy(stamp)), Some(node)) => *stamp == Stamp::of(node),
-            (
-                Some(Mark::Coming {
-                    was,
-                    size,
-                    modified,
-                }),
-                Some(it),
-            ) if !it.is_directory() => {
-                (it.size, it.modified) == (*size, *modified) || *was == Some(Stamp::of(it))
+            (Some(Mark::Coming { was, look }), Some(it)) if !it.is_directory() => {
+                (it.mode, it.size, it.modified) == *look || *was == Some(Stamp::of(it))
             }
             (Some(Mark::Directory { mode, .. }), Some(it)) => it.is_directory() && it.mode == *mode,
             (Some(Mark::Absent), None) => true,

@@ -1,6 +1,5 @@
 //! A run that works in a copied tree, and not through an overlay.
 
-use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -87,15 +86,11 @@ impl Staging {
         if self.named_draft().is_some() {
             (self.carry_copies(Activity::InUse)).map_err(|error| self.cannot_copy(&error))?;
         }
-        self.sync_copies(self.record.began, &HashSet::new())
+        self.sync_copies(self.record.began)
     }
 
     /// The second half of that. What the host changed before `since` is no conflict.
-    pub(super) fn sync_copies(
-        &self,
-        since: Nanos,
-        saved_in_place: &HashSet<PathBuf>,
-    ) -> Result<Copies, SandboxError> {
+    pub(super) fn sync_copies(&self, since: Nanos) -> Result<Copies, SandboxError> {
         let failed = |error| self.cannot_copy(&error);
         let draft = self.named_draft().map(|it| it.in_use_since(since));
         let draft = draft.transpose().map_err(failed)?;
@@ -104,8 +99,7 @@ impl Staging {
         };
         let placement = trees.paths.placement;
         let outlines = self.outlines(view, placement, draft.as_ref(), &mut Vec::new())?;
-        let mut surveyed = survey(&outlines, Bounds::default())?;
-        (surveyed.iter_mut()).for_each(|it| it.saved_in_place.clone_from(saved_in_place));
+        let surveyed = survey(&outlines, Bounds::default())?;
         let has_room = || self.has_room();
         (trees.sync(&surveyed, Activity::InUse, &has_room)).map_err(failed)?;
         Ok(trees.paths.clone())

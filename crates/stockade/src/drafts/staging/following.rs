@@ -1,6 +1,5 @@
 //! Keeps a run's trees up with the host, for as long as its commands use them.
 
-use std::collections::HashSet;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -259,10 +258,7 @@ impl Follower {
         };
         self.is_uncarried &= !carries || result.is_err();
         self.has_news |= carries;
-        let mut saved_in_place = HashSet::new();
         for (tree, (edited, written, applied)) in self.trees.iter_mut().zip(found) {
-            let saved = (edited.iter().flatten()).filter(|it| has_copies && it.1.is_in_place);
-            saved_in_place.extend(saved.map(|it| tree.root.join(it.0)));
             let Some((_, mirror)) = &mut tree.own else {
                 result = result.and(edited.map(drop));
                 continue;
@@ -291,7 +287,7 @@ impl Follower {
         result?;
         if std::mem::take(&mut self.is_behind) && has_copies {
             let synced = staging
-                .sync_copies(self.until, &saved_in_place)
+                .sync_copies(self.until)
                 .inspect_err(|_| self.is_behind = true);
             synced.map_err(|error| io::Error::other(error.refusal().subject.clone()))?;
         }
