@@ -101,6 +101,28 @@ for n in range(400):
     expect_the_hosts_tree(b, "the race");
 }
 
+in_each_box!(entries_that_come_and_go_faster_than_following_end_as_the_hosts);
+fn entries_that_come_and_go_faster_than_following_end_as_the_hosts(b: &Boxed) {
+    for seed in 0..4 {
+        expect_the_hosts_tree(b, "the last round");
+        b.host_python3(&format!(
+            "import os, random, shutil, time
+random.seed({seed})
+for n in range(1500):
+    name = f'directory{{random.randrange(12)}}'
+    if os.path.exists(name):
+        shutil.rmtree(name)
+        os.remove(name + '.txt')
+    else:
+        os.mkdir(name)
+        for path in [name + '/file', name + '.txt']:
+            with open(path, 'w') as file: file.write(str(n))
+    time.sleep(random.random() / 2000)"
+        ));
+    }
+    expect_the_hosts_tree(b, "the last round");
+}
+
 in_each_box!(a_running_command_gets_an_event_for_each_edit);
 fn a_running_command_gets_an_event_for_each_edit(b: &Boxed) {
     b.host(

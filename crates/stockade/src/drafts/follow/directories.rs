@@ -43,7 +43,9 @@ impl Mirror {
         {
             return self.follow_mode(path, real, upper).map(|()| false);
         }
-        let is_replaced = change.was_there || (!has_directory && upper.is_some());
+        // A marked one stands for an earlier real one, which the watcher may have missed.
+        let is_marked = matches!(self.layer.marks.get(path), Some(Mark::Directory { .. }));
+        let is_replaced = change.was_there || (upper.is_some() && (is_marked || !has_directory));
         let is_clear = if is_replaced {
             self.remove(path)?
         } else {

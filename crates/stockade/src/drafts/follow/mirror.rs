@@ -287,6 +287,8 @@ impl Mirror {
             .filter(|_| is_news && !self.layer.hides(path))
         {
             mounted.announce_removal(path, Kind::File);
+            // That leaves a whiteout if the host has made the entry again.
+            self.note_absence(path)?;
         }
         Ok(())
     }
