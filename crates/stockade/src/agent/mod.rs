@@ -92,7 +92,7 @@ impl ExecTool {
         let mut reply = answered.unwrap_or_else(|refusal| Reply::refusal(&refusal));
         // Nobody reads the answer to a cancelled call, so the news waits for the next.
         if !call.is_cancelled() {
-            let finished = self.jobs.collect_finished(&call.owner);
+            let finished = self.jobs.collect_finished(&call.owner, reply.handle());
             let room = self.settings.max_output / finished.len().max(1);
             reply.attach(finished.iter().map(|job| self.report(call, job, room)));
         }

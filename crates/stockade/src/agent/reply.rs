@@ -39,6 +39,11 @@ impl Reply {
         self.fields.insert(name.into(), value);
     }
 
+    /// The job that it tells of.
+    pub fn handle(&self) -> Option<&str> {
+        self.fields.get("handle")?.as_str()
+    }
+
     /// Adds lines to the text alone.
     pub fn show(&mut self, lines: &str) {
         if !lines.is_empty() {

@@ -31,6 +31,25 @@ fn call(tool: &ExecTool, owner: &str, name: &str, arguments: Value) -> Value {
         .structured
 }
 
+for_each_user_in_process!(a_result_that_says_a_job_goes_on_never_holds_its_end);
+fn a_result_that_says_a_job_goes_on_never_holds_its_end(world: &World) {
+    let (tool, go) = (hasty(world), world.in_outside("go"));
+    // Asking without a pause has the job end, most times, while an answer is being made.
+    for round in 0..10 {
+        let line = format!("until test -e {go}{round}; do sleep 0.01; done; echo done");
+        let mut answer = call(&tool, "ann", "exec", shell(&line));
+        let look = json!({"action": "wait", "handle": answer["handle"], "timeout_ms": 0});
+        world.write(&format!("{go}{round}"), "");
+        let mut printed = String::new();
+        while answer["status"] == "backgrounded" {
+            answer = call(&tool, "ann", "job", look.clone());
+            assert!(answer["background"].is_null(), "{answer:#}");
+            printed += answer["stdout"].as_str().unwrap();
+        }
+        assert_eq!(printed, "done\n");
+    }
+}
+
 for_each_user_in_process!(a_job_and_its_draft_never_reach_another_owner);
 fn a_job_and_its_draft_never_reach_another_owner(world: &World) {
     let (tool, go) = (hasty(world), world.in_outside("go"));

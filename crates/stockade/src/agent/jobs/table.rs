@@ -81,8 +81,9 @@ impl Table {
         open.cloned().collect()
     }
 
-    /// The owner's jobs that ended while no call was waiting. Each is returned once.
-    pub fn collect_finished(&self, owner: &str) -> Vec<Arc<Job>> {
+    /// The owner's jobs that ended while no call was waiting. Each is returned once. The one
+    /// `told_of` waits: a caller who has just read that it goes on will ask for its output.
+    pub fn collect_finished(&self, owner: &str, told_of: Option<&str>) -> Vec<Arc<Job>> {
         let claim = |job: &&Arc<Job>| {
             let mut state = job.state();
             let is_news = state.ending.is_some() && !state.is_reported && state.watchers == 0;
@@ -90,7 +91,8 @@ impl Table {
             is_news
         };
         let table = lock(&self.state);
-        table.known_to(owner).filter(claim).cloned().collect()
+        let others = (table.known_to(owner)).filter(|job| told_of != Some(&job.handle));
+        others.filter(claim).cloned().collect()
     }
 
     pub fn end_those_of(&self, owner: &str) {
