@@ -36,12 +36,16 @@ fn a_box_is_diffed_and_applied_while_a_command_runs(b: &Boxed) {
     assert_eq!(b.read("edited"), "new\nmore\n");
 }
 
-in_each_box!(an_undone_commit_is_applied_again_unless_the_host_has_staged_something);
-fn an_undone_commit_is_applied_again_unless_the_host_has_staged_something(b: &Boxed) {
+fn commit_inside(b: &Boxed) {
     b.write("file", "old\n");
     b.git_init();
     b.inside("echo new > file; git commit -qam inside")
         .succeeds();
+}
+
+in_each_box!(an_undone_commit_is_applied_again_unless_the_host_has_staged_something);
+fn an_undone_commit_is_applied_again_unless_the_host_has_staged_something(b: &Boxed) {
+    commit_inside(b);
     b.cli(&["apply", "b"]).succeeds();
     let undone = b.cli(&["undo", "--json"]).succeeds().json();
     let again = ["apply", undone["kept_in"].as_str().unwrap()];
@@ -55,10 +59,7 @@ fn an_undone_commit_is_applied_again_unless_the_host_has_staged_something(b: &Bo
 
 in_each_box!(a_conflict_in_the_reflog_alone_has_a_way_on_that_keeps_the_commit);
 fn a_conflict_in_the_reflog_alone_has_a_way_on_that_keeps_the_commit(b: &Boxed) {
-    b.write("file", "old\n");
-    b.git_init();
-    b.inside("echo new > file; git commit -qam inside")
-        .succeeds();
+    commit_inside(b);
     b.host("git switch -qc topic; git switch -q -");
     b.cli(&["apply", "b"])
         .exits(125)
@@ -258,7 +259,8 @@ in_each_box!(git_on_both_sides_is_named_with_a_recovery_that_works);
 fn git_on_both_sides_is_named_with_a_recovery_that_works(b: &Boxed) {
     b.write("ours", "old\n");
     b.git_init();
-    b.inside("echo new > ours; git add ours").succeeds();
+    // With the host's index, git would overlook an edit of the same size in the same second.
+    b.inside("echo longer > ours; git add ours").succeeds();
     b.host("echo host > theirs; git add theirs; git commit -qm host");
     b.inside("true").stderr_has("`stockade discard b -- .git`");
     b.cli(&["apply", "b"])
