@@ -81,7 +81,7 @@ impl Launch {
                 "box {name} starts again without the variables that it had: {list}"
             ));
         }
-        (!is_quiet).then(|| self.tell_of_root(&old));
+        self.keeps_root(&old, is_quiet);
         let flags = old.into_iter().chain(self.flags.iter().cloned()).collect();
         Ok(Launch {
             name: name.clone(),
@@ -92,26 +92,26 @@ impl Launch {
 
     /// Has the box start on the root that it had, unless another is named.
     pub fn on_its_root(mut self, handle: &BoxHandle, is_quiet: bool) -> Launch {
-        if !self.flags.iter().any(is_root) {
-            let old = handle.remembered().unwrap_or_default().0;
-            (!is_quiet).then(|| self.tell_of_root(&old));
-            let has_root = old.iter().any(is_root);
-            let is_kept =
-                |it: &OsString| has_root && (is_root(it) || name_of(it) == "workspace-at");
+        let old = handle.remembered().unwrap_or_default().0;
+        if self.keeps_root(&old, is_quiet) {
+            let is_kept = |it: &OsString| is_root(it) || name_of(it) == "workspace-at";
             self.flags.splice(..0, old.into_iter().filter(is_kept));
         }
         self
     }
 
-    /// Its programs would otherwise be missing, or its start refused, with no word of why.
-    fn tell_of_root(&self, old: &[OsString]) {
-        let unasked = old.iter().find(|it| is_root(it));
-        if let Some(flag) = unasked.filter(|_| !self.flags.iter().any(is_root)) {
+    /// Whether the root among the `old` flags stays. That is said, or the box's programs would be
+    /// missing, or its start refused, with no word of why.
+    fn keeps_root(&self, old: &[OsString], is_quiet: bool) -> bool {
+        let had = old.iter().find(|it| is_root(it));
+        let kept = had.filter(|_| !self.flags.iter().any(is_root));
+        if let (Some(flag), false) = (kept, is_quiet) {
             let (name, flag) = (&self.name, flag.display());
             say(&format!(
                 "box {name} keeps its {flag} until `stockade discard {name}` removes its draft"
             ));
         }
+        kept.is_some()
     }
 
     /// The options that the keeper would have.

@@ -103,11 +103,8 @@ impl Directory {
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
     pub fn born(&self, name: &OsStr) -> Option<Nanos> {
         #[cfg(target_os = "linux")]
-        if let Ok(it) = fs::statx(self, name, AtFlags::SYMLINK_NOFOLLOW, fs::StatxFlags::BTIME)
-            && it.stx_mask & fs::StatxFlags::BTIME.bits() != 0
-        {
-            let seconds = it.stx_btime.tv_sec.saturating_mul(super::SECOND);
-            return Some(seconds.saturating_add(it.stx_btime.tv_nsec.into()));
+        if let Ok(it) = fs::statx(self, name, AtFlags::SYMLINK_NOFOLLOW, fs::StatxFlags::BTIME) {
+            return super::birth_time(&it);
         }
         None
     }

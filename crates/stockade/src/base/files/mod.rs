@@ -31,6 +31,8 @@ pub use durable::{
 pub use errors::{about, failed, shortage, unless_shortage};
 pub use interruption::Interruption;
 pub use lock::Lock;
+#[cfg(target_os = "linux")]
+pub use node::birth_time;
 pub use node::{Kind, Nanos, Node, SECOND, now};
 pub use read::{
     SMALL_FILE, open_regular, open_regular_or_say, read_at_most, read_small, read_text,

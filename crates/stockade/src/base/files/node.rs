@@ -19,6 +19,17 @@ pub fn now() -> Nanos {
     elapsed.as_nanos().try_into().unwrap_or(Nanos::MAX)
 }
 
+fn time(seconds: i64, nanos: i64) -> Nanos {
+    seconds.saturating_mul(SECOND).saturating_add(nanos)
+}
+
+/// When an entry was made, which not every file system says.
+#[cfg(target_os = "linux")]
+pub fn birth_time(it: &rustix::fs::Statx) -> Option<Nanos> {
+    let is_known = it.stx_mask & rustix::fs::StatxFlags::BTIME.bits() != 0;
+    is_known.then(|| time(it.stx_btime.tv_sec, it.stx_btime.tv_nsec.into()))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -68,7 +79,6 @@ impl From<Stat> for Node {
         reason = "the fields' types vary by platform"
     )]
     fn from(stat: Stat) -> Node {
-        let time = |seconds: i64, nanos: i64| seconds.saturating_mul(SECOND).saturating_add(nanos);
         let modified = time(stat.st_mtime as i64, stat.st_mtime_nsec as i64);
         let kind = match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile if stat.st_size == 0 && modified == DELETION_TIME => {

@@ -124,7 +124,7 @@ impl Mirror {
                     self.layer.marks.set(&entry, Some(Mark::Seen))?;
                 }
             }
-        } else if matches!(self.layer.marks.get(path), Some(Mark::Directory { .. })) {
+        } else if self.layer.marks.has_directory(path) {
             return Ok(());
         }
         let is_whole = is_covering;

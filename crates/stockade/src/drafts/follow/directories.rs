@@ -44,7 +44,7 @@ impl Mirror {
             return self.follow_mode(path, real, upper).map(|()| false);
         }
         // A marked one stands for an earlier real one, which the watcher may have missed.
-        let is_marked = matches!(self.layer.marks.get(path), Some(Mark::Directory { .. }));
+        let is_marked = self.layer.marks.has_directory(path);
         let is_replaced = change.was_there || (upper.is_some() && (is_marked || !has_directory));
         let is_clear = if is_replaced {
             self.remove(path)?
@@ -83,7 +83,7 @@ impl Mirror {
     }
 
     fn follow_mode(&mut self, path: &Path, real: Node, upper: Option<Node>) -> io::Result<()> {
-        let is_marked = matches!(self.layer.marks.get(path), Some(Mark::Directory { .. }));
+        let is_marked = self.layer.marks.has_directory(path);
         let is_drafted = is_marked && !self.layer.marks.describe(path, upper) && upper.is_some();
         if upper.is_some_and(|it| it.mode != real.mode) && is_drafted && !self.overwrites {
             return Ok(());

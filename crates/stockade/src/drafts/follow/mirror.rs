@@ -399,8 +399,7 @@ impl Mirror {
             (None, Above::Whole) => marks.was_given(path),
             (None, _) => true,
             (Some(it), _) if it.is_directory() => {
-                !matches!(marks.get(path), Some(Mark::Directory { .. }))
-                    && !self.layer.has_origin(path, it.kind)
+                !marks.has_directory(path) && !self.layer.has_origin(path, it.kind)
             }
             (Some(_), _) => !marks.describe(path, upper),
         }

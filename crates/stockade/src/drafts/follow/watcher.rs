@@ -15,7 +15,7 @@ use rustix::fs::{AtFlags, StatxFlags, statx};
 
 use super::{Excluded, file_clock};
 use crate::base::bell::Bell;
-use crate::base::files::{Directory, Nanos, SECOND, Tree, unless_shortage};
+use crate::base::files::{Directory, Nanos, Tree, birth_time, unless_shortage};
 use crate::drafts::layer::LONGEST_PATH;
 
 const WATCHED: WatchFlags = WatchFlags::CREATE
@@ -336,12 +336,10 @@ impl Watcher {
             let directory = self.tree.directory(path)?;
             let wanted = StatxFlags::INO | StatxFlags::BTIME;
             let it = statx(&*directory, "", AtFlags::EMPTY_PATH, wanted)?;
-            let born = it.stx_btime.tv_sec.saturating_mul(SECOND);
-            let born = born.saturating_add(it.stx_btime.tv_nsec.into());
             let names = (!directory.is_kernels()).then(|| directory.names());
             Ok((
                 directory,
-                (it.stx_ino, born),
+                (it.stx_ino, birth_time(&it).unwrap_or_default()),
                 names.transpose()?.unwrap_or_default(),
             ))
         };

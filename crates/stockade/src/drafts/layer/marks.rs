@@ -85,6 +85,10 @@ impl Marks {
         self.all.iter()
     }
 
+    pub fn has_directory(&self, path: &Path) -> bool {
+        matches!(self.get(path), Some(Mark::Directory { .. }))
+    }
+
     pub fn is_whole(&self, directory: &Path) -> bool {
         matches!(
             self.get(directory),
