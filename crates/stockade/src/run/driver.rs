@@ -190,6 +190,7 @@ impl Driver {
         let site = (!has_mounts).then(|| Site::make(places, view, holder, &program, is_confined));
         let mut site = site.transpose()?;
         holder.release_origin();
+        holder.provide_for_a_kill()?;
         if self.is_probe {
             site.iter_mut().for_each(|it| it.is_probe = true);
             holder.keep_no_copies();

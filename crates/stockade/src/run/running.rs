@@ -58,7 +58,9 @@ impl Running {
     #[cfg(target_os = "linux")]
     pub fn begin(&mut self, command: &Command) -> bool {
         self.began = Instant::now();
-        self.outside.begin_again(&self.view).is_ok() && self.staging.begin_again(command.words())
+        self.outside.begin_again(&self.view).is_ok()
+            && self.staging.begin_again(command.words())
+            && self.staging.provide_for_a_kill().is_ok()
     }
 
     pub fn explain(self) -> Explanation {

@@ -217,22 +217,22 @@ impl Staging {
             real,
             seeded,
         });
-        (self.provide_for_a_kill()).map_err(|error| self.places.unusable_state(&error))?;
         Ok(directory)
     }
 
     /// Leaves the record with which a later command can make a draft of this run's directory.
-    fn provide_for_a_kill(&mut self) -> io::Result<()> {
+    pub fn provide_for_a_kill(&mut self) -> Result<(), SandboxError> {
         // A dry run and a sandbox that waits for its command have nothing to lose.
         let has_command = self.record.command.iter().any(|word| !word.is_empty());
-        if !has_command || !matches!(self.destination, Destination::Unnamed(_)) {
+        let is_unnamed = matches!(self.destination, Destination::Unnamed(_));
+        if !has_command || !is_unnamed || self.trees.is_empty() {
             return Ok(());
         }
         let record = Record {
             cut_off: true,
             ..self.record_of_every_root()
         };
-        self.run.write_record(&record)
+        (self.run.write_record(&record)).map_err(|error| self.places.unusable_state(&error))
     }
 
     fn record_of_every_root(&self) -> Record {

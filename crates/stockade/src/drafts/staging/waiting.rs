@@ -23,9 +23,6 @@ impl Staging {
         self.record.command = command;
         self.record.began = now();
         self.record.finished = self.record.began;
-        if !self.trees.is_empty() && self.provide_for_a_kill().is_err() {
-            return false;
-        }
         self.reserve = Reserve::on(&self.run);
         if self.has_copies() {
             let stale = |error| format!("the command saw the tree as it was earlier: {error}");
