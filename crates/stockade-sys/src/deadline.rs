@@ -11,6 +11,8 @@ use rustix::time::{
 
 /// The library keeps the exact time. The monitor's limit is for when it is stopped or stuck.
 const SLACK: Duration = Duration::from_millis(250);
+/// How long the rest of a set-up may take on top of the limit.
+const SET_UP: Duration = Duration::from_secs(10);
 const LONGEST: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// A descriptor that becomes readable when a run's time is up.
@@ -24,8 +26,16 @@ impl Deadline {
         Ok(Deadline(timerfd_create(clock, flags)?))
     }
 
+    /// For before the command starts, since this process may be stopped as soon as that runs.
+    pub fn set_early(&self, limit: Option<Duration>) -> io::Result<()> {
+        self.set(limit.map(|it| it.saturating_add(SET_UP)))
+    }
+
     /// Makes it come a little after `limit` from now.
-    pub fn set(&self, limit: Duration) -> io::Result<()> {
+    pub fn set(&self, limit: Option<Duration>) -> io::Result<()> {
+        let Some(limit) = limit else {
+            return Ok(());
+        };
         let once = Itimerspec {
             it_interval: Timespec::default(),
             it_value: Timespec::try_from(limit.min(LONGEST) + SLACK).map_err(io::Error::other)?,

@@ -153,9 +153,6 @@ impl Planned for Waiting {
             (ruleset.allow(terminal.as_fd(), landlock::USE_FILE)).map_err(no_streams)?;
         }
         let deadline = Deadline::new().map_err(no_helper)?;
-        if let Some(limit) = launch.time_limit {
-            deadline.set(limit).map_err(no_helper)?;
-        }
 
         let mut part = Part::default();
         start_init(&mut part, cgroup, &deadline);
@@ -178,9 +175,11 @@ impl Planned for Waiting {
             let streams = part.lend_streams(process, terminal, FIRST_MADE);
             part.run(process, streams, terminal);
         }
+        deadline.set_early(launch.time_limit).map_err(no_helper)?;
         client.send(part).map_err(no_helper)?;
 
         tree.0.expect_ready().map_err(refusal)?;
+        deadline.set(launch.time_limit).map_err(no_helper)?;
         if process.request.to_start().is_none() && !process.request.is_box() {
             tree.0.client.end();
         }

@@ -316,17 +316,17 @@ impl Planned for Waiting {
         if let Some(shared) = &self.way.network {
             self.tree.mark = shared.gateway.mark();
         }
-        if let Some(limit) = launch.time_limit {
-            self.deadline.set(limit).map_err(no_helper)?;
-        }
         let processes = &mut self.tree.processes;
         let mut part = match self.is_under_ceilings {
             true => Part::default(),
             false => plan::ceilings(&processes.cgroup),
         };
         plan::command(&mut part, &launch);
+        let limit = launch.time_limit;
+        self.deadline.set_early(limit).map_err(no_helper)?;
         processes.client.send(part).map_err(no_helper)?;
         processes.expect_ready().map_err(|it| self.way.after(it))?;
+        self.deadline.set(limit).map_err(no_helper)?;
         if launch.process.request.command.is_none() && !launch.process.request.is_box() {
             processes.client.await_init();
         }
