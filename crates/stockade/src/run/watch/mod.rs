@@ -30,6 +30,8 @@ pub(crate) struct Watch {
     memory: Option<u64>,
     disk: Option<u64>,
     census: Census,
+    /// What the processes and the files in memory took together at the last census.
+    held: u64,
     footprint: Footprint,
     /// When anything is next looked at, and when the processes next are.
     due: Option<Instant>,
@@ -55,7 +57,7 @@ impl Watch {
             let counted = counted.cpu_ms.map(Duration::from_millis);
             let needs_time = counted.is_none() && self.cpu_time.is_some();
             if needs_time || self.census_due.is_none_or(|due| now >= due) {
-                (self.census).take(monitor, counted.is_none(), self.memory.is_some());
+                self.take_census(tree, monitor, counted.is_none());
                 // A large tree is looked at less often, so that looking takes a small share.
                 self.census_due = Some(match self.memory {
                     Some(_) => now + OFTEN.max(now.elapsed() * 4),
@@ -68,11 +70,8 @@ impl Watch {
                     .may_have_passed(limit, tree, &self.census.pids)
             };
             let is_full = self.disk.is_some_and(is_full);
-            // A file in memory that is mapped is shared memory too.
-            let [own, shared] = self.census.held;
-            let held = own + shared.max(self.memory.map_or(0, |_| footprint::in_memory(tree)));
             self.due = Some(Instant::now() + self.pause(used));
-            if let Some(status) = self.verdict(used, held, is_full) {
+            if let Some(status) = self.verdict(used, self.held, is_full) {
                 return Some(status);
             }
         }
@@ -81,6 +80,17 @@ impl Watch {
             (self.due, self.census_due) = (Some(last), None);
         }
         None
+    }
+
+    fn take_census(&mut self, tree: &dyn ProcessTree, monitor: u32, with_times: bool) {
+        let files = || self.memory.map_or(0, |_| footprint::in_memory(tree));
+        let before = files();
+        self.census.take(monitor, with_times, self.memory.is_some());
+        // Files count only if they were there throughout, or what is held in turn would add up.
+        let files = before.min(files());
+        // A file in memory that is mapped is shared memory too.
+        let [own, shared] = self.census.held;
+        self.held = own + shared.max(files);
     }
 
     /// A command may pass a limit and end between two looks.
