@@ -18,6 +18,9 @@ const LAST_RESORT: Duration = Duration::from_secs(15);
 /// The same when no command was running, so that there is nothing to keep.
 const LAST_RESORT_IN_SET_UP: Duration = Duration::from_millis(500);
 
+/// How long a signal that ends nothing waits for a command to take it.
+const LATEST: Duration = Duration::from_secs(2);
+
 /// How long a subcommand that runs many commands has to clean up after a signal.
 const CLEAN_UP: Duration = Duration::from_secs(30);
 
@@ -50,6 +53,9 @@ impl Signals {
                     if is_first || (is_gentle && !delivered && ending.set(signal).is_ok()) {
                         let run = run.clone();
                         thread::spawn(move || insist(&run, signal, delivered));
+                    } else if !is_ending && !delivered {
+                        let run = run.clone();
+                        let _ = thread::Builder::new().spawn(move || deliver_late(&run, signal));
                     }
                 }
             })
@@ -92,6 +98,14 @@ impl Interrupts {
         let earlier = self.0.replace(Instant::now());
         let at_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
         at_terminal && earlier.is_none_or(|earlier| earlier.elapsed() > GRACE)
+    }
+}
+
+/// A command starts a moment before it can be signalled.
+fn deliver_late(run: &Cancellation, signal: i32) {
+    let began = Instant::now();
+    while !run.signal(signal) && began.elapsed() < LATEST {
+        thread::sleep(Duration::from_millis(5));
     }
 }
 
