@@ -156,7 +156,7 @@ def test_limits_and_failures_have_inspects_types(sample):
                 with pytest.raises(OutputLimitExceededError):
                     await environment.read_file("/dev/zero")
             with pytest.raises(SandboxTimeoutError) as late:
-                await environment.exec(["sh", "-c", "echo early; sleep 300"], timeout=1)
+                await environment.exec(["sh", "-c", "echo early; sleep 300"], timeout=3)
             assert late.value.reason == "command" and "early" in late.value.truncated_output
             assert (await environment.exec(["no-such-program"])).returncode == 127
             lost = await environment.exec(["true"], cwd="no-such-directory")

@@ -55,7 +55,7 @@ fn what_a_command_leaves_lives_until_the_box_stops(b: &Boxed) {
 
 in_each_box!(a_filter_that_outlives_the_command_is_heard);
 fn a_filter_that_outlives_the_command_is_heard(b: &Boxed) {
-    b.inside(crate::work::streams::OUTLIVED).prints("a\nb\n");
+    crate::work::streams::a_filter_is_heard(|line| b.inside(line));
     crate::work::streams::exits_in_time(|options, line| b.command(options, line).run());
 }
 

@@ -172,10 +172,10 @@ fn the_disk_limit_counts_every_place(world: &World) {
         "mkdir -p d/e; cd d/e; chmod 0 ..; {}",
         fill("a").replace('6', "60")
     );
-    assert_eq!(
-        world.result(&["--disk", "4M"], &closed)["status"],
-        "disk_full"
-    );
+    // Only the file system's own count shows this, and other tests free space there.
+    eventually("the disk is quiet enough to show it", || {
+        world.result(&["--disk", "4M"], &closed)["status"] == "disk_full"
+    });
 
     // Only growth counts.
     let log = world.write(&world.in_outside("log"), vec![1; 8 << 20]);

@@ -53,6 +53,9 @@ fn judges_rightly(world: &World, name: &str, source: &str) {
     world.write("game/found.in", "guess 123456");
     world.write("game/lost.in", "guess -1");
     world.write("game/silent.in", "slow 1");
+    // With several of these at once, a right answer could run out of wall time.
+    let turn = std::fs::File::open(std::env::current_exe().unwrap()).unwrap();
+    turn.lock().unwrap();
     let (is_over, began) = (AtomicBool::new(false), std::time::Instant::now());
     let spin = || {
         while !is_over.load(Relaxed) && began.elapsed().as_secs() < 60 {

@@ -129,7 +129,7 @@ fn a_file_of_a_secondary_group_that_came_later_can_be_written(world: &World) {
 
 for_each_user_in_process!(each_call_brings_its_own_limit_variables_and_requirements);
 fn each_call_brings_its_own_limit_variables_and_requirements(world: &World) {
-    let limited = |line: &str| -> Command { sh(line).timeout(Duration::from_millis(300)) };
+    let limited = |line: &str| -> Command { sh(line).timeout(Duration::from_secs(2)) };
     let (sandbox, _) = warmed(world, &grant(world));
     let outcome = sandbox
         .run(

@@ -227,6 +227,7 @@ link.recv(1)",
         );
         let ran = python(world, &grant(server.port), &code).fails();
         ran.stderr_has("other.test by way of good.test");
+        eventually("the requests", || server.heard().contains("Sum: 0\r\n\r\n"));
         let heard = server.heard();
         assert!(
             heard.starts_with("POST /1") && heard.ends_with("Sum: 0\r\n\r\n"),

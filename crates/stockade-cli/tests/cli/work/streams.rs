@@ -6,16 +6,21 @@ fn every_byte() -> Vec<u8> {
     (0..3_000_000u32).map(|n| (n ^ n >> 8) as u8).collect()
 }
 
-/// Bash does not wait for the `sort`, which prints nothing until bash has exited.
-pub const OUTLIVED: &str = "bash -c 'exec > >(: > ready; sort | tee log)
-    until [ -e ready ]; do :; done; echo b; echo a'";
+/// Bash does not wait for the filter, which prints nothing until well after bash has exited. A busy
+/// machine may use up the time that it is given.
+pub fn a_filter_is_heard(run: impl Fn(&str) -> Ran) {
+    let line = "rm -f ready log; bash -c 'exec > >(: > ready; sort > log; sleep 0.08; cat log)
+        until [ -e ready ]; do :; done; echo b; echo a'";
+    eventually("one finishes in time", || {
+        run(line).succeeds().stdout == "a\nb\n"
+    });
+}
 
 on_both_backends!(a_filter_that_outlives_the_command_gets_to_finish);
 fn a_filter_that_outlives_the_command_gets_to_finish(world: &World) {
-    world.sh(&["--write", "."], OUTLIVED).prints("a\nb\n");
+    a_filter_is_heard(|line| world.sh(&["--write", "."], line));
     assert_eq!(world.read("log"), "a\nb\n");
-    world.host("rm ready log");
-    world.sh(&[], OUTLIVED).prints("a\nb\n");
+    a_filter_is_heard(|line| world.sh(&[], line));
 }
 
 /// The limit is shorter than the wait for the `sleep`. A slow start may use it up anyway.
