@@ -1,8 +1,8 @@
 //! Init's work for a command that has Landlock and no namespaces.
 //!
 //! Init stays outside the command's ruleset and filter. The filter holds the calls that Landlock
-//! does not check. The command can rewrite its memory after init has read it, so init never lets a
-//! call continue on the strength of a pointer: it makes the call itself, on the object it checked.
+//! does not check. The command can rewrite its memory after init has read it, so init makes the call
+//! itself, on the object it checked. It lets one continue only where Landlock then judges it.
 
 mod attributes;
 mod held;

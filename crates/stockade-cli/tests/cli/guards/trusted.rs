@@ -198,6 +198,22 @@ fn what_gits_effective_settings_name_is_guarded_and_held_back(world: &World) {
     }
 }
 
+for_each_user!(a_way_around_a_guard_is_named);
+fn a_way_around_a_guard_is_named(world: &World) {
+    world.git_init();
+    world.host("mkdir -p own sub; rm -rf .git/hooks; ln -s ../own .git/hooks; ln -s x sub/.envrc");
+    let run = |line| world.sh(&["--write", "."], line);
+    run("touch own/pre-commit").fails();
+    run("touch other").succeeds().never_shows("run or trust");
+    for (line, named) in [
+        ("rm .git/hooks; mkdir .git/hooks", ".git/hooks"),
+        ("rm sub/.envrc; touch sub/.envrc", "sub/.envrc"),
+        ("echo ../sub > .git/commondir", ".git/commondir"),
+    ] {
+        run(line).stderr_has(&format!("run or trust, so review them: {named}"));
+    }
+}
+
 for_each_user!(a_run_that_outgrows_the_search_or_plants_a_step_says_so);
 fn a_run_that_outgrows_the_search_or_plants_a_step_says_so(world: &World) {
     world.git_init();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::batch::{one, printed, refused};
-use crate::support::{World, cgroups, installed, result};
+use crate::support::{World, cgroups, eventually, installed, result};
 
 const SPIN: &str = "import os, signal, time
 def spin(seconds):

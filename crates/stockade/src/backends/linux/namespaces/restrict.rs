@@ -11,7 +11,7 @@ use super::layout::Mount;
 use super::purpose::{Steps, Upper};
 
 impl Inputs<'_> {
-    /// Landlock, which holds even if a mount is wrong.
+    /// Landlock, as a second defence outside the writable trees.
     pub fn restrict_paths(&self, steps: &mut Steps) {
         let ruleset = SPARE;
         let handled = landlock::rights(self.host.landlock_abi);
