@@ -159,7 +159,7 @@ fn the_ceilings_are_shared_and_one_commands_breach_spares_the_box(b: &Boxed) {
         (&0.into(), &serde_json::json!([]))
     );
     result::denial(
-        &b.report(&[], "for n in $(seq 60); do sleep 1 & done; wait"),
+        &b.report(&[], "for n in $(seq 60); do sleep 20 & done; wait"),
         "pids",
     );
     bystander.send("alive\n");

@@ -1,13 +1,13 @@
 //! The README's day of work, with real npm and a real Vite.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use super::Boxed;
 use crate::home::real_tools::fetched;
 use crate::network::server::Server;
-use crate::support::{eventually, installed};
+use crate::support::{eventually, free_port, installed};
 
 const PACKAGE: &str = r#"{"name": "app", "type": "module", "devDependencies": {"vite": "*"},
     "scripts": {"dev": "vite --host 127.0.0.1 --strictPort", "test": "node check.js"}}"#;
@@ -49,7 +49,10 @@ fn install_test_serve_edit_apply_and_undo(b: &Boxed) {
         return;
     };
     let registry = Server::files(&b.outside);
-    let (address, port) = (format!("http://127.0.0.1:{}", registry.port), free_port());
+    let (address, port) = (
+        format!("http://127.0.0.1:{}", registry.port),
+        free_port().to_string(),
+    );
     b.program("python3")
         .args([
             "-c",
@@ -115,13 +118,4 @@ fn install_test_serve_edit_apply_and_undo(b: &Boxed) {
     b.cli(&["undo"]).succeeds();
     b.host("git status --short").prints(" M word.js\n");
     page().stdout_has("second");
-}
-
-fn free_port() -> String {
-    TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
-        .to_string()
 }

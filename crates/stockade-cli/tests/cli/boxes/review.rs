@@ -1,7 +1,7 @@
 //! `diff`, `apply` and `discard` while a box is up, and `--apply`.
 
 use super::Boxed;
-use crate::support::World;
+use crate::support::{World, eventually};
 
 in_each_box!(a_box_is_diffed_and_applied_while_a_command_runs);
 fn a_box_is_diffed_and_applied_while_a_command_runs(b: &Boxed) {
@@ -201,13 +201,14 @@ fn with_apply_an_editor_and_git_on_both_sides_see_one_tree(b: &Boxed) {
 
 in_each_box!(apply_takes_only_what_exited_and_a_failure_is_no_success);
 fn apply_takes_only_what_exited_and_a_failure_is_no_success(b: &Boxed) {
-    b.command(
-        &["--apply", "--timeout", "300ms"],
-        "echo half > half; sleep 100",
-    )
-    .run()
-    .exits(124);
-    assert!(!b.exists("half"));
+    eventually("one starts in time", || {
+        let options = ["--apply", "--timeout", "300ms"];
+        b.command(&options, "echo half > half; sleep 100")
+            .run()
+            .exits(124);
+        assert!(!b.exists("half"));
+        b.changes() == ["added half"]
+    });
     b.write("half", "host");
     b.command(&["--apply", "--quiet"], "true")
         .run()

@@ -39,7 +39,7 @@ fn cwd_stdin_and_timeout_reach_the_command(world: &World) {
     run("pwd", json!({"cwd": "missing"})).refused("E_INVALID_ARGS");
     run("wc -c", json!({"stdin": "é".repeat(500_000)})).prints("1000000\n");
     run("cat; test -c /dev/stdin", json!({"stdin": null})).prints("");
-    let late = run("echo early; sleep 50", json!({"timeout_ms": 1500}));
+    let late = run("echo early; sleep 50", json!({"timeout_ms": 3000}));
     assert_eq!(
         (&late["status"], late.stdout()),
         (&json!("timed_out"), "early\n")

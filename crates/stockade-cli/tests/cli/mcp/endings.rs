@@ -26,7 +26,7 @@ fn cancelling_exec_ends_its_command(world: &World) {
     let (mut client, sleeper) = (Client::start(world, &[]), Sleeper::new());
     let id = client.begin("exec", shell(&format!("touch made; {sleeper}")));
     sleeper.started(1);
-    assert_eq!(runs(world), 1);
+    eventually("the server's probe has gone", || runs(world) == 1);
     client.notify("notifications/cancelled", json!({"requestId": id}));
     eventually("the copy is freed", || runs(world) == 0);
     sleeper.is_gone();

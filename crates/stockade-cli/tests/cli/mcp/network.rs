@@ -1,13 +1,13 @@
 //! The network grant, which all of a server's commands share.
 
 use std::io::Read;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 use serde_json::json;
 
 use super::client::{Client, shell};
 use crate::network::server::Server;
-use crate::support::World;
+use crate::support::{World, free_port};
 
 for_each_user!(each_call_reports_its_own_destinations_and_denials);
 fn each_call_reports_its_own_destinations_and_denials(world: &World) {
@@ -29,11 +29,7 @@ fn each_call_reports_its_own_destinations_and_denials(world: &World) {
 
 for_each_user!(a_published_port_leads_to_a_background_job);
 fn a_published_port_leads_to_a_background_job(world: &World) {
-    let address = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
-    let port = address.port().to_string();
+    let port = free_port().to_string();
     let mut client = Client::hasty(world, &["--publish", &port]);
     let code = format!(
         "import socket; server = socket.create_server(('', {port})); print('ready', flush=True)\n\
@@ -41,7 +37,7 @@ fn a_published_port_leads_to_a_background_job(world: &World) {
     );
     client.background(shell(&format!("python3 -c \"{code}\"")), "ready");
     let mut answer = String::new();
-    TcpStream::connect(address)
+    TcpStream::connect(format!("127.0.0.1:{port}"))
         .unwrap()
         .read_to_string(&mut answer)
         .unwrap();

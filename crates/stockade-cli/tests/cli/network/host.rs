@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::server::Server;
 use super::{python, recovers, refs, words};
-use crate::support::World;
+use crate::support::{World, listen_apart};
 
 on_both_backends!(a_host_port_opens_that_port_and_is_an_exception);
 fn a_host_port_opens_that_port_and_is_an_exception(world: &World) {
@@ -56,7 +56,7 @@ fn waiting_for_its_own_server_is_no_denial(world: &World) {
 on_both_backends!(a_published_port_leads_in_while_the_run_lasts);
 fn a_published_port_leads_in_while_the_run_lasts(world: &World) {
     for (address, family) in [("127.0.0.1", "AF_INET"), ("::1", "AF_INET6")] {
-        let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+        let taken = listen_apart();
         let port = taken.local_addr().unwrap().port();
         let options = words(&format!("--publish {port}"));
         world

@@ -20,6 +20,7 @@ pub mod result;
 
 mod invocation;
 mod outer_filter;
+mod port;
 mod property;
 mod ran;
 mod reachable;
@@ -35,6 +36,7 @@ mod world;
 
 pub use invocation::{Invocation, Running};
 pub use outer_filter::under_outer_filter;
+pub use port::{free_port, listen_apart};
 pub use property::runner;
 pub use ran::Ran;
 pub use skip::{installed, skip};
