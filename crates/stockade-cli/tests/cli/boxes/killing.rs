@@ -78,6 +78,25 @@ fn a_save_that_was_being_followed_at_a_kill_is_no_change(b: &Boxed) {
     searched.unwrap();
 }
 
+in_each_box!(a_directory_that_was_being_followed_at_a_kill_is_no_change);
+fn a_directory_that_was_being_followed_at_a_kill_is_no_change(b: &Boxed) {
+    let round = std::cell::Cell::new(0);
+    let searched = runner(0xd1c, 12).run(&(0..30_000u64), |micros| {
+        let n = round.replace(round.get() + 1);
+        b.start(&[]);
+        let (keeper, began) = (b.pid(), Instant::now());
+        for at in 0..60 {
+            b.mkdir(&format!("new{n}-{at}/inner"));
+        }
+        std::thread::sleep(Duration::from_micros(15_000 + micros).saturating_sub(began.elapsed()));
+        rustix::process::kill_process(keeper, Signal::KILL).unwrap();
+        eventually("the keeper has gone", || b.listed().is_empty());
+        prop_assert_eq!(b.changes(), [""; 0]);
+        Ok(())
+    });
+    searched.unwrap();
+}
+
 in_each_box!(an_apply_or_an_undo_that_is_killed_is_whole_or_nothing);
 fn an_apply_or_an_undo_that_is_killed_is_whole_or_nothing(b: &Boxed) {
     b.host("for n in $(seq 40); do echo 0 > file$n; done");
