@@ -56,12 +56,14 @@ impl Mirror {
             self.merge(path, real)?;
             return Ok(is_clear);
         }
-        let mode = real.mode;
+        let (mode, is_whole) = (real.mode, true);
+        let made = Mark::Directory { mode, is_whole };
         self.mark(
             path,
-            Some(Mark::Directory {
-                mode,
-                is_whole: true,
+            Some(if is_clear {
+                Mark::ComingDirectory
+            } else {
+                made.clone()
             }),
         )?;
         if is_clear && !self.make_directory(path, above)? {
@@ -73,6 +75,7 @@ impl Mirror {
         if let Some(mounted) = &self.mounted {
             is_clear.then(|| mounted.set_mode(path, mode)).transpose()?;
         }
+        self.mark(path, Some(made))?;
         for name in self.layer.real.names(path)? {
             let path = path.join(name);
             if self.real(&path)?.is_some() {
@@ -167,8 +170,9 @@ impl Mirror {
         };
         let is_real = self.layer.real.has(path);
         if is_real && self.above(path)? == Above::Merged {
-            self.white_out(path)?;
+            // After a kill, a whiteout with no mark would be a command's deletion.
             self.layer.marks.set(path, Some(Mark::Absent))?;
+            self.white_out(path)?;
         }
         mounted.forget_names()?;
         if mounted.node(path)?.is_some() {

@@ -35,6 +35,8 @@ pub enum Mark {
     /// The real directory had this mode. A whole one is opaque, and holds a copy of each entry that
     /// has a mark. Its other entries are not deleted: they have yet to be followed.
     Directory { mode: u32, is_whole: bool },
+    /// A whole one is being made. It is a whiteout first, and then has another mode for a moment.
+    ComingDirectory,
     /// Commands know of the real entry, and have a version of their own.
     Seen,
 }
@@ -86,13 +88,16 @@ impl Marks {
     }
 
     pub fn has_directory(&self, path: &Path) -> bool {
-        matches!(self.get(path), Some(Mark::Directory { .. }))
+        matches!(
+            self.get(path),
+            Some(Mark::Directory { .. } | Mark::ComingDirectory)
+        )
     }
 
     pub fn is_whole(&self, directory: &Path) -> bool {
         matches!(
             self.get(directory),
-            Some(Mark::Directory { is_whole: true, .. })
+            Some(Mark::Directory { is_whole: true, .. } | Mark::ComingDirectory)
         )
     }
 
@@ -109,7 +114,8 @@ impl Marks {
                 (it.mode, it.size, it.modified) == *look || *was == Some(Stamp::of(it))
             }
             (Some(Mark::Directory { mode, .. }), Some(it)) => it.is_directory() && it.mode == *mode,
-            (Some(Mark::Absent), None) => true,
+            (Some(Mark::ComingDirectory), Some(it)) => it.is_directory(),
+            (Some(Mark::Absent | Mark::ComingDirectory), None) => true,
             _ => false,
         }
     }

@@ -91,8 +91,8 @@ impl Layer {
             return Ok(());
         }
         match (mark, self.real.node(path)?) {
-            (Mark::Directory { .. }, _) if self.is_opaque(path)? => Ok(()),
-            (Mark::Directory { .. }, real) => {
+            _ if upper.is_directory() && self.is_opaque(path)? => Ok(()),
+            (_, real) if upper.is_directory() => {
                 if let Some(real) = real.filter(|it| it.is_directory() && it.mode != upper.mode) {
                     self.upper.set_mode(path, upper.kind, real.mode)?;
                 }
