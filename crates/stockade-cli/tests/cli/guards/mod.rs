@@ -13,6 +13,7 @@ mod refused_calls;
 mod repositories;
 mod resources;
 mod shortages;
+mod slow_starts;
 mod system_calls;
 mod trusted;
 mod unread_output;
