@@ -61,7 +61,8 @@ impl Footprint {
             let taken = || self.taken_since(1, tree, |_| true);
             now >= latest || (now >= earliest && self.bytes + taken() > limit)
         });
-        if is_due {
+        // Once it has, the run is killed, and its removed files are gone at the next look.
+        if is_due && self.bytes <= limit {
             self.measure(tree, pids);
             self.next = Some([2, 20].map(|times| now + now.elapsed() * times));
         }
