@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::server::Server;
 use super::{python, recovers, refs, words};
-use crate::support::{World, listen_apart};
+use crate::support::{World, free_port, listen_apart};
 
 on_both_backends!(a_host_port_opens_that_port_and_is_an_exception);
 fn a_host_port_opens_that_port_and_is_an_exception(world: &World) {
@@ -85,6 +85,31 @@ for _ in range(40):
         running.finish().succeeds();
         TcpListener::bind(("127.0.0.1", port)).unwrap();
     }
+}
+
+on_both_backends!(a_published_servers_last_answer_arrives_whole);
+fn a_published_servers_last_answer_arrives_whole(world: &World) {
+    let port = free_port();
+    // It fills every buffer on the way, and ends.
+    let code = format!(
+        "import socket
+server = socket.create_server(('127.0.0.1', {port}))
+print('ready', flush=True)
+link, sent = server.accept()[0], 0
+link.settimeout(0.2)
+try:
+    while sent < 1 << 27: sent += link.send(bytes(1 << 16))
+except socket.timeout: pass
+print(sent, 'sent', flush=True)"
+    );
+    let run = world.stockade(&["run", "--publish", &port.to_string()]);
+    let running = run.args(["python3", "-c", &code]).spawn();
+    running.wait_for("ready");
+    let mut link = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    running.wait_for("sent");
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    let count = std::io::copy(&mut link, &mut std::io::sink()).unwrap();
+    running.finish().prints(&format!("ready\n{count} sent\n"));
 }
 
 on_both_backends!(a_socket_grant_opens_that_socket_alone);

@@ -71,8 +71,7 @@ pub(super) async fn publish(link: &Link) -> io::Result<()> {
         Ok(server) => server,
         Err(_) => at(Ipv6Addr::LOCALHOST.into()).await?,
     };
-    let upload = async { link.pump(&link.client, &server, u64::MAX).await.map(drop) };
-    link.exchange(&server, upload).await
+    link.exchange_inward(&server).await
 }
 
 async fn connect(shared: &Shared, address: SocketAddr) -> io::Result<TcpStream> {

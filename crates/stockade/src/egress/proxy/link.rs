@@ -101,6 +101,23 @@ impl Link {
         server: &TcpStream,
         upload: impl Future<Output = io::Result<()>>,
     ) -> io::Result<()> {
+        self.join(server, upload, self.download(server)).await
+    }
+
+    /// The same where the command is the server, so that the run's end waits for the download.
+    pub async fn exchange_inward(&self, server: &TcpStream) -> io::Result<()> {
+        let undelivered = self.undelivered.take();
+        let upload = async { self.pump(&self.client, server, u64::MAX).await.map(drop) };
+        let download = async { self.download(server).await.map(|()| drop(undelivered)) };
+        self.join(server, upload, download).await
+    }
+
+    async fn join(
+        &self,
+        server: &TcpStream,
+        upload: impl Future<Output = io::Result<()>>,
+        download: impl Future<Output = io::Result<()>>,
+    ) -> io::Result<()> {
         let upload = async {
             let result = upload.await;
             self.undelivered.take();
@@ -110,7 +127,7 @@ impl Link {
                 result => result.map(|()| end(server)),
             }
         };
-        let result = tokio::try_join!(upload, self.download(server));
+        let result = tokio::try_join!(upload, download);
         result.map(drop).inspect_err(|_| abort(server))
     }
 

@@ -162,13 +162,10 @@ async fn accept(
     undelivered: Undelivered,
     mut stopped: watch::Receiver<()>,
 ) {
-    let take = |client| {
-        let undelivered = (direction == Direction::Out).then(|| undelivered.clone());
-        match Link::new(shared.clone(), client, undelivered) {
-            Ok(link) if shared.has_room() => drop(spawn_local(carry(link, direction))),
-            Ok(link) => shared.turn_away(&link),
-            Err(_) => {}
-        }
+    let take = |client| match Link::new(shared.clone(), client, Some(undelivered.clone())) {
+        Ok(link) if shared.has_room() => drop(spawn_local(carry(link, direction))),
+        Ok(link) => shared.turn_away(&link),
+        Err(_) => {}
     };
     loop {
         let accepted = tokio::select! {
